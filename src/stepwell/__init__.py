@@ -1,0 +1,1 @@
+"""Durable workflows on Celery and a SQL database."""

@@ -1,0 +1,1 @@
+"""Definitions and their versions: drafts, publishing and syncing from files."""

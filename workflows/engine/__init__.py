@@ -1,0 +1,1 @@
+"""Starts, transitions, waits, schedules, the outbox and the sweep."""

@@ -1,0 +1,1 @@
+"""The graph format: documents, values, conditions, durations and validation. No I/O."""

@@ -1,0 +1,1 @@
+"""The step contract, the catalogue and the core step types."""
