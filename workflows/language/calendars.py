@@ -1,0 +1,96 @@
+"""Time zones, business calendars, and counting in open time."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from functools import cache
+from typing import Protocol
+from zoneinfo import ZoneInfo, available_timezones
+
+from .errors import StepwellError, did_you_mean
+from .jsondata import shown
+
+DEFAULT_CALENDAR = "weekdays"
+MAX_CLOSED_DAYS = 366
+
+Opening = tuple[datetime, datetime]
+
+
+class Calendar(Protocol):
+    @property
+    def zone(self) -> ZoneInfo: ...
+
+    def openings(self, day: date) -> Sequence[Opening]:
+        """The day's open stretches in order, in UTC, none reaching into another local day."""
+
+
+@dataclass(frozen=True, slots=True)
+class Weekdays:
+    """Monday to Friday, all 24 hours, with no holidays."""
+
+    zone: ZoneInfo
+
+    def openings(self, day: date) -> Sequence[Opening]:
+        if day.weekday() > 4:
+            return ()
+        opens = datetime.combine(day, time(), self.zone)
+        return ((opens.astimezone(UTC), (opens + timedelta(days=1)).astimezone(UTC)),)
+
+
+_CALENDARS: dict[str, Callable[[ZoneInfo], Calendar]] = {DEFAULT_CALENDAR: Weekdays}
+
+
+@cache
+def zone_names() -> Collection[str]:
+    """IANA's names and aliases. "localtime" would mean something else on each machine."""
+    return available_timezones() - {"localtime"}
+
+
+def find_calendar(name: str, zone: ZoneInfo) -> Calendar:
+    if name not in _CALENDARS:
+        hint = did_you_mean(name, _CALENDARS) or f"; known: {', '.join(_CALENDARS)}"
+        raise StepwellError("calendar_missing", f"there is no calendar {shown(name)}{hint}")
+    return _CALENDARS[name](zone)
+
+
+def add_open_days(calendar: Calendar, start: datetime, days: int) -> datetime:
+    """The same wall-clock time on the n-th open date after, or before, the start's date."""
+    if not days:
+        return start
+    local = start.astimezone(calendar.zone)
+    direction = 1 if days > 0 else -1
+    open_days = _open_days(calendar, local.date() + timedelta(days=direction), direction)
+    for _ in range(abs(days)):
+        day, _openings = next(open_days)
+    return datetime.combine(day, local.time().replace(fold=0), calendar.zone).astimezone(UTC)
+
+
+def add_open_time(calendar: Calendar, start: datetime, amount: timedelta) -> datetime:
+    """The instant at which `amount` of open time has passed since, or remains until, `start`."""
+    if not amount:
+        return start
+    forward, left = amount > timedelta(), abs(amount)
+    open_days = _open_days(calendar, start.astimezone(calendar.zone).date(), 1 if forward else -1)
+    while True:
+        _day, openings = next(open_days)
+        for opens, closes in openings if forward else reversed(openings):
+            first, last = (max(opens, start), closes) if forward else (opens, min(closes, start))
+            if left <= last - first:
+                return first + left if forward else last - left
+            left -= max(last - first, timedelta())
+
+
+def _open_days(
+    calendar: Calendar, day: date, direction: int
+) -> Iterator[tuple[date, Sequence[Opening]]]:
+    closed = 0
+    while closed <= MAX_CLOSED_DAYS:
+        if openings := calendar.openings(day):
+            closed = 0
+            yield day, openings
+        else:
+            closed += 1
+        day += timedelta(days=direction)
+    raise StepwellError(
+        "calendar_never_open", f"the calendar is closed for over {MAX_CLOSED_DAYS} days up to {day}"
+    )

@@ -1,0 +1,250 @@
+"""Plain JSON: the only kind of data that an instance stores, sends or logs."""
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Mapping
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+from uuid import UUID
+
+import msgspec
+
+from .errors import StepwellError
+from .jsontext import MAX_DIGITS, parse
+
+__all__ = [
+    "NotPlain",
+    "Place",
+    "check_json",
+    "checksum",
+    "clone",
+    "decode",
+    "dotted",
+    "encode",
+    "instant_text",
+    "loggable",
+    "parse",
+    "plain",
+    "plain_object",
+    "printable",
+    "redact",
+    "shown",
+]
+
+Place = tuple[str | int, ...]
+"""The keys and indexes that lead to a value inside a document."""
+
+MAX_DEPTH = 32
+_INTEGER_BOUND = 10**MAX_DIGITS
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_SECRET_KEY = re.compile(
+    r"passw(or)?d|passphrase|secret|credential|cookie|authorization|(api|private|access)[-_ ]?key"
+    r"|token\Z",
+    re.IGNORECASE,
+)
+
+_encoder = msgspec.json.Encoder()
+_decoder = msgspec.json.Decoder()
+
+
+class NotPlain(Exception):
+    """A value that JSON cannot hold. The place is filled in as the error leaves each level."""
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+        self.place: Place = ()
+
+
+def encode(value: Any) -> bytes:
+    return _encoder.encode(value)
+
+
+def decode(text: str | bytes) -> Any:
+    """Read what `encode` wrote. Text from users goes through `parse`."""
+    return _decoder.decode(text)
+
+
+def plain(value: object, where: str, code: str) -> Any:
+    """A copy as plain JSON, with decimals, dates and UUIDs as exact text.
+
+    Raises `code`, naming the field under `where`, for whatever could not be stored and read back.
+    """
+    try:
+        return _copy(value, MAX_DEPTH, True)
+    except NotPlain as fault:
+        raise StepwellError(code, f"{dotted(fault.place, where)} {fault.reason}") from None
+
+
+def plain_object(value: object, where: str, code: str, max_bytes: int) -> dict[str, Any]:
+    """As `plain`, for a mapping of at most `max_bytes` once encoded. None gives `{}`."""
+    if value is None:
+        return {}
+    if type(value) is not dict and not isinstance(value, Mapping):
+        raise StepwellError(code, f"{where} must be an object, not {type(value).__name__}")
+    copy: dict[str, Any] = plain(value, where, code)
+    size = len(_encoder.encode(copy))
+    if size > max_bytes:
+        message = f"{where} is {size} bytes, over the limit of {max_bytes}"
+        raise StepwellError(code, message, {"bytes": size, "max_bytes": max_bytes})
+    return copy
+
+
+def check_json(value: object) -> None:
+    """Raise NotPlain unless `value` is plain JSON as it stands."""
+    _copy(value, MAX_DEPTH, False)
+
+
+def loggable(value: Mapping[str, Any], max_bytes: int) -> dict[str, Any]:
+    """A step's input as its log keeps it. Never raises: a faulty value is described instead."""
+    logged = {}
+    for key, item in value.items():
+        try:
+            logged[key] = _copy(item, MAX_DEPTH - 1, True)
+        except NotPlain as fault:
+            logged[key] = f"[not logged: {dotted(fault.place, key)} {fault.reason}]"
+    size = len(_encoder.encode(logged))
+    return logged if size <= max_bytes else {"truncated": True, "bytes": size}
+
+
+def clone(value: Any) -> Any:
+    """A copy that shares no dict or list with `value`. Nothing is checked or converted."""
+    if type(value) is dict:
+        return {key: clone(item) for key, item in value.items()}
+    if type(value) is list:
+        return [clone(item) for item in value]
+    return value
+
+
+def printable(text: str, limit: int = 2000) -> str:
+    """Text that any database stores: NUL and lone surrogates escaped, at most `limit` long."""
+    safe = text[: limit + 1].replace("\x00", "\\x00").encode(errors="backslashreplace").decode()
+    return safe if len(safe) <= limit else safe[: limit - 1] + "…"
+
+
+def shown(value: object) -> str:
+    """A value as a message quotes it: short, and in JSON's spelling."""
+    try:
+        return printable(json.dumps(_copy(value, MAX_DEPTH, True), ensure_ascii=False), 80)
+    except NotPlain:
+        text = f'"{value}"' if isinstance(value, str) else f"a value of type {type(value).__name__}"
+        return printable(text, 80)
+
+
+def dotted(place: Place, root: str = "") -> str:
+    """A place as Python would reach it: `output.items[2].name`."""
+    steps = (f"[{step}]" if isinstance(step, int) else f".{printable(step, 60)}" for step in place)
+    return (root + "".join(steps)).removeprefix(".")
+
+
+def redact(details: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy of plain JSON in which the values under secret-looking keys are hidden."""
+    return {
+        key: "[redacted]" if _SECRET_KEY.search(str(key)) else _redacted(value)
+        for key, value in details.items()
+    }
+
+
+def checksum(graph: Any) -> str:
+    """The format's SHA-256 of a graph: key order and `{}` against `[]` make no difference."""
+    text = json.dumps(_canonical(graph), sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def instant_text(instant: datetime) -> str:
+    """An instant as the format writes it: in UTC, to the second."""
+    return instant.astimezone(UTC).isoformat(timespec="seconds")
+
+
+def _copy(value: Any, room: int, convert: bool) -> Any:
+    kind = type(value)
+    if kind is str:
+        if "\x00" in value:
+            raise NotPlain("holds a NUL character (U+0000)")
+        if not value.isascii() and (found := _SURROGATE.search(value)):
+            raise NotPlain(f"holds a lone surrogate (U+{ord(found[0]):X})")
+        return value
+    if kind is int:
+        if not -_INTEGER_BOUND < value < _INTEGER_BOUND:
+            raise NotPlain(f"is an integer of more than {MAX_DIGITS} digits")
+        return value
+    if kind is bool or value is None:
+        return value
+    if kind is float:
+        if not math.isfinite(value):
+            raise NotPlain(f"is {value}, not a finite number")
+        return value
+    if kind is dict or kind is list:
+        return _copy_items(value, room, convert)
+    if not convert:
+        raise NotPlain(f"is of type {kind.__name__}, which is not JSON")
+    return _copy(_converted(value), room, convert)
+
+
+def _copy_items(value: dict[Any, Any] | list[Any], room: int, convert: bool) -> Any:
+    if not room:
+        raise NotPlain(f"is nested more than {MAX_DEPTH} deep, or contains itself")
+    step: Any = 0
+    try:
+        if isinstance(value, list):
+            items = []
+            for step, item in enumerate(value):  # noqa: B007 - read when an item is refused
+                items.append(_copy(item, room - 1, convert))
+            return items
+        members = {}
+        for step, item in value.items():
+            if not isinstance(step, str):
+                break
+            members[_copy(step, room, convert)] = _copy(item, room - 1, convert)
+        else:
+            return members
+    except NotPlain as fault:
+        fault.place = (step, *fault.place)
+        raise
+    raise NotPlain(f"has a key of type {type(step).__name__}; keys must be text")
+
+
+def _converted(value: object) -> object:
+    match value:
+        case Enum():
+            return value.value
+        case Decimal():
+            if not value.is_finite():
+                raise NotPlain(f"is {value}, not a finite number")
+            if abs(value.adjusted()) > MAX_DIGITS:
+                raise NotPlain(f"is a decimal of more than {MAX_DIGITS} digits")
+            return format(value, "f")
+        case date():
+            return value.isoformat()
+        case UUID():
+            return str(value)
+        case Mapping():
+            return dict(value)
+        case list() | tuple():
+            return list(value)
+        case str():
+            return str.__str__(value)
+        case int():
+            return int(value)
+        case float():
+            return float(value)
+    raise NotPlain(f"is of type {type(value).__name__}, which is not JSON")
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return redact(value)
+    if isinstance(value, list | tuple):
+        return [_redacted(item) for item in value]
+    return value
+
+
+def _canonical(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _canonical(item) for key, item in value.items()} or []
+    if isinstance(value, list):
+        return [_canonical(item) for item in value]
+    return value

@@ -1,0 +1,188 @@
+"""The checks that a step type may ask for on the values in its config."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from ..calendars import find_calendar, zone_names
+from ..cycles import Links, reached
+from ..durations import Duration, parse_duration
+from ..errors import StepwellError, did_you_mean
+from ..fields import Field
+from ..graph import Input
+from ..jsondata import Place, shown
+from ..shapes import Fault
+from ..values import is_reference
+from .clauses import UNTYPED, check_condition
+from .lookup import Lookup
+from .report import Report
+
+_ROOTS = ("subject", "owner", "input", "trigger", "steps", "now")
+_PARTY_KEYS = {"user": "id", "field": "field", "role": "role"}
+
+
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    """What is known about the whole graph. None marks what an earlier fault has hidden."""
+
+    document: dict[str, Any]
+    lookup: Lookup
+    key: str | None
+    subject_type: str | None
+    subject_fields: Mapping[str, Field] | None
+    has_owner: bool
+    inputs: Mapping[str, Input] | None
+    sources: Links  # each node, with those that have an edge to it
+
+
+@dataclass(frozen=True, slots=True)
+class NodeCheck:
+    """Reports on one node. Each method ends with the place of its value in the config."""
+
+    graph: Surroundings
+    report: Report
+    node: str | None
+    base: Place = ()
+
+    def at(self, *place: str | int) -> "NodeCheck":
+        return replace(self, base=(*self.base, *place))
+
+    def error(self, code: str, message: str, /, *place: str | int, **params: Any) -> None:
+        self.report.add(code, message, (*self.base, *place), node=self.node, **params)
+
+    def warning(self, code: str, message: str, /, *place: str | int, **params: Any) -> None:
+        self.error(code, message, *place, severity="warning", **params)
+
+    def invalid(self, message: str, *place: str | int, keyword: str, expected: Any = None) -> None:
+        self.error("invalid_config", message, *place, keyword=keyword, expected=expected)
+
+    def fits(self, faults: Iterable[Fault], unknown_key_code: str = "invalid_config") -> bool:
+        """Report a schema's faults, and tell whether there were none."""
+        before = len(self.report.issues)
+        for fault in faults:
+            code = unknown_key_code if fault.keyword == "additionalProperties" else "invalid_config"
+            params = {"keyword": fault.keyword, "expected": fault.expected}
+            self.error(code, fault.message, *fault.place, **params)
+        return len(self.report.issues) == before
+
+    def exactly_one(self, config: Mapping[str, Any], *keys: str) -> None:
+        if sum(key in config for key in keys) != 1:
+            message = f"needs exactly one of {', '.join(map(shown, keys))}"
+            self.invalid(message, keyword="oneOf", expected=list(keys))
+
+    def field(self, path: str, *place: str | int) -> Field | None:
+        """The declaration behind a path: UNTYPED if it has none, None if it cannot be read."""
+        root, _, rest = path.partition(".")
+        code, reason = "unknown_field", ""
+        if path == "now":
+            return Field("datetime")
+        if root == "trigger":
+            if rest:
+                return UNTYPED
+            reason = 'name a key in it, as in "trigger.payload.id"'
+        elif root == "steps":
+            code, reason = "invalid_reference", self._step_fault(rest)
+            if not reason:
+                return UNTYPED
+        elif root == "subject" and self.graph.subject_type is None:
+            reason = "the definition has no subject type"
+        elif root == "owner" and not self.graph.has_owner:
+            reason = "neither the definition nor its subject type has an owner"
+        elif root in ("subject", "owner", "input"):
+            declared = self._declared(root)
+            if declared is None or rest in declared:
+                return None if declared is None else declared[rest]
+            code, reason = self._undeclared(root, rest)
+            reason += did_you_mean(rest, declared)
+        else:
+            near = did_you_mean(root, _ROOTS) if root != "now" else ""
+            reason = f"a path is now, or starts with {', '.join(_ROOTS[:-1])}{near}"
+        self.error(code, f"cannot read {shown(path)}: {reason}", *place, field=path)
+        return None
+
+    def value(self, value: Any, *place: str | int) -> None:
+        """Check every reference in a value, at any depth."""
+        if is_reference(value):
+            if "ref" in value:
+                self.field(value["ref"], *place, "ref")
+            else:
+                self.duration(value["relative"], *place, "relative", signed=True)
+        elif isinstance(value, dict | list):
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                self.value(item, *place, key)
+
+    def condition(self, condition: object, *place: str | int) -> None:
+        check_condition(condition, self.at(*place))
+
+    def duration(self, written: object, *place: str | int, signed: bool = False) -> Duration | None:
+        try:
+            duration = parse_duration(written)
+        except StepwellError as fault:
+            self.invalid(fault.message, *place, keyword="format", expected="duration")
+            return None
+        if duration.calendar is not None:
+            self.calendar(duration.calendar, *place, "calendar")
+        if not signed and duration.nominal < timedelta():
+            self.invalid("must not be negative", *place, keyword="minimum", expected=0)
+            return None
+        return duration
+
+    def calendar(self, name: str, *place: str | int) -> None:
+        try:
+            find_calendar(name, ZoneInfo("UTC"))
+        except StepwellError as fault:
+            self.error("unknown_calendar", fault.message, *place, calendar=name)
+
+    def timezone(self, name: str, *place: str | int) -> None:
+        if name not in zone_names():
+            spellings = {zone.lower(): zone for zone in zone_names()}
+            hint = did_you_mean(name, spellings)
+            if hint:
+                near = hint.split('"')[1]
+                hint = hint.replace(near, spellings[near])
+            message = f"{shown(name)} is not an IANA time zone{hint}"
+            self.invalid(message, *place, keyword="format", expected="timezone")
+
+    def party(self, party: Mapping[str, Any], *place: str | int) -> None:
+        key = _PARTY_KEYS.get(party["kind"])
+        if key and key not in party:
+            message = f'a party of the kind "{party["kind"]}" needs "{key}"'
+            self.invalid(message, *place, keyword="required", expected=key)
+        elif key == "field":
+            field = self.field(party[key], *place, key)
+            if field and field.type != "party":
+                message = f"{party[key]} is not a field of the type party"
+                self.error("invalid_value", message, *place, key, field=party[key])
+
+    def _declared(self, root: str) -> Mapping[str, Field] | None:
+        if root == "subject":
+            return self.graph.subject_fields
+        if root == "owner":
+            return self.graph.lookup.owner_fields()
+        inputs = self.graph.inputs
+        return None if inputs is None else {name: given.field for name, given in inputs.items()}
+
+    def _undeclared(self, root: str, name: str) -> tuple[str, str]:
+        if root == "input":
+            return "unknown_input", f"the trigger declares no input {shown(name)}"
+        holder = "the owner" if root == "owner" else f"subject type {self.graph.subject_type}"
+        return "unknown_field", f"{holder} has no field {shown(name)}"
+
+    def _step_fault(self, rest: str) -> str:
+        node, *keys = rest.split(".")
+        sources = self.graph.sources
+        if keys[:1] != ["output"] or not all(keys):
+            return 'write "steps.<node>.output" or "steps.<node>.output.<key>"'
+        if node not in sources:
+            return f"there is no node {shown(node)}{did_you_mean(node, sources)}"
+        if node == self.node:
+            return "a node cannot read its own output"
+        if (
+            self.node is None
+            or self.node not in sources
+            or node not in reached(sources, [self.node])
+        ):
+            return f"no path leads from {node} to {self.node}"
+        return ""

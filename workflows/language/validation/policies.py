@@ -1,0 +1,76 @@
+"""Checking what surrounds the steps: settings, retries and escalations."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from ..errors import did_you_mean
+from ..jsondata import shown
+from ..limits import Limits
+from ..schemas import array, escalation_schema, retry_schema, settings_schema
+from ..shapes import Fault, Shape
+from .lookup import NodeType
+from .node_check import NodeCheck
+
+MAX_BACKOFF = 10 * 366 * 86_400
+_NOT_BUILT_ACTIONS = ("notify", "reassign")
+
+
+@lru_cache(maxsize=8)
+def _shapes(limits: Limits) -> dict[str, Shape]:
+    settings = settings_schema(limits)
+    settings["properties"]["retry"] = {}
+    levels = array(escalation_schema({"type": "string"}), 0, limits.max_escalation_levels)
+    retry = retry_schema(limits)
+    retry["properties"]["backoff"]["items"]["maximum"] = MAX_BACKOFF
+    return {"settings": Shape(settings), "retry": Shape(retry), "escalations": Shape(levels)}
+
+
+def retry_faults(retry: Any, limits: Limits) -> list[Fault]:
+    return _shapes(limits)["retry"].faults(retry)
+
+
+def check_settings(settings: Mapping[str, Any], check: NodeCheck, limits: Limits) -> None:
+    check.fits(_shapes(limits)["settings"].faults(settings), "invalid_structure")
+    if "retry" in settings:
+        check_retry(settings["retry"], check, limits)
+    if isinstance(timezone := settings.get("timezone"), str):
+        check.timezone(timezone, "timezone")
+    if isinstance(calendar := settings.get("calendar"), str):
+        check.calendar(calendar, "calendar")
+    if "one_per_subject" in settings and check.graph.subject_type is None:
+        message = "one_per_subject needs a definition with a subject type"
+        check.invalid(message, "one_per_subject", keyword="subject_type")
+
+
+def check_retry(retry: Any, check: NodeCheck, limits: Limits) -> None:
+    check.at("retry").fits(retry_faults(retry, limits), "invalid_structure")
+
+
+def check_escalations(levels: list[Any], step: NodeType, check: NodeCheck, limits: Limits) -> None:
+    check = check.at("escalations")
+    if not step.takes_escalations:
+        check.invalid(f"a {step.key} node takes no escalations", keyword="maxItems", expected=0)
+        return
+    faults = _shapes(limits)["escalations"].faults(levels)
+    check.fits(faults, "invalid_structure")
+    broken = {fault.place[:1] for fault in faults}
+    for index, level in enumerate(levels):
+        if (index,) not in broken:
+            check.duration(level["after"], index, "after")
+            for position, action in enumerate(level["actions"]):
+                _check_action(action, check.at(index, "actions", position))
+
+
+def _check_action(config: dict[str, Any], check: NodeCheck) -> None:
+    actions = check.graph.lookup.catalogue.actions
+    name = config["type"]
+    if action := actions.get(name):
+        if check.fits(action.shape.faults(config)):
+            action.check(config, check)
+        return
+    if name in _NOT_BUILT_ACTIONS:
+        message = f'this release of stepwell does not have the "{name}" action'
+    else:
+        message = f"there is no escalation action {shown(name)}{did_you_mean(name, actions)}"
+    check.invalid(message, "type", keyword="enum", expected=list(actions))

@@ -1,0 +1,87 @@
+"""What validation finds."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from ..errors import StepwellError
+from ..jsondata import Place, printable
+
+
+@dataclass(frozen=True, slots=True)
+class Issue:
+    """One fault. `path` is a JSON pointer: into the node's config, for most that name a node."""
+
+    code: str
+    message: str
+    severity: Literal["error", "warning"] = "error"
+    node: str | None = None
+    edge: dict[str, str | None] | None = None
+    path: str | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        subject = self.node and f"node {self.node}"
+        if self.edge:
+            subject = f"edge {self.edge['from']} -> {self.edge['to']}"
+        place = ", ".join(part for part in (subject, self.path) if part)
+        line = f"{self.code}{' at ' if place else ''}{place}: {self.message}"
+        return "\\n".join(line.splitlines())
+
+
+@dataclass(slots=True)
+class Report:
+    issues: list[Issue] = field(default_factory=list)
+
+    @property
+    def errors(self) -> list[Issue]:
+        return [issue for issue in self.issues if issue.severity == "error"]
+
+    @property
+    def warnings(self) -> list[Issue]:
+        return [issue for issue in self.issues if issue.severity == "warning"]
+
+    @property
+    def valid(self) -> bool:
+        """Warnings do not make a graph invalid."""
+        return not self.errors
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "valid": self.valid,
+            "errors": [asdict(issue) for issue in self.errors],
+            "warnings": [asdict(issue) for issue in self.warnings],
+        }
+
+    def add(
+        self,
+        code: str,
+        message: str,
+        place: Place = (),
+        /,
+        *,
+        node: str | None = None,
+        edge: Mapping[str, Any] | None = None,
+        severity: Literal["error", "warning"] = "error",
+        **params: Any,
+    ) -> None:
+        ends = {key: edge.get(key) for key in ("from", "to", "outcome")} if edge else None
+        path = "".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in place)
+        self.issues.append(
+            Issue(code, printable(message), severity, node, ends, printable(path) or None, params)
+        )
+
+
+class InvalidGraph(StepwellError):
+    """A graph was refused. `report` holds every fault, and the message lists them."""
+
+    def __init__(self, report: Report) -> None:
+        errors = report.errors
+        heading = f"the graph has {len(errors)} fault{'' if len(errors) == 1 else 's'}:"
+        super().__init__(
+            "invalid_graph", "\n  ".join(map(str, [heading, *errors])), report.to_dict()
+        )
+        self.report = report
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InvalidGraph, (self.report,)
