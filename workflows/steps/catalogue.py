@@ -1,0 +1,92 @@
+"""The step types and escalation actions that graphs may use."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..language.errors import StepwellError
+from ..language.limits import Limits
+from ..language.schemas import standalone
+from .branch import Branch
+from .condition import Condition
+from .contract import Configured, EscalationAction, StepType
+from .delay import Delay
+from .end import EndStep
+from .loop import Loop
+from .set_field import SetFieldStep
+from .start_workflow import StartWorkflow, StartWorkflowAction
+from .transition import Transition
+from .trigger import Trigger
+from .wait import WaitStep
+
+
+class Catalogue:
+    """Starts with the core types; features and the host add theirs."""
+
+    def __init__(self, limits: Limits) -> None:
+        core = (
+            Trigger(),
+            EndStep(),
+            Condition(),
+            Branch(),
+            Loop(limits),
+            Delay(),
+            WaitStep(),
+            SetFieldStep(),
+            StartWorkflow(),
+            Transition(),
+        )
+        self._types: dict[str, StepType] = {step.key: step for step in core}
+        self.actions: dict[str, EscalationAction] = {}
+        self.add_action(StartWorkflowAction())
+
+    def __iter__(self) -> Iterator[StepType]:
+        return iter(self._types.values())
+
+    def get(self, key: str) -> StepType | None:
+        return self._types.get(key)
+
+    def add(self, step_type: StepType) -> None:
+        if step_type.key in self._types:
+            message = f'the step type "{step_type.key}" is already registered'
+            raise StepwellError("step_type_taken", message)
+        self._types[step_type.key] = step_type
+
+    def action(self, type: str) -> EscalationAction:
+        if type not in self.actions:
+            message = f'the escalation action "{type}" is not registered'
+            raise StepwellError("unknown_escalation_action", message)
+        return self.actions[type]
+
+    def add_action(self, action: EscalationAction) -> None:
+        if action.key in self.actions:
+            message = f'the escalation action "{action.key}" is already registered'
+            raise StepwellError("escalation_action_taken", message)
+        self.actions[action.key] = action
+
+    def export(self) -> dict[str, Any]:
+        """All that an editor needs, as JSON. Each config schema stands alone."""
+        return {
+            "types": [
+                {
+                    **_described(step),
+                    "outcomes": list(step.all_outcomes),
+                    "optional_outcomes": list(step.optional_outcomes),
+                    "outcomes_vary": step.outcomes_vary,
+                    "takes_escalations": step.takes_escalations,
+                    "side_effects": not step.pure,
+                    "available": step.missing_adapter is None,
+                    "missing_adapter": step.missing_adapter,
+                }
+                for step in self
+            ],
+            "escalation_actions": [_described(action) for action in self.actions.values()],
+        }
+
+
+def _described(entry: Configured) -> dict[str, Any]:
+    return {
+        "key": entry.key,
+        "label": entry.label,
+        "description": entry.description,
+        "config_schema": standalone(entry.config_schema),
+    }

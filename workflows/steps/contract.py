@@ -1,0 +1,89 @@
+"""What every step type and escalation action provides."""
+
+from collections.abc import Awaitable, Mapping
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any
+
+from ..language.shapes import Shape
+from ..language.validation import NodeCheck
+from .context import StepContext
+from .results import Complete, Fail, Result
+
+
+class Configured:
+    """Something that a graph names by its key and configures."""
+
+    key: str
+    label: str = ""
+    description: str = ""
+    config_schema: Mapping[str, Any] = MappingProxyType({"type": "object"})
+
+    @cached_property
+    def shape(self) -> Shape:
+        return Shape(self.config_schema)
+
+    def check(self, config: dict[str, Any], check: NodeCheck) -> None:
+        """Report, at publish, what the schema cannot. `config` fits the schema."""
+
+
+class StepType(Configured):
+    """What a node does. A hook may raise StepwellError, which fails the step for good.
+
+    The hooks of a type with `is_async` return awaitables.
+    """
+
+    pure: bool = False  # no side effects, so running it again is harmless
+    is_async: bool = False
+    has_cancel: bool = False
+    cancel_on_failure: bool = False
+    queue: str | None = None
+    timeout: float | None = None  # seconds for one attempt
+    retry: Mapping[str, Any] = MappingProxyType({})
+    takes_escalations: bool = False
+    missing_adapter: str | None = None  # what must be registered before a graph may use it
+
+    all_outcomes: tuple[str, ...] = ("next",)
+    optional_outcomes: tuple[str, ...] = ()  # these need no edge
+    outcomes_vary: bool = False
+
+    def outcomes(self, config: Mapping[str, Any]) -> tuple[str, ...]:
+        """The outcomes of a node with this config."""
+        return self.all_outcomes
+
+    def breaks_cycle(self, config: Mapping[str, Any], outcome: str) -> bool:
+        """Whether a cycle through this outcome's edge is bounded or paced."""
+        return False
+
+    def handle(self, ctx: StepContext) -> Result | Awaitable[Result]:
+        raise NotImplementedError
+
+    def resume(self, ctx: StepContext) -> Result | Awaitable[Result]:
+        """Go on after a wait; `ctx.signal` tells what ended it."""
+        return self.default_resume(ctx)
+
+    def cancel(self, ctx: StepContext) -> Awaitable[None] | None:
+        """Undo what the visit has set in motion. It may be called more than once."""
+        return None
+
+    def default_resume(self, ctx: StepContext) -> Result:
+        signal = ctx.signal
+        kind = signal.kind if signal else "missing"
+        if kind == "timer":
+            return Complete()
+        if kind == "timeout":
+            return Complete("timed_out")
+        if signal and kind == "event" and "received" in self.all_outcomes:
+            return Complete("received", {"payload": signal.payload})
+        return Fail(
+            "resume_unsupported",
+            f"{self.key} cannot go on after a signal of the kind {kind}; "
+            'read ctx.signal, give it a resume hook, or declare the outcome "received"',
+        )
+
+
+class EscalationAction(Configured):
+    """What an escalation does when it falls due. Its config includes its `type`."""
+
+    def effect(self, config: Mapping[str, Any], ctx: StepContext) -> Result:
+        raise NotImplementedError

@@ -1,0 +1,177 @@
+"""The step types that an application defines with `@wf.step`."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from datetime import timedelta
+from functools import cached_property
+from typing import Any
+
+from ..language.errors import StepwellError
+from ..language.jsondata import shown
+from ..language.shapes import Shape
+from ..language.validation import NodeCheck
+from ..language.validation.host_config import check_host_config
+from . import host_options
+from .context import Host, StepContext
+from .contract import StepType
+from .results import Complete, Result, Wait
+
+_CLASS_HOOKS = ("handle", "resume", "cancel", "reassign", "simulate")
+
+
+def host_step(
+    key: str,
+    target: Callable[..., Any],
+    *,
+    config: Mapping[str, Any] | None = None,
+    outcomes: Iterable[str] | None = None,
+    queue: str | None = None,
+    timeout: float | timedelta | None = None,
+    retry: Mapping[str, Any] | None = None,
+) -> StepType:
+    """Make a step type of a function or a class. Raises `invalid_step_type`."""
+    host_options.check_key(key)
+    try:
+        hooks = _hooks_of(target)
+        kind = AsyncHostStep if any(hooks.values()) else HostStep
+        step = kind(key, target, hooks)
+        if isinstance(target, type):
+            config = getattr(target, "config", None) if config is None else config
+            outcomes = getattr(target, "outcomes", None) if outcomes is None else outcomes
+        step.config_schema = host_options.config_schema(config)
+        step.all_outcomes = host_options.outcomes(outcomes)
+        step.queue = host_options.queue(queue)
+        step.timeout = host_options.timeout(timeout)
+        step.retry = host_options.retry(retry)
+    except StepwellError as fault:
+        raise StepwellError(host_options.CODE, f"step {key}: {fault.message}") from None
+    return step
+
+
+class HostStep(StepType):
+    """A class is instantiated for each call, so attempts share no state through `self`."""
+
+    takes_escalations = True
+
+    def __init__(self, key: str, target: Callable[..., Any], hooks: Mapping[str, bool]) -> None:
+        self.key = self.label = key
+        self.target = target
+        self.hooks = hooks  # each hook that the target has, and whether it is `async def`
+        self.description = inspect.cleandoc(target.__doc__ or "").partition("\n\n")[0]
+        self.has_cancel = "cancel" in hooks
+        self.cancel_on_failure = bool(getattr(target, "cancel_on_failure", False))
+        self._is_class = isinstance(target, type)
+
+    @cached_property
+    def shape(self) -> Shape:
+        return Shape(self.config_schema, references_fit=True)
+
+    def check(self, config: dict[str, Any], check: NodeCheck) -> None:
+        check_host_config(config, self.config_schema, check)
+
+    def handle(self, ctx: StepContext) -> Result | Awaitable[Result]:
+        return self._result(self._hook("handle")(ctx))
+
+    def resume(self, ctx: StepContext) -> Result | Awaitable[Result]:
+        if "resume" not in self.hooks:
+            return self.default_resume(ctx)
+        return self._resumed(self._hook("resume")(ctx), ctx)
+
+    def cancel(self, ctx: StepContext) -> Awaitable[None] | None:
+        if self.has_cancel:
+            self._hook("cancel")(ctx)
+        return None
+
+    def _hook(self, name: str) -> Callable[..., Any]:
+        hook: Callable[..., Any] = getattr(self.target(), name) if self._is_class else self.target
+        return hook
+
+    def _result(self, returned: Any) -> Result:
+        if returned is None:
+            return Complete()
+        if type(returned) is dict:
+            return Complete("next", returned)
+        if isinstance(returned, Result):
+            return returned
+        if isinstance(returned, Mapping):
+            return Complete("next", dict(returned))
+        advice = "return a dict, None, ctx.complete(), ctx.wait() or ctx.fail()"
+        if inspect.iscoroutine(returned):
+            returned.close()
+            advice = "await it, in an async def"
+        raise StepwellError("invalid_output", f"{self.key} returned {shown(returned)}; {advice}")
+
+    def _resumed(self, returned: Any, ctx: StepContext) -> Result:
+        result = self._result(returned)
+        # A function that never looks at its signal would ask for the same wait for ever.
+        if isinstance(result, Wait) and not self._is_class and not ctx.signal_read:
+            return self.default_resume(ctx)
+        return result
+
+
+class AsyncHostStep(HostStep):
+    """At least one hook is `async def`. The others run on a thread, to keep the loop free."""
+
+    is_async = True
+
+    async def handle(self, ctx: StepContext) -> Result:
+        return self._result(await self._call("handle", ctx))
+
+    async def resume(self, ctx: StepContext) -> Result:
+        if "resume" not in self.hooks:
+            return self.default_resume(ctx)
+        return self._resumed(await self._call("resume", ctx), ctx)
+
+    async def cancel(self, ctx: StepContext) -> None:
+        if self.has_cancel:
+            await self._call("cancel", ctx)
+
+    async def _call(self, name: str, ctx: StepContext) -> Any:
+        if self.hooks[name]:
+            return await self._hook(name)(ctx)
+        host, ctx.host = ctx.host, _BlockingHost(ctx.host, asyncio.get_running_loop())
+        try:
+            return await asyncio.to_thread(self._hook(name), ctx)
+        finally:
+            ctx.host = host
+
+
+class _BlockingHost:
+    """Gives a plain hook the values of `once` and `recall`, which in an async step are awaited."""
+
+    def __init__(self, host: Host, loop: asyncio.AbstractEventLoop) -> None:
+        self._host = host
+        self._loop = loop
+
+    def once(self, name: str, fn: Callable[..., Any]) -> Any:
+        return self._wait_for(lambda: self._host.once(name, fn))
+
+    def recall(self, name: str) -> Any:
+        return self._wait_for(lambda: self._host.recall(name))
+
+    def _wait_for(self, call: Callable[[], Any]) -> Any:
+        async def on_loop() -> Any:
+            value = call()
+            return await value if inspect.isawaitable(value) else value
+
+        return asyncio.run_coroutine_threadsafe(on_loop(), self._loop).result()
+
+
+def _hooks_of(target: Any) -> dict[str, bool]:
+    if not isinstance(target, type):
+        host_options.check_callable(target, "the handler", "ctx")
+        return dict.fromkeys(("handle", "resume"), _is_async(target))
+    host_options.check_callable(target, f"class {target.__name__}")
+    hooks = {name: hook for name in _CLASS_HOOKS if (hook := getattr(target, name, None))}
+    if "handle" not in hooks:
+        raise StepwellError(host_options.CODE, f"class {target.__name__} needs handle(self, ctx)")
+    for name in hooks.keys() & {"handle", "resume", "cancel"}:
+        unbound = inspect.isfunction(inspect.getattr_static(target, name))
+        arguments = ("self", "ctx") if unbound else ("ctx",)
+        host_options.check_callable(hooks[name], f"{target.__name__}.{name}", *arguments)
+    return {name: _is_async(hook) for name, hook in hooks.items()}
+
+
+def _is_async(hook: Any) -> bool:
+    return inspect.iscoroutinefunction(hook) or inspect.iscoroutinefunction(type(hook).__call__)

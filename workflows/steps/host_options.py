@@ -1,0 +1,97 @@
+"""The arguments of `@wf.step`, checked as the application is imported."""
+
+import inspect
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+from typing import Any
+
+from ..language.errors import StepwellError
+from ..language.jsondata import dotted, plain, shown
+from ..language.limits import Limits
+from ..language.names import HOST_TYPE, IN_WORDS, OUTCOME, spelled
+from ..language.validation.policies import retry_faults
+
+CODE = "invalid_step_type"
+MAX_KEY = 64
+MAX_TIMEOUT = 366 * 86_400
+
+# The application's own cap on attempts is applied when a step runs.
+_UNCAPPED = Limits(max_attempts_cap=1_000_000)
+
+
+def check_key(key: object) -> None:
+    if not (spelled(HOST_TYPE, key) and len(key) <= MAX_KEY):
+        raise StepwellError(
+            CODE,
+            f"{shown(key)} is not a step type's key; use up to {MAX_KEY} characters of lowercase "
+            'words joined by dots, as in @wf.step("shop.charge")',
+        )
+
+
+def check_callable(target: Any, name: str, *arguments: str) -> None:
+    if not callable(target):
+        raise StepwellError(CODE, f"{name} must be a function or a class, not {shown(target)}")
+    try:
+        # A decorator may supply arguments of the function that it wraps.
+        inspect.signature(target, follow_wrapped=False).bind(*arguments)
+    except TypeError:
+        wanted = f"({', '.join(arguments)})" if arguments else "no arguments"
+        raise StepwellError(CODE, f"{name} must be callable with {wanted}") from None
+
+
+def config_schema(given: object) -> dict[str, Any]:
+    if given is None:
+        return {"type": "object"}
+    if not isinstance(given, Mapping):
+        raise StepwellError(CODE, f"config must be a JSON Schema as a dict, not {shown(given)}")
+    from ..language.dialect import schema_fault
+
+    schema: dict[str, Any] = plain(given, "config", CODE)
+    if fault := schema_fault(schema):
+        raise StepwellError(CODE, fault)
+    return schema
+
+
+def outcomes(given: object) -> tuple[str, ...]:
+    if given is None:
+        return ("next",)
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise StepwellError(CODE, f"outcomes must be a list of names, not {shown(given)}")
+    names = tuple(plain(list(given), "outcomes", CODE))
+    for name in names:
+        if not spelled(OUTCOME, name):
+            raise StepwellError(CODE, f"{shown(name)} is not an outcome; use {IN_WORDS[OUTCOME]}")
+    if not names or len(set(names)) < len(names):
+        raise StepwellError(
+            CODE, f"outcomes must be one or more distinct names, not {shown(names)}"
+        )
+    return names
+
+
+def queue(given: object) -> str | None:
+    if given is None:
+        return None
+    if spelled(r"[^\s,/\\\x00]{1,200}", given):
+        return given
+    message = f"queue must be a name without spaces, commas or slashes, not {shown(given)}"
+    raise StepwellError(CODE, message)
+
+
+def timeout(given: object) -> float | None:
+    if given is None:
+        return None
+    seconds = given.total_seconds() if isinstance(given, timedelta) else given
+    if isinstance(seconds, int | float) and seconds is not True and 0 < seconds <= MAX_TIMEOUT:
+        return float(seconds)
+    message = f"timeout must be seconds or a timedelta, above zero and up to a year, not {given!r}"
+    raise StepwellError(CODE, message)
+
+
+def retry(given: object) -> dict[str, Any]:
+    if given is None:
+        return {}
+    policy = plain(given, "retry", CODE)
+    if faults := retry_faults(policy, _UNCAPPED):
+        messages = (f"{dotted(fault.place, 'retry')}: {fault.message}" for fault in faults)
+        raise StepwellError(CODE, "; ".join(messages))
+    return policy or {}

@@ -1,0 +1,28 @@
+"""A counter that bounds a cycle."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..language.limits import Limits
+from ..language.schemas import closed, integer
+from .context import StepContext
+from .contract import StepType
+from .results import Complete, Result
+
+
+class Loop(StepType):
+    key = "loop"
+    label = "Loop"
+    description = "Leaves by continue on its first max visits, and by exhausted after them."
+    pure = True
+    all_outcomes = ("continue", "exhausted")
+
+    def __init__(self, limits: Limits) -> None:
+        self.config_schema = closed({"max": integer(1, limits.max_loop_iterations)}, "max")
+
+    def breaks_cycle(self, config: Mapping[str, Any], outcome: str) -> bool:
+        return outcome == "continue"
+
+    def handle(self, ctx: StepContext) -> Result:
+        outcome = "continue" if ctx.visit <= ctx.graph_node.config["max"] else "exhausted"
+        return Complete(outcome, {"iteration": ctx.visit})

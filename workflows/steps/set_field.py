@@ -1,0 +1,66 @@
+"""A write to one of the subject's fields."""
+
+from datetime import UTC
+from typing import Any
+
+from ..language.errors import StepwellError
+from ..language.fields import Field, written_value
+from ..language.jsondata import plain
+from ..language.schemas import closed, shared
+from ..language.validation import NodeCheck
+from ..language.values import is_reference
+from .context import StepContext
+from .contract import StepType
+from .results import Fail, Result, SetField
+
+_SUBJECT = "subject."
+
+
+class SetFieldStep(StepType):
+    key = "set_field"
+    label = "Set field"
+    description = "Writes a value to a writable field of the subject."
+    config_schema = closed({"field": shared("field"), "value": shared("value")}, "field", "value")
+
+    def check(self, config: dict[str, Any], check: NodeCheck) -> None:
+        path, value = config["field"], config["value"]
+        check.value(value, "value")
+        if not path.startswith(_SUBJECT):
+            message = f"{path} cannot be written: only the subject's fields can"
+            check.error("field_not_writable", message, "field", field=path)
+            return
+        field = check.field(path, "field")
+        if field is None:
+            return
+        if refusal := _refusal(path, field):
+            check.error("field_not_writable", refusal, "field", field=path)
+        elif not is_reference(value):
+            try:
+                written_value(path.removeprefix(_SUBJECT), field, value, UTC)
+            except StepwellError as fault:
+                check.error("invalid_value", fault.message, "value", field=path)
+        elif "relative" in value and field.type not in ("date", "datetime", "string", "text"):
+            message = f"{path} is of the type {field.type}, and a relative value is a time"
+            check.error("invalid_value", message, "value", field=path)
+
+    def handle(self, ctx: StepContext) -> Result:
+        path, record = ctx.config["field"], ctx.scope.subject
+        name = path.removeprefix(_SUBJECT)
+        if record is None:
+            return Fail("subject_missing", f"{path} cannot be written: there is no subject")
+        # The application may have changed its fields since the graph was published.
+        field = record.fields.get(name)
+        if field is None:
+            return Fail("field_write_refused", f"{path} is no longer a registered field")
+        if refusal := _refusal(path, field):
+            return Fail("field_write_refused", refusal)
+        value = written_value(name, field, ctx.config["value"], ctx.timezone)
+        return SetField(name, value, {"field": path, "value": plain(value, path, "invalid_value")})
+
+
+def _refusal(path: str, field: Field) -> str | None:
+    if not field.writable:
+        return f"{path} is read-only; declare it as Field({field.type!r}, writable=True)"
+    if "." in (field.path or ""):
+        return f"{path} is read through the relation {field.path}, so it cannot be written"
+    return None

@@ -1,0 +1,127 @@
+"""Starting a child instance, from a node or from an escalation."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from ..language.errors import did_you_mean
+from ..language.graph import config_of, declared_inputs
+from ..language.jsondata import plain, shown
+from ..language.schemas import any_object, closed, shared, text
+from ..language.validation import ChildDefinition, NodeCheck
+from ..language.values import as_text, is_reference
+from .context import StepContext
+from .contract import EscalationAction, StepType
+from .results import Complete, Fail, Result, StartChild
+
+_ENDINGS = ("completed", "failed", "cancelled")
+
+
+class StartWorkflow(StepType):
+    key = "start_workflow"
+    label = "Start workflow"
+    description = "Starts another definition as a child, and can wait for its end."
+    all_outcomes = ("started", *_ENDINGS)
+    optional_outcomes = ("cancelled",)
+    outcomes_vary = True
+    config_schema = closed(
+        {
+            "definition": text(100),
+            "subject": {
+                "anyOf": [
+                    {"const": "same"},
+                    {"type": "null"},
+                    closed({"field": shared("field")}, "field"),
+                ],
+                "default": "same",
+                "description": '"same", null or {"field": path}',
+            },
+            "input": {**any_object(), "additionalProperties": shared("value")},
+            "wait": {"type": "boolean", "default": False},
+        },
+        "definition",
+    )
+
+    def outcomes(self, config: Mapping[str, Any]) -> tuple[str, ...]:
+        return _ENDINGS if config.get("wait") else ("started",)
+
+    def check(self, config: dict[str, Any], check: NodeCheck) -> None:
+        key, subject = config["definition"], config.get("subject", "same")
+        given = config.get("input", {})
+        check.value(given, "input")
+        if isinstance(subject, dict):
+            check.field(subject["field"], "subject", "field")
+        _check_child(key, subject, None if is_reference(given) else given, check)
+        if key == check.graph.key and config.get("wait"):
+            message = "the definition waits for itself, which only the depth limit may stop"
+            check.warning("self_start", message, "definition", definition=key)
+
+    def handle(self, ctx: StepContext) -> Result:
+        config = ctx.config
+        given = plain(config.get("input"), "input", "invalid_trigger_input")
+        if given not in (None, []) and not isinstance(given, dict):
+            return Fail("invalid_trigger_input", f"input must be an object, not {shown(given)}")
+        child = StartChild(config["definition"], input=given or {}, wait=config.get("wait", False))
+        subject = config.get("subject", "same")
+        if subject is None:
+            child.subject = "none"
+        elif subject != "same":
+            value = ctx.field(subject["field"])
+            child.subject, child.subject_id = "field", as_text(value)
+            if not child.subject_id or isinstance(value, bool):
+                message = f"{subject['field']} is {shown(value)}, not the id of the child's subject"
+                return Fail("subject_missing", message)
+        return child
+
+    def resume(self, ctx: StepContext) -> Result:
+        if ctx.signal is None or ctx.signal.kind != "child":
+            return self.default_resume(ctx)
+        status = ctx.signal.payload.get("status")
+        return Complete(str(status) if status in _ENDINGS else "failed")
+
+
+class StartWorkflowAction(EscalationAction):
+    key = "start_workflow"
+    label = "Start workflow"
+    description = "Starts another definition on the same subject, without input or waiting."
+    config_schema = closed({"type": {"const": key}, "definition": text(100)}, "type", "definition")
+
+    def check(self, config: dict[str, Any], check: NodeCheck) -> None:
+        _check_child(config["definition"], "same", (), check)
+
+    def effect(self, config: Mapping[str, Any], ctx: StepContext) -> Result:
+        return StartChild(config["definition"])
+
+
+def _check_child(
+    key: str, subject: object, given: Collection[str] | None, check: NodeCheck
+) -> None:
+    """`given` names the inputs that are passed; None if only an instance will know."""
+    graph = check.graph
+    if key == graph.key:
+        # What is being published is what will be started; `inputs` tells if its trigger is sound.
+        child = ChildDefinition(
+            graph.subject_type, None if graph.inputs is None else graph.document
+        )
+    elif found := graph.lookup.definition(key):
+        child = found
+    else:
+        near = did_you_mean(key, graph.lookup.definition_keys())
+        message = f"there is no definition {shown(key)}{near}"
+        check.error("unknown_definition", message, "definition", definition=key)
+        return
+
+    passed = graph.subject_type if subject == "same" else None
+    if child.subject_type not in (None, passed) and not isinstance(subject, dict):
+        message = f"{key} needs a subject of the type {child.subject_type}, and would get "
+        message += f"one of the type {passed}" if passed else "none"
+        check.invalid(message, "definition", keyword="subject_type", expected=child.subject_type)
+    if child.graph is None:
+        return
+    trigger = next(config_of(node) for node in child.graph["nodes"] if node["type"] == "trigger")
+    if trigger["trigger"] != "manual":
+        message = f"a child needs a manual trigger, and that of {key} is {trigger['trigger']}"
+        check.error("child_trigger_not_manual", message, "definition", definition=key)
+    for name, declared in declared_inputs(trigger).items():
+        if declared.required and given is not None and name not in given:
+            message = f'{key} requires the input "{name}"'
+            check.error("missing_child_input", message, "input", input=name)
