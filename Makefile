@@ -1,0 +1,48 @@
+# Needs only make and Python 3.11 or later. PYTHON=/path/to/python chooses the interpreter.
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: help demo test lint bench servers constraints
+.NOTPARALLEL:
+
+help:
+	@echo "make demo         run an example workflow on a real worker and beat"
+	@echo "make test         lint, then run every test (ARGS='-k timer' goes to pytest)"
+	@echo "make lint         ruff, mypy and import-linter"
+	@echo "make bench        compare with DBOS (ARGS='--rounds 1' goes to the benchmark)"
+	@echo "make servers      install PostgreSQL and Redis if they are missing"
+	@echo "make constraints  pin the newest versions of all dependencies"
+
+demo: $(VENV)/.runtime
+	$(BIN)/stepwell demo
+
+test: servers lint
+	$(BIN)/pytest -n 3 $(ARGS)
+
+lint: $(VENV)/.development
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy -p stepwell -p benchmarks
+	$(BIN)/lint-imports
+
+bench: servers
+	$(BIN)/python -m benchmarks $(ARGS)
+
+servers: $(VENV)/.development
+	@sh scripts/install-servers.sh $(BIN)/python
+
+constraints:
+	@PYTHON="$(PYTHON)" sh scripts/pin-constraints.sh
+
+$(BIN)/python:
+	@PYTHON="$(PYTHON)" sh scripts/create-venv.sh $(VENV)
+
+$(VENV)/.runtime: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --constraint constraints.txt --editable .
+	@touch $@
+
+# mypy needs the bench extra to check benchmarks/.
+$(VENV)/.development: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --constraint constraints.txt --editable '.[test,bench]'
+	@touch $@ $(VENV)/.runtime

@@ -1,0 +1,60 @@
+#!/bin/sh
+# Usage: install-servers.sh PYTHON. Installs whichever of PostgreSQL and Redis the tests cannot find.
+set -eu
+python=$1
+
+# apt and conda-forge use the same two package names.
+missing() {
+    "$python" -c '
+from tests.support.servers import find_program
+
+packages = {"postgres": "postgresql", "redis-server": "redis-server"}
+print(*(package for program, package in packages.items() if not find_program(program)))'
+}
+
+has() {
+    command -v "$1" >/dev/null
+}
+
+from_apt() {
+    has apt-get || return 1
+    if [ "$(id -u)" = 0 ]; then
+        as_root=
+    elif has sudo && sudo -n true 2>/dev/null; then
+        as_root="sudo -n"
+    else
+        return 1
+    fi
+    echo "Installing $* with apt"
+    $as_root apt-get update -qq || true # one broken source need not stop the install
+    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@"
+}
+
+from_conda_forge() {
+    action=create
+    [ ! -d .tools/conda-meta ] || action=install
+    for conda in micromamba mamba conda; do
+        has "$conda" || continue
+        echo "Installing $* from conda-forge into .tools/"
+        "$conda" "$action" --yes --quiet --prefix "$PWD/.tools" \
+            --override-channels --channel conda-forge "$@" && return 0
+    done
+    return 1
+}
+
+packages=$(missing)
+for install in from_apt from_conda_forge; do
+    if [ -n "$packages" ] && $install $packages; then
+        packages=$(missing)
+    fi
+done
+[ -n "$packages" ] || exit 0
+
+cat >&2 <<MESSAGE
+The tests start their own PostgreSQL and Redis, but this could not be installed: $packages
+Do one of these and run make again:
+  Debian, Ubuntu   sudo apt-get install $packages
+  macOS            brew install postgresql redis, and put their bin folders on PATH
+  without root     put micromamba, mamba or conda on PATH; make then installs into .tools/
+MESSAGE
+exit 1
