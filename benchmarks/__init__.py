@@ -1,0 +1,1 @@
+"""stepwell beside DBOS on one workload. Run it with `make bench`."""
