@@ -41,7 +41,7 @@ def _is_date_time(value: object) -> bool:
 
 @_formats.checks("field-path", StepwellError)
 def _is_field_path(value: object) -> bool:
-    if isinstance(value, str) and not spelled(FIELD_PATH, value):
+    if isinstance(value, str) and not spelled(value, FIELD_PATH):
         message = f'{shown(value)} is not a path such as "subject.due_on" or "steps.a.output.b"'
         raise StepwellError("invalid_config", message)
     return True

@@ -77,7 +77,7 @@ def _declare(name: str, field: str | Field) -> Field:
     def refusal(reason: str) -> StepwellError:
         return StepwellError("invalid_field", f"field {shown(name)}: {reason}")
 
-    if not spelled(NAME, name):
+    if not spelled(name, NAME):
         raise refusal(f"a name is {IN_WORDS[NAME]}")
     if not isinstance(field, Field):
         field = Field(field)

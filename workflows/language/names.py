@@ -25,13 +25,13 @@ IN_WORDS = {
 }
 
 
-def spelled(pattern: str, name: object) -> TypeGuard[str]:
+def spelled(name: object, pattern: str) -> TypeGuard[str]:
     # With `match` or `search`, Python's `$` would let a trailing newline through.
     return isinstance(name, str) and re.fullmatch(pattern, name) is not None
 
 
 def check_event_key(name: object) -> None:
-    if not (spelled(EVENT_KEY, name) and len(name) <= MAX_EVENT_KEY):
+    if not (spelled(name, EVENT_KEY) and len(name) <= MAX_EVENT_KEY):
         raise StepwellError(
             "invalid_event_key",
             f"{shown(name)} is not an event key; use up to {MAX_EVENT_KEY} {IN_WORDS[EVENT_KEY]}",
@@ -39,7 +39,7 @@ def check_event_key(name: object) -> None:
 
 
 def check_definition_key(key: object) -> None:
-    if not spelled(DEFINITION_KEY, key):
+    if not spelled(key, DEFINITION_KEY):
         raise StepwellError(
             "invalid_definition_key",
             f"{shown(key)} is not a definition key; use {IN_WORDS[DEFINITION_KEY]}",

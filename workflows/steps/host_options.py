@@ -20,7 +20,7 @@ _UNCAPPED = Limits(max_attempts_cap=1_000_000)
 
 
 def check_key(key: object) -> None:
-    if not (spelled(HOST_TYPE, key) and len(key) <= MAX_KEY):
+    if not (spelled(key, HOST_TYPE) and len(key) <= MAX_KEY):
         raise StepwellError(
             CODE,
             f"{shown(key)} is not a step type's key; use up to {MAX_KEY} characters of lowercase "
@@ -59,7 +59,7 @@ def outcomes(given: object) -> tuple[str, ...]:
         raise StepwellError(CODE, f"outcomes must be a list of names, not {shown(given)}")
     names = tuple(plain(list(given), "outcomes", CODE))
     for name in names:
-        if not spelled(OUTCOME, name):
+        if not spelled(name, OUTCOME):
             raise StepwellError(CODE, f"{shown(name)} is not an outcome; use {IN_WORDS[OUTCOME]}")
     if not names or len(set(names)) < len(names):
         raise StepwellError(
@@ -71,7 +71,7 @@ def outcomes(given: object) -> tuple[str, ...]:
 def queue(given: object) -> str | None:
     if given is None:
         return None
-    if spelled(r"[^\s,/\\\x00]{1,200}", given):
+    if spelled(given, r"[^\s,/\\\x00]{1,200}"):
         return given
     message = f"queue must be a name without spaces, commas or slashes, not {shown(given)}"
     raise StepwellError(CODE, message)

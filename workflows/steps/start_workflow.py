@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from ..language.errors import did_you_mean
 from ..language.graph import config_of, declared_inputs
 from ..language.jsondata import plain, shown
 from ..language.schemas import any_object, closed, shared, text
@@ -105,7 +104,7 @@ def _check_child(
     elif found := graph.lookup.definition(key):
         child = found
     else:
-        near = did_you_mean(key, graph.lookup.definition_keys())
+        near = check.report.near(key, graph.lookup.definition_keys())
         message = f"there is no definition {shown(key)}{near}"
         check.error("unknown_definition", message, "definition", definition=key)
         return

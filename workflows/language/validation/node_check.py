@@ -95,7 +95,7 @@ class NodeCheck:
             if declared is None or rest in declared:
                 return None if declared is None else declared[rest]
             code, reason = self._undeclared(root, rest)
-            reason += did_you_mean(rest, declared)
+            reason += self.report.near(rest, declared)
         else:
             near = did_you_mean(root, _ROOTS) if root != "now" else ""
             reason = f"a path is now, or starts with {', '.join(_ROOTS[:-1])}{near}"
@@ -176,7 +176,7 @@ class NodeCheck:
         if keys[:1] != ["output"] or not all(keys):
             return 'write "steps.<node>.output" or "steps.<node>.output.<key>"'
         if node not in sources:
-            return f"there is no node {shown(node)}{did_you_mean(node, sources)}"
+            return f"there is no node {shown(node)}{self.report.near(node, sources)}"
         if node == self.node:
             return "a node cannot read its own output"
         if (

@@ -1,11 +1,13 @@
 """What validation finds."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from ..errors import StepwellError
+from ..errors import StepwellError, did_you_mean
 from ..jsondata import Place, printable
+
+_MAX_HINTS = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +54,10 @@ class Report:
             "errors": [asdict(issue) for issue in self.errors],
             "warnings": [asdict(issue) for issue in self.warnings],
         }
+
+    def near(self, name: object, known: Iterable[str]) -> str:
+        """`did_you_mean`, which is slow among hundreds of names, while the report is short."""
+        return did_you_mean(name, known) if len(self.issues) < _MAX_HINTS else ""
 
     def add(
         self,

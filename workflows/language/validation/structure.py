@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from ..errors import did_you_mean
 from ..graph import GRAPH_SCHEMA
 from ..jsondata import NotPlain, Place, check_json, dotted, encode, shown
 from ..limits import Limits
@@ -66,7 +65,7 @@ def _check_nodes(report: Report, nodes: list[Any]) -> set[str]:
         if not _is(report, node, dict, place):
             continue
         name = node.get("id")
-        if not spelled(NAME, name):
+        if not spelled(name, NAME):
             message = f"{shown(name)} is not a node id; use {IN_WORDS[NAME]}"
             report.add("invalid_node_id", message, (*place, "id"))
         elif name in ids:
@@ -74,7 +73,7 @@ def _check_nodes(report: Report, nodes: list[Any]) -> set[str]:
             report.add("duplicate_node", message, (*place, "id"), node=name)
         if isinstance(name, str):
             ids.add(name)
-        named = name if spelled(NAME, name) else None
+        named = name if spelled(name, NAME) else None
         _has(report, node, "type", str, place, required=True, node=named)
         for key, kind in _NODE_KEYS.items():
             _has(report, node, key, kind, place, node=named)
@@ -82,7 +81,6 @@ def _check_nodes(report: Report, nodes: list[Any]) -> set[str]:
 
 
 def _check_edges(report: Report, edges: list[Any], ids: set[str] | None) -> None:
-    hints: dict[str, str] = {}
     for index, edge in enumerate(edges):
         place = ("edges", index)
         if not _is(report, edge, dict, place):
@@ -93,10 +91,7 @@ def _check_edges(report: Report, edges: list[Any], ids: set[str] | None) -> None
             continue
         for end in ("from", "to"):
             if (name := edge[end]) not in ids:
-                # Finding a near name is slow, and past the first few nobody reads them.
-                if name not in hints and len(hints) < 20:
-                    hints[name] = did_you_mean(name, ids)
-                message = f"there is no node {shown(name)}{hints.get(name, '')}"
+                message = f"there is no node {shown(name)}{report.near(name, ids)}"
                 report.add("dangling_edge", message, (*place, end), edge=edge)
 
 
