@@ -1,8 +1,13 @@
 """Small graphs, a lookup and records that need no database."""
 
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+import pytest
+from hypothesis import HealthCheck, settings
+
+from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.fields import Field, declare_fields
 from stepwell.workflows.language.graph import GRAPH_SCHEMA, compile_graph
 from stepwell.workflows.language.limits import Limits
@@ -118,3 +123,24 @@ def instant(text):
 
 def codes(report):
     return [issue.code for issue in report.errors]
+
+
+def quick(examples):
+    """Hypothesis settings that try the same examples on every run."""
+    return settings(
+        max_examples=examples,
+        derandomize=True,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+
+
+@contextmanager
+def refused(code, *parts):
+    """Expect a StepwellError with this code, whose message has each of `parts`."""
+    with pytest.raises(StepwellError) as caught:
+        yield caught
+    assert caught.value.code == code
+    for part in parts:
+        assert part in caught.value.message
