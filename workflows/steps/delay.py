@@ -1,12 +1,12 @@
 """A pause for a duration, or until a time."""
 
 from collections.abc import Mapping
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from ..language.durations import parse_duration
 from ..language.errors import StepwellError
-from ..language.jsondata import instant_text, shown
+from ..language.jsondata import shown
 from ..language.schemas import closed, shared
 from ..language.scope import Scope
 from ..language.validation import NodeCheck
@@ -56,7 +56,7 @@ class Delay(StepType):
 
     def handle(self, ctx: StepContext) -> Result:
         due = _due(ctx.graph_node.config, ctx.scope)
-        output = {"due_at": instant_text(due)}
+        output = {"due_at": due.astimezone(UTC).isoformat()}
         return Complete("next", output) if due <= ctx.now else Wait(until=due, output=output)
 
 

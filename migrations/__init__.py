@@ -1,0 +1,1 @@
+"""Alembic migrations, run by `wf.migrate()` and `stepwell migrate`."""

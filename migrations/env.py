@@ -1,0 +1,12 @@
+"""Alembic's entry point. The caller brings the connection, already in a transaction."""
+
+from alembic import context
+
+from stepwell.workflows.store.schema import VERSION_TABLE
+
+context.configure(
+    connection=context.config.attributes["connection"],
+    version_table=VERSION_TABLE,
+    render_as_batch=True,
+)
+context.run_migrations()

@@ -1,0 +1,132 @@
+"""Engines for the two databases, and what their errors mean."""
+
+import sqlite3
+import time
+from typing import Any
+
+from sqlalchemy import URL, Engine, create_engine, event, exc, make_url
+from sqlalchemy.engine import ExceptionContext
+
+from ..language.errors import StepwellError
+
+_DRIVERS = {
+    "postgres": "postgresql+psycopg",
+    "postgresql": "postgresql+psycopg",
+    "sqlite": "sqlite",
+}
+_PING_AFTER = 1.0  # seconds in the pool
+_SQLITE_BUSY_TIMEOUT = 30.0
+# Lost connection, rollback, no resources, shutdown, read-only, idle too long, lock not available.
+_TRANSIENT_STATES = ("08", "40", "53", "57P", "25006", "25P03", "55P03")
+
+
+class DatabaseUnavailable(StepwellError):
+    """The database failed in a way that may pass. `conflict` means a deadlock or the like."""
+
+    conflict = False
+
+
+def parse_url(text: str | URL) -> URL:
+    """The URL with stepwell's own driver, whichever one the host uses for the same database."""
+    try:
+        url = make_url(text)
+    except (exc.ArgumentError, ValueError):
+        url = URL.create("")  # the text may hold a password, so it is not repeated
+    driver = _DRIVERS.get(url.get_backend_name())
+    if driver is None:
+        raise StepwellError(
+            "invalid_setting",
+            "STEPWELL_DATABASE_URL must be postgresql://user:password@host/database"
+            " or sqlite:///path/to/file",
+        )
+    if driver == "sqlite" and url.database in (None, "", ":memory:"):
+        raise StepwellError(
+            "invalid_setting",
+            "STEPWELL_DATABASE_URL must name a file: workers cannot share an in-memory database",
+        )
+    return url.set(drivername=driver)
+
+
+def create(url: URL, *, own: bool, idle_limit: float, pgbouncer: bool) -> Engine:
+    """An engine for stepwell's `own` statements, or a plain one for the host's sessions."""
+    arguments: dict[str, Any] = {}
+    if url.drivername == "sqlite":
+        arguments["timeout"] = _SQLITE_BUSY_TIMEOUT
+    else:
+        patience = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
+        arguments |= {key: value for key, value in patience.items() if key not in url.query}
+        if pgbouncer:
+            arguments["prepare_threshold"] = None
+        elif own:
+            # A prepared plan made while a table was small would otherwise stay a full scan.
+            arguments["options"] = (
+                f"{url.query.get('options', '')} -c enable_seqscan=off -c enable_bitmapscan=off"
+                r" -c jit=off -c default_transaction_isolation=read\ committed"
+                f" -c idle_in_transaction_session_timeout={round(idle_limit * 1000)}"
+            )
+    engine = create_engine(
+        url,
+        connect_args=arguments,
+        pool_size=8,
+        max_overflow=24,
+        pool_use_lifo=True,
+        hide_parameters=True,
+        **({"isolation_level": "AUTOCOMMIT"} if own else {}),
+    )
+    if url.drivername == "sqlite":
+        event.listen(engine, "connect", _prepare_sqlite)
+    else:
+        _drop_dead_connections(engine)
+    return engine
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    connection.execute("PRAGMA foreign_keys=ON")
+    connection.execute("PRAGMA synchronous=FULL")
+
+
+def _drop_dead_connections(engine: Engine) -> None:
+    """Like `pool_pre_ping`, without its round trip for a connection in steady use."""
+
+    @event.listens_for(engine, "checkin")
+    def note_time(_connection: Any, record: Any) -> None:
+        record.info["returned"] = time.monotonic()
+
+    @event.listens_for(engine, "checkout")
+    def ping(connection: Any, record: Any, _proxy: Any) -> None:
+        now = time.monotonic()
+        if now - record.info.get("returned", now) > _PING_AFTER:
+            try:
+                engine.dialect.do_ping(connection)
+            except engine.dialect.loaded_dbapi.Error as error:
+                raise exc.InvalidatePoolError from error
+
+    @event.listens_for(engine, "handle_error")
+    def leave_demoted_primary(context: ExceptionContext) -> None:
+        if getattr(context.original_exception, "sqlstate", None) == "25006":
+            context.is_disconnect = True
+
+
+def explain(error: exc.SQLAlchemyError, url: URL) -> StepwellError | None:
+    """The refusal that a driver's error amounts to, if it is not a fault in a statement."""
+    cause = getattr(error, "orig", None) or error
+    reason = str(cause).partition("\n")[0]
+    state = getattr(cause, "sqlstate", None)
+    place = url.set(query={}).render_as_string(hide_password=True)
+    if (state == "42P01" or "no such table" in reason) and "stepwell_" in reason:
+        return StepwellError(
+            "not_migrated", f"{place} has no stepwell tables; run `stepwell migrate`"
+        )
+    if isinstance(cause, sqlite3.Error):
+        name = getattr(cause, "sqlite_errorname", "")
+        kinds = ("BUSY", "LOCKED", "CANTOPEN", "IOERR", "FULL", "READONLY", "NOTADB", "PROTOCOL")
+        transient = name.removeprefix("SQLITE_").startswith(kinds)
+    elif state:
+        transient = state.startswith(_TRANSIENT_STATES)
+    else:
+        transient = isinstance(error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError)
+    if not transient:
+        return None
+    refusal = DatabaseUnavailable("database_unavailable", f"{place}: {reason}")
+    refusal.conflict = bool(state and state.startswith("40"))
+    return refusal

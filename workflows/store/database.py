@@ -1,0 +1,133 @@
+"""The database as the engine sees it: transactions of its own, and joining the caller's."""
+
+import os
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, Engine, exc
+from sqlalchemy.orm import Session
+
+from ..language.errors import StepwellError
+from . import connect, schema
+from .clock import Clock
+from .transaction import Action, Transaction, commit_actions, perform
+
+_DATABASES: "weakref.WeakSet[Database]" = weakref.WeakSet()
+
+
+def _before_fork() -> None:
+    """SQLite tracks its file locks for each process; a child must not inherit that record."""
+    for database in list(_DATABASES):
+        if database.url.drivername == "sqlite":
+            database.close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork)
+
+
+class Database:
+    """Connects on first use, and afresh in a forked process."""
+
+    def __init__(
+        self, url: str | URL, *, embedded: bool, idle_limit: float, pgbouncer: bool
+    ) -> None:
+        self.url = connect.parse_url(url)
+        self.clock = Clock()
+        self._unprepared = embedded
+        self._idle_limit = idle_limit
+        self._pgbouncer = pgbouncer
+        self._engines: dict[bool, Engine] = {}
+        self._same: weakref.WeakKeyDictionary[Engine, bool] = weakref.WeakKeyDictionary()
+        self._pid = os.getpid()
+        self._lock = threading.Lock()
+        _DATABASES.add(self)
+
+    def engine(self, *, own: bool = True) -> Engine:
+        if self._pid != os.getpid():
+            self._pid, self._lock = os.getpid(), threading.Lock()
+            for engine in self._engines.values():
+                engine.dispose(close=False)
+        if own not in self._engines:
+            with self._lock:
+                if self._unprepared:
+                    schema.prepare_embedded(self.url)
+                    self._unprepared = False
+                if own not in self._engines:
+                    self._engines[own] = connect.create(
+                        self.url, own=own, idle_limit=self._idle_limit, pgbouncer=self._pgbouncer
+                    )
+        return self._engines[own]
+
+    def migrate(self) -> None:
+        with self.explaining():
+            self.engine()
+            schema.migrate(self.url)
+
+    def close(self) -> None:
+        for own in list(self._engines):
+            self.engine(own=own).dispose()
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Turn an outage or a missing table into a refusal that says so."""
+        try:
+            yield
+        except exc.SQLAlchemyError as error:
+            refusal = connect.explain(error, self.url)
+            if refusal is None:
+                raise
+            raise refusal from error
+
+    @contextmanager
+    def open(self) -> Iterator[Transaction]:
+        """A transaction of stepwell's own, committed on leaving the block."""
+        actions: list[Action] = []
+        with self.explaining(), self.engine().connect() as connection:
+            yield Transaction(connection, self.clock, actions, own=True)
+            connection.commit()
+        perform(actions)
+
+    def join(self, caller: Session | Connection) -> Transaction:
+        """The caller's transaction. Stepwell never commits, rolls back or retries it."""
+        if isinstance(caller, Session):
+            tx = Transaction(caller.connection(), self.clock, commit_actions(caller), own=False)
+            tx.session = caller
+        elif isinstance(caller, Connection):
+            tx = Transaction(caller, self.clock, None, own=False)
+        else:
+            raise StepwellError(
+                "invalid_session",
+                f"session must be a SQLAlchemy Session or Connection, not {type(caller).__name__};"
+                " wf.aio takes the async kinds",
+            )
+        if not self.holds(tx.connection):
+            raise StepwellError(
+                "foreign_session",
+                "session is on another database than stepwell's, so the two cannot commit"
+                " together; point STEPWELL_DATABASE_URL at the application's database",
+            )
+        return tx
+
+    def holds(self, connection: Connection) -> bool:
+        """Whether a connection reaches these very tables, by whichever driver or address."""
+        if connection.engine not in self._same:
+            with self.open() as tx:
+                tx.connection.exec_driver_sql("SELECT 1 FROM stepwell_workers LIMIT 1")
+                ours = _identity(tx.connection)
+            self._same[connection.engine] = ours == _identity(connection)
+        return self._same[connection.engine]
+
+
+def _identity(connection: Connection) -> object:
+    if connection.dialect.name == "sqlite":
+        return Path(connection.exec_driver_sql("PRAGMA database_list").all()[0].file).resolve()
+    if connection.dialect.name == "postgresql":
+        return connection.exec_driver_sql(
+            "SELECT concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()),"
+            " current_database(), to_regclass('stepwell_instances')::oid)"
+        ).scalar()
+    return None

@@ -1,0 +1,141 @@
+"""Definitions, their versions and their schedule slots."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Row, bindparam, delete, func, insert, select, update
+
+from .keys import new_id
+from .sql import NOW, upsert
+from .tables import definitions, slots, versions
+from .transaction import Transaction
+
+d, v = definitions.c, versions.c
+
+_VISIBLE = d.owner.in_([bindparam("owner"), ""])
+_BY_KEY = select(definitions).where(d.key == bindparam("key"), _VISIBLE)
+_BY_EVENT = select(definitions).where(d.trigger_event == bindparam("event"), _VISIBLE)
+_CREATE = upsert(
+    definitions,
+    lambda insert: (
+        insert.values(status="draft", created_at=NOW).on_conflict_do_nothing().returning(d.id)
+    ),
+)
+_DUE = select(d.id).where(d.next_slot_at <= NOW).order_by(d.next_slot_at)
+_RECORD_SLOT = upsert(slots, lambda insert: insert.on_conflict_do_nothing())
+
+
+def get(tx: Transaction, key: str, owner: str) -> Row[Any] | None:
+    return tx.run(select(definitions).where(d.key == key, d.owner == owner)).first()
+
+
+def by_id(tx: Transaction, definition_id: str) -> Row[Any]:
+    return tx.run(select(definitions).where(d.id == definition_id)).one()
+
+
+def in_effect(tx: Transaction, key: str, owner: str) -> Row[Any] | None:
+    """The owner's definition if it has been published, else the app-wide one, else its draft."""
+    rows = tx.run(_BY_KEY, key=key, owner=owner)
+    return max(rows, key=lambda row: (row.version_id is not None, row.owner), default=None)
+
+
+def triggered_by(tx: Transaction, event: str, owner: str) -> list[Row[Any]]:
+    """The active definitions that an owner's event starts."""
+    rows = sorted(tx.run(_BY_EVENT, event=event, owner=owner), key=lambda row: row.key)
+    return [row for row in rows if row.owner == owner or in_effect(tx, row.key, owner) == row]
+
+
+def listed(tx: Transaction, owners: Sequence[str], key: str | None = None) -> Sequence[Row[Any]]:
+    """Each with the `number` of its published version."""
+    query = (
+        select(definitions, v.number)
+        .outerjoin(versions, v.id == d.version_id)
+        .where(d.owner.in_(owners))
+    )
+    rows = tx.run(query if key is None else query.where(d.key == key))
+    return sorted(rows, key=lambda row: row.key)
+
+
+def create(tx: Transaction, **values: Any) -> bool:
+    """False if the key is taken."""
+    tx.atomic()
+    return tx.run(_CREATE(tx.dialect), id=new_id(), **values).first() is not None
+
+
+def lock(tx: Transaction, key: str, owner: str) -> Row[Any] | None:
+    """Edits, publishing and the scheduler take turns on this lock; starts never take it."""
+    tx.atomic()
+    statement = update(definitions).where(d.key == key, d.owner == owner).values(name=d.name)
+    return tx.run(statement.returning(definitions)).first()
+
+
+def change(tx: Transaction, definition_id: str, **values: Any) -> None:
+    tx.run(update(definitions).where(d.id == definition_id).values(values))
+
+
+def version(tx: Transaction, version_id: str) -> Row[Any]:
+    query = select(versions, d.owner).join(definitions, d.id == v.definition_id)
+    return tx.run(query.where(v.id == version_id)).one()
+
+
+def versions_of(tx: Transaction, definition_id: str) -> Sequence[Row[Any]]:
+    return tx.run(select(versions).where(v.definition_id == definition_id).order_by(v.number)).all()
+
+
+def latest_version(tx: Transaction, definition_id: str) -> Row[Any]:
+    query = select(versions).where(v.definition_id == definition_id)
+    return tx.run(query.order_by(v.number.desc()).limit(1)).one()
+
+
+def draft(tx: Transaction, definition_id: str) -> Row[Any] | None:
+    query = select(versions).where(v.definition_id == definition_id, v.status == "draft")
+    return tx.run(query).first()
+
+
+def add_draft(tx: Transaction, definition_id: str, graph: Any, checksum: str) -> None:
+    last = select(func.coalesce(func.max(v.number), 0)).where(v.definition_id == definition_id)
+    tx.run(
+        insert(versions),
+        id=new_id(),
+        definition_id=definition_id,
+        number=tx.run(last).scalar_one() + 1,
+        status="draft",
+        graph=graph,
+        checksum=checksum,
+    )
+
+
+def change_version(tx: Transaction, version_id: str, **values: Any) -> None:
+    tx.run(update(versions).where(v.id == version_id).values(values))
+
+
+def delete_version(tx: Transaction, version_id: str) -> None:
+    tx.run(delete(versions).where(v.id == version_id))
+
+
+def with_due_slot(tx: Transaction) -> Sequence[str]:
+    return tx.run(_DUE).scalars().all()
+
+
+def scheduled(tx: Transaction) -> Sequence[Row[Any]]:
+    return tx.run(select(definitions).where(d.next_slot_at.is_not(None))).all()
+
+
+def lock_due_slot(tx: Transaction, definition_id: str) -> Row[Any] | None:
+    tx.atomic()
+    query = select(definitions).where(d.id == definition_id, d.next_slot_at <= NOW)
+    return tx.run(query.with_for_update(key_share=True, skip_locked=True)).first()
+
+
+def record_slot(
+    tx: Transaction, definition_id: str, at: datetime, status: str, through: datetime | None = None
+) -> None:
+    tx.run(
+        _RECORD_SLOT(tx.dialect), definition_id=definition_id, at=at, status=status, through=through
+    )
+
+
+def slots_of(tx: Transaction, definition_id: str, limit: int) -> Sequence[Row[Any]]:
+    query = select(slots).where(slots.c.definition_id == definition_id)
+    return tx.run(query.order_by(slots.c.at.desc()).limit(limit)).all()

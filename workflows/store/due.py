@@ -1,0 +1,93 @@
+"""What the sweep looks for among instances: visits nobody was told of, and lost claims."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, exists, func, select, update
+
+from .instances import COLUMNS, HINT, Instance, from_row
+from .rows import Hint
+from .sql import NOW, among, texts
+from .tables import SENT, UNSENT, definitions, instances, outbox, workers
+from .transaction import Transaction
+
+i = instances.c
+
+_MARK_SENT = update(instances).values(sent_at=NOW).returning(*HINT, i.due_at)
+_unlocked = select(i.id).with_for_update(key_share=True, skip_locked=True).correlate(None)
+_SEND_DUE = _MARK_SENT.where(
+    among(
+        i.id,
+        _unlocked.where(UNSENT, i.due_at <= NOW)
+        .order_by(i.due_at)
+        .limit(bindparam("limit"))
+        .scalar_subquery(),
+    )
+)
+_SEND_AGAIN = _MARK_SENT.where(
+    among(
+        i.id,
+        _unlocked.where(among(i.id, texts("instances")), i.due_at <= NOW).scalar_subquery(),
+    )
+)
+_NEXT_QUEUE = select(func.min(i.queue)).where(SENT, i.queue > bindparam("after"))
+_HEAD = (
+    select(i.id, i.due_at, i.sent_at)
+    .where(SENT, i.queue == bindparam("queue"))
+    .order_by(i.due_at)
+    .limit(bindparam("limit"))
+)
+
+
+class Sent(NamedTuple):
+    instance_id: str
+    due_at: datetime
+    sent_at: datetime
+
+
+def take_unsent(tx: Transaction, limit: int) -> list[Hint]:
+    """Mark as sent the timers, retries and starts that are due; oldest first."""
+    rows = sorted(tx.run(_SEND_DUE, limit=limit), key=lambda row: (row.due_at, row.id))
+    return [Hint._make(row[:-1]) for row in rows]
+
+
+def queue_heads(tx: Transaction, limit: int) -> Iterator[Sent]:
+    """The visits that have waited longest for a worker, `limit` for each queue."""
+    queue = ""
+    while queue := tx.run(_NEXT_QUEUE, after=queue).scalar_one():
+        yield from (Sent._make(row) for row in tx.run(_HEAD, queue=queue, limit=limit).all())
+
+
+def take_again(tx: Transaction, instance_ids: list[str]) -> list[Hint]:
+    return [Hint._make(row[:-1]) for row in tx.run(_SEND_AGAIN, instances=instance_ids)]
+
+
+_leaderless = ~exists().where(workers.c.id == i.worker_id)
+_LOST = (
+    select(*COLUMNS)
+    .where(i.worker_id.is_not(None), (i.deadline < NOW) | _leaderless)
+    .limit(bindparam("limit"))
+)
+
+
+def lock_lost(tx: Transaction, limit: int) -> list[Instance]:
+    """Lock the claims that are past their deadline or whose worker's lease has ended."""
+    if tx.run(_LOST, limit=1).first() is None:  # an idle sweep takes no write lock on SQLite
+        return []
+    tx.atomic()
+    rows = tx.run(_LOST.with_for_update(key_share=True, skip_locked=True), limit=limit)
+    return [from_row(row) for row in rows]
+
+
+def ready(tx: Transaction) -> list[Hint]:
+    """Every visit that a worker could claim now, oldest first."""
+    rows = tx.run(select(*HINT).where(SENT, i.due_at <= NOW).order_by(i.due_at, i.id))
+    return [Hint._make(row) for row in rows]
+
+
+def next_due(tx: Transaction) -> datetime | None:
+    """When a timer, retry, delivery or schedule slot next falls due."""
+    columns = (i.due_at, outbox.c.due_at, definitions.c.next_slot_at)
+    row = tx.run(select(*(select(func.min(c)).where(c > NOW).scalar_subquery() for c in columns)))
+    return min(filter(None, row.one()), default=None)

@@ -1,0 +1,244 @@
+"""Creating, claiming and waking instances. `transitions.py` writes their state."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from sqlalchemy import Row, bindparam, case, exists, false, literal_column, null, select, update
+
+from . import keys
+from .rows import Hint, Origin, State, subject_key
+from .sql import NOW, STAMP, among, texts, upsert
+from .tables import SENT, definitions, instances, step_runs, turns
+from .transaction import Transaction
+
+i = instances.c
+ACTIVE = i.ended_at.is_(None)
+HINT = (i.id, i.node, i.visit, i.step_type, i.queue)
+
+_ORIGIN, _STATE = Origin.__struct_fields__, State.__struct_fields__
+COLUMNS = tuple(i[name] for name in _ORIGIN + _STATE)
+_LOOKAHEAD = 128  # how far into a queue a worker looks for visits that it may batch
+
+
+class Instance(NamedTuple):
+    origin: Origin
+    state: State
+
+
+def from_row(row: Row[Any]) -> Instance:
+    """An instance from a row that begins with `COLUMNS`."""
+    return Instance(
+        Origin(**dict(zip(_ORIGIN, row, strict=False))),
+        State(**dict(zip(_STATE, row[len(_ORIGIN) :], strict=False))),
+    )
+
+
+_GIVEN = ("id", "key", "digest", "node", "queue", "chain", *_ORIGIN)
+_NEW: dict[str, Any] = {
+    **{name: bindparam(name, type_=i[name].type) for name in _GIVEN},
+    **dict.fromkeys(("revision", "nudges"), literal_column("0")),
+    **dict.fromkeys(("steps", "visit", "attempt", "first_attempt"), literal_column("1")),
+    **dict.fromkeys(("running", "alone"), false()),
+    **dict.fromkeys(("created_at", "mark"), STAMP),
+    "status": literal_column("'running'"),
+    "step_type": literal_column("'trigger'"),
+    "due_at": NOW,
+    "sent_at": case((bindparam("sent"), NOW)),
+}
+_still_current = (
+    (definitions.c.id == bindparam("definition_id"))
+    & (definitions.c.version_id == _NEW["version_id"])
+    & (definitions.c.status == "active")
+)
+_INSERT = upsert(
+    instances,
+    lambda insert: keys.unless_key_is_taken(
+        insert.from_select(list(_NEW), select(*_NEW.values()).where(_still_current))
+    ),
+)
+
+
+def insert(tx: Transaction, values: dict[str, Any], keys_kept: timedelta) -> str | None:
+    """Store an instance that is ready at its trigger; for a taken key, give the first one's id.
+
+    None means look again: the version may have been superseded or retired since it was read.
+    """
+    return keys.insert_once(tx, instances, _INSERT, values | {"sent": tx.sees_commit}, keys_kept)
+
+
+def key_holder(tx: Transaction, key_digest: str, keys_kept: timedelta) -> str | None:
+    return keys.holder(tx, instances, key_digest, keys_kept)
+
+
+_BY_ID = i.id == bindparam("instance")
+_GET = select(*COLUMNS).where(_BY_ID)
+# An update, since SQLite ignores FOR UPDATE and the caller's transaction may be a deferred one.
+_LOCK = update(instances).where(_BY_ID).values(nudges=i.nudges).returning(*COLUMNS)
+
+
+def get(tx: Transaction, instance_id: str) -> Instance | None:
+    row = tx.run(_GET, instance=instance_id).first()
+    return from_row(row) if row else None
+
+
+def lock(tx: Transaction, instance_id: str) -> Instance | None:
+    tx.atomic()
+    row = tx.run(_LOCK, instance=instance_id).first()
+    return from_row(row) if row else None
+
+
+_CLAIM = (
+    update(instances)
+    .values(due_at=null(), sent_at=null(), revision=i.revision + 1)
+    .returning(*COLUMNS, NOW)
+)
+_CLAIM_ONE = _CLAIM.where(_BY_ID, i.due_at <= NOW)
+_head = select(i.id).where(SENT, i.queue == bindparam("on_queue")).order_by(i.due_at)
+_batchable = (
+    select(i.id)
+    .where(among(i.id, _head.limit(_LOOKAHEAD).correlate(None).scalar_subquery()))
+    .where(among(i.step_type, texts("step_types")), i.due_at <= NOW, ~i.alone)
+    .order_by(i.due_at)
+    .limit(bindparam("room"))
+    .with_for_update(key_share=True, skip_locked=True)
+)
+_CLAIM_READY = _CLAIM.where(among(i.id, _batchable.correlate(None).scalar_subquery()))
+_CLAIMED = select(*COLUMNS, NOW).where(
+    i.worker_id == bindparam("worker_id"), i.token == bindparam("token")
+)
+
+
+class Lease(NamedTuple):
+    """What a claim writes on an instance."""
+
+    token: str
+    worker_id: str
+    deadline: datetime
+
+
+def claim(tx: Transaction, lease: Lease, instance_id: str) -> list[Instance]:
+    """Claim one instance if it is due."""
+    return _claims(tx, tx.run(_CLAIM_ONE, **lease._asdict(), instance=instance_id).all())
+
+
+def claim_ready(
+    tx: Transaction, lease: Lease, queue: str, step_types: Collection[str], room: int
+) -> list[Instance]:
+    """Claim the oldest ready visits of these types, skipping those that others have locked."""
+    rows = tx.run(
+        _CLAIM_READY, **lease._asdict(), on_queue=queue, step_types=list(step_types), room=room
+    )
+    return _claims(tx, rows.all())
+
+
+def claimed_under(tx: Transaction, lease: Lease) -> list[Instance]:
+    """What a statement whose reply was lost has claimed or kept."""
+    return _claims(tx, tx.run(_CLAIMED, token=lease.token, worker_id=lease.worker_id).all())
+
+
+def _claims(tx: Transaction, rows: Sequence[Row[Any]]) -> list[Instance]:
+    if rows:
+        tx.clock.observe(rows[0][-1])
+    return [from_row(row) for row in rows]
+
+
+def disown(tx: Transaction, lease: Lease) -> None:
+    """Leave claims to the sweep as though their worker had died."""
+    mine = (i.worker_id == lease.worker_id) & (i.token == lease.token)
+    tx.run(update(instances).where(mine).values(worker_id=""))
+
+
+_HOLD = select(i.id).where(_BY_ID, i.token == bindparam("token")).with_for_update(key_share=True)
+
+
+def is_claimed(tx: Transaction, instance_id: str, token: str) -> bool:
+    """Check a claim and lock the instance, so that the claim lasts until the commit."""
+    return tx.run(_HOLD, instance=instance_id, token=token).first() is not None
+
+
+_asleep = (i.status == "waiting") & i.token.is_(None) & i.sent_at.is_(None)
+_LISTED = among(i.id, texts("instances"))
+# In id order, as a batch of transitions locks them.
+_LOCK_FOR_NUDGE = (
+    select(*HINT, _asleep.label("asleep"))
+    .where(_LISTED)
+    .order_by(i.id)
+    .with_for_update(key_share=True)
+)
+_NUDGE = (
+    update(instances)
+    .where(_LISTED)
+    .values(
+        nudges=i.nudges + 1,
+        due_at=case((_asleep, NOW), else_=i.due_at),
+        sent_at=case((_asleep, NOW), else_=i.sent_at),
+    )
+)
+
+
+def nudge(tx: Transaction, instance_ids: list[str]) -> list[Hint]:
+    """Make waiting instances look at their waits again. Gives those that were asleep."""
+    tx.atomic()
+    rows = tx.run(_LOCK_FOR_NUDGE, instances=instance_ids).all()
+    tx.run(_NUDGE, instances=instance_ids)
+    return [Hint._make(row[:-1]) for row in rows if row.asleep]
+
+
+_OUTPUT = (
+    select(step_runs.c.output)
+    .where(step_runs.c.instance_id == bindparam("instance"), step_runs.c.node == bindparam("node"))
+    .where(step_runs.c.status == "completed")
+    .order_by(step_runs.c.visit.desc())
+    .limit(1)
+)
+
+
+def latest_output(tx: Transaction, instance_id: str, node: str) -> dict[str, Any] | None:
+    row = tx.run(_OUTPUT, instance=instance_id, node=node).first()
+    return (row.output or {}) if row else None
+
+
+def has_failed_attempt(tx: Transaction, state: State) -> bool:
+    """Whether the instance's last attempt failed, as opposed to the graph failing it."""
+    r = step_runs.c
+    last = (r.node == state.node) & (r.visit == state.visit) & (r.attempt == state.attempt)
+    failed = exists().where(r.instance_id == state.id, last, r.status == "failed")
+    return bool(tx.run(select(failed)).scalar())
+
+
+def active_children(tx: Transaction, parent_id: str, *, awaited_only: bool) -> list[str]:
+    rows = tx.run(select(i.id, i.awaited, i.ended_at).where(i.parent_id == parent_id))
+    return sorted(row.id for row in rows if not row.ended_at and (row.awaited or not awaited_only))
+
+
+# Filtered in Python, so that no planner prefers the index of active instances.
+_FOR_SUBJECT = (
+    select(i.id, i.definition, i.ended_at)
+    .where(i.subject_id == bindparam("subject_id"), i.subject_type == bindparam("subject_type"))
+    .order_by(i.created_at, i.id)
+)
+
+
+def active_for_subject(
+    tx: Transaction, subject_type: str, subject_id: str, definition: str | None = None
+) -> list[str]:
+    """Oldest first."""
+    rows = tx.run(_FOR_SUBJECT, subject_type=subject_type, subject_id=subject_id)
+    return [row.id for row in rows if not row.ended_at and definition in (None, row.definition)]
+
+
+_LOCK_TURN = upsert(
+    turns,
+    lambda insert: insert.on_conflict_do_update(
+        index_elements=list(turns.primary_key), set_={"subject": insert.excluded.subject}
+    ),
+)
+
+
+def lock_subject(tx: Transaction, subject_type: str, subject_id: str, definition: str) -> list[str]:
+    """Keep other starts for this subject out until the commit. Gives its active instances."""
+    tx.atomic()
+    subject = subject_key(subject_type, subject_id)
+    tx.run(_LOCK_TURN(tx.dialect), definition=definition, subject=subject)
+    return active_for_subject(tx, subject_type, subject_id, definition)

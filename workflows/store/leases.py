@@ -1,0 +1,58 @@
+"""One lease for each worker process. A claim lasts while its worker's row exists."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import Row, delete, null, select, update
+
+from .sql import NOW, upsert
+from .tables import workers
+from .transaction import Transaction
+
+w = workers.c
+
+_RENEWED = {"renewed_at": NOW, "suspected_at": null()}
+_RENEW = upsert(
+    workers,
+    lambda insert: insert.values(renewed_at=NOW).on_conflict_do_update(
+        index_elements=[w.id], set_=_RENEWED
+    ),
+)
+_ALL = select(workers, NOW.label("now"))
+
+
+def renew(
+    tx: Transaction, worker_id: str, *, keeper: str | None, pid: int, interval: float
+) -> None:
+    values = {"id": worker_id, "keeper": keeper, "pid": pid, "interval_ms": round(interval * 1000)}
+    tx.run(_RENEW(tx.dialect), **values)
+    tx.now()
+
+
+def kept_by(tx: Transaction, keeper: str) -> Sequence[Row[Any]]:
+    return tx.run(_ALL.where(w.keeper == keeper)).all()
+
+
+def vouch(tx: Transaction, worker_ids: list[str]) -> None:
+    tx.run(update(workers).where(w.id.in_(worker_ids)).values(_RENEWED))
+
+
+def end(tx: Transaction, worker_ids: list[str]) -> None:
+    tx.run(delete(workers).where(w.id.in_(worker_ids)))
+
+
+def expire(tx: Transaction) -> None:
+    """End the leases that missed three renewals.
+
+    The third is counted from when a sweep noticed the second, so after a stall of the database
+    every worker still has one whole interval in which to renew.
+    """
+    for row in tx.run(_ALL).all():
+        interval = timedelta(milliseconds=row.interval_ms)
+        unrenewed = (w.id == row.id) & (w.renewed_at == row.renewed_at)
+        if row.suspected_at is None:
+            if row.now - row.renewed_at >= 2 * interval:
+                tx.run(update(workers).where(unrenewed).values(suspected_at=NOW))
+        elif row.now - row.suspected_at >= interval:
+            tx.run(delete(workers).where(unrenewed))

@@ -1,0 +1,71 @@
+"""Work that must follow a commit at least once."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Row, bindparam, case, delete, exists, insert, null, select, update
+
+from .sql import NOW, among
+from .tables import outbox, workers
+from .transaction import Transaction
+
+o = outbox.c
+
+_ADD = insert(outbox).values(attempts=0, due_at=NOW, sent_at=case((bindparam("sent"), NOW)))
+_due = select(o.id).where(o.due_at <= NOW).order_by(o.due_at, o.id).correlate(None)
+_unlocked = _due.with_for_update(key_share=True, skip_locked=True)
+_CLAIM = (
+    update(outbox)
+    .where(among(o.id, _unlocked.limit(1).scalar_subquery()))
+    .values(attempts=o.attempts + 1, sent_at=null())
+    .returning(o.id, o.kind, o.payload, o.attempts)
+)
+_DONE = delete(outbox).where(o.id == bindparam("entry"))
+_HEAD = _due.with_only_columns(o.id, o.sent_at).limit(1)
+_ORPHANS = select(o.id).where(
+    o.worker_id.is_not(None), ~exists().where(workers.c.id == o.worker_id)
+)
+
+
+def add(tx: Transaction, entries: Sequence[tuple[str, dict[str, Any]]]) -> None:
+    tx.run_many(
+        _ADD,
+        [{"kind": kind, "payload": payload, "sent": tx.sees_commit} for kind, payload in entries],
+    )
+
+
+def claim(tx: Transaction, worker_id: str, deadline: datetime) -> Row[Any] | None:
+    """Claim the oldest due entry. At `deadline` it is simply due again."""
+    return tx.run(_CLAIM, worker_id=worker_id, due_at=deadline).first()
+
+
+def finish(tx: Transaction, entry_id: int) -> None:
+    tx.run(_DONE, entry=entry_id)
+
+
+def postpone(tx: Transaction, entry: Row[Any], due_at: datetime, error: str) -> None:
+    """Keep a failed entry, with whatever progress its handler noted in the payload."""
+    mine = (o.id == entry.id) & (o.attempts == entry.attempts)
+    values = {"due_at": due_at, "error": error, "worker_id": None, "payload": entry.payload}
+    tx.run(update(outbox).where(mine).values(values))
+
+
+def free_orphans(tx: Transaction) -> None:
+    """Make due again what a worker held when its lease ended."""
+    if orphans := tx.run(_ORPHANS).scalars().all():
+        still = o.id.in_(orphans) & o.id.in_(_ORPHANS.correlate(None))
+        tx.run(update(outbox).where(still).values(worker_id=None, due_at=NOW))
+
+
+def take_unsent(tx: Transaction, sent_before: datetime) -> bool:
+    """Whether the oldest due entry needs a message; if so it counts as sent from now."""
+    head = tx.run(_HEAD).first()
+    if head is None or (head.sent_at and head.sent_at > sent_before):
+        return False
+    tx.run(update(outbox).where(o.id == head.id).values(sent_at=NOW))
+    return True
+
+
+def failing(tx: Transaction, limit: int) -> Sequence[Row[Any]]:
+    return tx.run(select(outbox).where(o.error.is_not(None)).order_by(o.id).limit(limit)).all()

@@ -1,0 +1,40 @@
+"""Start, emit and signal messages that were refused, kept so that they can be sent again."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Row, delete, select
+
+from .sql import NOW, upsert
+from .tables import refusals
+from .transaction import Transaction
+
+r = refusals.c
+
+_KEEP = upsert(
+    refusals,
+    lambda insert: insert.values(refused_at=NOW).on_conflict_do_update(
+        index_elements=[r.id],
+        set_={name: insert.excluded[name] for name in ("code", "message", "refused_at")},
+    ),
+)
+
+
+def keep(tx: Transaction, **values: str) -> None:
+    tx.run(_KEEP(tx.dialect), **values)
+
+
+def find(
+    tx: Transaction, owner: str | None, *, refusal_id: str | None = None, limit: int = 1
+) -> Sequence[Row[Any]]:
+    """Newest first."""
+    query = select(refusals).order_by(r.refused_at.desc(), r.id).limit(limit)
+    if owner is not None:
+        query = query.where(r.owner == owner)
+    if refusal_id is not None:
+        query = query.where(r.id == refusal_id)
+    return tx.run(query).all()
+
+
+def remove(tx: Transaction, refusal_id: str) -> None:
+    tx.run(delete(refusals).where(r.id == refusal_id))

@@ -1,0 +1,154 @@
+"""The rows that the engine reads and writes whole.
+
+An absent owner or subject is "" here and in the tables, so that plain equality and unique
+indexes treat "nobody" as one more value.
+"""
+
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct
+
+from ..steps.results import Signal
+
+Status = Literal["running", "waiting", "completed", "failed", "cancelled"]
+
+
+class Subscription(Struct, frozen=True):
+    """The events that wake a wait. `path` and `correlation` narrow them by one payload value."""
+
+    name: str
+    owner: str
+    subject: str
+    path: str = ""
+    correlation: str = ""
+
+
+class Waiting(Struct, frozen=True, omit_defaults=True):
+    """What the live visit waits for."""
+
+    subscription: Subscription | None = None
+    event: str | None = None
+    where: dict[str, Any] | None = None
+    condition: dict[str, Any] | None = None
+    child: str | None = None
+    turn: bool = False
+    poll: Any = None
+    until: datetime | None = None
+    timeout_at: datetime | None = None
+    probed: bool = False  # whether what happened before the subscription has been looked at
+
+
+class Escalation(Struct, frozen=True):
+    """The live visit's next escalation level; `due_at` is None once the last has fired."""
+
+    level: int
+    due_at: datetime | None
+    attempt: int = 1
+
+
+class Failure(Struct, frozen=True, omit_defaults=True):
+    """Why an attempt or an instance failed."""
+
+    code: str
+    message: str
+    node: str | None = None
+    details: dict[str, Any] = {}
+
+
+class Origin(Struct, frozen=True, kw_only=True):
+    """The columns of an instance that its start fixes."""
+
+    definition: str
+    version_id: str
+    owner: str
+    subject_type: str
+    subject_id: str
+    starter: str | None
+    input: dict[str, Any]
+    trigger: dict[str, Any]
+    parent_id: str | None
+    awaited: bool
+    root_id: str
+    depth: int
+    created_at: datetime
+
+
+class State(Struct, kw_only=True, omit_defaults=True):
+    """The columns of an instance that transitions change, the live attempt among them.
+
+    Every default is None, since an omitted field is written as NULL.
+    """
+
+    id: str
+    status: Status
+    revision: int  # counts claims and transitions
+    nudges: int  # counts wake-ups, so that one arriving during a claim is not lost
+    mark: datetime  # waits take events emitted after this
+    chain: int  # how many starts and events led here with no timer between them
+    steps: int
+    failure: Failure | None = None
+    cancel_reason: str | None = None
+    ended_at: datetime | None = None
+
+    node: str
+    step_type: str
+    visit: int
+    visits: dict[str, int] | None = None  # only nodes on a cycle; all others have one visit
+    attempt: int
+    first_attempt: int  # where the retry budget starts; a manual retry moves it
+    started_at: datetime | None = None
+    first_started_at: datetime | None = None
+    live_input: dict[str, Any] | None = None
+    live_output: dict[str, Any] | None = None
+    wait: Waiting | None = None
+    signal: Signal | None = None
+    escalation: Escalation | None = None
+
+    queue: str
+    due_at: datetime | None = None  # claimable from then on; None while claimed or ended
+    sent_at: datetime | None = None  # when a message was last sent for it
+    stalled_since: datetime | None = None  # since when workers have put it back
+    stall_reason: str | None = None
+
+    token: str | None = None
+    worker_id: str | None = None
+    deadline: datetime | None = None
+    running: bool  # known to be executing, so a crash costs the attempt
+    alone: bool  # was in a batch that crashed, so it may not join another
+
+
+class StepRunRow(Struct, kw_only=True, omit_defaults=True):
+    """One ended attempt. Written once and never changed."""
+
+    instance_id: str
+    node: str
+    visit: int
+    attempt: int
+    number: int  # the visit's place in the instance's path, from 1
+    step_type: str
+    status: Literal["completed", "failed", "cancelled"]
+    outcome: str | None = None
+    input: dict[str, Any] | None = None
+    output: dict[str, Any] | None = None
+    error: Failure | None = None
+    started_at: datetime | None = None
+    finished_at: datetime
+
+
+class Hint(NamedTuple):
+    """A ready visit that a worker should be told of."""
+
+    instance_id: str
+    node: str
+    visit: int
+    step_type: str
+    queue: str
+
+
+def subject_key(subject_type: str, subject_id: str) -> str:
+    """A subject as events and waits name it."""
+    return f"{subject_type}:{subject_id}" if subject_type else ""
+
+
+ANY_SUBJECT = "*"

@@ -1,0 +1,28 @@
+"""The session that subjects are read with and `once()` effects are written in."""
+
+from sqlalchemy import Connection, Engine
+from sqlalchemy.orm import Session
+
+
+class HostSession(Session):
+    """Writes nothing unasked. Inside an effect, `commit` only flushes: the engine commits."""
+
+    in_effect = False
+
+    def __init__(self, bind: Engine | Connection) -> None:
+        super().__init__(
+            bind, autoflush=False, expire_on_commit=False, join_transaction_mode="rollback_only"
+        )
+
+    def commit(self) -> None:
+        if self.in_effect:
+            self.flush()
+        else:
+            super().commit()
+
+    def end_reading(self) -> None:
+        """End the transaction, writing nothing. Objects stay loaded unless one was changed."""
+        if self.dirty or self.new or self.deleted:
+            self.rollback()
+        else:
+            super().commit()

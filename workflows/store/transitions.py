@@ -1,0 +1,96 @@
+"""Writing instances' new states and their ended attempts, fenced by revision.
+
+A claim and every transition raise the revision, so a state that was read under a claim since
+lost matches no row. PostgreSQL does a whole batch in one statement.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+from sqlalchemy import (
+    JSON,
+    ColumnElement,
+    Table,
+    Text,
+    Update,
+    bindparam,
+    case,
+    cast,
+    column,
+    func,
+    insert,
+    null,
+    select,
+    update,
+)
+
+from .rows import State, StepRunRow
+from .sql import NOW, among
+from .tables import instances, step_runs
+from .transaction import Transaction
+
+i = instances.c
+
+
+def _update(new: Mapping[str, ColumnElement[Any]]) -> Update:
+    values = {name: new[name] for name in State.__struct_fields__ if name not in ("id", "nudges")}
+    # A wake-up that came during the claim may not have been seen, so the wait is due again.
+    nudged = (i.nudges != new["nudges"]) & (new["status"] == "waiting") & new["token"].is_(None)
+    values["due_at"] = case((nudged, NOW), else_=new["due_at"])
+    values["sent_at"] = case((nudged, null()), else_=new["sent_at"])
+    return (
+        update(instances)
+        .where(i.id == new["id"], i.revision == new["revision"] - 1)
+        .values(values)
+        .returning(i.id, i.nudges)
+    )
+
+
+def _records(parameter: str, table: Table, names: Sequence[str]) -> Any:
+    return (
+        func.json_to_recordset(cast(bindparam(parameter, type_=Text), JSON))
+        .table_valued(*(column(name, table.c[name].type) for name in names))
+        .render_derived(name=f"{parameter}_record", with_types=True)
+    )
+
+
+def _batch() -> Any:
+    states = select(_records("states", instances, State.__struct_fields__)).cte("states")
+    runs = _records("runs", step_runs, StepRunRow.__struct_fields__)
+    locked = (
+        select(i.id)
+        .where(among(i.id, select(states.c.id).correlate(None).scalar_subquery()))
+        .order_by(i.id)  # as a nudge locks them
+        .with_for_update(key_share=True)
+        .correlate(None)
+    )
+    moved = (
+        _update(dict(states.c.items())).where(among(i.id, locked.scalar_subquery())).cte("moved")
+    )
+    logged = insert(step_runs).from_select(
+        StepRunRow.__struct_fields__, select(runs).where(runs.c.instance_id.in_(select(moved.c.id)))
+    )
+    return select(moved).add_cte(logged.cte("logged"))
+
+
+_BATCH = _batch()
+_ONE = _update(
+    {name: bindparam(f"new_{name}", type_=i[name].type) for name in State.__struct_fields__}
+)
+_LOG = insert(step_runs)
+
+
+def write(tx: Transaction, states: Sequence[State], runs: Sequence[StepRunRow]) -> dict[str, int]:
+    """Gives the instances that were written, each with its count of nudges."""
+    if tx.dialect == "postgresql":
+        encode = msgspec.json.encode
+        rows = tx.run(_BATCH, states=encode(states).decode(), runs=encode(runs).decode())
+        return {row.id: row.nudges for row in rows}
+    tx.atomic()
+    moved: dict[str, int] = {}
+    for state in states:
+        values = {f"new_{name}": value for name, value in msgspec.structs.asdict(state).items()}
+        moved |= {row.id: row.nudges for row in tx.run(_ONE, **values)}
+    tx.run_many(_LOG, [msgspec.structs.asdict(run) for run in runs if run.instance_id in moved])
+    return moved
