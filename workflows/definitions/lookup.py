@@ -1,0 +1,68 @@
+"""Validation against this application and one owner's definitions."""
+
+from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..engine.runtime import Runtime
+from ..language import validation
+from ..language.fields import Field
+from ..language.validation import ChildDefinition, Report
+from ..steps.catalogue import Catalogue
+from ..store import definitions
+from ..store.transaction import Transaction
+
+
+@dataclass
+class Validator:
+    """Opens `transaction` only for a graph that starts other definitions.
+
+    `unsaved` holds definitions to take as published in place of the stored ones.
+    """
+
+    runtime: Runtime
+    owner: str
+    transaction: Callable[[], AbstractContextManager[Transaction]]
+    unsaved: Mapping[str, ChildDefinition] = field(default_factory=dict)
+
+    def validate(self, graph: Any, subject_type: str | None, key: str | None) -> Report:
+        return validation.validate(
+            graph,
+            subject_type=subject_type,
+            lookup=self,
+            limits=self.runtime.settings,
+            key=key,
+            owned=bool(self.owner),
+        )
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return self.runtime.catalogue
+
+    def subject_types(self) -> Collection[str]:
+        return self.runtime.subjects.types.keys()
+
+    def subject_fields(self, type: str) -> Mapping[str, Field]:
+        return self.runtime.subjects.types[type].fields
+
+    def subject_has_owner(self, type: str) -> bool:
+        return self.runtime.subjects.types[type].has_owner
+
+    def owner_fields(self) -> Mapping[str, Field]:
+        owners = self.runtime.subjects.owners
+        return owners.fields if owners else {}
+
+    def definition_keys(self) -> Collection[str]:
+        with self.transaction() as tx:
+            return [*self.unsaved, *(row.key for row in definitions.listed(tx, [self.owner]))]
+
+    def definition(self, key: str) -> ChildDefinition | None:
+        if key in self.unsaved:
+            return self.unsaved[key]
+        with self.transaction() as tx:
+            row = definitions.get(tx, key, self.owner)
+            if row is None:
+                return None
+            graph = row.version_id and definitions.version(tx, row.version_id).graph
+        return ChildDefinition(row.subject_type or None, graph)

@@ -1,0 +1,89 @@
+"""The only writer of instance state."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from msgspec.structs import replace
+
+from ..store import events, history, outbox, transitions
+from ..store.instances import Instance
+from ..store.rows import Hint, State
+from ..store.transaction import Transaction
+from . import commands as c
+from . import matching
+from .decide import decide
+from .runtime import Runtime
+
+
+def apply(runtime: Runtime, tx: Transaction, batch: Sequence[c.Transition]) -> dict[str, State]:
+    """Write the transitions whose instance has not moved on, and give their stored states.
+
+    Each instance row is locked before its step runs, waits and escalations.
+    """
+    now = runtime.clock.now()
+    states = [
+        replace(
+            each.state,
+            revision=each.state.revision + 1,
+            sent_at=now if tx.sees_commit and _is_due(each.state, now) else None,
+        )
+        for each in batch
+    ]
+    if any(each.writes for each in batch):
+        tx.atomic()
+    nudges = transitions.write(tx, states, [run for each in batch for run in each.runs])
+
+    stored: dict[str, State] = {}
+    hints: list[Hint] = []
+    deliveries: list[tuple[str, dict[str, Any]]] = []
+    for transition, state in zip(batch, states, strict=True):
+        if state.id not in nudges:
+            continue
+        for write in transition.writes:
+            if isinstance(write, c.Deliver):
+                deliveries.append((write.kind, write.payload))
+            else:
+                _write(runtime, tx, state.id, write)
+        woken = state.status == "waiting" and not state.token and nudges[state.id] != state.nudges
+        if state.sent_at or woken:
+            hints.append(Hint(state.id, state.node, state.visit, state.step_type, state.queue))
+        state.nudges = nudges[state.id]
+        stored[state.id] = state
+    if hints:
+        tx.after_commit(lambda: runtime.dispatcher.send(hints))
+    enqueue(runtime, tx, deliveries)
+    return stored
+
+
+def command(runtime: Runtime, tx: Transaction, locked: Instance, given: c.Command) -> None:
+    """Decide and apply for an instance that `tx` has locked."""
+    program = runtime.program(tx, locked.origin.version_id)
+    apply(runtime, tx, [decide(program, *locked, given, tx.now())])
+
+
+def enqueue(runtime: Runtime, tx: Transaction, entries: list[tuple[str, dict[str, Any]]]) -> None:
+    """Put work in the outbox, to be delivered at least once if `tx` commits."""
+    if entries:
+        outbox.add(tx, entries)
+        tx.after_commit(lambda: runtime.dispatcher.send_outbox())
+
+
+def _is_due(state: State, now: datetime) -> bool:
+    return state.due_at is not None and state.due_at <= now
+
+
+def _write(runtime: Runtime, tx: Transaction, instance_id: str, write: c.Write) -> None:
+    match write:
+        case c.Subscribe(None):
+            events.unsubscribe(tx, instance_id)
+        case c.Subscribe(subscription) if subscription:
+            events.subscribe(tx, instance_id, subscription)
+        case c.TakeEvent(event_id):
+            events.take(tx, instance_id, event_id)
+        case c.DeclineEvents(event_ids):
+            events.decline(tx, instance_id, event_ids)
+        case c.Poke(name, subject):
+            matching.poke(runtime, tx, name, subject)
+        case c.LogEscalation(values):
+            history.log_escalation(tx, instance_id=instance_id, **values)

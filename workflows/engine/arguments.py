@@ -1,0 +1,28 @@
+"""Checks on the ids and keys that callers pass."""
+
+from uuid import UUID
+
+from ..language.errors import StepwellError
+from ..language.jsondata import plain
+
+MAX_LENGTH = 255
+
+
+def identifier(value: object, name: str) -> str:
+    """An id or key as the text that is stored, so 7 and "7" are the same."""
+    if isinstance(value, bool) or not isinstance(value, str | int | UUID):
+        raise StepwellError(
+            "invalid_argument",
+            f"{name} must be text, an integer or a UUID, not {type(value).__name__}",
+        )
+    text = str(plain(value, name, "invalid_argument"))
+    if not 0 < len(text) <= MAX_LENGTH:
+        raise StepwellError(
+            "invalid_argument", f"{name} must have 1 to {MAX_LENGTH} characters, not {len(text)}"
+        )
+    return text
+
+
+def optional(value: object, name: str) -> str:
+    """As `identifier`, with "" for None."""
+    return "" if value is None else identifier(value, name)

@@ -1,0 +1,115 @@
+"""The surroundings of one attempt: its owner, its subject and the `ctx` that a step sees."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ..language.errors import StepwellError
+from ..language.scope import Scope
+from ..steps.context import StepContext
+from ..store import instances
+from ..store.rows import Origin, State
+from .loop import Loop
+from .once import Ledger
+from .program import Program
+from .runtime import CAUSE, Cause, Runtime
+from .sources import Reader, Subject, missing
+
+
+class Attempt:
+    """`outputs` holds earlier steps' outputs that are known already, committed or not."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        program: Program,
+        origin: Origin,
+        state: State,
+        outputs: dict[str, Any],
+    ) -> None:
+        self.runtime, self.program, self.origin, self.state = runtime, program, origin, state
+        self.node = program.graph.nodes[state.node]
+        self.timeout = program.timeout(self.node)
+        self.reader = Reader(runtime.database)
+        self.ledger = Ledger(runtime, self.reader, state, self.timeout)
+        self.subject: Subject | None = None
+        self._outputs = outputs
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        outer = CAUSE.set(Cause(self.runtime, self.state.chain, self.state.id))
+        try:
+            with self.runtime.acting_for(self.origin.owner), self.reader:
+                yield
+        finally:
+            CAUSE.reset(outer)
+
+    def load_subject(self) -> None:
+        origin, subjects = self.origin, self.runtime.subjects
+        if not origin.subject_type:
+            return
+        with self.runtime.database.explaining():
+            subject = subjects.source(origin.subject_type).load(self.reader, origin.subject_id)
+            self.reader.release()
+        if subject is None:
+            raise missing(origin.subject_type, origin.subject_id)
+        if not subjects.belongs(subject, origin.owner):
+            raise StepwellError(
+                "owner_mismatch", f'{subject.type} "{subject.id}" now has another owner'
+            )
+        self.subject = subject
+
+    def scope(self) -> Scope:
+        origin = self.origin
+        return Scope(
+            self.program.graph,
+            self.runtime.clock.now(),
+            input=origin.input,
+            trigger=origin.trigger,
+            starter=origin.starter,
+            subject=self.subject,
+            owner=self._owner,
+            output=self._output,
+        )
+
+    def context(self) -> StepContext:
+        origin, state = self.origin, self.state
+        return StepContext(
+            self.scope(),
+            self.node,
+            self.ledger,
+            instance_id=state.id,
+            visit=state.visit,
+            attempt=state.attempt,
+            signal=state.signal,
+            subject=self.subject and self.subject.value,
+            subject_type=origin.subject_type or None,
+            subject_id=origin.subject_id or None,
+            owner=origin.owner or None,
+            actor=origin.starter if self.program.graph.actor == "on_behalf_of" else None,
+        )
+
+    def call(self, hook: Callable[[StepContext], Any], ctx: StepContext) -> Any:
+        result = hook(ctx)
+        if inspect.isawaitable(result):
+            return self.runtime.local(Loop).wait_for(result, self.timeout)
+        return result
+
+    def _owner(self) -> Subject | None:
+        with self.runtime.database.explaining():
+            return self.runtime.subjects.load_owner(self.reader, self.origin.owner)
+
+    def _output(self, node_id: str) -> dict[str, Any] | None:
+        if node_id == self.program.graph.trigger.id:
+            return trigger_output(self.origin)
+        if node_id not in self._outputs:
+            with self.runtime.transaction() as tx:
+                self._outputs[node_id] = instances.latest_output(tx, self.state.id, node_id)
+        output: dict[str, Any] | None = self._outputs[node_id]
+        return output
+
+
+def trigger_output(origin: Origin) -> dict[str, Any]:
+    """Read from the instance and not stored a second time."""
+    return {"input": origin.input, "trigger": origin.trigger}

@@ -1,0 +1,144 @@
+"""What can happen to an instance, and the transition that `decide` answers with."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from ..steps.results import Complete, End, Signal
+from ..store.instances import Lease
+from ..store.rows import Failure, Origin, State, StepRunRow, Subscription, Waiting
+
+
+@dataclass(slots=True)
+class Begin:
+    """The live attempt starts."""
+
+
+@dataclass(slots=True)
+class Completed:
+    result: Complete | End
+    input: dict[str, Any] | None
+
+
+@dataclass(slots=True)
+class Failed:
+    failure: Failure
+    retryable: bool = False
+    not_before: datetime | None = None
+    input: dict[str, Any] | None = None
+    exception: Exception | None = None  # for logs and Celery's signals
+
+
+@dataclass(slots=True)
+class Waits:
+    wait: Waiting
+    input: dict[str, Any] | None
+    output: dict[str, Any]
+
+
+@dataclass(slots=True)
+class Fired:
+    """The wait is over. `at` is when its event was emitted or its time fell due."""
+
+    signal: Signal
+    at: datetime | None = None
+    event_id: str | None = None
+    chain: int = 0
+
+
+@dataclass(slots=True)
+class StillWaiting:
+    declined: list[str]  # events that `where` turned down
+
+
+@dataclass(slots=True)
+class Escalated:
+    failed: Failed | None
+
+
+@dataclass(slots=True)
+class Hold:
+    """The worker keeps the instance. With `running`, it runs this visit next and on its own."""
+
+    lease: Lease
+    running: bool
+
+
+@dataclass(slots=True)
+class Release:
+    """The worker hands the visit back to the broker."""
+
+
+@dataclass(slots=True)
+class PutBack:
+    """This worker cannot run the visit now. That costs no attempt."""
+
+    reason: str
+
+
+@dataclass(slots=True)
+class Lost:
+    """The claim has outlived its worker, its deadline or its instance."""
+
+
+@dataclass(slots=True)
+class Cancel:
+    reason: str | None
+
+
+@dataclass(slots=True)
+class Retry:
+    """An operator gives the failed step a fresh budget of attempts."""
+
+
+Outcome = Completed | Failed | Waits | Fired | StillWaiting | Escalated | PutBack
+Command = Outcome | Begin | Hold | Release | Lost | Cancel | Retry
+
+
+@dataclass(slots=True)
+class Subscribe:
+    subscription: Subscription | None  # None ends the subscription
+
+
+@dataclass(slots=True)
+class TakeEvent:
+    event_id: str
+
+
+@dataclass(slots=True)
+class DeclineEvents:
+    event_ids: list[str]
+
+
+@dataclass(slots=True)
+class Poke:
+    """Wake the waits on one of the engine's own events, to look again for themselves."""
+
+    name: str
+    subject: str
+
+
+@dataclass(slots=True)
+class Deliver:
+    kind: str
+    payload: dict[str, Any]
+
+
+@dataclass(slots=True)
+class LogEscalation:
+    values: dict[str, Any]
+
+
+Write = Subscribe | TakeEvent | DeclineEvents | Poke | Deliver | LogEscalation
+
+SUBJECT_CHANGED, CHILD_ENDED, TURN_ENDED = "@changed", "@ended", "@turn"
+
+
+@dataclass(slots=True)
+class Transition:
+    """An instance's next state, and the rows that must commit with it."""
+
+    origin: Origin
+    state: State
+    runs: list[StepRunRow] = field(default_factory=list)
+    writes: list[Write] = field(default_factory=list)

@@ -1,0 +1,352 @@
+"""The transition function: no I/O, no clock, no randomness."""
+
+import copy
+import zlib
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+from msgspec.structs import replace
+
+from ..language.errors import StepwellError
+from ..language.scope import Scope
+from ..steps.results import End
+from ..store.rows import Escalation, Failure, Origin, State, Status, StepRunRow, subject_key
+from . import commands as c
+from .program import Program
+
+# Cancels and retries may come from a process that has none of the application's listeners.
+_ALWAYS_ANNOUNCED = ("instance.cancelled", "instance.retried")
+_LONGEST_PAUSE = 100 * 365 * 86_400
+
+
+def decide(
+    program: Program, origin: Origin, state: State, command: c.Command, now: datetime
+) -> c.Transition:
+    """A state whose `token` is still set goes on in the same worker; any other is let go."""
+    decision = _Decision(program, origin, state, now)
+    try:
+        _RULES[type(command)](decision, command)
+    except StepwellError as error:  # a due time that the calendar cannot give
+        decision = _Decision(program, origin, state, now)
+        decision.failed(c.Failed(Failure(error.code, error.message)))
+    return decision.transition
+
+
+class _Decision:
+    __slots__ = ("node", "now", "origin", "program", "state", "transition")
+
+    def __init__(self, program: Program, origin: Origin, state: State, now: datetime) -> None:
+        self.program, self.origin, self.now = program, origin, now
+        self.state = copy.copy(state)
+        self.node = program.graph.nodes[state.node]
+        self.transition = c.Transition(origin, self.state)
+
+    # Attempts
+
+    def begin(self, _: c.Begin | c.Hold) -> None:
+        state = self.state
+        state.stalled_since = state.stall_reason = None
+        if state.started_at is None:
+            state.started_at = self.now
+            if self.node.type == "trigger":
+                if state.attempt == 1:
+                    self._announce("instance.started")
+            elif self.node.type != "end":
+                self._announce("step.started", visit=state.visit, attempt=state.attempt)
+
+    def completed(self, command: c.Completed) -> None:
+        result = command.result
+        if isinstance(result, End):
+            self._log("completed", outcome="end", input=command.input)
+            if result.failed:
+                self._fail(Failure("ended_by_graph", result.reason or "the graph ended as failed"))
+            else:
+                self._end("completed")
+                self._announce("instance.completed")
+            return
+        target = self.node.edges.get(result.outcome)
+        if target is None:
+            edges = ", ".join(self.node.edges)
+            message = (
+                f'{self.node.id} has no edge for the outcome "{result.outcome}" (only {edges})'
+            )
+            self.failed(c.Failed(Failure("missing_outcome_edge", message), input=command.input))
+            return
+        self._log("completed", outcome=result.outcome, input=command.input, output=result.output)
+        if self.node.type != "trigger":
+            self._announce("step.completed", visit=self.state.visit, outcome=result.outcome)
+        if self.state.steps >= self.program.max_steps:
+            message = f"visiting {target} would exceed the limit of {self.program.max_steps} steps"
+            self._fail(Failure("step_limit_exceeded", message))
+        else:
+            self._enter(target)
+
+    def failed(self, command: c.Failed) -> None:
+        state, failure = self.state, command.failure
+        made = state.attempt - state.first_attempt + 1
+        retry_at = self._retry_at(command, made)
+        self._log("failed", input=command.input, output=state.live_output, error=failure)
+        self._announce(
+            "step.failed",
+            visit=state.visit,
+            attempt=state.attempt,
+            code=failure.code,
+            message=failure.message,
+            will_retry=retry_at is not None,
+        )
+        if retry_at is None:
+            step = self.program.catalogue.get(self.node.type)
+            if step and step.cancel_on_failure:
+                self._call_cancel_hook()
+            self._fail(failure)
+        else:
+            self._next_attempt()
+            self._let_go(retry_at)
+
+    def _retry_at(self, command: c.Failed, attempts_made: int) -> datetime | None:
+        if not command.retryable or attempts_made >= self.program.max_attempts(self.node):
+            return None
+        state = self.state
+        spread = zlib.crc32(f"{state.id}{state.steps}:{attempts_made}".encode()) / 2**32
+        pause = min(self.program.backoff(self.node, attempts_made), _LONGEST_PAUSE)
+        due = self.now + timedelta(seconds=pause * (1 + self.program.settings.jitter * spread))
+        return max(due, command.not_before or due)
+
+    def _next_attempt(self) -> None:
+        """The wait, its signal and the output so far stay: a failed resume is retried as one."""
+        state = self.state
+        state.status = "running"
+        state.attempt += 1
+        state.first_started_at = state.first_started_at or state.started_at
+        state.started_at = None
+
+    def _enter(self, node_id: str) -> None:
+        state, node = self.state, self.program.graph.nodes[node_id]
+        state.node, state.step_type, state.queue = node.id, node.type, self.program.queue(node)
+        state.steps += 1
+        state.visit = state.attempt = state.first_attempt = 1
+        if node.on_cycle:
+            visits = state.visits or {}
+            state.visit = visits.get(node.id, 0) + 1
+            state.visits = visits | {node.id: state.visit}
+        state.started_at = state.first_started_at = None
+        state.live_input = state.live_output = state.signal = state.escalation = None
+        state.running = state.alone = False
+
+    def _log(self, status: Literal["completed", "failed", "cancelled"], **values: Any) -> None:
+        state = self.state
+        values["input"] = state.live_input or values.get("input")
+        self.transition.runs.append(
+            StepRunRow(
+                instance_id=state.id,
+                node=state.node,
+                visit=state.visit,
+                attempt=state.attempt,
+                number=state.steps,
+                step_type=state.step_type,
+                status=status,
+                started_at=state.started_at,
+                finished_at=self.now,
+                **values,
+            )
+        )
+
+    # Waits
+
+    def waits(self, command: c.Waits) -> None:
+        state, wait = self.state, command.wait
+        state.status, state.wait, state.signal = "waiting", wait, None
+        state.live_input, state.live_output = state.live_input or command.input, command.output
+        state.running = False
+        if state.escalation is None and self.node.escalations:
+            self._schedule_escalation(1, state.first_started_at or state.started_at or self.now)
+        self._announce("instance.waiting", event=wait.event)
+        if wait.subscription:
+            # The worker goes on: what it looks for after this commit, nothing can slip past.
+            self._write(c.Subscribe(wait.subscription))
+        else:
+            self.still_waiting(c.StillWaiting([]))
+
+    def still_waiting(self, command: c.StillWaiting) -> None:
+        state, wait = self.state, self.state.wait
+        assert wait is not None
+        state.status, state.wait, state.alone = "waiting", replace(wait, probed=True), False
+        if command.declined:
+            self._write(c.DeclineEvents(command.declined))
+        poll_at = wait.poll and self._after(self.now, wait.poll)
+        escalate_at = state.escalation.due_at if state.escalation else None
+        times = (wait.until, wait.timeout_at, poll_at, escalate_at)
+        self._let_go(min(filter(None, times), default=None))
+
+    def fired(self, command: c.Fired) -> None:
+        state = self.state
+        self._unsubscribe()
+        state.status, state.wait, state.signal = "running", None, command.signal
+        state.running = False
+        if command.at is not None:
+            state.mark = max(state.mark, command.at)
+            state.chain = max(state.chain, command.chain) if command.event_id else 0
+        if command.event_id:
+            self._write(c.TakeEvent(command.event_id))
+        self._announce("instance.resumed", signal=command.signal.kind)
+
+    def escalated(self, command: c.Escalated) -> None:
+        """A level that fails for good is recorded, and the chain goes on to the next."""
+        state, current, failed = self.state, self.state.escalation, command.failed
+        assert current is not None
+        if failed and (retry_at := self._retry_at(failed, current.attempt)):
+            state.escalation = Escalation(current.level, retry_at, current.attempt + 1)
+            return
+        place = {"node": state.node, "visit": state.visit, "attempt": state.attempt}
+        error = failed and failed.failure
+        self._write(
+            c.LogEscalation(place | {"level": current.level, "at": self.now, "error": error})
+        )
+        if error:
+            self._announce("escalation.failed", level=current.level, code=error.code)
+        else:
+            actions = self.node.escalations[current.level - 1]["actions"]
+            kinds = [action["type"] for action in actions]
+            self._announce("escalation.triggered", level=current.level, actions=kinds)
+        self._schedule_escalation(current.level + 1, self.now)
+
+    def _schedule_escalation(self, level: int, since: datetime) -> None:
+        levels = self.node.escalations
+        due_at = self._after(since, levels[level - 1]["after"]) if level <= len(levels) else None
+        self.state.escalation = Escalation(level, due_at)
+
+    def _after(self, start: datetime, duration: Any) -> datetime:
+        return Scope(self.program.graph, self.now, input={}, trigger={}).after(start, duration)
+
+    def _unsubscribe(self) -> None:
+        if self.state.wait and self.state.wait.subscription:
+            self._write(c.Subscribe(None))
+
+    # Claims
+
+    def hold(self, command: c.Hold) -> None:
+        state = self.state
+        state.token, state.worker_id, state.deadline = command.lease
+        state.running = command.running
+        if command.running:
+            self.begin(command)
+
+    def release(self, _: c.Release) -> None:
+        self.state.queue = self.program.queue(self.node)
+        self._let_go(self.now)
+
+    def put_back(self, command: c.PutBack) -> None:
+        state = self.state
+        state.stalled_since, state.stall_reason = state.stalled_since or self.now, command.reason
+        pause = (self.now - state.stalled_since) / 4
+        self._let_go(self.now + min(max(pause, timedelta(seconds=0.5)), timedelta(minutes=1)))
+
+    def lost(self, _: c.Lost) -> None:
+        state = self.state
+        if state.ended_at:  # cancelled under a running attempt, which may have done more since
+            self._let_go(None)
+            self._call_cancel_hook()
+            return
+        state.alone = True
+        if not state.running:
+            self._let_go(self.now)
+        elif state.deadline and state.deadline < self.now:
+            self.failed(timed_out(self.program.timeout(self.node)))
+        else:
+            failure = Failure("lease_expired", "the worker died or lost touch during the attempt")
+            self.failed(c.Failed(failure, retryable=True))
+
+    def _let_go(self, due_at: datetime | None) -> None:
+        state = self.state
+        state.token = state.worker_id = state.deadline = state.sent_at = None
+        state.due_at, state.running = due_at, False
+
+    # Endings
+
+    def cancel(self, command: c.Cancel) -> None:
+        state = self.state
+        worker_id, deadline = state.worker_id, state.deadline
+        self._log("cancelled", output=state.live_output)
+        self._call_cancel_hook()
+        self._end("cancelled")
+        state.cancel_reason = command.reason
+        state.worker_id, state.deadline = worker_id, deadline  # until `lost` closes the attempt
+        self._announce("instance.cancelled", reason=command.reason)
+
+    def retry(self, _: c.Retry) -> None:
+        state = self.state
+        self._next_attempt()
+        state.first_attempt = state.attempt
+        state.failure = state.ended_at = state.first_started_at = None
+        if state.wait and state.wait.subscription:
+            state.wait = replace(state.wait, probed=False)
+            self._write(c.Subscribe(state.wait.subscription))
+        if state.wait and self.node.escalations:
+            self._schedule_escalation(1, self.now)
+        self._let_go(self.now)
+        self._announce("instance.retried")
+
+    def _fail(self, failure: Failure) -> None:
+        self._end("failed")
+        self.state.failure = replace(failure, node=self.node.id)
+        self._announce("instance.failed", code=failure.code, message=failure.message)
+
+    def _end(self, status: Status) -> None:
+        state, origin = self.state, self.origin
+        self._unsubscribe()
+        self._let_go(None)
+        state.status, state.ended_at = status, self.now
+        state.escalation = state.stalled_since = state.stall_reason = None
+        if origin.awaited:
+            self._write(c.Poke(c.CHILD_ENDED, state.id))
+        if self.program.graph.one_per_subject == "queue":
+            self._write(c.Poke(c.TURN_ENDED, subject_key(origin.subject_type, origin.subject_id)))
+
+    def _call_cancel_hook(self) -> None:
+        state, step = self.state, self.program.catalogue.get(self.node.type)
+        if step is None or step.has_cancel:  # the worker will know what this process may not
+            place = {"node": state.node, "visit": state.visit, "attempt": state.attempt}
+            payload = place | {"instance_id": state.id, "output": state.live_output}
+            self._write(c.Deliver("cancel_hook", payload))
+
+    def _announce(self, name: str, **data: Any) -> None:
+        if name in self.program.listened_to or name in _ALWAYS_ANNOUNCED:
+            origin = self.origin
+            event = {
+                "name": name,
+                "at": self.now,
+                "definition": origin.definition,
+                "owner": origin.owner or None,
+                "instance_id": self.state.id,
+                "subject": (origin.subject_type, origin.subject_id)
+                if origin.subject_type
+                else None,
+                "node": self.node.id,
+                "data": data,
+            }
+            self._write(c.Deliver("lifecycle", {"event": event, "chain": self.state.chain}))
+
+    def _write(self, write: c.Write) -> None:
+        self.transition.writes.append(write)
+
+
+def timed_out(seconds: float) -> c.Failed:
+    failure = Failure("worker_timeout", f"the attempt did not finish within {seconds:g} s")
+    return c.Failed(failure, retryable=True)
+
+
+_RULES: dict[type, Any] = {
+    c.Begin: _Decision.begin,
+    c.Completed: _Decision.completed,
+    c.Failed: _Decision.failed,
+    c.Waits: _Decision.waits,
+    c.StillWaiting: _Decision.still_waiting,
+    c.Fired: _Decision.fired,
+    c.Escalated: _Decision.escalated,
+    c.Hold: _Decision.hold,
+    c.Release: _Decision.release,
+    c.PutBack: _Decision.put_back,
+    c.Lost: _Decision.lost,
+    c.Cancel: _Decision.cancel,
+    c.Retry: _Decision.retry,
+}

@@ -1,0 +1,41 @@
+"""Errors and failed results, made safe to store."""
+
+from datetime import datetime
+from typing import Any
+
+from ..language.errors import StepwellError
+from ..language.jsondata import loggable, printable, redact
+from ..steps.results import Fail
+from ..store.rows import Failure
+from . import commands as c
+from .settings import Settings
+
+
+def from_result(result: Fail, settings: Settings) -> c.Failed:
+    not_before = result.not_before
+    if not_before is not None and not (isinstance(not_before, datetime) and not_before.tzinfo):
+        raise StepwellError("invalid_output", "not_before must be a datetime with a time zone")
+    failure = _failure(result.code, result.message, result.details, settings)
+    return c.Failed(failure, bool(result.retryable), not_before)
+
+
+def from_exception(error: Exception, settings: Settings) -> c.Failed:
+    """A refusal would only be repeated; anything else may pass."""
+    if isinstance(error, StepwellError):
+        return c.Failed(
+            _failure(error.code, error.message, error.details, settings), exception=error
+        )
+    return c.Failed(Failure("exception", describe(error)), retryable=True, exception=error)
+
+
+def describe(error: BaseException) -> str:
+    try:
+        text = str(error)
+    except Exception:
+        text = ""
+    return printable(f"{type(error).__name__}: {text}" if text else type(error).__name__)
+
+
+def _failure(code: object, message: object, details: Any, settings: Settings) -> Failure:
+    kept = redact(loggable(details, settings.max_failure_details_bytes)) if details else {}
+    return Failure(printable(str(code))[:64], printable(str(message)), details=kept)

@@ -1,0 +1,120 @@
+"""What the outbox tells the application: lifecycle events and steps' cancel hooks."""
+
+import inspect
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from ..language.errors import StepwellError, did_you_mean
+from ..store import instances
+from ..store.transaction import Transaction
+from .apply import enqueue
+from .attempt import Attempt
+from .loop import Loop
+from .runtime import CAUSE, Cause, Runtime
+
+NAMES = (
+    "instance.started",
+    "instance.waiting",
+    "instance.resumed",
+    "instance.completed",
+    "instance.failed",
+    "instance.cancelled",
+    "instance.retried",
+    "step.started",
+    "step.completed",
+    "step.failed",
+    "escalation.triggered",
+    "escalation.failed",
+    "definition.draft_saved",
+    "definition.published",
+    "definition.retired",
+)
+
+
+class LifecycleEvent(msgspec.Struct, frozen=True):
+    """What a `@wf.on` listener gets. The keys of `data` can be read as attributes too."""
+
+    name: str
+    at: datetime
+    definition: str
+    owner: str | None
+    data: dict[str, Any]
+    instance_id: str | None = None
+    subject: tuple[str, str] | None = None
+    node: str | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self.data:
+            return self.data[name]
+        raise AttributeError(f"{self.name} has no {name!r}")
+
+
+def listen(runtime: Runtime, name: str, listener: Callable[[LifecycleEvent], object]) -> None:
+    if name not in NAMES:
+        raise StepwellError(
+            "unknown_lifecycle_event", f'there is no event "{name}"{did_you_mean(name, NAMES)}'
+        )
+    runtime.listeners.setdefault(name, []).append(listener)
+
+
+def announce(
+    runtime: Runtime, tx: Transaction, name: str, definition: str, owner: str, **data: Any
+) -> None:
+    """For events about a definition; `decide` announces those about an instance."""
+    if name in runtime.listeners:
+        event = LifecycleEvent(name, tx.now(), definition, owner or None, data)
+        enqueue(runtime, tx, [("lifecycle", {"event": event, "chain": CAUSE.get().chain})])
+
+
+def tell_listeners(runtime: Runtime, payload: dict[str, Any]) -> None:
+    """A listener that fails is called again later, and holds up none of the others."""
+    event = msgspec.convert(payload["event"], LifecycleEvent)
+    told, errors = payload.setdefault("told", []), []
+    outer = CAUSE.set(Cause(runtime, payload["chain"]))
+    try:
+        for place, listener in enumerate(runtime.listeners.get(event.name, ())):
+            name = f"{place}:{getattr(listener, '__qualname__', '')}"
+            if name in told:
+                continue
+            try:
+                with runtime.acting_for(event.owner or ""):
+                    if inspect.isawaitable(result := listener(event)):
+                        runtime.local(Loop).wait_for(result, runtime.settings.step_timeout)
+            except Exception as error:
+                errors.append(error)
+            else:
+                told.append(name)
+    finally:
+        CAUSE.reset(outer)
+    if errors:
+        raise errors[0]
+
+
+def call_cancel_hook(runtime: Runtime, payload: dict[str, Any]) -> None:
+    with runtime.database.open() as tx:
+        instance = instances.get(tx, payload["instance_id"])
+        if instance is None:
+            return
+        program = runtime.program(tx, instance.origin.version_id)
+    node = program.graph.nodes[payload["node"]]
+    step = runtime.catalogue.get(node.type)
+    if step is None:
+        raise StepwellError("unknown_step_type", f'this worker has no step type "{node.type}"')
+    if not step.has_cancel:
+        return
+    # A failed instance may have been retried since, so the payload says which visit is meant.
+    state = replace(
+        instance.state, node=node.id, visit=payload["visit"], attempt=payload["attempt"], token=None
+    )
+    attempt = Attempt(runtime, program, instance.origin, state, {node.id: payload["output"] or {}})
+    with attempt.entered():
+        try:
+            attempt.load_subject()
+        except StepwellError as error:  # the subject's going may be the very reason
+            if error.code not in ("subject_missing", "owner_mismatch"):
+                raise
+        attempt.call(step.cancel, attempt.context())

@@ -1,0 +1,88 @@
+"""Bringing committed events and committed waits together.
+
+An event commits unmatched. Matching then offers it to the waits that have committed, while a wait
+that commits later looks at the stored events itself, so the two meet in either order.
+"""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from ..language.correlation import payload_correlation
+from ..store import events, instances
+from ..store.keys import new_id
+from ..store.rows import Subscription
+from ..store.transaction import Transaction
+from .runtime import Runtime
+
+# Past this many woken instances the sweep sends the messages, and the emitter is not kept waiting.
+_SENT_AT_ONCE = 200
+
+
+def store(
+    runtime: Runtime,
+    tx: Transaction,
+    event_id: str,
+    name: str,
+    *,
+    owner: str = "",
+    subject: str = "",
+    target_id: str | None = None,
+    payload: dict[str, Any] | None = None,
+    digest: str | None = None,
+    chain: int = 0,
+) -> str:
+    """Gives `event_id`, or the id of the first event with this digest."""
+    values = {
+        "id": event_id,
+        "name": name,
+        "owner": owner,
+        "subject": subject,
+        "target_id": target_id,
+        "payload": payload or {},
+        "digest": digest,
+        "chain": chain,
+    }
+    return events.insert(tx, values, runtime.settings.keys_kept)
+
+
+def poke(runtime: Runtime, tx: Transaction, name: str, subject: str) -> None:
+    """Store one of the engine's own events. It only wakes waits, and is gone once it has."""
+    event_id = store(runtime, tx, new_id(), name, subject=subject)
+    tx.after_commit(lambda: match(runtime, event_id))
+
+
+def match(runtime: Runtime, event_id: str) -> int:
+    """Gives the number of sleeping instances that the event woke."""
+    with runtime.database.open() as tx:
+        event = events.lock_unmatched(tx, event_id)
+        if event is None:
+            return 0
+        if event.name.startswith("@"):
+            events.discard(tx, event.id)
+            return wake(runtime, tx, event.name, event.subject)
+        if event.target_id:
+            waiting = [event.target_id] if events.is_awaited(tx, event) else []
+        else:
+            wanted = Subscription(event.name, event.owner, event.subject)
+            waiting = events.waiters(tx, wanted)
+            for path in events.correlated_paths(tx, event):
+                if (correlation := payload_correlation(event.payload, path)) is not None:
+                    waiting += events.waiters(
+                        tx, replace(wanted, path=path, correlation=correlation)
+                    )
+            events.offer(tx, event.id, waiting)
+        events.mark_matched(tx, event.id)
+        return _nudge(runtime, tx, waiting)
+
+
+def wake(runtime: Runtime, tx: Transaction, name: str, subject: str) -> int:
+    """What a poke comes to, for a change that has committed already."""
+    return _nudge(runtime, tx, events.waiters(tx, Subscription(name, "", subject)))
+
+
+def _nudge(runtime: Runtime, tx: Transaction, instance_ids: list[str]) -> int:
+    hints = instances.nudge(tx, instance_ids) if instance_ids else []
+    if hints:
+        tx.after_commit(lambda: runtime.dispatcher.send(hints[:_SENT_AT_ONCE]))
+    return len(hints)

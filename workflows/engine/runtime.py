@@ -1,0 +1,99 @@
+"""Everything that tasks and features need of one configured engine."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from sqlalchemy import URL, Connection
+from sqlalchemy.orm import Session
+
+from ..language.graph import compile_graph
+from ..steps.catalogue import Catalogue
+from ..store import definitions
+from ..store.database import Database
+from ..store.rows import Hint
+from ..store.transaction import Transaction
+from .program import Program
+from .settings import Settings
+from .subjects import Subjects
+
+T = TypeVar("T")
+
+_PROGRAMS_KEPT = 2000
+
+
+class Dispatcher(Protocol):
+    """Tells workers of committed work. A lost or repeated message changes only the delay."""
+
+    def send(self, hints: Sequence[Hint]) -> None: ...
+
+    def send_outbox(self) -> None: ...
+
+
+class Cause(NamedTuple):
+    """The handler or listener that the current code runs for."""
+
+    runtime: "Runtime | None" = None
+    chain: int = -1
+    instance_id: str | None = None
+    session: Session | None = None  # inside `once()`
+
+
+CAUSE: ContextVar[Cause] = ContextVar("stepwell_cause", default=Cause())  # noqa: B039
+
+
+class Runtime:
+    dispatcher: Dispatcher
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        embedded = URL.create("sqlite", database=str(settings.home / "stepwell.db"))
+        self.database = Database(
+            settings.database_url or embedded,
+            embedded=settings.database_url is None,
+            idle_limit=max(settings.lease, 10),
+            pgbouncer=settings.pgbouncer,
+        )
+        self.clock = self.database.clock
+        self.catalogue = Catalogue(settings)
+        self.subjects = Subjects()
+        self.listeners: dict[str, list[Callable[[Any], object]]] = {}
+        self.deliveries: dict[str, Callable[[Runtime, dict[str, Any]], None]] = {}
+        self.owner_context: Callable[[str], AbstractContextManager[object]] | None = None
+        self._programs: dict[str, Program] = {}
+        self._locals: dict[tuple[int, object], Any] = {}
+
+    @contextmanager
+    def transaction(self, session: Session | Connection | None = None) -> Iterator[Transaction]:
+        """The caller's transaction, else that of the `once()` around the call, else a new one."""
+        cause = CAUSE.get()
+        if session is None and cause.runtime is self:
+            session = cause.session
+        if session is not None:
+            yield self.database.join(session)
+        else:
+            with self.database.open() as tx:
+                yield tx
+
+    def program(self, tx: Transaction, version_id: str) -> Program:
+        """A published version never changes, so each process compiles it once."""
+        program = self._programs.get(version_id)
+        if program is None:
+            version = definitions.version(tx, version_id)
+            graph = compile_graph(version.graph, self.settings.timezone)
+            program = Program(graph, version.owner, self.catalogue, self.settings, self.listeners)
+            if len(self._programs) >= _PROGRAMS_KEPT:
+                self._programs.clear()
+            self._programs[version_id] = program
+        return program
+
+    def acting_for(self, owner: str) -> AbstractContextManager[object]:
+        return self.owner_context(owner) if owner and self.owner_context else nullcontext()
+
+    def local(self, kind: Callable[["Runtime"], T]) -> T:
+        """This process's one `kind(runtime)`; a forked child makes its own."""
+        key = (os.getpid(), kind)
+        made: T = self._locals.get(key) or self._locals.setdefault(key, kind(self))
+        return made

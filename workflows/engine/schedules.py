@@ -1,0 +1,157 @@
+"""Schedule slots. The sweep records each once; the outbox starts its instances, page by page."""
+
+import logging
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import Row
+
+from ..language.conditions import holds
+from ..language.errors import StepwellError
+from ..language.schedule import Schedule, schedule_of
+from ..language.scope import Scope
+from ..store import definitions
+from ..store.connect import DatabaseUnavailable
+from ..store.transaction import Transaction
+from . import starts
+from .apply import enqueue
+from .program import Program
+from .runtime import Runtime
+from .sources import Reader, Subject
+
+log = logging.getLogger("stepwell")
+
+_PAGE = 200
+_SKIPS_LISTED = 1000  # after a longer outage the last record stands for all the rest
+_ON_TIME = timedelta(minutes=1)  # with `"missed": "none"`, a slot older than this is missed
+
+
+def take_due_slots(runtime: Runtime) -> None:
+    with runtime.database.open() as tx:
+        due = definitions.with_due_slot(tx)
+    for definition_id in due:
+        try:
+            with runtime.database.open() as tx:
+                if definition := definitions.lock_due_slot(tx, definition_id):
+                    _take(runtime, tx, definition)
+        except DatabaseUnavailable:
+            raise
+        except Exception:
+            log.exception("The schedule of definition %s failed and stays due", definition_id)
+
+
+def rewind(runtime: Runtime) -> None:
+    """Bring schedules back to a virtual clock that was set to before they were published."""
+    with runtime.database.open() as tx:
+        for definition in definitions.scheduled(tx):
+            slot = schedule_of(runtime.program(tx, definition.version_id).graph).after(tx.now())
+            definitions.change(tx, definition.id, next_slot_at=min(slot, definition.next_slot_at))
+
+
+def _take(runtime: Runtime, tx: Transaction, definition: Row[Any]) -> None:
+    schedule = schedule_of(runtime.program(tx, definition.version_id).graph)
+    now, slot = tx.now(), definition.next_slot_at
+    if schedule.missed == "all":
+        run = [slot]
+        while len(run) < _PAGE and (slot := schedule.after(slot)) <= now:
+            run.append(slot)
+        last = run[-1]
+    else:
+        last = max(slot, schedule.latest(now) or slot)
+        _record_skipped(tx, definition.id, schedule, slot, last)
+        run = [last] if schedule.missed == "latest" or now - last <= _ON_TIME else []
+        if not run:
+            definitions.record_slot(tx, definition.id, last, "skipped")
+    for slot in run:
+        definitions.record_slot(tx, definition.id, slot, "started")
+    definitions.change(tx, definition.id, next_slot_at=schedule.after(last))
+    enqueue(runtime, tx, [("slot", {"definition": definition.id, "at": at}) for at in run])
+
+
+def _record_skipped(
+    tx: Transaction, definition_id: str, schedule: Schedule, slot: datetime, end: datetime
+) -> None:
+    for left in reversed(range(_SKIPS_LISTED)):
+        if slot >= end:
+            return
+        through = None if left else schedule.latest(end - timedelta(seconds=1))
+        definitions.record_slot(tx, definition_id, slot, "skipped", through)
+        slot = schedule.after(slot)
+
+
+def start_slot(runtime: Runtime, payload: dict[str, Any]) -> None:
+    """Start one page of a slot's instances. Their keys make a repeat harmless."""
+    with runtime.database.open() as tx, Reader(runtime.database) as reader:
+        definition = definitions.by_id(tx, payload["definition"])
+        program = runtime.program(tx, definition.version_id)
+        if definition.status != "active" or program.graph.trigger_kind != "schedule":
+            return
+        schedule, at = schedule_of(program.graph), datetime.fromisoformat(payload["at"])
+        slot = _Slot(runtime, tx, reader, definition, program, schedule.trigger_data(at))
+        with runtime.acting_for(definition.owner):
+            if schedule.for_each is None:
+                slot.start(None)
+            else:
+                slot.start_page(schedule.for_each, payload)
+
+
+class _Slot:
+    def __init__(
+        self,
+        runtime: Runtime,
+        tx: Transaction,
+        reader: Reader,
+        definition: Row[Any],
+        program: Program,
+        trigger: dict[str, Any],
+    ) -> None:
+        self.runtime, self.tx, self.reader = runtime, tx, reader
+        self.definition, self.program, self.trigger = definition, program, trigger
+
+    def start_page(self, for_each: dict[str, Any], payload: dict[str, Any]) -> None:
+        runtime, owner = self.runtime, self.definition.owner
+        source = runtime.subjects.source(self.definition.subject_type)
+        where, limit, count = for_each.get("where"), for_each.get("limit"), payload.get("count", 0)
+        page = source.page(self.reader, owner, where, payload.get("after"), _PAGE)
+        for subject in page:
+            if limit is not None and count >= limit:
+                return
+            if self._covers(subject) and (where is None or holds(where, self._scope(subject))):
+                self.start(subject)
+                count += 1
+        if page:
+            enqueue(runtime, self.tx, [("slot", payload | {"after": page[-1].id, "count": count})])
+
+    def _covers(self, subject: Subject) -> bool:
+        """An app-wide definition leaves out the owners who have published their own."""
+        if self.definition.owner or not subject.owner:
+            return self.definition.owner in ("", subject.owner)
+        in_effect = definitions.in_effect(self.tx, self.definition.key, subject.owner)
+        return in_effect is not None and bool(in_effect.id == self.definition.id)
+
+    def _scope(self, subject: Subject) -> Scope:
+        return Scope(
+            self.program.graph,
+            self.runtime.clock.now(),
+            input={},
+            trigger=self.trigger,
+            subject=subject,
+            owner=lambda: self.runtime.subjects.load_owner(self.reader, subject.owner),
+        )
+
+    def start(self, subject: Subject | None) -> None:
+        request = starts.Start(
+            self.definition.key,
+            "schedule",
+            owner=subject.owner if subject else self.definition.owner,
+            subject=subject,
+            trigger=self.trigger,
+            key=f"{self.trigger['at']}:{subject.id}" if subject else self.trigger["at"],
+        )
+        try:
+            with self.runtime.database.open() as tx:
+                starts.start(self.runtime, tx, self.reader, request)
+        except DatabaseUnavailable:
+            raise
+        except StepwellError as error:  # it was retired or republished in the middle of the slot
+            log.warning("The slot %s did not start %s: %s", request.key, request.definition, error)

@@ -1,0 +1,72 @@
+"""Settings, from STEPWELL_* variables and keywords."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from ..language.errors import StepwellError, did_you_mean
+from ..language.limits import Limits
+
+QUEUE = "stepwell"
+
+
+class Settings(BaseSettings, Limits):
+    """Times are in seconds."""
+
+    model_config = SettingsConfigDict(env_prefix="STEPWELL_", env_ignore_empty=True, frozen=True)
+
+    database_url: str | None = Field(default=None, repr=False)
+    broker_url: str | None = Field(default=None, repr=False)
+    home: Path = Path(".stepwell")
+    pgbouncer: bool = False
+    dispatch: Literal["run_on", "broker", "inline"] = "run_on"
+    timezone: str = "UTC"
+    lease: float = Field(default=30, ge=0.1, le=86_400)
+    step_timeout: float = Field(default=600, gt=0, le=31_536_000)
+    async_concurrency: PositiveInt = 200
+    sweep_interval: float = Field(default=0.2, ge=0.01, le=3600)
+    max_attempts: PositiveInt = 3
+    backoff: tuple[NonNegativeInt, ...] = Field(default=(30, 120, 600), min_length=1)
+    jitter: float = Field(default=0.1, ge=0, le=1)
+    key_days: int = Field(default=30, ge=1, le=36_500)
+    on_subject_deleted: Literal["cancel", "keep"] = "cancel"
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f'"{name}" is not an IANA time zone') from None
+        return name
+
+    @field_validator("home")
+    @classmethod
+    def _outlasts_a_change_of_folder(cls, home: Path) -> Path:
+        return home.expanduser().resolve()
+
+    @field_validator("lease", "step_timeout", "sweep_interval", mode="before")
+    @classmethod
+    def _in_seconds(cls, value: object) -> object:
+        return value.total_seconds() if isinstance(value, timedelta) else value
+
+    @property
+    def keys_kept(self) -> timedelta:
+        return timedelta(days=self.key_days)
+
+
+def read_settings(overrides: dict[str, Any]) -> Settings:
+    for name in overrides.keys() - Settings.model_fields.keys():
+        hint = did_you_mean(name, Settings.model_fields)
+        raise StepwellError("invalid_setting", f'there is no setting "{name}"{hint}')
+    try:
+        return Settings(**{name: value for name, value in overrides.items() if value is not None})
+    except ValidationError as error:
+        faults = (f"STEPWELL_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
+        raise StepwellError("invalid_setting", "; ".join(faults)) from None
+    except ValueError as error:
+        raise StepwellError("invalid_setting", f"{error}; a list is written as JSON") from None

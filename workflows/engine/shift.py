@@ -1,0 +1,320 @@
+"""A worker's answer to one message: claim, run, commit, and run on for a short while.
+
+The rules that keep this safe:
+
+- A handler runs only when everything before it in its instance has committed. Steps without side
+  effects, and looks at a wait, run in memory and share the next commit.
+- Only step types that have proved quick share a batch. Any other handler runs on its own, marked
+  as running, and so does whatever overstays in a batch.
+"""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+
+from ..steps.contract import StepType
+from ..store import instances
+from ..store.connect import DatabaseUnavailable
+from ..store.instances import Instance, Lease
+from ..store.rows import State
+from ..store.transaction import Transaction
+from . import commands as c
+from . import operations, visit
+from .apply import apply
+from .attempt import Attempt
+from .claim import Claim
+from .runtime import CAUSE, Cause
+from .worker import Worker
+
+T = TypeVar("T")
+
+BATCH = 32
+TIME_SLICE = 0.5  # seconds for which a shift takes on work, and for which it keeps an instance
+OVERSTAY = 0.1  # seconds after which a visit stops holding up its batch
+
+Trace = Callable[[State, Callable[[], c.Outcome]], c.Outcome]
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where a shift runs. The defaults suit a caller's own process."""
+
+    trace: Trace  # runs a visit as a task
+    queue: str | None = None  # whose handlers it may run; None for every queue's
+    batches: bool = False
+    overlaps: bool = False  # whether async steps leave the pool's slot free
+    alarm: Callable[[float], object] | None = None  # ends the process in that time; 0 calls it off
+    lane: bool = False  # beside the pool's slot, so for async steps only
+
+
+class Shift:
+    def __init__(self, worker: Worker, place: Place, lease: Lease | None = None) -> None:
+        self._worker, self._runtime, self._place = worker, worker.runtime, place
+        self._lease = lease or worker.new_lease()
+        self._runs_on = self._runtime.settings.dispatch != "broker"
+        self._began = time.monotonic()
+        self._claims: list[Claim] = []
+        self._more_ready = place.batches and self._runs_on
+        # Held except while a step executes, which is when the watchdog may step in.
+        self._lock = threading.Lock()
+        self._executing: tuple[Claim, float] | None = None
+
+    def run(self, instance_id: str) -> None:
+        """Run the instance's ready visit, if it has one, and whatever else there is room for."""
+        self._work(lambda: self._claim(partial(instances.claim, instance_id=instance_id)))
+
+    def _work(self, first: Callable[[], object]) -> None:
+        outer = CAUSE.set(Cause())  # inline, the caller may itself be a handler
+        with self._worker.working(self._shed if self._place.batches else None), self._lock:
+            try:
+                first()
+                self._top_up()
+                while self._claims:
+                    for claim in self._claims[:]:
+                        self._advance(claim)
+                    self._commit(None)
+                    self._top_up()
+            except BaseException:
+                self._claims, self._executing = [], None
+                self._worker.abandon(self._lease)
+                raise
+            finally:
+                CAUSE.reset(outer)
+
+    # Claiming
+
+    def _claim(self, take: Callable[[Transaction, Lease], list[Instance]]) -> int:
+        held = {claim.state.id for claim in self._claims}
+
+        def claim(tx: Transaction, repeated: bool) -> list[Claim]:
+            self._worker.renew()
+            deadline = self._worker.deadline(self._runtime.settings.step_timeout)
+            found = take(tx, self._lease._replace(deadline=deadline))
+            if repeated:
+                found = instances.claimed_under(tx, self._lease)
+            return [
+                Claim(self._runtime, self._runtime.program(tx, each.origin.version_id), each)
+                for each in found
+                if each.state.id not in held
+            ]
+
+        claimed = self._persist(claim, self._runtime.settings.lease)
+        self._claims += claimed
+        return len(claimed)
+
+    def _top_up(self) -> None:
+        """Take other ready visits; once none were found, look again only with empty hands."""
+        queue, quick = self._place.queue, self._worker.pace.quick
+        room = BATCH - len(self._claims)
+        if not (self._place.batches and self._runs_on and queue and quick):
+            return
+        if (self._claims and not self._more_ready) or room < BATCH // 2:
+            return
+        if time.monotonic() - self._began < TIME_SLICE and all(map(self._may_share, self._claims)):
+            take = partial(instances.claim_ready, queue=queue, step_types=quick, room=room)
+            self._more_ready = self._claim(take) > 0
+
+    # Running
+
+    def _advance(self, claim: Claim) -> None:
+        while claim in self._claims and claim.state.token and not claim.needs_commit:
+            step = self._step(claim)
+            if step is None or not self._is_ours(claim, step):
+                return
+            state = claim.state
+            if self._in_memory(claim, step):
+                may_run = state.running or not state.alone
+            elif claim.pending or (step.is_async and self._place.overlaps):
+                may_run = state.running and not claim.pending
+            else:
+                may_run = state.running or (len(self._claims) > 1 and self._may_share(claim))
+            if not may_run:
+                return
+            self._execute(claim, step)
+
+    def _execute(self, claim: Claim, step: StepType) -> None:
+        place, probing = self._place, claim.state.wait is not None
+        if claim.state.started_at is None:
+            claim.take(c.Begin())
+        attempt = Attempt(self._runtime, claim.program, claim.origin, claim.state, claim.outputs)
+        execute = partial(visit.execute, attempt, step)
+        began = time.monotonic()
+        self._executing = (claim, began)
+        self._lock.release()
+        try:
+            if place.alarm:
+                place.alarm(attempt.timeout)
+            outcome = execute() if probing else place.trace(attempt.state, execute)
+        finally:
+            if place.alarm:
+                place.alarm(0)
+            took = time.monotonic() - began
+            self._lock.acquire()
+            self._executing = None
+        if step.pure or not (step.is_async or probing):
+            self._worker.pace.note(step.key, took)
+        if claim in self._claims:
+            claim.take(outcome)
+        else:
+            self._close(claim)
+
+    def _step(self, claim: Claim) -> StepType | None:
+        """The live visit's type. If this process lacks what it takes, the visit is put back."""
+        state, subject_type = claim.state, claim.origin.subject_type
+        step = self._runtime.catalogue.get(state.step_type)
+        if step is None:
+            lacking = f'step type "{state.step_type}"'
+        elif subject_type and subject_type not in self._runtime.subjects.types:
+            lacking = f'subject type "{subject_type}"'
+        else:
+            return step
+        claim.take(c.PutBack(f"the last worker to take it has no {lacking}"))
+        return None
+
+    @staticmethod
+    def _in_memory(claim: Claim, step: StepType) -> bool:
+        return step.pure or claim.state.wait is not None
+
+    def _is_ours(self, claim: Claim, step: StepType) -> bool:
+        state, place = claim.state, self._place
+        if state.running:
+            return True
+        if state.steps != claim.first_step and not self._runs_on:
+            return False
+        if state.step_type == "end":
+            return True
+        if state.steps != claim.first_step and time.monotonic() - claim.since > TIME_SLICE:
+            return False
+        if self._in_memory(claim, step):
+            return True
+        on_queue = place.queue in (None, claim.program.queue(claim.program.graph.nodes[state.node]))
+        return on_queue and (step.is_async or not place.lane)
+
+    def _may_share(self, claim: Claim) -> bool:
+        state = claim.state
+        return state.step_type in self._worker.pace.quick and not (state.alone or state.running)
+
+    # Committing
+
+    def _commit(self, executing: Claim | None) -> None:
+        """Commit all that is pending, saying for each instance whether this shift keeps it."""
+        lanes = [] if executing else self._arrange()
+        try:
+            self._store(executing)
+        finally:
+            for claim, lease in lanes:
+                self._hand_to_lane(claim, lease)
+
+    def _arrange(self) -> list[tuple[Claim, Lease]]:
+        """Keep the quick visits, or else one other. Async ones go to lanes, the rest back."""
+        lanes, kept = [], []
+        for claim in self._claims:
+            step = self._step(claim) if claim.state.token else None
+            if step is None:
+                continue
+            if not self._is_ours(claim, step):
+                claim.take(c.Release())
+            elif self._wants_lane(claim, step) and self._worker.reserve_lane():
+                lanes.append((claim, self._hold(claim, self._worker.new_lease(), running=True)))
+            else:
+                kept.append((claim, self._in_memory(claim, step)))
+        sharing = [
+            claim
+            for claim, in_memory in kept
+            if self._may_share(claim) or (in_memory and not claim.state.alone)
+        ]
+        staying = sharing or [claim for claim, _ in kept[:1]]
+        for claim, in_memory in kept:
+            if claim in staying:
+                running = claim.state.alone or (len(staying) == 1 and not in_memory)
+                self._hold(claim, self._lease, running=running)
+            else:
+                claim.take(c.Release())
+        return lanes
+
+    def _wants_lane(self, claim: Claim, step: StepType) -> bool:
+        return step.is_async and self._place.overlaps and not self._in_memory(claim, step)
+
+    def _hold(self, claim: Claim, lease: Lease, *, running: bool, spent: float = 0) -> Lease:
+        timeout = claim.program.timeout(claim.program.graph.nodes[claim.state.node])
+        lease = lease._replace(deadline=self._worker.deadline(timeout - spent))
+        claim.take(c.Hold(lease, running))
+        return lease
+
+    def _hand_to_lane(self, claim: Claim, lease: Lease) -> None:
+        if claim not in self._claims or claim.pending:
+            self._worker.free_lane()
+            if claim.pending:  # the commit failed, or only its reply did
+                self._worker.abandon(lease)
+            return
+        self._claims.remove(claim)
+        place = replace(self._place, batches=False, overlaps=False, alarm=None, lane=True)
+        lane = Shift(self._worker, place, lease)
+        self._worker.run_in_lane(partial(lane._work, partial(lane._claims.append, claim)))
+
+    def _shed(self) -> None:
+        """For the watchdog: when a visit overstays, commit what has finished and free the rest."""
+        if not self._lock.acquire(blocking=False):
+            return
+        try:
+            if self._executing is None:
+                return
+            executing, began = self._executing
+            spent = time.monotonic() - began
+            if spent < OVERSTAY or executing.state.running or executing not in self._claims:
+                return
+            self._worker.pace.doubt(executing.state.step_type)
+            for claim in self._claims:
+                if claim is executing:
+                    self._hold(claim, self._lease, running=True, spent=spent)
+                elif claim.state.token:
+                    claim.take(c.Release())
+            self._commit(executing)
+        finally:
+            self._lock.release()
+
+    def _store(self, executing: Claim | None) -> None:
+        batch = [claim.pending for claim in self._claims if claim.pending]
+
+        def write(tx: Transaction, repeated: bool) -> dict[str, State]:
+            stored = apply(self._runtime, tx, batch)
+            if repeated:  # the first try may have committed, and only its reply been lost
+                for token in {each.state.token for each in batch if each.state.token}:
+                    found = instances.claimed_under(tx, self._lease._replace(token=token))
+                    stored |= {each.state.id: each.state for each in found}
+            return stored
+
+        stored = self._persist(write, self._runtime.settings.step_timeout) if batch else {}
+        for claim in self._claims[:]:
+            if claim.pending is None:
+                continue
+            state = stored.get(claim.state.id)
+            if state and claim is executing:  # its look at a wait may predate the newest nudge
+                state.nudges = claim.state.nudges
+            claim.state, claim.pending, claim.needs_commit = state or claim.state, None, False
+            if not (state and state.token):
+                self._claims.remove(claim)
+            if state is None and claim is not executing:
+                self._close(claim)
+
+    def _close(self, fenced: Claim) -> None:
+        def close(tx: Transaction, _: bool) -> None:
+            operations.close_cancelled(self._runtime, tx, fenced.state.id, self._worker.id)
+
+        self._persist(close, self._runtime.settings.lease)
+
+    def _persist(self, work: Callable[[Transaction, bool], T], patience: float) -> T:
+        """Try through an outage for up to `patience` seconds. `work` is told if it is a repeat."""
+        give_up, pause, repeated = time.monotonic() + patience, 0.02, False
+        while True:
+            try:
+                with self._runtime.database.open() as tx:
+                    return work(tx, repeated)
+            except DatabaseUnavailable:
+                if time.monotonic() > give_up:
+                    raise
+            time.sleep(pause)
+            pause, repeated = min(pause * 2, 1), True

@@ -1,0 +1,270 @@
+"""Where a subject's or an owner's record comes from: a mapped class, an adapter or stepwell."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Protocol
+from zoneinfo import ZoneInfo
+
+from sqlalchemy.orm import Session
+
+from ..language.errors import StepwellError
+from ..language.fields import Field, read_value
+from ..language.jsondata import plain
+from ..store import records
+from ..store.database import Database
+from ..store.mapped import MappedModel, identity
+from ..store.sessions import HostSession
+from ..store.transaction import Transaction
+
+
+class Reader:
+    """Reaches records: through the caller's transaction, which sees its own uncommitted ones."""
+
+    def __init__(self, database: Database, tx: Transaction | None = None) -> None:
+        self._database = database
+        self._tx = tx
+        self._session: HostSession | None = None
+
+    @property
+    def own_session(self) -> HostSession:
+        if self._session is None:
+            # The engine's own connections are tuned for its statements, and have no transaction
+            # in which an owner context could set anything.
+            callers = self._tx.connection if self._tx and not self._tx.own else None
+            self._session = HostSession(callers or self._database.engine(own=False))
+        return self._session
+
+    @property
+    def session(self) -> Session:
+        return (self._tx and self._tx.session) or self.own_session
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        if self._tx:
+            yield self._tx
+        else:
+            with self._database.open() as tx:
+                yield tx
+
+    def release(self) -> None:
+        """Give the connection back, so that a long handler holds no transaction open."""
+        if self._session is not None:
+            self._session.end_reading()
+
+    def __enter__(self) -> "Reader":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._session is not None:
+            self._session.close()
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """A loaded record. Graphs read only its declared `fields`; handlers get `value`."""
+
+    type: str
+    id: str
+    owner: str
+    value: Any
+    fields: Mapping[str, Field]
+
+    def raw(self, name: str) -> object:
+        field = self.fields[name]
+        found = _follow(self.value, field.path or name)
+        return _id_of(found) if field.type == "party" else found
+
+
+def _follow(value: Any, path: str) -> Any:
+    for part in path.split("."):
+        value = value.get(part) if isinstance(value, Mapping) else getattr(value, part, None)
+    return value
+
+
+def _id_of(value: Any) -> Any:
+    """A related record's id, or the value itself if it is one."""
+    return identity(value) or getattr(value, "id", value)
+
+
+class Source:
+    """The records of one type."""
+
+    def __init__(self, name: str, fields: Mapping[str, Field], owner_path: str | None) -> None:
+        self.name = name
+        self.fields = fields
+        self.owner_path = owner_path
+        self.has_owner = owner_path is not None
+
+    def load(self, reader: Reader, record_id: str) -> Subject | None:
+        raise NotImplementedError
+
+    def write(self, reader: Reader, record_id: str, name: str, value: Any) -> None:
+        raise NotImplementedError
+
+    def page(
+        self,
+        reader: Reader,
+        owner: str,
+        where: dict[str, Any] | None,
+        after: str | None,
+        limit: int,
+    ) -> Sequence[Subject]:
+        """The next records in key order. `owner` and `where` may be used to leave some out."""
+        raise NotImplementedError
+
+    def recognise(self, record: object) -> Subject | None:
+        """The subject that a caller's object is, if it is of this type."""
+        return None
+
+    def _subject(self, record_id: object, record: Any) -> Subject:
+        owner = _id_of(_follow(record, self.owner_path)) if self.owner_path else None
+        return Subject(
+            self.name, str(record_id), "" if owner is None else str(owner), record, self.fields
+        )
+
+
+class MappedSource(Source):
+    def __init__(
+        self, name: str, fields: Mapping[str, Field], owner_path: str | None, model: type[Any]
+    ) -> None:
+        super().__init__(name, fields, owner_path)
+        self.mapped = MappedModel(model)
+        paths = [field.path or key for key, field in fields.items()]
+        self.attributes = {path.partition(".")[0] for path in [*paths, owner_path] if path}
+        self.mapped.check_attributes(self.attributes)
+
+    def load(self, reader: Reader, record_id: str) -> Subject | None:
+        record = self.mapped.get(reader.session, record_id)
+        return None if record is None else self._subject(identity(record), record)
+
+    def write(self, reader: Reader, record_id: str, name: str, value: Any) -> None:
+        record = self.mapped.get(reader.session, record_id, lock=True)
+        if record is None:
+            raise missing(self.name, record_id)
+        self.mapped.set(record, self.fields[name].path or name, value)
+
+    def page(
+        self,
+        reader: Reader,
+        owner: str,
+        where: dict[str, Any] | None,
+        after: str | None,
+        limit: int,
+    ) -> Sequence[Subject]:
+        owned = (self.owner_path, owner) if owner and self.owner_path else None
+        found = self.mapped.page(
+            reader.session, after=after, limit=limit, owner=owned, where=where, fields=self.fields
+        )
+        return [self._subject(identity(record), record) for record in found]
+
+    def recognise(self, record: object) -> Subject | None:
+        if not isinstance(record, self.mapped.model):
+            return None
+        record_id = self.mapped.flushed_id(record)
+        if record_id is None:
+            raise StepwellError(
+                "subject_missing",
+                f"this {self.name} is not stored yet; add it to the session first",
+            )
+        return self._subject(record_id, record)
+
+
+class SubjectAdapter(Protocol):
+    """Records from any other source: objects or mappings. Only `load` is required.
+
+    `write(id, field, value)` serves `set_field`, `page(owner, after, limit)` gives `for_each`
+    the next ids in order, and `identify(record)` gives the id of an object of its own, else None.
+    """
+
+    def load(self, record_id: str, /) -> object | None: ...
+
+
+class AdaptedSource(Source):
+    def __init__(
+        self, name: str, fields: Mapping[str, Field], owner_path: str | None, adapter: Any
+    ) -> None:
+        super().__init__(name, fields, owner_path)
+        self._adapter = adapter
+        self._method("load")
+        if any(field.writable for field in fields.values()):
+            self._method("write")
+
+    def load(self, reader: Reader, record_id: str) -> Subject | None:
+        record = self._adapter.load(record_id)
+        return None if record is None else self._subject(record_id, record)
+
+    def write(self, reader: Reader, record_id: str, name: str, value: Any) -> None:
+        self._adapter.write(record_id, self.fields[name].path or name, value)
+
+    def page(
+        self,
+        reader: Reader,
+        owner: str,
+        where: dict[str, Any] | None,
+        after: str | None,
+        limit: int,
+    ) -> Sequence[Subject]:
+        while ids := [str(each) for each in self._method("page")(owner or None, after, limit)]:
+            if found := [subject for each in ids if (subject := self.load(reader, each))]:
+                return found
+            after = ids[-1]
+        return []
+
+    def recognise(self, record: object) -> Subject | None:
+        record_id = self._adapter.identify(record) if hasattr(self._adapter, "identify") else None
+        return None if record_id is None else self._subject(record_id, record)
+
+    def _method(self, name: str) -> Any:
+        if not hasattr(self._adapter, name):
+            raise StepwellError(
+                "adapter_missing",
+                f'"{self.name}" needs a mapped class, or an adapter with a `{name}` method',
+            )
+        return getattr(self._adapter, name)
+
+
+class KeptSource(Source):
+    """Records in stepwell's own table."""
+
+    def __init__(self, name: str, fields: Mapping[str, Field], zone: ZoneInfo) -> None:
+        super().__init__(name, fields, None)
+        self.has_owner = True
+        self.zone = zone
+
+    def load(self, reader: Reader, record_id: str) -> Subject | None:
+        with reader.transaction() as tx:
+            row = records.get(tx, self.name, record_id)
+        return next(self._kept([row])) if row else None
+
+    def write(self, reader: Reader, record_id: str, name: str, value: Any) -> None:
+        with reader.transaction() as tx:
+            if records.get(tx, self.name, record_id) is None:
+                raise missing(self.name, record_id)
+            row = records.lock(tx, self.name, record_id, "")
+            stored = row.fields | {name: plain(value, name, "invalid_value")}
+            records.save(tx, self.name, record_id, row.owner, stored)
+
+    def page(
+        self,
+        reader: Reader,
+        owner: str,
+        where: dict[str, Any] | None,
+        after: str | None,
+        limit: int,
+    ) -> Sequence[Subject]:
+        with reader.transaction() as tx:
+            return list(self._kept(records.page(tx, self.name, owner, after, limit)))
+
+    def _kept(self, rows: Iterable[Any]) -> Iterator[Subject]:
+        for row in rows:
+            value = {
+                name: read_value(self.fields[name], stored, self.zone)
+                for name, stored in row.fields.items()
+                if name in self.fields
+            }
+            yield Subject(self.name, row.id, row.owner, value, self.fields)
+
+
+def missing(subject_type: str, subject_id: str) -> StepwellError:
+    return StepwellError("subject_missing", f'there is no {subject_type} "{subject_id}"')

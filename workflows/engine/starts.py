@@ -1,0 +1,210 @@
+"""Starting an instance: one path for callers, events, schedules and parents."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Row
+
+from ..language.conditions import holds
+from ..language.errors import StepwellError, did_you_mean
+from ..language.inputs import check_input
+from ..language.names import check_definition_key
+from ..language.scope import Scope
+from ..store import definitions, instances
+from ..store.instances import Instance
+from ..store.keys import digest, new_id
+from ..store.rows import Hint
+from ..store.transaction import Transaction
+from . import operations
+from .program import Program
+from .runtime import CAUSE, Runtime
+from .settings import QUEUE
+from .sources import Reader, Subject
+
+_TRIES = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    """`id` is None when the start was skipped, and `skipped` then says why."""
+
+    id: str | None
+    created: bool
+    skipped: str | None = None
+
+
+@dataclass(slots=True)
+class Start:
+    definition: str
+    kind: str = "manual"
+    owner: str = ""
+    subject: Subject | None = None
+    input: dict[str, Any] = field(default_factory=dict)
+    trigger: dict[str, Any] = field(default_factory=dict)
+    key: str | None = None
+    user: str | None = None
+    chain: int = 0
+    parent: Instance | None = None
+    awaited: bool = False
+
+
+def next_in_chain(runtime: Runtime, what: str) -> int:
+    """The chain depth of a start or an event that the running handler or listener causes."""
+    chain = CAUSE.get().chain + 1
+    if chain > runtime.settings.max_chain_depth:
+        raise StepwellError(
+            "chain_depth_exceeded",
+            f"{what} would be link {chain} in a chain of instances and events that cause one"
+            f" another; the limit is {runtime.settings.max_chain_depth} (STEPWELL_MAX_CHAIN_DEPTH)",
+        )
+    return chain
+
+
+def find_definition(tx: Transaction, key: str, owner: str, *, app_wide: bool = True) -> Row[Any]:
+    check_definition_key(key)
+    found = definitions.in_effect(tx, key, owner) if app_wide else definitions.get(tx, key, owner)
+    if found is None:
+        raise unknown_definition(tx, key, owner)
+    return found
+
+
+def unknown_definition(tx: Transaction, key: str, owner: str) -> StepwellError:
+    known = [row.key for row in definitions.listed(tx, [owner, ""]) if row.key != key]
+    whose = f' for the owner "{owner}"' if owner else ""
+    return StepwellError(
+        "unknown_definition", f'there is no definition "{key}"{whose}{did_you_mean(key, known)}'
+    )
+
+
+def start(
+    runtime: Runtime,
+    tx: Transaction,
+    reader: Reader,
+    request: Start,
+    find: Callable[[], Row[Any]] | None = None,
+) -> Started:
+    """Store the instance, ready at its trigger. A refusal or a skip stores nothing."""
+    key_digest = request.key and digest(
+        request.definition, request.owner, request.kind, request.key
+    )
+
+    def first_with_key() -> Started | None:
+        """A repeat gets the first instance even if it could not have been started now."""
+        kept = runtime.settings.keys_kept
+        first = key_digest and instances.key_holder(tx, key_digest, kept)
+        return Started(first, created=False) if first else None
+
+    for _ in range(_TRIES):
+        try:
+            definition = find() if find else find_definition(tx, request.definition, request.owner)
+            started = _start_version(runtime, tx, reader, request, definition, key_digest)
+        except StepwellError:
+            if repeated := first_with_key():
+                return repeated
+            raise
+        if started:
+            return started if started.id else first_with_key() or started
+    raise StepwellError("definition_changing", f"{request.definition} keeps being replaced")
+
+
+def _start_version(
+    runtime: Runtime,
+    tx: Transaction,
+    reader: Reader,
+    request: Start,
+    definition: Row[Any],
+    key_digest: str | None,
+) -> Started | None:
+    """None if the definition was published or retired meanwhile."""
+    if definition.status != "active":
+        why = "is retired" if definition.status == "retired" else "has never been published"
+        raise StepwellError("definition_not_active", f"{definition.key} {why}")
+    program = runtime.program(tx, definition.version_id)
+    graph, subject = program.graph, request.subject
+    _check(program, definition, request)
+    given = check_input(graph, request.input) if request.kind == "manual" else {}
+    if not _condition_holds(runtime, tx, reader, program, request, given):
+        return Started(None, created=False, skipped="condition_false")
+
+    active = []
+    if graph.one_per_subject and subject:
+        active = instances.lock_subject(tx, subject.type, subject.id, definition.key)
+        if active and graph.one_per_subject == "skip":
+            return Started(None, created=False, skipped="subject_busy")
+
+    instance_id, parent = new_id(), request.parent
+    values = {
+        "id": instance_id,
+        "definition": definition.key,
+        "definition_id": definition.id,
+        "version_id": definition.version_id,
+        "owner": request.owner,
+        "subject_type": subject.type if subject else "",
+        "subject_id": subject.id if subject else "",
+        "starter": request.user,
+        "key": request.key,
+        "digest": key_digest,
+        "input": given,
+        "trigger": request.trigger,
+        "parent_id": parent and parent.state.id,
+        "awaited": request.awaited,
+        "root_id": parent.origin.root_id if parent else instance_id,
+        "depth": parent.origin.depth + 1 if parent else 0,
+        "chain": request.chain,
+        "node": graph.trigger.id,
+        "queue": QUEUE,
+    }
+    holder = instances.insert(tx, values, runtime.settings.keys_kept)
+    if holder != instance_id:
+        return Started(holder, created=False) if holder else None
+    if graph.one_per_subject == "replace":
+        for other in active:
+            operations.cancel_if_active(runtime, tx, other, f"replaced by {instance_id}")
+    hint = Hint(instance_id, graph.trigger.id, 1, "trigger", QUEUE)
+    tx.after_commit(lambda: runtime.dispatcher.send([hint]))
+    return Started(instance_id, created=True)
+
+
+def _check(program: Program, definition: Row[Any], request: Start) -> None:
+    graph, key = program.graph, definition.key
+    if graph.trigger_kind != request.kind:
+        raise StepwellError(
+            "trigger_mismatch",
+            f"{key} has the trigger kind {graph.trigger_kind}, so no {request.kind} start runs it",
+        )
+    given_type = request.subject.type if request.subject else ""
+    if given_type != definition.subject_type:
+        wanted = f'a subject of type "{definition.subject_type}"' if definition.subject_type else ""
+        got = f'a "{given_type}"' if given_type else "none"
+        raise StepwellError(
+            "subject_type_mismatch", f"{key} takes {wanted or 'no subject'}, but got {got}"
+        )
+    if graph.actor == "on_behalf_of" and request.user is None:
+        raise StepwellError(
+            "missing_triggering_user", f"{key} acts on behalf of its starter, so it needs a user"
+        )
+
+
+def _condition_holds(
+    runtime: Runtime,
+    tx: Transaction,
+    reader: Reader,
+    program: Program,
+    request: Start,
+    given: dict[str, Any],
+) -> bool:
+    condition = program.graph.trigger.config.get("condition")
+    if condition is None:
+        return True
+    scope = Scope(
+        program.graph,
+        tx.now(),
+        input=given,
+        trigger=request.trigger,
+        starter=request.user,
+        subject=request.subject,
+        owner=lambda: runtime.subjects.load_owner(reader, request.owner),
+    )
+    with runtime.acting_for(request.owner):
+        return holds(condition, scope)

@@ -1,0 +1,97 @@
+"""The registered subject types and the owner type."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from ..language.errors import StepwellError, did_you_mean
+from ..language.fields import Field, declare_fields
+from ..store.mapped import is_mapped
+from .arguments import identifier
+from .sources import AdaptedSource, KeptSource, MappedSource, Reader, Source, Subject, missing
+
+_TYPE_NAME = re.compile(r"[A-Za-z0-9_.-]{1,100}")
+OWNER_TYPE = "@owner"
+
+
+def make_source(
+    name: str, model: Any, fields: Mapping[str, str | Field], owner: str | None, zone: str
+) -> Source:
+    declared = declare_fields(fields)
+    if model is None:
+        if owner is not None or any(field.path for field in declared.values()):
+            raise StepwellError(
+                "invalid_subject_type",
+                f'stepwell keeps the records of "{name}", so they have no paths,'
+                " and `put` gives each its owner",
+            )
+        return KeptSource(name, declared, ZoneInfo(zone))
+    if is_mapped(model):
+        return MappedSource(name, declared, owner, model)
+    return AdaptedSource(name, declared, owner, model)
+
+
+class Subjects:
+    def __init__(self) -> None:
+        self.types: dict[str, Source] = {}
+        self.owners: Source | None = None
+
+    def add(self, source: Source) -> None:
+        if not _TYPE_NAME.fullmatch(identifier(source.name, "a subject type")):
+            raise StepwellError(
+                "invalid_subject_type",
+                f"{source.name!r} must be 1 to 100 letters, digits, dots, hyphens or underscores",
+            )
+        if source.name in self.types:
+            raise StepwellError("invalid_subject_type", f'"{source.name}" is already registered')
+        self.types[source.name] = source
+
+    def source(self, subject_type: object) -> Source:
+        name = identifier(subject_type, "the subject's type")
+        if name not in self.types:
+            raise StepwellError(
+                "unknown_subject_type",
+                f'no subject type "{name}" is registered{did_you_mean(name, self.types)}',
+            )
+        return self.types[name]
+
+    def find(self, reader: Reader, given: object, owner: str) -> Subject | None:
+        """The subject that a caller passed, which must be `owner`'s if one is named."""
+        if given is None:
+            return None
+        if isinstance(given, tuple | list) and len(given) == 2:
+            source, subject_id = self.source(given[0]), identifier(given[1], "the subject's id")
+            subject = source.load(reader, subject_id)
+            if subject is None:
+                raise missing(source.name, subject_id)
+        else:
+            subject = self._recognise(given)
+        if owner and not self.belongs(subject, owner):
+            raise StepwellError(
+                "subject_owner_mismatch",
+                f'{subject.type} "{subject.id}" does not belong to the owner "{owner}"',
+            )
+        return subject
+
+    def name(self, given: object) -> tuple[object, object]:
+        """A subject's type and id, whether or not it still exists."""
+        if isinstance(given, tuple | list) and len(given) == 2:
+            return given[0], given[1]
+        subject = self._recognise(given)
+        return subject.type, subject.id
+
+    def load_owner(self, reader: Reader, owner: str) -> Subject | None:
+        return self.owners.load(reader, owner) if owner and self.owners else None
+
+    def belongs(self, subject: Subject, owner: str) -> bool:
+        return subject.owner == owner or not self.types[subject.type].has_owner
+
+    def _recognise(self, record: object) -> Subject:
+        found = [subject for source in self.types.values() if (subject := source.recognise(record))]
+        if len(found) != 1:
+            why = "is registered under several types" if found else "is of no registered type"
+            raise StepwellError(
+                "invalid_argument", f"subject {type(record).__name__} {why}; pass (type, id)"
+            )
+        return found[0]

@@ -1,0 +1,199 @@
+"""Instances as callers read them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+from sqlalchemy import Row
+
+from ..store import history
+from ..store.instances import from_row
+from ..store.rows import Failure, Origin, State, StepRunRow
+from .attempt import trigger_output
+from .runtime import Runtime
+
+
+class InstanceStatus(StrEnum):
+    RUNNING = "running"
+    WAITING = "waiting"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class StepStatus(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    WAITING = "waiting"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+@dataclass(frozen=True)
+class StepRun:
+    """One attempt of one visit. `input` is the node's config with its references resolved."""
+
+    node: str
+    type: str
+    visit: int
+    attempt: int
+    status: StepStatus
+    outcome: str | None
+    input: dict[str, Any]
+    output: dict[str, Any]
+    error: Failure | None
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+@dataclass(frozen=True)
+class WaitingFor:
+    event: str | None
+    condition: dict[str, Any] | None
+    child: str | None
+    turn: bool
+    until: datetime | None
+    timeout_at: datetime | None
+    escalates_at: datetime | None
+
+
+@dataclass(frozen=True)
+class EscalationRun:
+    node: str
+    visit: int
+    level: int
+    at: datetime
+    error: Failure | None
+
+
+@dataclass(frozen=True)
+class InstanceView:
+    """An instance at one moment. `steps` and `escalations` are fetched when first read."""
+
+    id: str
+    definition: str
+    version: int
+    status: InstanceStatus
+    node: str
+    owner: str | None
+    subject: tuple[str, str] | None
+    user: str | None
+    key: str | None
+    input: dict[str, Any]
+    trigger: dict[str, Any]
+    parent_id: str | None
+    failure: Failure | None
+    cancel_reason: str | None
+    waiting_for: WaitingFor | None
+    due_at: datetime | None  # when a worker is next to look at it
+    stalled: str | None  # why workers keep putting it back
+    created_at: datetime
+    ended_at: datetime | None
+    _steps: Callable[[], list[StepRun]] = field(repr=False, compare=False)
+    _escalations: Callable[[], list[EscalationRun]] = field(repr=False, compare=False)
+
+    @cached_property
+    def steps(self) -> list[StepRun]:
+        """Every attempt in order, the live one last."""
+        return self._steps()
+
+    @cached_property
+    def escalations(self) -> list[EscalationRun]:
+        return self._escalations()
+
+    @property
+    def path(self) -> list[str]:
+        """Node ids, one for each visit."""
+        return [step.node for step in self.steps if step.attempt == 1]
+
+
+def view(runtime: Runtime, row: Row[Any]) -> InstanceView:
+    origin, state = from_row(row)
+
+    def steps() -> list[StepRun]:
+        with runtime.transaction() as tx:
+            return _steps(origin, state, history.runs_of(tx, state.id))
+
+    def escalations() -> list[EscalationRun]:
+        with runtime.transaction() as tx:
+            rows = history.escalations_of(tx, state.id)
+        return [EscalationRun(r.node, r.visit, r.level, r.at, r.error) for r in rows]
+
+    return InstanceView(
+        id=state.id,
+        definition=origin.definition,
+        version=row.version,
+        status=InstanceStatus(state.status),
+        node=state.node,
+        owner=origin.owner or None,
+        subject=(origin.subject_type, origin.subject_id) if origin.subject_type else None,
+        user=origin.starter,
+        key=row.key,
+        input=origin.input,
+        trigger=origin.trigger,
+        parent_id=origin.parent_id,
+        failure=state.failure,
+        cancel_reason=state.cancel_reason,
+        waiting_for=_waiting_for(state),
+        due_at=state.due_at,
+        stalled=state.stall_reason,
+        created_at=origin.created_at,
+        ended_at=state.ended_at,
+        _steps=steps,
+        _escalations=escalations,
+    )
+
+
+def _waiting_for(state: State) -> WaitingFor | None:
+    wait = state.wait
+    if wait is None or state.status != "waiting":
+        return None
+    escalates_at = state.escalation.due_at if state.escalation else None
+    return WaitingFor(
+        wait.event, wait.condition, wait.child, wait.turn, wait.until, wait.timeout_at, escalates_at
+    )
+
+
+def _steps(origin: Origin, state: State, runs: list[StepRunRow]) -> list[StepRun]:
+    """As of `state`: attempts that have ended since it was read are left out."""
+    live = (state.steps, state.attempt + 1 if state.ended_at else state.attempt)
+    steps = [_ended(origin, run) for run in runs if (run.number, run.attempt) < live]
+    if not state.ended_at:
+        status = "waiting" if state.status == "waiting" else "running" if state.token else "queued"
+        steps.append(
+            StepRun(
+                node=state.node,
+                type=state.step_type,
+                visit=state.visit,
+                attempt=state.attempt,
+                status=StepStatus(status),
+                outcome=None,
+                input=state.live_input or {},
+                output=state.live_output or {},
+                error=None,
+                started_at=state.started_at,
+                finished_at=None,
+            )
+        )
+    return steps
+
+
+def _ended(origin: Origin, run: StepRunRow) -> StepRun:
+    triggered = run.step_type == "trigger" and run.status == "completed"
+    return StepRun(
+        node=run.node,
+        type=run.step_type,
+        visit=run.visit,
+        attempt=run.attempt,
+        status=StepStatus(run.status),
+        outcome=run.outcome,
+        input=run.input or {},
+        output=trigger_output(origin) if triggered else run.output or {},
+        error=run.error,
+        started_at=run.started_at,
+        finished_at=run.finished_at,
+    )

@@ -1,0 +1,80 @@
+"""Running the live visit's step, and turning what it returns into a command."""
+
+import time
+from typing import Any
+
+from ..language.errors import StepwellError
+from ..language.jsondata import loggable, plain_object, printable
+from ..steps.context import StepContext
+from ..steps.contract import StepType
+from ..steps.results import Complete, End, Fail, Result, SetField, StartChild, Wait
+from ..store.connect import DatabaseUnavailable
+from . import commands as c
+from . import effects, failures, waits
+from .attempt import Attempt
+from .decide import timed_out
+from .loop import OutOfTime
+
+
+def execute(attempt: Attempt, step: StepType) -> c.Outcome:
+    """Run the step, resume it, or see whether its wait is over. Nothing a step raises escapes."""
+    began = time.monotonic()
+    logged = None
+    outcome: c.Outcome
+    try:
+        with attempt.entered():
+            if attempt.node.type not in ("trigger", "end"):
+                attempt.load_subject()
+            if attempt.state.wait:
+                return waits.probe(attempt, attempt.state.wait)
+            ctx = attempt.context()
+            logged = _logged_input(attempt, ctx)
+            result: Result = attempt.call(step.resume if attempt.state.signal else step.handle, ctx)
+            outcome = _command(attempt, result, logged)
+    except DatabaseUnavailable as error:
+        outcome = c.PutBack(str(error))
+    except OutOfTime:
+        outcome = timed_out(attempt.timeout)
+    except Exception as error:
+        outcome = failures.from_exception(error, attempt.runtime.settings)
+    if time.monotonic() - began > attempt.timeout:
+        outcome = timed_out(attempt.timeout)
+    if isinstance(outcome, c.Failed):
+        outcome.input = logged
+    return outcome
+
+
+def _logged_input(attempt: Attempt, ctx: StepContext) -> dict[str, Any] | None:
+    if attempt.state.live_input is not None or not attempt.node.config:
+        return None
+    return loggable(ctx.logged_input(), attempt.runtime.settings.max_input_bytes)
+
+
+def _command(attempt: Attempt, result: Result, logged: dict[str, Any] | None) -> c.Outcome:
+    if isinstance(result, SetField):
+        result = effects.set_field(attempt, result)
+    elif isinstance(result, StartChild):
+        result = effects.run_child(attempt, result)
+    if isinstance(result, Complete):
+        if not isinstance(result.outcome, str):
+            kind = type(result.outcome).__name__
+            raise StepwellError("invalid_output", f"an outcome must be text, not {kind}")
+        outcome = printable(result.outcome, 64)
+        return c.Completed(Complete(outcome, _output(attempt, result.output)), logged)
+    if isinstance(result, End):
+        return c.Completed(result, logged)
+    if isinstance(result, Wait):
+        return c.Waits(waits.waiting_for(attempt, result), logged, _output(attempt, result.output))
+    assert isinstance(result, Fail)
+    return failures.from_result(result, attempt.runtime.settings)
+
+
+def _output(attempt: Attempt, output: object) -> dict[str, Any]:
+    """Merged over what the step gave before it waited."""
+    limit = attempt.runtime.settings.max_output_bytes
+    if attempt.node.type == "wait":  # it hands on a payload, which was accepted under its own limit
+        limit += attempt.runtime.settings.max_payload_bytes
+    checked = plain_object(output, "output", "invalid_output", limit)
+    if earlier := attempt.state.live_output:
+        return plain_object(earlier | checked, "output", "invalid_output", limit)
+    return checked

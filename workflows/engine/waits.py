@@ -1,0 +1,131 @@
+"""Entering a wait, and finding out whether it is over.
+
+Whatever wakes a waiting instance only makes it due. The worker that claims it then reads the
+facts here, so an event, a timeout and an escalation that coincide are settled in one place.
+"""
+
+from datetime import datetime
+
+from sqlalchemy.orm import Session
+
+from ..language.conditions import holds
+from ..language.correlation import wait_correlation
+from ..steps.results import Signal, StartChild, Wait
+from ..store import events, instances
+from ..store.connect import DatabaseUnavailable
+from ..store.rows import ANY_SUBJECT, Subscription, Waiting, subject_key
+from ..store.transaction import Transaction
+from . import commands as c
+from . import effects, failures
+from .attempt import Attempt
+
+# An instance ahead in the queue may run a version that does not announce its end.
+_TURN_POLL = "PT1M"
+
+
+def waiting_for(attempt: Attempt, wait: Wait) -> Waiting:
+    origin = attempt.origin
+    subject = subject_key(origin.subject_type, origin.subject_id)
+    subscription = None
+    if wait.event:
+        narrowed = wait.where and wait_correlation(wait.where, attempt.scope())
+        whose = ANY_SUBJECT if wait.match == "any" else subject
+        subscription = Subscription(wait.event, origin.owner, whose, *(narrowed or ()))
+    elif wait.child:
+        subscription = Subscription(c.CHILD_ENDED, "", wait.child)
+    elif wait.turn:
+        subscription = Subscription(c.TURN_ENDED, "", subject)
+    elif wait.condition and subject:
+        subscription = Subscription(c.SUBJECT_CHANGED, "", subject)
+    return Waiting(
+        subscription,
+        event=wait.event,
+        where=wait.where,
+        condition=wait.condition,
+        child=wait.child,
+        turn=wait.turn,
+        poll=wait.poll if wait.condition else _TURN_POLL if wait.turn else None,
+        until=wait.until,
+        timeout_at=wait.timeout_at,
+    )
+
+
+def probe(attempt: Attempt, wait: Waiting) -> c.Outcome:
+    now = attempt.runtime.clock.now()  # before the look, so that no event from before it is missed
+    limit = min(filter(None, (wait.until, wait.timeout_at)), default=None)
+    declined: list[str] = []
+    if wait.condition:
+        if holds(wait.condition, attempt.scope()):
+            return c.Fired(Signal("condition"))
+    elif wait.subscription:
+        with attempt.runtime.database.open() as tx:
+            if wait.event:
+                fired = _event(attempt, tx, wait, limit, declined)
+            else:
+                fired = _child(tx, wait.child) if wait.child else _turn(attempt, tx)
+        if fired:
+            return fired
+    if limit and limit <= now:
+        return c.Fired(Signal("timer" if limit == wait.until else "timeout"), at=limit)
+    escalation = attempt.state.escalation
+    if escalation and escalation.due_at and escalation.due_at <= now:
+        return _escalate(attempt, escalation.level)
+    return c.StillWaiting(declined)
+
+
+def _event(
+    attempt: Attempt, tx: Transaction, wait: Waiting, limit: datetime | None, declined: list[str]
+) -> c.Fired | None:
+    assert wait.subscription is not None
+    state, scope = attempt.state, attempt.scope()
+    limit = limit and tx.clock.stamp(limit)
+    for event in events.candidates(
+        tx,
+        state.id,
+        wait.subscription,
+        started=attempt.origin.created_at,
+        mark=state.mark,
+        probed=wait.probed,
+    ):
+        if limit and event.created_at > limit:
+            break
+        if wait.where is None or holds(wait.where, scope.with_event(event.payload)):
+            signal = Signal("event", wait.event, event.payload)
+            return c.Fired(signal, event.created_at, event.id, event.chain)
+        if event.target_id is None:  # a signal is kept for a later wait
+            declined.append(event.id)
+    return None
+
+
+def _child(tx: Transaction, child_id: str) -> c.Fired | None:
+    child = instances.get(tx, child_id)
+    if child and not child.state.ended_at:
+        return None
+    return c.Fired(Signal("child", payload={"status": child.state.status if child else "failed"}))
+
+
+def _turn(attempt: Attempt, tx: Transaction) -> c.Fired | None:
+    origin = attempt.origin
+    active = instances.active_for_subject(
+        tx, origin.subject_type, origin.subject_id, origin.definition
+    )
+    return c.Fired(Signal("turn")) if active[:1] == [attempt.state.id] else None
+
+
+def _escalate(attempt: Attempt, level: int) -> c.Escalated:
+    """A level's actions commit together or not at all, and only while the step still waits."""
+    state, ctx = attempt.state, attempt.context()
+
+    def act(session: Session) -> None:
+        for config in attempt.node.escalations[level - 1]["actions"]:
+            effect = attempt.runtime.catalogue.action(config["type"]).effect(config, ctx)
+            assert isinstance(effect, StartChild)
+            effects.start_child(attempt, session, effect)
+
+    try:
+        attempt.ledger.run(f"escalation:{state.node}:{state.visit}:{level}", act)
+    except DatabaseUnavailable:
+        raise
+    except Exception as error:
+        return c.Escalated(failures.from_exception(error, attempt.runtime.settings))
+    return c.Escalated(None)
