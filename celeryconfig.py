@@ -1,0 +1,25 @@
+"""Celery settings for stepwell's own app. An app that stepwell joins keeps its own."""
+
+task_default_queue = "stepwell"
+
+# The database holds every result, and a result backend would slow a publish to a dead broker.
+task_ignore_result = True
+
+# A busy process must not sit on messages that an idle one could take.
+worker_prefetch_multiplier = 1
+worker_lost_wait = 1.0
+worker_cancel_long_running_tasks_on_connection_loss = False
+
+broker_connection_retry_on_startup = True
+broker_connection_max_retries = None
+broker_transport_options = {
+    # A start message that a killed worker held comes back after this many seconds. Redis applies
+    # it to all that is under these keys, so they must not be shared with another Celery app.
+    "visibility_timeout": 60,
+    "unacked_key": "stepwell.unacked",
+    "unacked_index_key": "stepwell.unacked_index",
+    "unacked_mutex_key": "stepwell.unacked_mutex",
+}
+
+# Schedules live in the database, so beat needs no state file.
+beat_scheduler = "celery.beat:Scheduler"

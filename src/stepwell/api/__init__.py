@@ -1,0 +1,1 @@
+"""The Python interface. It checks whose call it is, and delegates."""

@@ -1,0 +1,32 @@
+"""`wf.aio`: every call again, awaitable."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession, async_scoped_session
+
+
+class Awaitables:
+    """A call with an async `session` runs in that session's transaction; any other in a thread."""
+
+    def __init__(self, target: object) -> None:
+        self._target = target
+
+    def __getattr__(self, name: str) -> Any:
+        member = getattr(self._target, name)
+        if name == "for_owner":
+            return lambda owner: Awaitables(member(owner))
+        return _awaitable(member) if callable(member) else Awaitables(member)
+
+
+def _awaitable(call: Callable[..., Any]) -> Callable[..., Any]:
+    async def run(*args: Any, **kwargs: Any) -> Any:
+        session = kwargs.get("session")
+        if isinstance(session, async_scoped_session):
+            session = session()
+        if isinstance(session, AsyncSession | AsyncConnection):
+            return await session.run_sync(lambda own: call(*args, **kwargs | {"session": own}))
+        return await asyncio.to_thread(call, *args, **kwargs)
+
+    return run

@@ -1,0 +1,136 @@
+"""The calls that the whole application and each single owner have alike."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from stepwell.workflows.definitions.lookup import Validator
+from stepwell.workflows.engine import calls
+from stepwell.workflows.engine.calls import Caller
+from stepwell.workflows.engine.emits import Emitted
+from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.engine.starts import Started
+from stepwell.workflows.language import schemas
+from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.language.limits import Limits
+from stepwell.workflows.language.validation import Report
+
+from .aio import Awaitables
+from .definitions import Definitions
+from .instances import Instances
+from .records import Owners, Subjects
+from .refused import Refused
+from .tenancy import Scoped
+
+
+class Schemas:
+    """The format's JSON Schemas, with this engine's limits in them."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+
+    def graph(self) -> dict[str, Any]:
+        return schemas.graph_schema(self._limits)
+
+    def template(self) -> dict[str, Any]:
+        return schemas.template_schema(self._limits)
+
+    def definitions(self) -> dict[str, Any]:
+        return schemas.shared_definitions()
+
+
+class Interface(Scoped):
+    """Every write takes `session`, and then commits or rolls back with that transaction."""
+
+    def __init__(self, runtime: Runtime, tenant: str | None) -> None:
+        super().__init__(runtime, tenant)
+        self.definitions = Definitions(runtime, tenant)
+        self.instances = Instances(runtime, tenant)
+        self.subjects = Subjects(runtime, tenant)
+        self.owners = Owners(runtime, tenant)
+        self.refused = Refused(runtime, tenant)
+        self.schema = Schemas(runtime.settings)
+        self.catalogue = runtime.catalogue
+
+    @property
+    def aio(self) -> Any:
+        """The same calls, awaitable, taking an `AsyncSession` or `AsyncConnection`."""
+        return Awaitables(self)
+
+    def start(
+        self,
+        definition: str,
+        subject: object = None,
+        input: Mapping[str, Any] | None = None,
+        key: object = None,
+        user: object = None,
+        owner: object = None,
+        session: Caller = None,
+    ) -> Started:
+        """Start an instance. A repeated `key` gives the first one, with `created` false."""
+        with self.runtime.transaction(session) as tx:
+            return calls.start(
+                self.runtime, definition, subject, input, key, user, self._given(owner), tx=tx
+            )
+
+    def start_many(
+        self, starts: Iterable[Mapping[str, Any]], *, session: Caller = None
+    ) -> list[Started]:
+        """Each item holds the keywords of `start`. They commit together, or none does."""
+        results = []
+        with self.runtime.transaction(session) as tx:
+            tx.atomic()
+            for index, item in enumerate(starts):
+                try:
+                    arguments = calls.bind(calls.start, [], item)
+                    arguments["owner"] = self._given(arguments.get("owner"))
+                    results.append(calls.start(self.runtime, **arguments, tx=tx))
+                except StepwellError as error:
+                    error.message = f"starts[{index}]: {error.message}"
+                    raise
+        return results
+
+    def emit(
+        self,
+        event: str,
+        payload: Mapping[str, Any] | None = None,
+        subject: object = None,
+        key: object = None,
+        user: object = None,
+        owner: object = None,
+        session: Caller = None,
+    ) -> Emitted:
+        """Start the definitions with this trigger, and resume the waits for this event."""
+        with self.runtime.transaction(session) as tx:
+            return calls.emit(
+                self.runtime, event, payload, subject, key, user, self._given(owner), tx=tx
+            )
+
+    def signal(
+        self,
+        instance_id: str,
+        event: str,
+        payload: Mapping[str, Any] | None = None,
+        key: object = None,
+        owner: object = None,
+        session: Caller = None,
+    ) -> Emitted:
+        """An event for one instance, kept until one of its waits takes it."""
+        with self.runtime.transaction(session) as tx:
+            return calls.signal(
+                self.runtime, instance_id, event, payload, key, self._given(owner), tx=tx
+            )
+
+    def touch(self, subject: object, *, session: Caller = None) -> None:
+        """Have condition waits look again, after a change that stepwell could not see."""
+        with self.runtime.transaction(session) as tx:
+            calls.touch(self.runtime, subject, self._tenant, tx=tx)
+
+    def validate(
+        self, graph: Any, subject_type: str | None = None, *, owner: object = None
+    ) -> Report:
+        """Everything that publishing checks. A bad graph gives a report and never raises."""
+        validator = Validator(self.runtime, self._owner(owner), self.runtime.transaction)
+        return validator.validate(graph, subject_type, None)
+
+    def _given(self, owner: object) -> str | None:
+        return self._owner(owner) or None

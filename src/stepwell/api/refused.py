@@ -1,0 +1,83 @@
+"""`wf.refused` and `wf.outbox`: work that is kept because it could not be done."""
+
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Row
+
+from stepwell.tasks import intake
+from stepwell.workflows.engine.arguments import identifier
+from stepwell.workflows.engine.emits import Emitted
+from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.engine.starts import Started
+from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.store import outbox, refusals
+
+from .instances import page_size
+from .tenancy import Scoped
+
+
+@dataclass(frozen=True)
+class Refusal:
+    id: str
+    task: str
+    task_id: str
+    body: str  # the message's JSON: [args, kwargs, ...]
+    code: str
+    message: str
+    refused_at: datetime
+
+
+@dataclass(frozen=True)
+class FailingDelivery:
+    kind: str
+    payload: dict[str, Any]
+    attempts: int
+    error: str
+    due_at: datetime
+
+
+class Refused(Scoped):
+    def resend(self, refusal_id: str) -> Started | Emitted:
+        """Carry the message out now. If it is refused again, that raises and it stays."""
+        row = self._find(refusal_id)
+        try:
+            with self.runtime.transaction() as tx:
+                tx.atomic()
+                result: Started | Emitted = intake.carry_out(
+                    self.runtime, tx, row.task, row.task_id, row.body
+                )
+                refusals.remove(tx, row.id)
+        except StepwellError as error:
+            intake.keep_refusal(self.runtime, row.task, row.task_id, row.body, error)
+            raise
+        return result
+
+    def discard(self, refusal_id: str) -> None:
+        row = self._find(refusal_id)
+        with self.runtime.transaction() as tx:
+            refusals.remove(tx, row.id)
+
+    def _find(self, refusal_id: str) -> Row[Any]:
+        with self.runtime.transaction() as tx:
+            for row in refusals.find(tx, self._tenant, refusal_id=identifier(refusal_id, "id")):
+                return row
+        raise StepwellError("unknown_refusal", f'there is no refused message "{refusal_id}"')
+
+    def list(self, *, limit: int = 100) -> list[Refusal]:
+        """Newest first."""
+        with self.runtime.transaction() as tx:
+            rows = refusals.find(tx, self._tenant, limit=page_size(limit))
+        return [Refusal(*(getattr(row, each.name) for each in fields(Refusal))) for row in rows]
+
+
+class Outbox:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    def failing(self, *, limit: int = 100) -> list[FailingDelivery]:
+        """Listeners, cancel hooks and schedule slots that raised and will be tried again."""
+        with self._runtime.transaction() as tx:
+            rows = outbox.failing(tx, page_size(limit))
+        return [FailingDelivery(r.kind, r.payload, r.attempts, r.error, r.due_at) for r in rows]

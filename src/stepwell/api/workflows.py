@@ -1,0 +1,136 @@
+"""`Workflows`: one application's engine, and where it registers what graphs may use."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from datetime import timedelta
+from inspect import isgeneratorfunction
+from typing import Any, TypeVar
+
+from celery import Celery
+
+from stepwell.tasks.app import create_app
+from stepwell.tasks.fleet import Fleet
+from stepwell.workflows.engine import changes, lifecycle, schedules
+from stepwell.workflows.engine.arguments import identifier
+from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.engine.settings import read_settings
+from stepwell.workflows.engine.sources import MappedSource
+from stepwell.workflows.engine.subjects import OWNER_TYPE, make_source
+from stepwell.workflows.engine.sweep import sweep
+from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.language.fields import Field
+from stepwell.workflows.steps.host import host_step
+
+from .interface import Interface
+from .refused import Outbox
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Workflows(Interface):
+    """Reads STEPWELL_* variables; keywords override them. Nothing connects until it is used.
+
+    With `celery`, stepwell joins that app and uses its broker.
+    """
+
+    def __init__(self, *, celery: Celery | None = None, **settings: Any) -> None:
+        self.settings = read_settings(settings)
+        if celery is not None and settings.get("broker_url"):
+            raise StepwellError("invalid_setting", "give celery= or broker_url=, not both")
+        runtime = Runtime(self.settings)
+        runtime.deliveries |= {
+            "lifecycle": lifecycle.tell_listeners,
+            "cancel_hook": lifecycle.call_cancel_hook,
+            "slot": schedules.start_slot,
+        }
+        super().__init__(runtime, None)
+        self.celery = create_app(self.settings) if celery is None else celery
+        self.fleet = Fleet(runtime, self.celery)
+        self.outbox = Outbox(runtime)
+        self._watches: list[Callable[[], object]] = []
+
+    def migrate(self) -> None:
+        """Create or upgrade the tables. It is safe to run again, and from several processes."""
+        self.runtime.database.migrate()
+
+    def for_owner(self, owner: object) -> Interface:
+        """The interface for one tenant. Another's instances and definitions are not found."""
+        return Interface(self.runtime, identifier(owner, "owner"))
+
+    def sweep(self) -> None:
+        """What beat asks for, done here and now: for `inline` dispatch, where no beat runs."""
+        while sweep(self.runtime):
+            pass
+
+    def close(self) -> None:
+        """Close the connections, and stop watching mapped classes."""
+        while self._watches:
+            self._watches.pop()()
+        self.fleet.publisher.close()
+        self.runtime.database.close()
+
+    def step(
+        self,
+        type: str,
+        *,
+        config: Mapping[str, Any] | None = None,
+        outcomes: Iterable[str] | None = None,
+        queue: str | None = None,
+        timeout: float | timedelta | None = None,
+        retry: Mapping[str, Any] | None = None,
+    ) -> Callable[[F], F]:
+        """Register a function, an async function or a class as the step type `type`."""
+
+        def register(target: F) -> F:
+            self.catalogue.add(
+                host_step(
+                    type,
+                    target,
+                    config=config,
+                    outcomes=outcomes,
+                    queue=queue,
+                    timeout=timeout,
+                    retry=retry,
+                )
+            )
+            return target
+
+        return register
+
+    def subject(
+        self,
+        type: str,
+        model: Any = None,
+        fields: Mapping[str, str | Field] | None = None,
+        owner: str | None = None,
+    ) -> None:
+        """Register a subject type: a mapped class, an adapter, or records that stepwell keeps.
+
+        Graphs can read only `fields`. `owner` is the attribute that holds a record's owner.
+        """
+        source = make_source(type, model, fields or {}, owner, self.settings.timezone)
+        self.runtime.subjects.add(source)
+        if isinstance(source, MappedSource):
+            self._watches.append(changes.watch(self.runtime, source))
+
+    def owner(self, model: Any = None, fields: Mapping[str, str | Field] | None = None) -> None:
+        """Declare the fields behind `owner.*`, and where the owners' records are."""
+        source = make_source(OWNER_TYPE, model, fields or {}, None, self.settings.timezone)
+        self.runtime.subjects.owners = source
+
+    def owner_context(self, function: F) -> F:
+        """Register `function(owner)`, a context manager or generator, around an owner's code."""
+        manager: Callable[[str], AbstractContextManager[object]] = function
+        self.runtime.owner_context = (
+            contextmanager(function) if isgeneratorfunction(function) else manager
+        )
+        return function
+
+    def on(self, event: str) -> Callable[[F], F]:
+        """Register a listener. A worker calls it after the commit, at least once."""
+
+        def register(listener: F) -> F:
+            lifecycle.listen(self.runtime, event, listener)
+            return listener
+
+        return register

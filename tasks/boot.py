@@ -1,0 +1,108 @@
+"""What stepwell does as a worker or beat starts and stops."""
+
+import logging
+import os
+from typing import Any, cast
+
+from celery import Celery, bootsteps, signals
+
+from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.engine.settings import QUEUE
+from stepwell.workflows.engine.worker import Worker
+from stepwell.workflows.store.keys import new_id
+
+from . import names
+from .keeper import Keeper
+from .publisher import Publisher, declared_queue
+
+
+class Boot:
+    """Celery's signals are process-wide, so each receiver checks that the app is its own."""
+
+    def __init__(self, runtime: Runtime, app: Celery, publisher: Publisher) -> None:
+        self._runtime, self._publisher = runtime, publisher
+        self._app = cast(Any, app)
+        self._worker_pid: int | None = None
+        self.keeper_id: str | None = None
+        boot = self
+
+        class KeeperStep(bootsteps.StartStopStep):
+            label = "stepwell"
+
+            def __init__(self, parent: Any, **options: Any) -> None:
+                super().__init__(parent, **options)
+                self.keeper = boot._prepare_worker()
+
+            def start(self, parent: Any) -> None:
+                if self.keeper:
+                    self.keeper.start(green=parent.pool_cls.is_green)
+
+            def stop(self, parent: Any) -> None:
+                boot._finish_async_visits()
+                self.terminate(parent)
+
+            def terminate(self, parent: Any) -> None:
+                if self.keeper:
+                    self.keeper.stop()
+
+        self._app.steps["worker"].add(KeeperStep)
+        self._app.on_after_configure.connect(self._schedule_sweep)
+        if self._app.configured:
+            self._schedule_sweep()
+        signals.celeryd_init.connect(self._offer_queues)
+        signals.worker_process_shutdown.connect(self._finish_async_visits)
+        signals.beat_init.connect(self._start_beat)
+
+    @property
+    def is_pool_child(self) -> bool:
+        return self._worker_pid not in (None, os.getpid())
+
+    def _queues(self) -> set[str]:
+        return {QUEUE, *(step.queue for step in self._runtime.catalogue if step.queue)}
+
+    def _offer_queues(self, instance: Any, **_: object) -> None:
+        """Before `-Q` and `-X` are applied: a worker given neither consumes all of stepwell's."""
+        if instance.app is self._app:
+            declared_queue(self._app, names.SWEEP_QUEUE)
+            for name in self._queues():
+                self._app.amqp.queues.select_add(declared_queue(self._app, name))
+
+    def _prepare_worker(self) -> Keeper | None:
+        """Before the pool forks, so that its children inherit all this."""
+        self._worker_pid = os.getpid()
+        self._runtime.dispatcher = self._publisher  # `inline` is for callers, not for sweeps
+        queues = self._app.amqp.queues
+        if not {names.SWEEP_QUEUE, *self._queues()} & set(queues.consume_from):
+            return None
+        if len(queues.consume_from) > 1:
+            queues.deselect(names.SWEEP_QUEUE)  # the keeper takes these
+        self.keeper_id = new_id()
+        return Keeper(self.keeper_id, self._app, self._runtime)
+
+    def _finish_async_visits(self, **_: object) -> None:
+        if self._worker_pid is not None:
+            self._runtime.local(Worker).finish()
+
+    def _sweep_entry(self) -> dict[str, Any]:
+        entry = {
+            "task": names.SWEEP,
+            "schedule": self._runtime.settings.sweep_interval,
+            "options": {"queue": names.SWEEP_QUEUE, "expires": 10},
+        }
+        return {names.SWEEP: entry}
+
+    def _schedule_sweep(self, **_: object) -> None:
+        conf = self._app.conf
+        conf.beat_schedule = {**conf.beat_schedule, **self._sweep_entry()}
+
+    def _start_beat(self, sender: Any, **_: object) -> None:
+        if sender.app is not self._app:
+            return
+        logging.getLogger("celery.beat").addFilter(_is_not_about_the_sweep)
+        if names.SWEEP not in sender.scheduler.schedule:  # the app has replaced its schedule since
+            sender.scheduler.update_from_dict(self._sweep_entry())
+
+
+def _is_not_about_the_sweep(record: logging.LogRecord) -> bool:
+    """Beat would log five lines a second."""
+    return record.levelno > logging.INFO or names.SWEEP not in (record.args or ())

@@ -1,0 +1,141 @@
+"""Stepwell's tasks on a Celery app, with no change to how the app's other tasks behave."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from celery import Celery
+from celery.worker import strategy
+from kombu.utils import json as kombu_json
+from kombu.utils.uuid import uuid
+
+from stepwell.workflows.engine import outbox
+from stepwell.workflows.engine.commands import Outcome
+from stepwell.workflows.engine.inline import InlineDispatcher
+from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.engine.settings import QUEUE
+from stepwell.workflows.engine.shift import Place, Shift, Trace
+from stepwell.workflows.engine.sweep import sweep
+from stepwell.workflows.engine.worker import Worker
+from stepwell.workflows.store.rows import State
+
+from . import alarm, intake, names, tracing
+from .boot import Boot
+from .publisher import Publisher
+
+_OPTIONS = {
+    "shared": False,
+    "bind": True,
+    "acks_late": True,
+    "reject_on_worker_lost": True,
+    "ignore_result": True,
+    "store_errors_even_if_ignored": False,
+    "track_started": False,
+    "typing": False,
+}
+
+
+class Fleet:
+    def __init__(self, runtime: Runtime, app: Celery) -> None:
+        self.runtime = runtime
+        self.app: Any = app
+        self.publisher = Publisher(app)
+        self.boot = Boot(runtime, app, self.publisher)
+        self._announcer: Trace | None = None
+
+        self._task(names.WAKE, self._run_wake, send_events=False)
+        self._task(names.VISIT, self._run_visit, self._wake_for_visit)
+        self._task(names.DELIVER, self._run_deliver, send_events=False)
+        self._task(names.SWEEP, self._run_sweep, send_events=False, apply_async=self._send_sweep)
+        for name in intake.CALLS:
+            self._task(name, partial(self._run_intake, name), intake.keep_raw_body)
+
+        inline = runtime.settings.dispatch == "inline"
+        runtime.dispatcher = InlineDispatcher(runtime, self.trace) if inline else self.publisher
+
+    def trace(self, state: State, execute: Callable[[], Outcome]) -> Outcome:
+        return tracing.run_as_task(self.app.tasks[names.VISIT], state, execute)
+
+    def _task(
+        self,
+        name: str,
+        run: Callable[..., Any],
+        prepare: Callable[[Any], None] | None = None,
+        **options: Any,
+    ) -> None:
+        def body(task: Any, /, *args: Any, **kwargs: Any) -> Any:
+            return run(task.request, *args, **kwargs)
+
+        options |= {"queue": QUEUE, "Strategy": partial(self._strategy, prepare)}
+        self.app.task(body, name=name, **_OPTIONS, **options)
+
+    def _strategy(
+        self, prepare: Callable[[Any], None] | None, task: Any, app: Any, consumer: Any
+    ) -> Callable[..., Any]:
+        """What the worker's main process does with a message before the pool gets it."""
+        carrier = app.tasks[names.WAKE] if task.name == names.VISIT else task
+        handle = strategy.default(carrier, app, consumer)
+        limited = consumer.controller.time_limit or consumer.controller.soft_time_limit
+
+        def on_message(message: Any, body: Any, *callbacks: Any) -> Any:
+            if body is None:
+                events = consumer.event_dispatcher
+                watched = (
+                    events and events.enabled and (not events.groups or "task" in events.groups)
+                )
+                message.headers[names.WATCHED] = bool(watched)
+                if limited:  # the app's limit is meant for one handler, not for a run of visits
+                    message.headers["timelimit"] = (self._longest_shift(),) * 2
+                if prepare:
+                    prepare(message)
+            return handle(message, body, *callbacks)
+
+        return on_message
+
+    def _longest_shift(self) -> float:
+        timeouts = (step.timeout or 0 for step in self.runtime.catalogue)
+        return 2 * max(self.runtime.settings.step_timeout, *timeouts) + 60
+
+    @staticmethod
+    def _wake_for_visit(message: Any) -> None:
+        """A visit's message only wakes a process, which runs the task once it has the claim.
+
+        So a stale or repeated message fires no signal and no event under the visit's id.
+        """
+        headers = message.headers
+        headers.update(task=names.WAKE, id=f"wake:{headers['id']}", shadow=None)
+
+    def _run_wake(self, request: Any, instance_id: str, *_: object) -> None:
+        worker = self.runtime.local(Worker)
+        worker.keeper = self.boot.keeper_id
+        trace: Trace = self.trace
+        if request.get(names.WATCHED):
+            trace = self._announcer = self._announcer or tracing.Announcer(
+                self.app, self.publisher, self.app.tasks[names.VISIT], request.hostname
+            )
+        queue = None if request.is_eager else (request.delivery_info or {}).get("routing_key")
+        with alarm.armed(replaceable=self.boot.is_pool_child) as set_alarm:
+            in_pool = queue is not None
+            place = Place(trace, queue, batches=in_pool, overlaps=in_pool, alarm=set_alarm)
+            Shift(worker, place).run(instance_id)
+
+    def _run_visit(self, request: Any, instance_id: str, *_: object) -> str | None:
+        if claimed := tracing.CLAIMED.get():
+            return claimed()
+        self._run_wake(request, instance_id)
+        return None
+
+    def _run_deliver(self, _request: Any) -> None:
+        self.runtime.local(Worker).keeper = self.boot.keeper_id
+        with alarm.armed(replaceable=self.boot.is_pool_child) as set_alarm:
+            outbox.deliver_due(self.runtime, set_alarm)
+
+    def _run_sweep(self, _request: Any) -> None:
+        sweep(self.runtime)
+
+    def _send_sweep(self, *_: object, **__: object) -> None:
+        self.publisher.send_sweep()
+
+    def _run_intake(self, task: str, request: Any, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        body = request.get(names.RAW_BODY) or kombu_json.dumps([args, kwargs])
+        return intake.receive(self.runtime, task, request.id or uuid(), body)

@@ -1,0 +1,132 @@
+"""Start, emit and signal messages. Until its row commits, such a message is the only copy."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+
+from celery.exceptions import Reject
+from kombu.utils import json as kombu_json
+
+from stepwell.workflows.engine import calls
+from stepwell.workflows.engine.failures import describe
+from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.language.jsondata import parse, printable
+from stepwell.workflows.store import keys, refusals
+from stepwell.workflows.store.connect import DatabaseUnavailable
+from stepwell.workflows.store.transaction import Transaction
+
+from . import names
+
+log = logging.getLogger("stepwell")
+
+CALLS: dict[str, Callable[..., Any]] = {
+    names.START: calls.start,
+    names.EMIT: calls.emit,
+    names.SIGNAL: calls.signal,
+}
+_PATIENCE = 5.0  # seconds of an outage to sit out before the message goes back to the broker
+
+
+def keep_raw_body(message: Any) -> None:
+    """In the worker's main process, before Celery decodes the message.
+
+    Its decoder rounds long fractions, and drops a message in which a dict happens to look like
+    one of kombu's tagged values.
+    """
+    headers = message.headers
+    if message.content_type != "application/json" or names.RAW_BODY in headers:
+        return
+    body = message.body
+    headers[names.RAW_BODY] = (
+        body if isinstance(body, str) else bytes(body).decode(errors="surrogateescape")
+    )
+    try:
+        args, kwargs, _embed = message.decode()
+        decodes = isinstance(args, list) and isinstance(kwargs, dict)
+    except Exception:
+        decodes = False
+    if not decodes:
+        message.body, message._decoded_cache = "[[], {}, null]", None
+
+
+def receive(runtime: Runtime, task: str, task_id: str, body: str) -> dict[str, Any]:
+    """Carry the message out, or keep it with the reason for its refusal."""
+    give_up = time.monotonic() + _PATIENCE
+    while True:
+        try:
+            return _receive(runtime, task, task_id, body)
+        except Exception as error:  # not even the refusal could be stored
+            if time.monotonic() > give_up:
+                log.warning("%s[%s] goes back to the broker: %s", task, task_id, error)
+                raise Reject(str(error), requeue=True) from error
+        time.sleep(0.25)
+
+
+def _receive(runtime: Runtime, task: str, task_id: str, body: str) -> dict[str, Any]:
+    try:
+        with runtime.database.open() as tx:
+            result = carry_out(runtime, tx, task, task_id, body)
+    except DatabaseUnavailable:
+        raise
+    except Exception as error:
+        refusal = keep_refusal(runtime, task, task_id, body, error)
+        log.warning("%s[%s] was refused and is kept: %s", task, task_id, refusal)
+        return {"refused": refusal.code}
+    return {"id": result.id, "created": result.created}
+
+
+def carry_out(runtime: Runtime, tx: Transaction, task: str, task_id: str, body: str) -> Any:
+    arguments = _arguments(task, body)
+    if arguments.get("key") is None:
+        arguments["key"] = task_id
+    return CALLS[task](runtime, **arguments, tx=tx)
+
+
+def keep_refusal(
+    runtime: Runtime, task: str, task_id: str, body: str, error: Exception
+) -> StepwellError:
+    refusal = (
+        error if isinstance(error, StepwellError) else StepwellError("exception", describe(error))
+    )
+    try:
+        owner = _arguments(task, body).get("owner")
+    except StepwellError:
+        owner = None
+    task_id = printable(task_id)
+    with runtime.database.open() as tx:
+        refusals.keep(
+            tx,
+            id=keys.digest(task, task_id),
+            task=task,
+            task_id=task_id,
+            owner="" if owner is None else printable(str(owner)),
+            body=printable(body, 8 * len(body) + 1),
+            code=refusal.code,
+            message=printable(refusal.message),
+        )
+    return refusal
+
+
+def _arguments(task: str, body: str) -> dict[str, Any]:
+    match _untag(parse(body, "the message's body")):
+        case [list(args), dict(kwargs), *_]:
+            return calls.bind(CALLS[task], args, kwargs)
+    raise StepwellError("invalid_message", "the message's body must be [args, kwargs, embed]")
+
+
+def _untag(value: Any, depth: int = 0) -> Any:
+    """Undo kombu's tagging of decimals, dates and UUIDs, and leave every other dict as it is."""
+    if depth > 64:  # far past what is accepted
+        return value
+    if isinstance(value, list):
+        return [_untag(item, depth + 1) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if value.get("__type__") in ("decimal", "datetime", "date", "uuid"):
+        try:
+            return kombu_json.object_hook(value)
+        except (ValueError, TypeError, ArithmeticError, AttributeError):
+            return value
+    return {key: _untag(item, depth + 1) for key, item in value.items()}

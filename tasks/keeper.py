@@ -1,0 +1,140 @@
+"""The keeper: one small process beside each worker's pool that runs none of the host's code.
+
+It answers beat's sweeps, so that a pool full of long handlers cannot starve them. It also vouches
+for the pool's processes: one that holds the GIL cannot renew its own lease, and one that has died
+need not be waited for.
+"""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+import psutil
+
+from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.engine.sweep import sweep
+from stepwell.workflows.store import leases
+
+from . import names
+from .publisher import declared_queue
+
+log = logging.getLogger("stepwell")
+
+_PAUSE = 0.5
+
+
+class Keeper:
+    def __init__(self, keeper_id: str, app: Any, runtime: Runtime) -> None:
+        self.id = keeper_id
+        self._app, self._runtime = app, runtime
+        self._worker_pid = os.getpid()
+        self._stopping = threading.Event()
+        self._process: Any = None
+
+    def start(self, *, green: bool) -> None:
+        """A green pool's greenlets would live on in a fork, so there the keeper is one of them."""
+        if green or not hasattr(os, "fork"):
+            threading.Thread(target=self._keep, name="stepwell-keeper", daemon=True).start()
+        else:
+            self._fork()
+            threading.Thread(target=self._restart, name="stepwell-keeper", daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._process is not None:
+            self._process.kill()  # it holds nothing that another sweep would not pick up
+
+    def _fork(self) -> None:
+        context = multiprocessing.get_context("fork")
+        self._process = context.Process(target=self._run_forked, name="Keeper", daemon=True)
+        self._process.start()
+
+    def _restart(self) -> None:
+        while True:
+            self._process.join()
+            if self._stopping.wait(_PAUSE):
+                return
+            log.warning(
+                "The keeper ended with code %s and is started again", self._process.exitcode
+            )
+            self._fork()
+
+    def _run_forked(self) -> None:
+        # It serves until the pool has finished, also when the whole process group is signalled.
+        for name in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+            signal.signal(name, signal.SIG_IGN)
+        self._stopping = threading.Event()
+        threading.Thread(target=self._outlive_the_worker_briefly, daemon=True).start()
+        self._keep()
+
+    def _outlive_the_worker_briefly(self) -> None:
+        while os.getppid() == self._worker_pid:
+            time.sleep(0.1)
+        time.sleep(_PAUSE + 0.2)  # one more round, to end the leases of the pool that died with it
+        os._exit(0)
+
+    def _keep(self) -> None:
+        threading.Thread(target=self._repeat, args=(self._vouch,), daemon=True).start()
+        self._repeat(self._answer_sweeps)
+
+    def _repeat(self, duty: Callable[[], None]) -> None:
+        complaint = None
+        while True:
+            try:
+                duty()
+                complaint = None
+            except Exception as error:
+                if str(error) != complaint:
+                    log.warning("The keeper is held up: %s", error)
+                complaint = str(error)
+            if self._stopping.wait(min(_PAUSE, self._runtime.settings.lease / 6)):
+                return
+
+    def _answer_sweeps(self) -> None:
+        asked = threading.Event()
+        queue = declared_queue(self._app, names.SWEEP_QUEUE)
+        options = {"max_retries": 0, "socket_timeout": 10, "socket_connect_timeout": 10}
+        with (
+            self._app.connection_for_read(transport_options=options, heartbeat=0) as connection,
+            connection.Consumer([queue], on_message=lambda _: asked.set(), no_ack=True),
+        ):
+            while not self._stopping.is_set() and self._has_worker():
+                with suppress(TimeoutError):
+                    connection.drain_events(timeout=1)
+                if asked.is_set():
+                    asked.clear()
+                    while sweep(self._runtime):
+                        pass
+
+    def _has_worker(self) -> bool:
+        return self._worker_pid in (os.getpid(), os.getppid())
+
+    def _vouch(self) -> None:
+        alive, dead = [], []
+        with self._runtime.database.open() as tx:
+            for row in leases.kept_by(tx, self.id):
+                status = _status(row.pid)
+                if status in (psutil.STATUS_DEAD, psutil.STATUS_ZOMBIE):
+                    dead.append(row.id)
+                elif status != psutil.STATUS_STOPPED and (
+                    row.now - row.renewed_at >= timedelta(milliseconds=row.interval_ms)
+                ):
+                    alive.append(row.id)
+            if alive:
+                leases.vouch(tx, alive)
+            if dead:
+                leases.end(tx, dead)
+
+
+def _status(pid: int) -> str:
+    try:
+        return psutil.Process(pid).status()
+    except psutil.NoSuchProcess:
+        return psutil.STATUS_DEAD

@@ -1,0 +1,18 @@
+"""The names of tasks, queues and message headers."""
+
+VISIT = "stepwell.visit"
+WAKE = "stepwell.wake"
+DELIVER = "stepwell.deliver"
+SWEEP = "stepwell.sweep"
+START, EMIT, SIGNAL = "stepwell.start", "stepwell.emit", "stepwell.signal"
+
+SWEEP_QUEUE = "stepwell.sweep"
+
+# Headers that a worker's main process adds for the process that runs the task.
+WATCHED = "stepwell_watched"
+RAW_BODY = "stepwell_body"
+
+
+def visit_id(instance_id: str, node: str, visit: int) -> str:
+    """A visit's task id, which is also its idempotency key."""
+    return f"wf:{instance_id}:{node}:{visit}"

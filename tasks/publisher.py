@@ -1,0 +1,130 @@
+"""Sending messages without ever keeping the sender waiting for long, or failing it."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from celery import Celery
+from kombu import Producer, Queue
+from kombu.utils.uuid import uuid
+
+from stepwell.workflows.engine.settings import QUEUE
+from stepwell.workflows.store.rows import Hint
+
+from . import names
+
+log = logging.getLogger("stepwell")
+
+_TIMEOUT = 0.8
+_PAUSE = 1.0  # seconds after a failure in which nothing is tried
+_TRANSIENT = 1
+
+
+class Publisher:
+    """Has a connection of its own, so the app's retry and timeout settings stay as they are."""
+
+    def __init__(self, app: Celery) -> None:
+        self._app: Any = app
+        self._reset()
+
+    def _reset(self) -> None:
+        self._pid = os.getpid()
+        self._lock = threading.RLock()
+        self._producer: Any = None
+        self._failed_at: float | None = None
+
+    def send(self, hints: Sequence[Hint]) -> None:
+        for hint in hints:
+            place = (hint.instance_id, hint.node, hint.visit)
+            self._send(names.VISIT, names.visit_id(*place), place, hint.queue, hint.step_type)
+
+    def send_outbox(self) -> None:
+        self._send(names.DELIVER, uuid(), (), QUEUE)
+
+    def send_sweep(self) -> None:
+        """One sweep does the work of all that wait, so none pile up while no worker runs."""
+        queue = declared_queue(self._app, names.SWEEP_QUEUE)
+
+        def purge(producer: Any) -> None:
+            producer.maybe_declare(queue)
+            producer.channel.queue_purge(queue.name)
+
+        self.publish(purge)
+        self._send(names.SWEEP, uuid(), (), queue.name)
+
+    def _send(
+        self, task: str, task_id: str, args: tuple[Any, ...], queue: str, shadow: str | None = None
+    ) -> None:
+        amqp = self._app.amqp
+        message = amqp.as_task_v2(
+            task_id,
+            task,
+            args,
+            shadow=shadow,
+            ignore_result=True,
+            argsrepr=repr(args),
+            kwargsrepr="{}",
+        )
+        self.publish(
+            lambda producer: amqp.send_task_message(
+                producer,
+                task,
+                message,
+                queue=declared_queue(self._app, queue),
+                exchange_type="direct",
+                delivery_mode=_TRANSIENT,
+                retry=False,
+                timeout=_TIMEOUT,
+            )
+        )
+
+    def publish(self, action: Callable[[Any], object]) -> None:
+        """Call `action` with a producer, unless the broker is down. The sweep makes up for that."""
+        if self._pid != os.getpid():
+            self._reset()
+        with self._lock:
+            began = time.monotonic()
+            if self._failed_at and began - self._failed_at < _PAUSE:
+                return
+            was_connected = self._producer is not None
+            try:
+                action(self._producer or self._connect())
+            except Exception as error:
+                self.close()
+                if was_connected and time.monotonic() - began < _TIMEOUT / 2:
+                    self.publish(action)  # the connection may only have gone stale
+                    return
+                if self._failed_at is None:
+                    log.warning("The broker is unreachable; work stays in the database: %s", error)
+                self._failed_at = time.monotonic()
+            else:
+                self._failed_at = None
+
+    def close(self) -> None:
+        producer, self._producer = self._producer, None
+        if producer is not None and self._pid == os.getpid():
+            with suppress(Exception):
+                producer.connection.collect()
+
+    def _connect(self) -> Producer:
+        patience = {
+            "max_retries": 0,
+            "socket_timeout": _TIMEOUT,
+            "socket_connect_timeout": _TIMEOUT,
+        }
+        connection = self._app.connection_for_write(
+            connect_timeout=_TIMEOUT, transport_options=patience, heartbeat=0
+        )
+        self._producer = producer = Producer(connection, auto_declare=False)
+        return producer
+
+
+def declared_queue(app: Any, name: str) -> Queue:
+    """The app's own declaration of the queue, made now if it has none."""
+    queues = app.amqp.queues
+    queue: Queue = queues.get(name) or queues.add(queues.new_missing(name))
+    return queue

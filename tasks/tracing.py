@@ -1,0 +1,81 @@
+"""Running a visit as a Celery task in this process, where signals and Flower can see it."""
+
+import time
+import traceback
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from stepwell.workflows.engine import commands as c
+from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.steps.results import End
+from stepwell.workflows.store.rows import State
+
+from . import names
+from .publisher import Publisher
+
+# The claimed visit that the next `stepwell.visit` task in this context is to run.
+CLAIMED: ContextVar[Callable[[], str] | None] = ContextVar("stepwell_claimed", default=None)
+
+
+def run_as_task(task: Any, state: State, execute: Callable[[], c.Outcome]) -> c.Outcome:
+    outcomes: list[c.Outcome] = []
+
+    def body() -> str:
+        CLAIMED.set(None)
+        outcome = execute()
+        outcomes.append(outcome)
+        if isinstance(outcome, c.Failed):
+            raise _exception(outcome)
+        return _summary(outcome)
+
+    place = (state.id, state.node, state.visit)
+    CLAIMED.set(body)
+    result = task.apply(
+        place, task_id=names.visit_id(*place), retries=state.attempt - 1, throw=False
+    )
+    if not outcomes:
+        raise RuntimeError(f"Celery did not run the visit: {result.result!r}")
+    return outcomes[0]
+
+
+class Announcer:
+    """Sends the task events that Celery leaves out for a task run in process."""
+
+    def __init__(self, app: Any, publisher: Publisher, task: Any, hostname: str) -> None:
+        self._publisher, self._task = publisher, task
+        self._events = app.events.Dispatcher(
+            hostname=hostname, enabled=False, buffer_while_offline=False
+        )
+
+    def __call__(self, state: State, execute: Callable[[], c.Outcome]) -> c.Outcome:
+        place = (state.id, state.node, state.visit)
+        task_id = names.visit_id(*place)
+        described = {"name": state.step_type, "args": repr(place), "kwargs": "{}"}
+        self._send("task-received", task_id, retries=state.attempt - 1, **described)
+        self._send("task-started", task_id)
+        began = time.monotonic()
+        outcome = run_as_task(self._task, state, execute)
+        if isinstance(outcome, c.Failed):
+            failure = f"{outcome.failure.code}: {outcome.failure.message}"
+            trace = "".join(traceback.format_tb(_exception(outcome).__traceback__))
+            self._send("task-failed", task_id, exception=failure, traceback=trace)
+        else:
+            took = time.monotonic() - began
+            self._send("task-succeeded", task_id, result=_summary(outcome), runtime=took)
+        return outcome
+
+    def _send(self, kind: str, task_id: str, **fields: Any) -> None:
+        fields["uuid"] = task_id
+        self._publisher.publish(lambda producer: self._events.publish(kind, fields, producer))
+
+
+def _exception(failed: c.Failed) -> Exception:
+    return failed.exception or StepwellError(failed.failure.code, failed.failure.message)
+
+
+def _summary(outcome: c.Outcome) -> str:
+    """The task's result. Outputs stay out of it, and so out of logs and Flower."""
+    if isinstance(outcome, c.Completed):
+        return "end" if isinstance(outcome.result, End) else outcome.result.outcome
+    return "put back" if isinstance(outcome, c.PutBack) else "waiting"

@@ -1,0 +1,63 @@
+"""Throwaway servers, and a fresh database of each kind for every test that asks for one."""
+
+import os
+
+import psycopg
+import pytest
+from sqlalchemy import make_url
+
+from stepwell import Workflows
+from stepwell.workflows.store.tables import metadata
+from tests.support.servers import Postgres
+
+
+@pytest.fixture(autouse=True)
+def _no_outside_settings(monkeypatch, tmp_path):
+    for name in [name for name in os.environ if name.startswith(("STEPWELL_", "CELERY_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("STEPWELL_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def _migrated_postgres(postgres):
+    url = postgres.create_database()
+    Workflows(database_url=url).migrate()
+    return url
+
+
+@pytest.fixture
+def postgres_url(_migrated_postgres):
+    """Migrated and empty. Emptying one database is much quicker than making another."""
+    yield _migrated_postgres
+    with psycopg.connect(_migrated_postgres, autocommit=True) as connection:
+        connection.execute(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+            " WHERE datname = %s AND pid <> pg_backend_pid() AND backend_type = 'client backend'",
+            [make_url(_migrated_postgres).database],
+        )
+        for table in reversed(metadata.sorted_tables):
+            connection.execute(f"DELETE FROM {table.name}")
+        hosts = connection.execute(
+            "SELECT tablename FROM pg_tables"
+            " WHERE schemaname = 'public' AND tablename NOT LIKE 'stepwell%'"
+        )
+        for (name,) in hosts.fetchall():
+            connection.execute(f'DROP TABLE IF EXISTS "{name}" CASCADE')
+
+
+@pytest.fixture
+def sqlite_url(tmp_path):
+    url = f"sqlite:///{tmp_path / 'test.db'}"
+    Workflows(database_url=url).migrate()
+    return url
+
+
+@pytest.fixture(params=["postgres", "sqlite"])
+def database_url(request):
+    return request.getfixturevalue(f"{request.param}_url")
