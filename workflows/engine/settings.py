@@ -14,10 +14,10 @@ from ..language.limits import Limits
 QUEUE = "stepwell"
 
 
-class Settings(BaseSettings, Limits):
+class Settings(BaseSettings, Limits, frozen=True):  # type: ignore[misc]
     """Times are in seconds."""
 
-    model_config = SettingsConfigDict(env_prefix="STEPWELL_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(env_prefix="STEPWELL_", env_ignore_empty=True)
 
     database_url: str | None = Field(default=None, repr=False)
     broker_url: str | None = Field(default=None, repr=False)

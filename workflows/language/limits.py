@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field, PositiveInt
 
 
-class Limits(BaseModel):
+class Limits(BaseModel, frozen=True):
     max_steps: int = Field(default=200, ge=2)
     max_nodes: PositiveInt = 500
     max_edges: PositiveInt = 2000
