@@ -1,0 +1,73 @@
+"""Options that several commands share, and reading their values."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from stepwell.workflows.language.errors import StepwellError
+
+if TYPE_CHECKING:
+    from stepwell.api.workflows import Workflows
+
+App = Annotated[
+    str | None,
+    typer.Option(
+        "--app",
+        metavar="MODULE:NAME",
+        help="Your Workflows object. By default STEPWELL_APP, or else the built-in steps only.",
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+InstanceId = Annotated[str, typer.Argument(metavar="ID", help="The instance's id.")]
+Event = Annotated[str, typer.Argument(metavar="EVENT", help="A key such as order.paid.")]
+Owner = Annotated[str | None, typer.Option(metavar="ID", help="The tenant.")]
+User = Annotated[str | None, typer.Option(metavar="ID", help="The user who does this.")]
+Subject = Annotated[str | None, typer.Option(metavar="TYPE:ID", help="The record it is about.")]
+Key = Annotated[str | None, typer.Option(help="A repeat with the same key does nothing.")]
+Limit = Annotated[int, typer.Option(help="How many to list.")]
+Input = Annotated[str | None, typer.Option(metavar="JSON|@FILE|-", help="The trigger's inputs.")]
+Payload = Annotated[str | None, typer.Option(metavar="JSON|@FILE|-", help="The event's data.")]
+
+
+def app_name(context: typer.Context, given: str | None) -> str | None:
+    """The `--app` nearest to the end of the command line."""
+    outer = context.parent
+    while not given and outer:
+        given, outer = outer.params.get("app"), outer.parent
+    return given
+
+
+def open_app(context: typer.Context, given: str | None) -> "Workflows":
+    from stepwell.api.loading import load_app
+
+    wf = load_app(app_name(context, given))
+    context.call_on_close(wf.fleet.publisher.close)
+    context.call_on_close(wf.runtime.database.close)
+    return wf
+
+
+def read_subject(text: str | None) -> tuple[str, str] | None:
+    if text is None:
+        return None
+    kind, _, identity = text.partition(":")
+    if not (kind and identity):
+        raise StepwellError("usage", f'--subject must be type:id, such as order:7, not "{text}"')
+    return kind, identity
+
+
+def read_json(text: str | None, option: str) -> Any:
+    """JSON as written, from the file `@path`, or from standard input for `-`."""
+    from stepwell.workflows.language.jsondata import parse
+
+    if text is None:
+        return None
+    if text == "-":
+        return parse(sys.stdin.buffer.read(), "standard input")
+    if not text.startswith("@"):
+        return parse(text, option)
+    try:
+        return parse(Path(text[1:]).read_bytes(), text[1:])
+    except OSError as error:
+        raise StepwellError("unreadable_file", f"{option} {text}: {error.strerror}") from error

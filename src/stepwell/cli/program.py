@@ -1,0 +1,37 @@
+"""The commands, in the order in which `--help` lists them."""
+
+from typing import Annotated
+
+import typer
+
+from . import services
+from .options import App
+
+program = typer.Typer(add_completion=False, rich_markup_mode=None)
+
+_PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"stepwell {version('stepwell')}")
+        raise typer.Exit
+
+
+@program.callback()
+def stepwell(
+    app: App = None,
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Durable workflows on Celery and a SQL database. Try `stepwell demo`."""
+
+
+for command in (services.worker, services.beat):
+    program.command(context_settings=_PASS_ON)(command)

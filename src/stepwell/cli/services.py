@@ -1,0 +1,90 @@
+"""`worker` and `beat`: Celery's own commands, on the application's Celery app."""
+
+import logging
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from stepwell.workflows.language.errors import StepwellError
+
+from . import output
+from .options import App, app_name, open_app
+
+if TYPE_CHECKING:
+    from stepwell.api.workflows import Workflows
+
+
+def worker(context: typer.Context, app: App = None) -> None:
+    """Run a Celery worker.
+
+    Other options go to `celery worker`, such as -c 4, -Q stepwell, -P threads or -l info.
+    """
+    import celery
+
+    # gevent and eventlet must patch the standard library before the engine is imported.
+    celery.maybe_patch_concurrency(["worker", *context.args])  # type: ignore[attr-defined]
+    from celery import signals
+
+    wf = open_app(context, app)
+    _check_database(wf)
+    arguments = ["worker", "--without-mingle", "--without-gossip", *context.args]
+    if {"--detach", "-D"} & set(arguments):  # Celery then runs `python -m celery` with sys.argv
+        sys.argv[1:] = ["-A", "stepwell", *arguments]
+        if name := app_name(context, app):
+            os.environ["STEPWELL_APP"] = name
+    signals.worker_ready.connect(_worker_is_ready)
+    run_celery(wf, arguments)
+
+
+def beat(context: typer.Context, app: App = None) -> None:
+    """Run Celery beat, which fires timers, retries and schedules.
+
+    Other options go to `celery beat`, such as -l info.
+    """
+    from celery import signals
+
+    wf = open_app(context, app)
+    _check_database(wf)
+    signals.beat_init.connect(_beat_is_ready)
+    run_celery(wf, ["beat", *context.args])
+
+
+def run_celery(wf: "Workflows", arguments: list[str]) -> None:
+    """Unlike in `Celery.start`, a variable such as APP or BROKER_URL cannot replace the app's."""
+    import click
+    from celery.bin.celery import celery
+
+    try:
+        with celery.make_context("celery", arguments) as context:
+            context.params.update(
+                app=wf.celery, broker=None, result_backend=None, loader=None, config=None
+            )
+            celery.invoke(context)
+    except click.exceptions.Exit as ending:
+        raise typer.Exit(ending.exit_code or 0) from None
+    except click.ClickException as error:
+        raise StepwellError(
+            "usage", f"{error.format_message()} (see `celery {arguments[0]} --help`)"
+        ) from error
+
+
+def _check_database(wf: "Workflows") -> None:
+    try:
+        wf.instances.list(limit=1)
+    except StepwellError as error:
+        if error.code != "database_unavailable":
+            raise
+        output.warn(f"waiting for the database {error.message}")
+    finally:
+        wf.runtime.database.close()
+
+
+def _worker_is_ready(sender: Any, **_: object) -> None:
+    if not logging.getLogger("celery.apps.worker").isEnabledFor(logging.INFO):  # or it says so
+        print(f"{sender.hostname} ready.", file=sys.__stdout__, flush=True)
+
+
+def _beat_is_ready(**_: object) -> None:
+    print("beat ready.", file=sys.__stdout__, flush=True)
