@@ -47,8 +47,8 @@ class Stepwell(Engine):
             self._wf.start(self._key)
 
     def is_idle(self) -> bool:
-        # kombu keeps a queue in a list of its name, and delivered messages in `unacked`.
-        return not self._broker.exists("stepwell", "unacked")
+        # kombu keeps a queue in a list of its name, and delivered messages under the second key.
+        return not self._broker.exists("stepwell", "stepwell.unacked")
 
     def has_crashed(self) -> bool:
         return any(service.poll() is not None for service in self._services)

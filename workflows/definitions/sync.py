@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from ..engine.calls import Caller
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 from ..language.jsondata import checksum
 from ..language.templates import Template
 from ..language.validation import ChildDefinition, InvalidGraph, Report, check_structure
 from ..store import definitions
+from ..store.database import Caller
 from ..store.transaction import Transaction
 from . import editing, files
 from .lookup import Validator

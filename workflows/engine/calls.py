@@ -5,9 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection
-from sqlalchemy.orm import Session
-
 from ..language.errors import StepwellError, did_you_mean
 from ..language.jsondata import plain_object
 from ..language.names import check_definition_key, check_event_key
@@ -18,8 +15,6 @@ from . import emits, matching, starts
 from .arguments import identifier, optional
 from .runtime import Runtime
 from .sources import Reader, Subject
-
-Caller = Session | Connection | None
 
 _signature = cache(inspect.signature)
 

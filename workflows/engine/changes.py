@@ -75,6 +75,6 @@ def _cancel_instances(
 ) -> None:
     """All but the instance whose own step did the deleting, which may go on to its end."""
     if runtime.settings.on_subject_deleted == "cancel":
-        for instance_id in instances.active_for_subject(tx, subject_type, subject_id):
-            if instance_id != by:
-                operations.cancel_if_active(runtime, tx, instance_id, "subject_deleted")
+        for row in instances.for_subject(tx, subject_type, subject_id):
+            if not row.ended_at and row.id != by:
+                operations.cancel_if_active(runtime, tx, row.id, "subject_deleted")

@@ -183,9 +183,9 @@ class _Decision:
         self._unsubscribe()
         state.status, state.wait, state.signal = "running", None, command.signal
         state.running = False
-        if command.at is not None:
-            state.mark = max(state.mark, command.at)
-            state.chain = max(state.chain, command.chain) if command.event_id else 0
+        state.mark = max(state.mark, command.at or state.mark)
+        timed = command.signal.kind in ("timer", "timeout")
+        state.chain = 0 if timed else max(state.chain, command.chain)
         if command.event_id:
             self._write(c.TakeEvent(command.event_id))
         self._announce("instance.resumed", signal=command.signal.kind)

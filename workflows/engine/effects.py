@@ -48,18 +48,22 @@ def start_child(attempt: Attempt, session: Session, effect: StartChild) -> str:
     tx = runtime.database.join(session)
     reader = Reader(runtime.database, tx)
 
+    owner = origin.owner
+
     def find() -> Row[Any]:  # an owner's definition starts only that owner's
         app_wide = not attempt.program.owner
-        return starts.find_definition(tx, effect.definition, origin.owner, app_wide=app_wide)
+        return starts.find_definition(tx, effect.definition, owner, app_wide=app_wide)
 
     subject_type, subject = find().subject_type, None
     if subject_type and effect.subject == "same":
         subject = attempt.subject
     elif subject_type and effect.subject == "field":
-        subject = runtime.subjects.find(reader, (subject_type, effect.subject_id), origin.owner)
+        subject = runtime.subjects.find(reader, (subject_type, effect.subject_id), owner)
+    if subject and not owner:  # as in any start, an app-wide run takes its subject's owner
+        owner = subject.owner
     request = starts.Start(
         effect.definition,
-        owner=subject.owner or origin.owner if subject else origin.owner,
+        owner=owner,
         subject=subject,
         input=plain_object(
             effect.input, "input", "invalid_trigger_input", settings.max_input_bytes

@@ -1,5 +1,6 @@
 """Errors and failed results, made safe to store."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
@@ -37,5 +38,6 @@ def describe(error: BaseException) -> str:
 
 
 def _failure(code: object, message: object, details: Any, settings: Settings) -> Failure:
+    details = details if isinstance(details, Mapping) else {"details": details}
     kept = redact(loggable(details, settings.max_failure_details_bytes)) if details else {}
     return Failure(printable(str(code))[:64], printable(str(message)), details=kept)

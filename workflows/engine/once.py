@@ -48,14 +48,16 @@ class Ledger:
             session = self._reader.own_session
             if session.in_effect:
                 raise StepwellError("invalid_effect", "once() cannot be called inside once()")
-            for tries in range(1, _CONFLICT_TRIES + 1):
+            # A rollback would undo changes made before the call, so then the handler runs again.
+            most_tries = 1 if session.has_changes else _CONFLICT_TRIES
+            for tries in range(1, most_tries + 1):
                 try:
                     with self._runtime.database.explaining():
                         return self._transact(key, fn)
                 except BaseException as error:
                     session.rollback()
                     conflict = isinstance(error, DatabaseUnavailable) and error.conflict
-                    if not conflict or tries == _CONFLICT_TRIES:
+                    if not conflict or tries == most_tries:
                         raise
                     time.sleep(random.uniform(0, 0.02 * tries))
         return None

@@ -47,9 +47,17 @@ def cancel_if_active(
     if instance is None or instance.state.ended_at:
         return False
     apply.command(runtime, tx, instance, c.Cancel(reason))
-    for child in instances.active_children(tx, instance_id, awaited_only=children == "awaited"):
-        cancel_if_active(runtime, tx, child, "parent_cancelled", children)
+    _cancel_children(runtime, tx, instance_id, children)
     return True
+
+
+def _cancel_children(runtime: Runtime, tx: Transaction, parent_id: str, which: Children) -> None:
+    for child in instances.children(tx, parent_id):
+        if which == "all":  # a child that has ended may have left children running
+            if not cancel_if_active(runtime, tx, child.id, "parent_cancelled", which):
+                _cancel_children(runtime, tx, child.id, which)
+        elif child.awaited and not child.ended_at:
+            cancel_if_active(runtime, tx, child.id, "parent_cancelled")
 
 
 def retry(runtime: Runtime, tx: Transaction, instance_id: str) -> None:

@@ -6,13 +6,13 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from sqlalchemy import URL, Connection
+from sqlalchemy import URL
 from sqlalchemy.orm import Session
 
 from ..language.graph import compile_graph
 from ..steps.catalogue import Catalogue
 from ..store import definitions
-from ..store.database import Database
+from ..store.database import Caller, Database
 from ..store.rows import Hint
 from ..store.transaction import Transaction
 from .program import Program
@@ -66,7 +66,7 @@ class Runtime:
         self._locals: dict[tuple[int, object], Any] = {}
 
     @contextmanager
-    def transaction(self, session: Session | Connection | None = None) -> Iterator[Transaction]:
+    def transaction(self, session: Caller = None) -> Iterator[Transaction]:
         """The caller's transaction, else that of the `once()` around the call, else a new one."""
         cause = CAUSE.get()
         if session is None and cause.runtime is self:

@@ -47,6 +47,10 @@ class Reader:
             with self._database.open() as tx:
                 yield tx
 
+    @property
+    def has_changes(self) -> bool:
+        return self._session is not None and self._session.has_changes
+
     def release(self) -> None:
         """Give the connection back, so that a long handler holds no transaction open."""
         if self._session is not None:

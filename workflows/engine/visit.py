@@ -30,6 +30,12 @@ def execute(attempt: Attempt, step: StepType) -> c.Outcome:
             ctx = attempt.context()
             logged = _logged_input(attempt, ctx)
             result: Result = attempt.call(step.resume if attempt.state.signal else step.handle, ctx)
+            if attempt.reader.has_changes and not isinstance(result, Fail):
+                raise StepwellError(
+                    "unsaved_changes",
+                    "the step changed its subject and nothing saved that;"
+                    " make the change in ctx.once(name, lambda session: ...)",
+                )
             outcome = _command(attempt, result, logged)
     except DatabaseUnavailable as error:
         outcome = c.PutBack(str(error))

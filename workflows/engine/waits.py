@@ -5,6 +5,7 @@ facts here, so an event, a timeout and an escalation that coincide are settled i
 """
 
 from datetime import datetime
+from itertools import takewhile
 
 from sqlalchemy.orm import Session
 
@@ -62,7 +63,7 @@ def probe(attempt: Attempt, wait: Waiting) -> c.Outcome:
             if wait.event:
                 fired = _event(attempt, tx, wait, limit, declined)
             else:
-                fired = _child(tx, wait.child) if wait.child else _turn(attempt, tx)
+                fired = _child(tx, wait.child) if wait.child else _turn(attempt, tx, wait)
         if fired:
             return fired
     if limit and limit <= now:
@@ -104,12 +105,15 @@ def _child(tx: Transaction, child_id: str) -> c.Fired | None:
     return c.Fired(Signal("child", payload={"status": child.state.status if child else "failed"}))
 
 
-def _turn(attempt: Attempt, tx: Transaction) -> c.Fired | None:
+def _turn(attempt: Attempt, tx: Transaction, wait: Waiting) -> c.Fired | None:
+    """The mark moves to the end of the instance before, whose events are not this one's."""
     origin = attempt.origin
-    active = instances.active_for_subject(
-        tx, origin.subject_type, origin.subject_id, origin.definition
-    )
-    return c.Fired(Signal("turn")) if active[:1] == [attempt.state.id] else None
+    queue = instances.for_subject(tx, origin.subject_type, origin.subject_id, origin.definition)
+    ends = [row.ended_at for row in takewhile(lambda row: row.id != attempt.state.id, queue)]
+    if not all(ends):
+        return None
+    freed_at = max(ends, default=origin.created_at)
+    return c.Fired(Signal("turn"), tx.clock.stamp(freed_at) if wait.probed else freed_at)
 
 
 def _escalate(attempt: Attempt, level: int) -> c.Escalated:

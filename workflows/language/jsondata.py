@@ -101,11 +101,12 @@ def check_json(value: object) -> None:
 def loggable(value: Mapping[str, Any], max_bytes: int) -> dict[str, Any]:
     """A step's input as its log keeps it. Never raises: a faulty value is described instead."""
     logged = {}
-    for key, item in value.items():
+    for given, item in value.items():
+        key = printable(str(given))
         try:
             logged[key] = _copy(item, MAX_DEPTH - 1, True)
         except NotPlain as fault:
-            logged[key] = f"[not logged: {dotted(fault.place, key)} {fault.reason}]"
+            logged[key] = printable(f"[not logged: {dotted(fault.place, key)} {fault.reason}]")
     size = len(_encoder.encode(logged))
     return logged if size <= max_bytes else {"truncated": True, "bytes": size}
 

@@ -6,14 +6,17 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, exc
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, scoped_session
 
 from ..language.errors import StepwellError
 from . import connect, schema
 from .clock import Clock
 from .transaction import Action, Transaction, commit_actions, perform
+
+Caller = Session | scoped_session[Any] | Connection | None
 
 _DATABASES: "weakref.WeakSet[Database]" = weakref.WeakSet()
 
@@ -91,8 +94,10 @@ class Database:
             connection.commit()
         perform(actions)
 
-    def join(self, caller: Session | Connection) -> Transaction:
+    def join(self, caller: Caller) -> Transaction:
         """The caller's transaction. Stepwell never commits, rolls back or retries it."""
+        if isinstance(caller, scoped_session):
+            caller = caller()
         if isinstance(caller, Session):
             tx = Transaction(caller.connection(), self.clock, commit_actions(caller), own=False)
             tx.session = caller

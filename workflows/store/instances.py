@@ -207,9 +207,9 @@ def has_failed_attempt(tx: Transaction, state: State) -> bool:
     return bool(tx.run(select(failed)).scalar())
 
 
-def active_children(tx: Transaction, parent_id: str, *, awaited_only: bool) -> list[str]:
+def children(tx: Transaction, parent_id: str) -> list[Row[Any]]:
     rows = tx.run(select(i.id, i.awaited, i.ended_at).where(i.parent_id == parent_id))
-    return sorted(row.id for row in rows if not row.ended_at and (row.awaited or not awaited_only))
+    return sorted(rows, key=lambda row: row.id)
 
 
 # Filtered in Python, so that no planner prefers the index of active instances.
@@ -220,12 +220,12 @@ _FOR_SUBJECT = (
 )
 
 
-def active_for_subject(
+def for_subject(
     tx: Transaction, subject_type: str, subject_id: str, definition: str | None = None
-) -> list[str]:
-    """Oldest first."""
+) -> list[Row[Any]]:
+    """Oldest first, each with `id` and `ended_at`."""
     rows = tx.run(_FOR_SUBJECT, subject_type=subject_type, subject_id=subject_id)
-    return [row.id for row in rows if not row.ended_at and definition in (None, row.definition)]
+    return [row for row in rows if definition in (None, row.definition)]
 
 
 _LOCK_TURN = upsert(
@@ -241,4 +241,5 @@ def lock_subject(tx: Transaction, subject_type: str, subject_id: str, definition
     tx.atomic()
     subject = subject_key(subject_type, subject_id)
     tx.run(_LOCK_TURN(tx.dialect), definition=definition, subject=subject)
-    return active_for_subject(tx, subject_type, subject_id, definition)
+    rows = for_subject(tx, subject_type, subject_id, definition)
+    return [row.id for row in rows if not row.ended_at]

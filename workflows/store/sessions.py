@@ -14,6 +14,10 @@ class HostSession(Session):
             bind, autoflush=False, expire_on_commit=False, join_transaction_mode="rollback_only"
         )
 
+    @property
+    def has_changes(self) -> bool:
+        return bool(self.new or self.deleted or any(map(self.is_modified, self.dirty)))
+
     def commit(self) -> None:
         if self.in_effect:
             self.flush()
@@ -22,7 +26,7 @@ class HostSession(Session):
 
     def end_reading(self) -> None:
         """End the transaction, writing nothing. Objects stay loaded unless one was changed."""
-        if self.dirty or self.new or self.deleted:
+        if self.has_changes:
             self.rollback()
         else:
             super().commit()

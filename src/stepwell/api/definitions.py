@@ -11,11 +11,11 @@ from stepwell.workflows.definitions import editing
 from stepwell.workflows.definitions.files import Source
 from stepwell.workflows.definitions.sync import Checked, SyncResults, check, sync
 from stepwell.workflows.definitions.views import Definition, Slot, Version
-from stepwell.workflows.engine.calls import Caller
 from stepwell.workflows.engine.starts import unknown_definition
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.names import check_definition_key
 from stepwell.workflows.store import definitions
+from stepwell.workflows.store.database import Caller
 from stepwell.workflows.store.transaction import Transaction
 
 from .instances import page_size

@@ -6,11 +6,12 @@ from typing import Any, get_args
 
 from stepwell.workflows.engine import operations
 from stepwell.workflows.engine.arguments import identifier
-from stepwell.workflows.engine.calls import Caller, instance_key
+from stepwell.workflows.engine.calls import instance_key
 from stepwell.workflows.engine.views import InstanceStatus, InstanceView, view
 from stepwell.workflows.language.errors import StepwellError, did_you_mean
 from stepwell.workflows.language.jsondata import printable
 from stepwell.workflows.store import history
+from stepwell.workflows.store.database import Caller
 from stepwell.workflows.store.transaction import Transaction
 
 from .tenancy import Scoped

@@ -5,7 +5,6 @@ from typing import Any
 
 from stepwell.workflows.definitions.lookup import Validator
 from stepwell.workflows.engine import calls
-from stepwell.workflows.engine.calls import Caller
 from stepwell.workflows.engine.emits import Emitted
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.starts import Started
@@ -13,6 +12,7 @@ from stepwell.workflows.language import schemas
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.limits import Limits
 from stepwell.workflows.language.validation import Report
+from stepwell.workflows.store.database import Caller
 
 from .aio import Awaitables
 from .definitions import Definitions

@@ -5,9 +5,9 @@ from typing import Any
 
 from stepwell.workflows.engine import changes
 from stepwell.workflows.engine.arguments import identifier
-from stepwell.workflows.engine.calls import Caller
 from stepwell.workflows.engine.sources import KeptSource, Reader, Source, Subject, missing
 from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.store.database import Caller
 from stepwell.workflows.store.transaction import Transaction
 
 from .tenancy import Scoped

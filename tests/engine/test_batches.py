@@ -1,0 +1,252 @@
+"""The fast path: running on, batches, and what a crash or a lost reply does to them."""
+
+import time
+from datetime import timedelta
+
+import pytest
+from sqlalchemy import event
+
+from stepwell.testing import Harness
+from stepwell.workflows.engine import shift
+from stepwell.workflows.engine.worker import Worker
+from stepwell.workflows.store import instances
+from stepwell.workflows.store.connect import DatabaseUnavailable
+from tests.engine.steering import (
+    PATIENCE,
+    Crash,
+    Gate,
+    deliver,
+    deliver_and_crash,
+    in_thread,
+    log,
+    lose_messages,
+    outlast_leases,
+    statements,
+)
+from tests.support.graphs import chain, node, publish
+
+POOL = {"queue": "stepwell", "batches": True}
+pytestmark = pytest.mark.usefixtures("harness")
+
+
+@pytest.fixture
+def dispatch():
+    return "run_on"
+
+
+@pytest.fixture(autouse=True)
+def _unhurried(monkeypatch):
+    """So that a busy machine does not end a batch early."""
+    monkeypatch.setattr(shift, "TIME_SLICE", PATIENCE)
+    monkeypatch.setattr(shift, "OVERSTAY", PATIENCE)
+
+
+@pytest.fixture
+def worker(wf):
+    """One to which every step type but `t.slow` has proved quick."""
+    worker = Worker(wf.runtime)
+    worker.renew()
+    worker.pace.quick = frozenset({"trigger", "end", "t.work", "t.nothing"})
+    worker.pace.note = lambda *_: None
+    return worker
+
+
+def start_all(wf, count, *nodes):
+    publish(wf, "flow", chain(*nodes))
+    ids = [
+        each.id
+        for each in wf.start_many({"definition": "flow", "input": {"n": n}} for n in range(count))
+    ]
+    lose_messages(wf)
+    return ids
+
+
+def test_a_type_is_quick_only_while_it_proves_so(wf):
+    pace = Worker(wf.runtime).pace
+    verdicts = []
+    for seconds in (0.001, 0.001, 0.001, 0.1):
+        pace.note("t.work", seconds)
+        verdicts.append("t.work" in pace.quick)
+    assert verdicts == [False, False, True, False]
+
+
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+@pytest.mark.parametrize("count", [1, 20])
+def test_a_round_of_steps_is_one_statement_however_many_instances_share_it(wf, worker, count):
+    ids = start_all(wf, count, *(node(f"s{n}", "t.nothing") for n in range(10)))
+    with statements(wf) as seen:
+        deliver(wf, ids[0], worker, **POOL)
+    assert wf.instances.count(status="completed") == count
+    assert sum("stepwell_step_runs" in each for each in seen) == 11
+    assert len(seen) <= 15
+
+
+def test_a_handlers_result_is_committed_before_the_next_handler_begins(wf, worker):
+    seen = []
+    wf.step("t.work")(lambda ctx: seen.append(log(wf.instances.get(ctx.instance_id))[-2:]))
+    ids = start_all(wf, 3, node("a", "t.work"), node("b", "t.work"))
+    deliver(wf, ids[0], worker, **POOL)
+    assert (
+        seen
+        == [[("start", 1, "completed"), ("a", 1, "running")]] * 3
+        + [[("a", 1, "completed"), ("b", 1, "running")]] * 3
+    )
+
+
+def test_an_unproved_handler_runs_alone_and_the_others_are_handed_back(wf, worker):
+    wf.step("t.slow")(lambda ctx: None)
+    ids = start_all(wf, 4, node("slow", "t.slow"))
+    deliver(wf, ids[0], worker, **POOL)
+    assert sorted(hint.instance_id for hint in wf.runtime.dispatcher.messages) == ids[1:]
+    assert [log(wf.instances.get(each))[1] for each in ids] == [("slow", 1, "completed")] + [
+        ("slow", 1, "queued")
+    ] * 3
+
+
+def test_an_instance_is_handed_back_when_its_time_slice_is_over(wf, worker, monkeypatch):
+    wf.step("t.work")(lambda ctx: monkeypatch.setattr(shift, "TIME_SLICE", 0))
+    (instance_id,) = start_all(wf, 1, node("a", "t.work"), node("b", "t.work"))
+    deliver(wf, instance_id, worker, **POOL)
+    assert [hint.node for hint in wf.runtime.dispatcher.messages] == ["b"]
+
+
+def test_broker_dispatch_sends_a_message_for_every_visit(make):
+    wf = make(dispatch="broker")
+    with Harness(wf):
+        wf.start(publish(wf, "flow", chain(node("a", "t.nothing"))))
+        sent, messages = [], wf.runtime.dispatcher.messages
+        while messages:
+            sent.append((hint := messages.popleft()).node)
+            deliver(wf, hint.instance_id, **POOL)
+    assert sent == ["start", "a", "done"]
+
+
+def test_a_crash_in_a_batch_costs_attempts_only_for_the_visit_that_causes_it(wf, harness, worker):
+    @wf.step("t.work", retry={"max_attempts": 1})
+    def work(ctx):
+        if ctx.input["n"] == 1:
+            raise Crash
+
+    ids = start_all(wf, 3, node("work", "t.work"))
+    deliver_and_crash(wf, ids[0], worker, **POOL)
+    for _ in range(2):
+        harness.jump(timedelta(seconds=21))
+        wf.sweep()
+    lose_messages(wf)
+    assert [log(wf.instances.get(each))[1:] for each in ids] == [[("work", 1, "queued")]] * 3
+
+    survivor = Worker(wf.runtime)
+    survivor.pace = worker.pace
+    for each in (ids[0], ids[2]):
+        deliver(wf, each, survivor, **POOL)
+    deliver_and_crash(wf, ids[1], survivor, **POOL)
+    outlast_leases(harness)
+    assert [log(wf.instances.get(each))[1] for each in ids] == [
+        ("work", 1, status) for status in ("completed", "failed", "completed")
+    ]
+
+
+def test_a_handler_that_overstays_does_not_hold_up_its_batch(wf, worker, monkeypatch):
+    gate = Gate()
+
+    @wf.step("t.work")
+    def work(ctx):
+        if ctx.input["n"] == 1:
+            monkeypatch.setattr(shift, "OVERSTAY", 0)
+            gate()
+
+    ids = start_all(wf, 3, node("work", "t.work"))
+    running = in_thread(lambda: deliver(wf, ids[0], worker, **POOL))
+    gate.wait()
+    give_up = time.monotonic() + PATIENCE
+    while not wf.runtime.dispatcher.messages and time.monotonic() < give_up:
+        time.sleep(0.01)
+    assert [log(wf.instances.get(each))[1][2] for each in ids] == ["completed", "running", "queued"]
+    assert "t.work" not in worker.pace.quick
+    gate.open()
+    running.result(PATIENCE)
+    wf.runtime.dispatcher.drain()
+    assert wf.instances.count(status="completed") == 3
+
+
+@pytest.mark.parametrize("committed", [True, False])
+@pytest.mark.parametrize("nth", range(1, 6))
+def test_a_lost_reply_or_a_lost_commit_repeats_no_handler(wf, worker, monkeypatch, nth, committed):
+    calls, opened, database = [], [], wf.runtime.database
+    wf.step("t.work")(lambda ctx: calls.append((ctx.input["n"], ctx.node)))
+    ids = start_all(wf, 2, node("a", "t.work"), node("b", "t.work"))
+    real_open = database.open
+
+    class Flaky:
+        def __enter__(self):
+            opened.append(self)
+            self.inner = real_open()
+            tx = self.inner.__enter__()
+            tx.atomic()
+            return tx
+
+        def __exit__(self, *raised):
+            if len(opened) != nth:
+                return self.inner.__exit__(*raised)
+            cut = DatabaseUnavailable("database_unavailable", "the connection was cut")
+            self.inner.__exit__(*(raised if committed else (type(cut), cut, None)))
+            raise cut
+
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "open", Flaky)
+        deliver(wf, ids[0], worker, **POOL)
+    assert len(opened) > nth
+    assert sorted(calls) == [(0, "a"), (0, "b"), (1, "a"), (1, "b")]
+    assert [wf.instances.get(each).path for each in ids] == [["start", "a", "b", "done"]] * 2
+
+
+def test_an_outage_inside_a_handler_costs_no_attempt(wf, harness, monkeypatch):
+    outages = [DatabaseUnavailable("database_unavailable", "down")]
+    wf.step("t.work", retry={"max_attempts": 1})(lambda ctx: ctx.once("x", lambda session: None))
+    is_claimed = instances.is_claimed
+
+    def flaky(*args):
+        if outages:
+            raise outages.pop()
+        return is_claimed(*args)
+
+    monkeypatch.setattr(instances, "is_claimed", flaky)
+    (instance_id,) = start_all(wf, 1, node("work", "t.work"))
+    harness.travel(timedelta(seconds=1))
+    assert (outages, log(wf.instances.get(instance_id))[1]) == ([], ("work", 1, "completed"))
+
+
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+def test_no_statement_of_a_run_is_planned_as_a_full_scan_even_on_analysed_empty_tables(
+    wf, harness, worker
+):
+    engine, plans = wf.runtime.database.engine(), []
+    waits = [
+        node(
+            "wait",
+            "wait",
+            {"event": "go", "where": {"field": "trigger.n", "op": "equals", "value": 1}},
+        ),
+        node("pause", "delay", {"for": "PT1S"}),
+    ]
+    publish(wf, "flow", chain(node("a", "t.nothing"), *waits))
+    with engine.connect() as connection:
+        connection.exec_driver_sql("VACUUM ANALYZE")
+
+    @event.listens_for(engine, "before_cursor_execute")
+    def explain(_connection, cursor, statement, parameters, _context, many):
+        if "stepwell_" in statement and not many:
+            plans.extend(
+                line for (line,) in cursor.connection.execute(f"EXPLAIN {statement}", parameters)
+            )
+
+    deliver(wf, wf.start("flow", key="k").id, worker, **POOL)
+    wf.emit("go", {"n": 1}, key="k")
+    harness.jump(timedelta(seconds=1))
+    wf.sweep()
+    wf.runtime.dispatcher.drain()
+    event.remove(engine, "before_cursor_execute", explain)
+    assert len(plans) > 50
+    assert [
+        line for line in plans if "Seq Scan on stepwell_" in line and "stepwell_workers" not in line
+    ] == []

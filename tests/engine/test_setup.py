@@ -1,0 +1,113 @@
+"""Settings, migrations and the embedded default."""
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import inspect, text
+
+from stepwell import StepwellError, Workflows
+from stepwell.workflows.store.schema import VERSION_TABLE
+from stepwell.workflows.store.tables import metadata
+from tests.engine.steering import at_once
+from tests.support.graphs import chain, publish
+from tests.support.servers import free_port
+
+
+@pytest.fixture(params=["postgres", "sqlite"])
+def empty_url(request, tmp_path):
+    if request.param == "sqlite":
+        yield f"sqlite:///{tmp_path}/100% new.db".replace("%", "%25")
+    else:
+        postgres = request.getfixturevalue("postgres")
+        yield (url := postgres.create_database())
+        postgres.drop_database(url)
+
+
+def described(connection):
+    """What Alembic's comparison leaves out: primary keys and the conditions of indexes."""
+    tables = inspect(connection)
+    return {
+        (
+            name,
+            index["name"],
+            *(str(each).replace('"', "") for each in index.get("dialect_options", {}).values()),
+        )
+        for name in metadata.tables
+        for index in tables.get_indexes(name)
+    } | {(name, *tables.get_pk_constraint(name)["constrained_columns"]) for name in metadata.tables}
+
+
+def test_migrations_run_at_once_and_end_at_the_declared_tables(empty_url):
+    assert at_once(*(Workflows(database_url=empty_url).migrate for _ in range(4))) == [None] * 4
+    with Workflows(database_url=empty_url).runtime.database.open() as tx:
+        context = MigrationContext.configure(tx.connection, opts={"version_table": VERSION_TABLE})
+        assert compare_metadata(context, metadata) == []
+        migrated = described(tx.connection)
+        metadata.drop_all(tx.connection)
+        metadata.create_all(tx.connection)
+        assert described(tx.connection) == migrated
+
+
+def test_an_unmigrated_database_says_what_to_run(empty_url):
+    with pytest.raises(StepwellError, match="not_migrated.*stepwell migrate"):
+        Workflows(database_url=empty_url).start("flow")
+
+
+def test_a_database_from_a_later_release_is_not_touched(empty_url):
+    wf = Workflows(database_url=empty_url)
+    wf.migrate()
+    with wf.runtime.database.open() as tx:
+        tx.run(text(f"UPDATE {VERSION_TABLE} SET version_num = '9999'"))
+    with pytest.raises(StepwellError, match="schema_too_new"):
+        wf.migrate()
+
+
+def test_with_no_settings_nothing_is_made_until_it_is_used(tmp_path):
+    wf = Workflows(dispatch="inline")
+    assert wf.validate(chain()).valid
+    assert not (tmp_path / "home").exists()
+    assert wf.instances.wait(wf.start(publish(wf, "flow", chain())).id, 0).status == "completed"
+    assert (tmp_path / "home").stat().st_mode & 0o777 == 0o700
+
+
+def test_commits_are_durable(make):
+    with make().runtime.database.open() as tx:
+        ask = "PRAGMA synchronous" if tx.dialect == "sqlite" else "SHOW synchronous_commit"
+        assert tx.connection.exec_driver_sql(ask).scalar() in (2, "on")
+
+
+def test_keywords_override_the_environment(monkeypatch):
+    monkeypatch.setenv("STEPWELL_MAX_STEPS", "50")
+    monkeypatch.setenv("STEPWELL_LEASE", "5")
+    wf = Workflows(lease=7)
+    assert (wf.settings.max_steps, wf.settings.lease) == (50, 7)
+    limits = wf.schema.graph()["properties"]["settings"]["properties"]["limits"]
+    assert limits["properties"]["max_steps"]["maximum"] == 50
+
+
+@pytest.mark.parametrize(
+    ("settings", "fault"),
+    [
+        ({"database_url": "mysql://root:hunter2@db/x"}, "STEPWELL_DATABASE_URL must be"),
+        ({"database_url": "postgresql://root:hunter2@db:port/x"}, "STEPWELL_DATABASE_URL must be"),
+        ({"database_url": "hunter2"}, "STEPWELL_DATABASE_URL must be"),
+        ({"database_url": "sqlite://"}, "must name a file"),
+        ({"broker_url": "rediz://:hunter2@cache"}, 'did you mean "redis'),
+        ({"broker_url": "redis://:hunter2@cache:port"}, "STEPWELL_BROKER_URL"),
+        ({"lease": "soon"}, "STEPWELL_LEASE"),
+        ({"dispatch": "fast"}, "STEPWELL_DISPATCH.*run_on"),
+        ({"timezone": "Mars/Olympus"}, "not an IANA time zone"),
+        ({"databse_url": "x"}, 'did you mean "database_url"'),
+    ],
+)
+def test_a_bad_setting_is_named_and_shows_no_password(settings, fault):
+    with pytest.raises(StepwellError, match=fault) as refusal:
+        Workflows(**settings)
+    assert (refusal.value.code, "hunter2" in str(refusal.value)) == ("invalid_setting", False)
+
+
+def test_an_unreachable_database_is_named_without_its_password():
+    wf = Workflows(database_url=f"postgresql://me:hunter2@127.0.0.1:{free_port()}/shop")
+    with pytest.raises(StepwellError, match="database_unavailable.*/shop") as refusal:
+        wf.start("flow")
+    assert "hunter2" not in str(refusal.value)
