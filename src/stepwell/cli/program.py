@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from . import services
+from . import definitions, demo, dev, flower, instances, refused, services, starts, validate
 from .options import App
 
 program = typer.Typer(add_completion=False, rich_markup_mode=None)
@@ -33,5 +33,21 @@ def stepwell(
     """Durable workflows on Celery and a SQL database. Try `stepwell demo`."""
 
 
-for command in (services.worker, services.beat):
-    program.command(context_settings=_PASS_ON)(command)
+for command in (
+    demo.demo,
+    dev.dev,
+    definitions.migrate,
+    validate.validate,
+    definitions.sync,
+    definitions.definitions,
+    starts.start,
+    starts.emit,
+    starts.signal,
+):
+    program.command()(command)
+program.command("list")(instances.list_instances)
+for operation in (instances.show, instances.cancel, instances.retry):
+    program.command()(operation)
+for service in (services.worker, services.beat, flower.flower):
+    program.command(context_settings=_PASS_ON)(service)
+program.add_typer(refused.group, name="refused")

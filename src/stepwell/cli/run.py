@@ -31,7 +31,7 @@ def run(arguments: list[str]) -> int:
     finally:
         log.removeFilter(output.clean_record)
     if status == 130:
-        _complain(StepwellError("interrupted", "stopped by Ctrl-C"), as_json)
+        _complain(StepwellError("interrupted", "stopped by Ctrl-C or a signal"), as_json)
     return status
 
 

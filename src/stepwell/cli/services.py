@@ -3,7 +3,8 @@
 import logging
 import os
 import sys
-from typing import TYPE_CHECKING, Any
+import warnings
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,8 +16,10 @@ from .options import App, app_name, open_app
 if TYPE_CHECKING:
     from stepwell.api.workflows import Workflows
 
+Quiet = Annotated[bool, typer.Option("--quiet", help="Leave out Celery's banner.")]
 
-def worker(context: typer.Context, app: App = None) -> None:
+
+def worker(context: typer.Context, quiet: Quiet = False, app: App = None) -> None:
     """Run a Celery worker.
 
     Other options go to `celery worker`, such as -c 4, -Q stepwell, -P threads or -l info.
@@ -24,7 +27,7 @@ def worker(context: typer.Context, app: App = None) -> None:
     import celery
 
     # gevent and eventlet must patch the standard library before the engine is imported.
-    celery.maybe_patch_concurrency(["worker", *context.args])  # type: ignore[attr-defined]
+    celery.maybe_patch_concurrency(["worker", *context.args])
     from celery import signals
 
     wf = open_app(context, app)
@@ -35,10 +38,12 @@ def worker(context: typer.Context, app: App = None) -> None:
         if name := app_name(context, app):
             os.environ["STEPWELL_APP"] = name
     signals.worker_ready.connect(_worker_is_ready)
-    run_celery(wf, arguments)
+    if quiet:
+        warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
+    run_celery(wf, arguments, quiet=quiet)
 
 
-def beat(context: typer.Context, app: App = None) -> None:
+def beat(context: typer.Context, quiet: Quiet = False, app: App = None) -> None:
     """Run Celery beat, which fires timers, retries and schedules.
 
     Other options go to `celery beat`, such as -l info.
@@ -48,19 +53,18 @@ def beat(context: typer.Context, app: App = None) -> None:
     wf = open_app(context, app)
     _check_database(wf)
     signals.beat_init.connect(_beat_is_ready)
-    run_celery(wf, ["beat", *context.args])
+    run_celery(wf, ["beat", *context.args], quiet=quiet)
 
 
-def run_celery(wf: "Workflows", arguments: list[str]) -> None:
+def run_celery(wf: "Workflows", arguments: list[str], *, quiet: bool = False) -> None:
     """Unlike in `Celery.start`, a variable such as APP or BROKER_URL cannot replace the app's."""
     import click
     from celery.bin.celery import celery
 
     try:
-        with celery.make_context("celery", arguments) as context:
-            context.params.update(
-                app=wf.celery, broker=None, result_backend=None, loader=None, config=None
-            )
+        with celery.make_context("celery", arguments, auto_envvar_prefix="CELERY") as context:
+            context.params.update(dict.fromkeys(("broker", "result_backend", "loader", "config")))
+            context.params.update(app=wf.celery, quiet=quiet)
             celery.invoke(context)
     except click.exceptions.Exit as ending:
         raise typer.Exit(ending.exit_code or 0) from None

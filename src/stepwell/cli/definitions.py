@@ -1,0 +1,96 @@
+"""`migrate`, `sync` and `definitions`."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from . import output
+from .options import App, AsJson, Owner, open_app
+from .validate import print_issues
+
+if TYPE_CHECKING:
+    from stepwell.api.workflows import Workflows
+    from stepwell.workflows.definitions.sync import SyncResults
+
+
+def migrate(context: typer.Context, app: App = None, as_json: AsJson = False) -> None:
+    """Create or upgrade the tables."""
+    wf = open_app(context, app)
+    wf.migrate()
+    database = wf.runtime.database.url.set(query={}).render_as_string(hide_password=True)
+    if as_json:
+        output.print_json({"database": database})
+    else:
+        output.say(f"{database} is up to date.")
+
+
+def sync(
+    context: typer.Context,
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A template, or a folder of them.")],
+    publish: Annotated[bool, typer.Option("--publish", help="Publish the drafts too.")] = False,
+    owner: Owner = None,
+    app: App = None,
+    as_json: AsJson = False,
+) -> None:
+    """Save templates as drafts, and publish them if asked."""
+    results = sync_unlogged(open_app(context, app), path, publish, owner)
+    if as_json:
+        entries = [output.jsonable(result) | result.report.to_dict() for result in results]
+        for entry in entries:
+            del entry["report"]
+        output.print_json({"results": entries, "untracked": results.untracked})
+    else:
+        print_synced(results, path)
+    if any(result.status in ("invalid", "failed") for result in results):
+        raise typer.Exit(1)
+
+
+def definitions(
+    context: typer.Context, owner: Owner = None, app: App = None, as_json: AsJson = False
+) -> None:
+    """List the definitions."""
+    found = open_app(context, app).definitions.list(owner)
+    if as_json:
+        output.print_json(found)
+    elif not found:
+        output.say("No definitions.")
+    else:
+        rows = (
+            (
+                each.key,
+                output.status(each.status),
+                str(each.version or ""),
+                each.subject_type,
+                output.moment(each.next_slot_at),
+                each.name,
+            )
+            for each in found
+        )
+        output.table(["KEY", "STATUS", "VERSION", "SUBJECT", "NEXT START", "NAME"], rows)
+
+
+def sync_unlogged(wf: "Workflows", path: Path, publish: bool, owner: str | None) -> "SyncResults":
+    """The library logs each fault for callers who do not look at the results."""
+
+    def is_not_a_fault(record: logging.LogRecord) -> bool:
+        return record.funcName != "sync"
+
+    log = logging.getLogger("stepwell")
+    log.addFilter(is_not_a_fault)
+    try:
+        return wf.definitions.sync(path, publish=publish, owner=owner)
+    finally:
+        log.removeFilter(is_not_a_fault)
+
+
+def print_synced(results: "SyncResults", path: Path) -> None:
+    if not results:
+        output.say(f"There is no .json file in {path}.")
+    for result in results:
+        note = ", replacing a draft" if result.overwrote_draft else ""
+        output.say(f"{result.key}: ", output.status(result.status), f" from {result.file}{note}")
+        print_issues(result.report)
+    for key in results.untracked:
+        output.say(f"{key}: ", output.status("untracked"), f", as it has no file in {path}")

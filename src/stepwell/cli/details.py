@@ -1,0 +1,121 @@
+"""One instance in full."""
+
+from typing import TYPE_CHECKING, Any
+
+from . import output
+
+if TYPE_CHECKING:
+    from stepwell.api.workflows import Workflows
+    from stepwell.workflows.engine.views import InstanceView, StepRun, WaitingFor
+    from stepwell.workflows.store.rows import Failure
+
+_MOST_CHILDREN = 10_000
+
+
+def instance_json(wf: "Workflows", instance: "InstanceView") -> dict[str, Any]:
+    more = {
+        "path": instance.path,
+        "steps": instance.steps,
+        "escalations": instance.escalations,
+        "children": _children(wf, instance),
+    }
+    return {**output.jsonable(instance), **output.jsonable(more)}
+
+
+def print_instance(wf: "Workflows", instance: "InstanceView") -> None:
+    wait = instance.waiting_for
+    facts: dict[str, output.Part] = {
+        "Instance": instance.id,
+        "Definition": f"{instance.definition}, version {instance.version}",
+        "Status": output.status(instance.status),
+        "Node": instance.node,
+        "Failure": fault(instance.failure),
+        "Details": _brief(instance.failure.details if instance.failure else None),
+        "Reason": instance.cancel_reason,
+        "Waits for": awaited(wait) if wait else None,
+        "Escalates": output.moment(wait.escalates_at if wait else None),
+        "Stalled": instance.stalled,
+        "Due": None if wait else output.moment(instance.due_at),
+        "Subject": ":".join(instance.subject or ()),
+        "Owner": instance.owner,
+        "User": instance.user,
+        "Key": instance.key,
+        "Parent": instance.parent_id,
+        "Input": _brief(instance.input),
+        "Trigger": _brief(instance.trigger),
+        "Started": output.moment(instance.created_at),
+        "Ended": output.moment(instance.ended_at),
+    }
+    output.table(None, (((name, "bold"), fact) for name, fact in facts.items() if fact))
+    _section(
+        ["STEP", "TYPE", "ATTEMPT", "STATUS", "STARTED", "TOOK", "RESULT"],
+        [_step_row(step) for step in instance.steps],
+    )
+    _section(
+        ["ESCALATION AT", "LEVEL", "FIRED", "ERROR"],
+        [
+            [
+                _visit(each.node, each.visit),
+                str(each.level),
+                output.moment(each.at),
+                fault(each.error),
+            ]
+            for each in instance.escalations
+        ],
+    )
+    _section(
+        ["CHILD", "DEFINITION", "STATUS", "NODE"],
+        [
+            [child.id, child.definition, output.status(child.status), child.node]
+            for child in _children(wf, instance)
+        ],
+    )
+
+
+def awaited(wait: "WaitingFor") -> str:
+    things = [
+        wait.event and f"the event {wait.event}",
+        wait.condition and not wait.event and f"the condition {output.brief(wait.condition)}",
+        wait.child and f"the child {wait.child}",
+        wait.turn and "its turn on the subject",
+        wait.until and f"the time {output.moment(wait.until)}",
+    ]
+    text = " or ".join(thing for thing in things if isinstance(thing, str)) or "its timeout"
+    return f"{text}, until {output.moment(wait.timeout_at)}" if wait.timeout_at else text
+
+
+def fault(failure: "Failure | None") -> str:
+    return f"{failure.code}: {failure.message}" if failure else ""
+
+
+def _children(wf: "Workflows", instance: "InstanceView") -> list["InstanceView"]:
+    return wf.instances.list(parent=instance.id, limit=_MOST_CHILDREN)[::-1]
+
+
+def _step_row(step: "StepRun") -> list[output.Part]:
+    took = step.finished_at - step.started_at if step.finished_at and step.started_at else None
+    outcome = "" if step.outcome == "next" else step.outcome or ""
+    data = "" if step.type == "trigger" else _brief(step.output, 60)
+    return [
+        _visit(step.node, step.visit),
+        step.type,
+        str(step.attempt),
+        output.status(step.status),
+        output.moment(step.started_at),
+        None if took is None else f"{took.total_seconds():.2f}s",
+        fault(step.error) or f"{outcome} {data}".strip(),
+    ]
+
+
+def _visit(node: str, visit: int) -> str:
+    return node if visit == 1 else f"{node} #{visit}"
+
+
+def _brief(data: dict[str, Any] | None, most: int = 200) -> str:
+    return output.brief(data, most) if data else ""
+
+
+def _section(headings: list[str], rows: list[list[output.Part]]) -> None:
+    if rows:
+        output.say()
+        output.table(headings, rows)
