@@ -78,7 +78,8 @@ def test_a_round_of_steps_is_one_statement_however_many_instances_share_it(wf, w
         deliver(wf, ids[0], worker, **POOL)
     assert wf.instances.count(status="completed") == count
     assert sum("stepwell_step_runs" in each for each in seen) == 11
-    assert len(seen) <= 15
+    assert len(seen) <= 16
+    assert max(map(len, seen)) <= 4096  # the longest whose parse psycopg caches
 
 
 def test_a_handlers_result_is_committed_before_the_next_handler_begins(wf, worker):

@@ -88,12 +88,8 @@ def lock(tx: Transaction, instance_id: str) -> Instance | None:
     return from_row(row) if row else None
 
 
-_CLAIM = (
-    update(instances)
-    .values(due_at=null(), sent_at=null(), revision=i.revision + 1)
-    .returning(*COLUMNS, NOW)
-)
-_CLAIM_ONE = _CLAIM.where(_BY_ID, i.due_at <= NOW)
+_CLAIM = update(instances).values(due_at=null(), sent_at=null(), revision=i.revision + 1)
+_CLAIM_ONE = _CLAIM.where(_BY_ID, i.due_at <= NOW).returning(*COLUMNS, NOW)
 _head = select(i.id).where(SENT, i.queue == bindparam("on_queue")).order_by(i.due_at)
 _batchable = (
     select(i.id)
@@ -103,7 +99,12 @@ _batchable = (
     .limit(bindparam("room"))
     .with_for_update(key_share=True, skip_locked=True)
 )
-_CLAIM_READY = _CLAIM.where(among(i.id, _batchable.correlate(None).scalar_subquery()))
+# It mostly finds nothing, and describing every column would cost more than the search.
+_CLAIM_READY = _CLAIM.where(among(i.id, _batchable.correlate(None).scalar_subquery())).returning(
+    i.id
+)
+_LISTED = among(i.id, texts("instances"))
+_READ_CLAIMED = select(*COLUMNS, NOW).where(_LISTED, i.token == bindparam("token")).order_by(i.id)
 _CLAIMED = select(*COLUMNS, NOW).where(
     i.worker_id == bindparam("worker_id"), i.token == bindparam("token")
 )
@@ -129,7 +130,8 @@ def claim_ready(
     rows = tx.run(
         _CLAIM_READY, **lease._asdict(), on_queue=queue, step_types=list(step_types), room=room
     )
-    return _claims(tx, rows.all())
+    ids = rows.scalars().all()
+    return _claims(tx, tx.run(_READ_CLAIMED, instances=ids, token=lease.token).all() if ids else ())
 
 
 def claimed_under(tx: Transaction, lease: Lease) -> list[Instance]:
@@ -158,7 +160,6 @@ def is_claimed(tx: Transaction, instance_id: str, token: str) -> bool:
 
 
 _asleep = (i.status == "waiting") & i.token.is_(None) & i.sent_at.is_(None)
-_LISTED = among(i.id, texts("instances"))
 # In id order, as a batch of transitions locks them.
 _LOCK_FOR_NUDGE = (
     select(*HINT, _asleep.label("asleep"))

@@ -26,7 +26,7 @@ from sqlalchemy import (
 )
 
 from .rows import State, StepRunRow
-from .sql import NOW, among
+from .sql import NOW, among, texts
 from .tables import instances, step_runs
 from .transaction import Transaction
 
@@ -51,16 +51,17 @@ def _records(parameter: str, table: Table, names: Sequence[str]) -> Any:
     return (
         func.json_to_recordset(cast(bindparam(parameter, type_=Text), JSON))
         .table_valued(*(column(name, table.c[name].type) for name in names))
-        .render_derived(name=f"{parameter}_record", with_types=True)
+        .render_derived(name=parameter[0], with_types=True)
     )
 
 
 def _batch() -> Any:
-    states = select(_records("states", instances, State.__struct_fields__)).cte("states")
+    """Its aliases are short, since psycopg parses a statement of over 4096 bytes at every call."""
+    states = _records("states", instances, State.__struct_fields__)
     runs = _records("runs", step_runs, StepRunRow.__struct_fields__)
     locked = (
         select(i.id)
-        .where(among(i.id, select(states.c.id).correlate(None).scalar_subquery()))
+        .where(among(i.id, texts("instances")))
         .order_by(i.id)  # as a nudge locks them
         .with_for_update(key_share=True)
         .correlate(None)
@@ -85,7 +86,10 @@ def write(tx: Transaction, states: Sequence[State], runs: Sequence[StepRunRow]) 
     """Gives the instances that were written, each with its count of nudges."""
     if tx.dialect == "postgresql":
         encode = msgspec.json.encode
-        rows = tx.run(_BATCH, states=encode(states).decode(), runs=encode(runs).decode())
+        ids = [state.id for state in states]
+        rows = tx.run(
+            _BATCH, instances=ids, states=encode(states).decode(), runs=encode(runs).decode()
+        )
         return {row.id: row.nudges for row in rows}
     tx.atomic()
     moved: dict[str, int] = {}
