@@ -315,6 +315,20 @@ def test_an_async_step_runs_on_a_lasting_loop(wf, harness):
     assert loops[0] is loops[1]
 
 
+def test_a_plain_hook_of_an_async_class_gets_values_from_once_and_recall(wf, harness):
+    @wf.step("t.mixed")
+    class Mixed:
+        async def handle(self, ctx):
+            await ctx.once("first", lambda session: 1)
+            return ctx.wait(until=ctx.now)
+
+        def resume(self, ctx):
+            return {"first": ctx.recall("first"), "second": ctx.once("second", lambda session: 2)}
+
+    instance = run(wf, harness, chain(node("mixed", "t.mixed")))
+    assert step(instance, "mixed").output == {"first": 1, "second": 2}
+
+
 def test_an_async_step_is_cancelled_at_its_timeout(wf, harness):
     @wf.step("t.hang", timeout=0.05, retry={"max_attempts": 1})
     async def hang(ctx):

@@ -137,33 +137,6 @@ def test_a_class_without_resume_gets_the_default():
     assert step.resume(ctx_of(signal=Signal("event", "a"))).code == "resume_unsupported"
 
 
-def test_a_plain_hook_of_an_async_class_gets_values_from_once_and_recall():
-    undone = []
-
-    class Ledger:
-        async def once(self, name, fn):
-            return fn(None)
-
-        async def recall(self, name):
-            return f"stored {name}"
-
-    class Charge:
-        cancel_on_failure = True
-
-        async def handle(self, ctx):
-            return {"receipt": await ctx.once("receipt", lambda session: 7)}
-
-        def cancel(self, ctx):
-            undone.append((ctx.recall("receipt"), ctx.once("refund", lambda session: 8)))
-
-    step, ctx = host_step(KEY, Charge), ctx_of(host=Ledger())
-    asyncio.run(step.cancel(ctx))
-
-    assert (step.is_async, step.has_cancel, step.cancel_on_failure) == (True, True, True)
-    assert undone == [("stored receipt", 8)]
-    assert asyncio.run(step.handle(ctx)) == Complete("next", {"receipt": 7})
-
-
 def test_the_config_is_resolved_to_python_values():
     ctx = ctx_of(
         {"sum": {"ref": "subject.total"}, "at": {"relative": "PT1H"}}, subject={"total": 2}

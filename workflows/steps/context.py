@@ -22,7 +22,7 @@ MAX_FAILURE_CODE = 64
 
 
 class Host(Protocol):
-    """The engine's side of a context."""
+    """The engine's side of a context. Called on an event loop, it gives awaitables."""
 
     def once(self, name: str, fn: Callable[..., Any], /) -> Any: ...
 

@@ -13,7 +13,7 @@ from ..language.shapes import Shape
 from ..language.validation import NodeCheck
 from ..language.validation.host_config import check_host_config
 from . import host_options
-from .context import Host, StepContext
+from .context import StepContext
 from .contract import StepType
 from .results import Complete, Result, Wait
 
@@ -130,32 +130,7 @@ class AsyncHostStep(HostStep):
     async def _call(self, name: str, ctx: StepContext) -> Any:
         if self.hooks[name]:
             return await self._hook(name)(ctx)
-        host, ctx.host = ctx.host, _BlockingHost(ctx.host, asyncio.get_running_loop())
-        try:
-            return await asyncio.to_thread(self._hook(name), ctx)
-        finally:
-            ctx.host = host
-
-
-class _BlockingHost:
-    """Gives a plain hook the values of `once` and `recall`, which in an async step are awaited."""
-
-    def __init__(self, host: Host, loop: asyncio.AbstractEventLoop) -> None:
-        self._host = host
-        self._loop = loop
-
-    def once(self, name: str, fn: Callable[..., Any]) -> Any:
-        return self._wait_for(lambda: self._host.once(name, fn))
-
-    def recall(self, name: str) -> Any:
-        return self._wait_for(lambda: self._host.recall(name))
-
-    def _wait_for(self, call: Callable[[], Any]) -> Any:
-        async def on_loop() -> Any:
-            value = call()
-            return await value if inspect.isawaitable(value) else value
-
-        return asyncio.run_coroutine_threadsafe(on_loop(), self._loop).result()
+        return await asyncio.to_thread(self._hook(name), ctx)
 
 
 def _hooks_of(target: Any) -> dict[str, bool]:

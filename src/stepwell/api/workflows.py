@@ -7,6 +7,7 @@ from inspect import isgeneratorfunction
 from typing import Any, TypeVar
 
 from celery import Celery
+from sqlalchemy import URL
 
 from stepwell.tasks.app import create_app
 from stepwell.tasks.fleet import Fleet
@@ -48,6 +49,11 @@ class Workflows(Interface):
         self.fleet = Fleet(runtime, self.celery)
         self.outbox = Outbox(runtime)
         self._watches: list[Callable[[], object]] = []
+
+    @property
+    def database_url(self) -> URL:
+        """For an engine of the application's own on the same database."""
+        return self.runtime.database.url
 
     def migrate(self) -> None:
         """Create or upgrade the tables. It is safe to run again, and from several processes."""

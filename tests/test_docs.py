@@ -1,0 +1,71 @@
+"""The manual's Python examples run, and it names every setting and error code."""
+
+import inspect
+import re
+from pathlib import Path
+
+import pytest
+
+from stepwell import Workflows
+from stepwell.workflows.engine.lifecycle import NAMES
+from stepwell.workflows.engine.settings import Settings
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = {
+    path.name: path.read_text(encoding="utf-8")
+    for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+}
+
+
+@pytest.mark.parametrize("page", ["python.md", "host-steps.md", "subjects.md", "testing.md"])
+def test_a_pages_examples_run_in_order(page, tmp_path):
+    code = "\n".join(re.findall(r"```python\n(.*?)```", PAGES[page], re.DOTALL))
+    assert "assert " in code
+    names = {"__name__": "example"}
+    exec(compile(code, page, "exec"), names)
+    for name, value in names.items():
+        if name.startswith("test_") and inspect.isfunction(value):
+            value(tmp_path)
+        elif isinstance(value, Workflows):
+            value.close()
+
+
+def test_every_setting_is_listed_with_its_default():
+    rows = dict(re.findall(r"^\| `([A-Z_]+[A-Z])` \| ([^|]+) \|", PAGES["settings.md"], re.MULTILINE))
+    assert rows.keys() == {"APP", *map(str.upper, Settings.model_fields)}
+    for name, field in Settings.model_fields.items():
+        default = list(field.default) if isinstance(field.default, tuple) else field.default
+        assert default is None or rows[name.upper()].strip("`").lower() == str(default).lower()
+
+
+def test_every_code_that_the_engine_gives_is_listed():
+    folders = [
+        "workflows/engine",
+        "workflows/store",
+        "workflows/definitions",
+        "tasks",
+        "src/stepwell/api",
+    ]
+    source = "".join(
+        path.read_text(encoding="utf-8")
+        for folder in folders
+        for path in (ROOT / folder).glob("*.py")
+    )
+    codes = set(re.findall(r'(?:StepwellError|Failure)\(\s*"([a-z_]+)"', source))
+    assert len(codes) > 30
+    assert {
+        code for code in codes if f"`{code}`" not in PAGES["errors.md"] + PAGES["validation.md"]
+    } == set()
+
+
+def test_every_lifecycle_event_is_listed():
+    assert [name for name in NAMES if f"`{name}`" not in PAGES["python.md"]] == []
+
+
+@pytest.mark.parametrize("page", sorted(PAGES))
+def test_links_lead_to_a_page_and_a_heading(page):
+    for target, anchor in re.findall(r"\]\((?:docs/)?([\w-]+\.md)?(?:#([\w-]+))?\)", PAGES[page]):
+        headings = re.findall(r"^#+ (.*)", PAGES[target or page], re.MULTILINE)
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
+        ]
