@@ -19,6 +19,9 @@ broker_transport_options = {
     "unacked_key": "stepwell.unacked",
     "unacked_index_key": "stepwell.unacked_index",
     "unacked_mutex_key": "stepwell.unacked_mutex",
+    # By default kombu looks for such messages only every 100 seconds.
+    "unacked_restore_interval": 5,
+    "unacked_restore_throttle": 1,
 }
 
 # Schedules live in the database, so beat needs no state file.
