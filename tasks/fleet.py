@@ -13,7 +13,6 @@ from stepwell.workflows.engine import outbox
 from stepwell.workflows.engine.commands import Outcome
 from stepwell.workflows.engine.inline import InlineDispatcher
 from stepwell.workflows.engine.runtime import Runtime
-from stepwell.workflows.engine.settings import QUEUE
 from stepwell.workflows.engine.shift import Place, Shift, Trace
 from stepwell.workflows.engine.sweep import sweep
 from stepwell.workflows.engine.worker import Worker
@@ -30,6 +29,7 @@ _OPTIONS = {
     "reject_on_worker_lost": True,
     "ignore_result": True,
     "store_errors_even_if_ignored": False,
+    "rate_limit": 0,  # None would take the app's default
     "track_started": False,
     "typing": False,
 }
@@ -47,8 +47,9 @@ class Fleet:
         self._task(names.VISIT, self._run_visit, self._wake_for_visit)
         self._task(names.DELIVER, self._run_deliver, send_events=False)
         self._task(names.SWEEP, self._run_sweep, send_events=False, apply_async=self._send_sweep)
-        for name in intake.CALLS:
-            self._task(name, partial(self._run_intake, name), intake.keep_raw_body)
+        for name in intake.CALLS:  # the app's own setting says whether their results are kept
+            run = partial(self._run_intake, name)
+            self._task(name, run, intake.keep_raw_body, ignore_result=None)
 
         inline = runtime.settings.dispatch == "inline"
         runtime.dispatcher = InlineDispatcher(runtime, self.trace) if inline else self.publisher
@@ -66,8 +67,8 @@ class Fleet:
         def body(task: Any, /, *args: Any, **kwargs: Any) -> Any:
             return run(task.request, *args, **kwargs)
 
-        options |= {"queue": QUEUE, "Strategy": partial(self._strategy, prepare)}
-        self.app.task(body, name=name, **_OPTIONS, **options)
+        options["Strategy"] = partial(self._strategy, prepare)
+        self.app.task(body, name=name, **_OPTIONS | options)
 
     def _strategy(
         self, prepare: Callable[[Any], None] | None, task: Any, app: Any, consumer: Any
@@ -79,6 +80,8 @@ class Fleet:
 
         def on_message(message: Any, body: Any, *callbacks: Any) -> Any:
             if body is None:
+                # Without an id Celery drops its connection, and meets the same message again.
+                message.headers["id"] = str(message.headers.get("id") or uuid())
                 events = consumer.event_dispatcher
                 watched = (
                     events and events.enabled and (not events.groups or "task" in events.groups)
@@ -137,5 +140,7 @@ class Fleet:
         self.publisher.send_sweep()
 
     def _run_intake(self, task: str, request: Any, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        body = request.get(names.RAW_BODY) or kombu_json.dumps([args, kwargs])
+        body = request.get(names.RAW_BODY)
+        if body is None:
+            body = kombu_json.dumps([args, kwargs])
         return intake.receive(self.runtime, task, request.id or uuid(), body)

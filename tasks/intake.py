@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from celery.exceptions import Reject
@@ -42,13 +43,16 @@ def keep_raw_body(message: Any) -> None:
     headers[names.RAW_BODY] = (
         body if isinstance(body, str) else bytes(body).decode(errors="surrogateescape")
     )
-    try:
-        args, kwargs, _embed = message.decode()
-        decodes = isinstance(args, list) and isinstance(kwargs, dict)
-    except Exception:
-        decodes = False
-    if not decodes:
+    if not _celery_can_call(message):
         message.body, message._decoded_cache = "[[], {}, null]", None
+
+
+def _celery_can_call(message: Any) -> bool:
+    with suppress(Exception):
+        match message.decode():
+            case [list(), dict(kwargs), dict() | None]:
+                return "self" not in kwargs  # it would collide with `Task.__call__`'s own
+    return False
 
 
 def receive(runtime: Runtime, task: str, task_id: str, body: str) -> dict[str, Any]:
