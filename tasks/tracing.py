@@ -52,6 +52,8 @@ class Announcer:
         place = (state.id, state.node, state.visit)
         task_id = names.visit_id(*place)
         described = {"name": state.step_type, "args": repr(place), "kwargs": "{}"}
+        if state.attempt > 1:
+            self._reopen(task_id)
         self._send("task-received", task_id, retries=state.attempt - 1, **described)
         self._send("task-started", task_id)
         began = time.monotonic()
@@ -59,11 +61,19 @@ class Announcer:
         if isinstance(outcome, c.Failed):
             failure = f"{outcome.failure.code}: {outcome.failure.message}"
             trace = "".join(traceback.format_tb(_exception(outcome).__traceback__))
+            if state.signal:  # it succeeded as it began to wait
+                self._reopen(task_id)
             self._send("task-failed", task_id, exception=failure, traceback=trace)
+        elif isinstance(outcome, c.PutBack):
+            self._send("task-retried", task_id, exception=outcome.reason)
         else:
             took = time.monotonic() - began
             self._send("task-succeeded", task_id, result=_summary(outcome), runtime=took)
         return outcome
+
+    def _reopen(self, task_id: str) -> None:
+        """Only after this event does a monitor let a task go back to an earlier state."""
+        self._send("task-retried", task_id, result=None)
 
     def _send(self, kind: str, task_id: str, **fields: Any) -> None:
         fields["uuid"] = task_id
