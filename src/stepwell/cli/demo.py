@@ -28,7 +28,8 @@ def demo(as_json: AsJson = False) -> None:
         tempfile.TemporaryDirectory(prefix="stepwell-demo-") as folder,
         chdir(folder),
     ):
-        services = Services("stepwell.demo.app:wf", concurrency=1)
+        os.environ["TMPDIR"] = folder  # a worker that is killed leaves its pool's files there
+        services = Services("stepwell.demo.app:wf", concurrency=1, grace=0)
         try:
             with services:
                 _run(services, as_json)

@@ -94,7 +94,7 @@ def _children(wf: "Workflows", instance: "InstanceView") -> list["InstanceView"]
 
 def _step_row(step: "StepRun") -> list[output.Part]:
     took = step.finished_at - step.started_at if step.finished_at and step.started_at else None
-    outcome = "" if step.outcome == "next" else step.outcome or ""
+    outcome = "" if step.outcome == "next" or step.type == "end" else step.outcome or ""
     data = "" if step.type == "trigger" else _brief(step.output, 60)
     return [
         _visit(step.node, step.visit),

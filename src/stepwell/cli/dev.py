@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from stepwell.api.workflows import Workflows
 
 _TICK = 0.2
+_GRACE = 8.0  # seconds; on the file broker even an idle Celery worker takes up to 7 to stop
 
 
 def dev(
@@ -38,10 +39,12 @@ def dev(
         raise StepwellError("source_missing", f"there is no folder {folder}")
     wf = open_app(context, app)
     wf.migrate()
-    services = Services(app_name(context, app), concurrency)
+    services = Services(app_name(context, app), concurrency, _GRACE)
     try:
-        with stopping_on_signals(), suppress(KeyboardInterrupt), services:
-            _follow(wf, services, folder)
+        with stopping_on_signals(), services:
+            with suppress(KeyboardInterrupt):
+                _follow(wf, services, folder)
+            output.say("Stopping the worker and beat...")
     finally:
         _print_log(services)
     output.say("Stopped.")

@@ -8,12 +8,12 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 
-GRACE = 5.0  # seconds in which a worker may finish its running steps
 
-
-def guard(command: list[str]) -> int:
+def guard(grace: float, command: list[str]) -> int:
+    """The command gets SIGTERM, and `grace` seconds to act on it."""
     child = subprocess.Popen(command, stdin=subprocess.DEVNULL, process_group=0)
 
     def kill_group() -> None:
@@ -23,7 +23,7 @@ def guard(command: list[str]) -> int:
     def stop_with_parent() -> None:
         os.read(0, 1)
         child.terminate()
-        threading.Event().wait(GRACE)
+        time.sleep(grace)
         kill_group()
 
     threading.Thread(target=stop_with_parent, daemon=True).start()
@@ -33,4 +33,4 @@ def guard(command: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(guard(sys.argv[1:]))
+    sys.exit(guard(float(sys.argv[1]), sys.argv[2:]))

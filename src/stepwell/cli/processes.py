@@ -18,7 +18,8 @@ _GUARD = [sys.executable, "-P", "-m", "stepwell.cli.guard"]
 
 
 class Services:
-    def __init__(self, app: str | None, concurrency: int) -> None:
+    def __init__(self, app: str | None, concurrency: int, grace: float) -> None:
+        self._grace = grace
         self._environment = os.environ | {"PYTHONUNBUFFERED": "1"}
         if app:
             self._environment["STEPWELL_APP"] = app
@@ -35,7 +36,7 @@ class Services:
         for name, arguments in self._commands.items():
             # In a session of their own, a Ctrl-C at the terminal reaches them only through us.
             self._guards[name] = guard = subprocess.Popen(
-                [*_GUARD, *STEPWELL, *arguments],
+                [*_GUARD, str(self._grace), *STEPWELL, *arguments],
                 env=self._environment,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
