@@ -60,6 +60,15 @@ def test_a_service_refuses_an_unmigrated_database_or_a_wrong_option(cli, monkeyp
     assert result.err.startswith("error: not_migrated: ")
 
 
+def test_a_log_or_pid_file_that_cannot_be_written_is_named(background):
+    beats = [background("beat", "--quiet", name, "no/file") for name in ("-f", "--pidfile")]
+    for beat in beats:
+        assert beat.process.wait(60) == 1
+        (message,) = beat.output.splitlines()
+        assert message.startswith("error: unusable_file: ")
+        assert "no/file" in message
+
+
 def test_services_wait_for_a_database_and_broker_that_are_down(background):
     settings = {
         "STEPWELL_DATABASE_URL": f"postgresql://u:hunter2@127.0.0.1:{free_port()}/db",

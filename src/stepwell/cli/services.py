@@ -60,6 +60,7 @@ def run_celery(wf: "Workflows", arguments: list[str], *, quiet: bool = False) ->
     """Unlike in `Celery.start`, a variable such as APP or BROKER_URL cannot replace the app's."""
     import click
     from celery.bin.celery import celery
+    from celery.platforms import LockFailed
 
     try:
         with celery.make_context("celery", arguments, auto_envvar_prefix="CELERY") as context:
@@ -72,6 +73,12 @@ def run_celery(wf: "Workflows", arguments: list[str], *, quiet: bool = False) ->
         raise StepwellError(
             "usage", f"{error.format_message()} (see `celery {arguments[0]} --help`)"
         ) from error
+    except LockFailed as error:
+        raise StepwellError("unusable_file", f"--pidfile: {error}") from error
+    except OSError as error:
+        if error.filename is None:
+            raise
+        raise StepwellError("unusable_file", f"{error.filename}: {error.strerror}") from error
 
 
 def _check_database(wf: "Workflows") -> None:
