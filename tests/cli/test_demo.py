@@ -58,7 +58,8 @@ def test_a_demo_that_cannot_finish_fails_and_cleans_up(background, scratch):
     until(lambda: not any(map(is_alive, demo.family())))
 
 
-def test_the_demo_runs_from_a_wheel_built_from_the_sdist(tmp_path):
+def test_the_demo_runs_from_a_wheel_built_from_the_sdist(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", ROOT)
     (wheel,) = (tmp_path / "dist").glob("*.whl")
     assert len(list((tmp_path / "dist").glob("*.tar.gz"))) == 1
