@@ -89,6 +89,7 @@ def upgrade() -> None:
         sa.Column("visits", sa.Text),
         sa.Column("attempt", sa.Integer, nullable=False),
         sa.Column("first_attempt", sa.Integer, nullable=False),
+        sa.Column("retries", sa.Integer, nullable=False),
         sa.Column("started_at", INSTANT),
         sa.Column("first_started_at", INSTANT),
         sa.Column("live_input", sa.Text),
@@ -110,12 +111,14 @@ def upgrade() -> None:
     )
     _index("instances_active", "definition", where="ended_at IS NULL")
     _index("instances_claimed", "worker_id", where="worker_id IS NOT NULL")
+    _index("instances_definition", "definition", "id")
     _index("instances_digest", "digest", where="digest IS NOT NULL", unique=True)
+    _index("instances_failed", "id", where="failure IS NOT NULL")
     _index("instances_key", "key", where="key IS NOT NULL")
-    _index("instances_owner", "owner", "id")
+    _index("instances_owner", "owner", "id", where="owner != ''")
     _index("instances_parent", "parent_id", where="parent_id IS NOT NULL")
     _index("instances_sent", "queue", "due_at", where="sent_at IS NOT NULL")
-    _index("instances_subject", "subject_id", "subject_type")
+    _index("instances_subject", "subject_id", "subject_type", where="subject_id != ''")
     _index("instances_unsent", "due_at", where="due_at IS NOT NULL AND sent_at IS NULL")
 
     op.create_table(
@@ -260,9 +263,8 @@ def upgrade() -> None:
 
     op.create_table(
         "stepwell_turns",
-        sa.Column("definition", sa.Text, nullable=False),
-        sa.Column("subject", sa.Text, nullable=False),
-        sa.PrimaryKeyConstraint("definition", "subject"),
+        sa.Column("line", sa.Text, nullable=False),
+        sa.PrimaryKeyConstraint("line"),
     )
 
     op.create_table(

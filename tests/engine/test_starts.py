@@ -278,3 +278,20 @@ def test_instances_are_listed_newest_first_in_pages(wf, harness):
         wf.instances.count(status="wating")
     with pytest.raises(StepwellError, match="wait_timeout.*waiting at wait"):
         wf.instances.wait(ids[0], timeout=0.01)
+
+
+def test_a_refused_batch_leaves_nothing_in_the_callers_transaction(wf, harness, host):
+    publish(wf, "flow", chain())
+    with Session(host) as session, session.begin(), pytest.raises(StepwellError, match="unknown"):
+        wf.start_many([{"definition": "flow"}, {"definition": "other"}], session=session)
+    assert wf.instances.count() == 0
+
+
+def test_a_publish_that_was_rolled_back_is_forgotten(wf, harness, host):
+    wf.definitions.create("flow")
+    with Session(host) as session:
+        wf.definitions.publish("flow", session=session)
+        wf.start("flow", session=session)
+    started = wf.start(publish(wf, "flow", chain(node("new", "t.nothing"))))
+    harness.drain()
+    assert wf.instances.get(started.id).path == ["start", "new", "done"]

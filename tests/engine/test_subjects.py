@@ -1,5 +1,6 @@
 """Mapped, adapted and kept subjects, owners, and `once()`."""
 
+import asyncio
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
@@ -329,8 +330,6 @@ def test_one_owner_finds_nothing_of_anothers(wf, harness):
             lambda _: b.subjects.get("ticket", 1),
             lambda _: b.subjects.put("ticket", 1, {"state": "done"}),
             lambda _: b.subjects.delete("ticket", 1),
-        ],
-        "subject_owner_mismatch": [
             lambda _: b.emit("go", subject=("ticket", 1)),
             lambda _: b.touch(("ticket", 1)),
         ],
@@ -353,3 +352,44 @@ def test_one_owner_finds_nothing_of_anothers(wf, harness):
     harness.drain()
     assert log(a.instances.get(waiting))[-1] == ("wait", 1, "waiting")
     assert a.subjects.get("ticket", 1) == {"state": "new"}
+
+
+def test_once_reads_rows_as_they_are_and_not_as_the_attempt_first_saw_them(wf, harness, session):
+    @wf.step("t.add")
+    def add(ctx):
+        session.execute(Order.__table__.update().values(lines=100))
+        session.commit()
+
+        def write(own):
+            own.scalars(select(Order).with_for_update()).one().lines += 1
+
+        ctx.once("add", write)
+
+    run(wf, harness, node("add", "t.add"))
+    assert session.get(Order, 1).lines == 101
+
+
+def test_once_runs_in_a_plain_handler_under_the_callers_own_event_loop(wf, harness):
+    wf.step("t.note")(lambda ctx: {"n": ctx.once("note", lambda session: 1)})
+    publish(wf, "flow", chain(node("note", "t.note")))
+
+    async def caller():
+        started = wf.start("flow")
+        harness.drain()
+        return wf.instances.get(started.id)
+
+    assert step(asyncio.run(caller()), "note").output == {"n": 1}
+
+
+@pytest.mark.parametrize("mode", ["skip", "queue", "replace"])
+def test_one_per_subject_counts_each_owner_apart(wf, harness, mode):
+    class Countries:
+        def load(self, record_id):
+            return {}
+
+    wf.subject("country", Countries())
+    publish(wf, "flow", chain(WAIT, settings={"one_per_subject": mode}), "country")
+    for owner in "ab":
+        wf.for_owner(owner).start("flow", ("country", "cz"))
+    harness.drain()
+    assert [(each.status, each.node) for each in wf.instances.list()] == [("waiting", "wait")] * 2

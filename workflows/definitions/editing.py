@@ -15,6 +15,7 @@ from ..language.names import check_definition_key
 from ..language.schedule import schedule_of
 from ..language.validation import InvalidGraph, Report, check_structure
 from ..store import definitions
+from ..store.keys import new_id
 from ..store.transaction import Transaction
 from .lookup import Validator
 
@@ -82,8 +83,12 @@ def publish(
         raise InvalidGraph(report)
     if definition.version_id:
         definitions.change_version(tx, definition.version_id, status="superseded")
-    definitions.change_version(tx, draft.id, status="published", published_at=tx.now())
-    _make_active(runtime, tx, definition, draft)
+    # A new id, since a process may have compiled this one in a transaction that was rolled back.
+    version_id = new_id()
+    definitions.change_version(
+        tx, draft.id, id=version_id, status="published", published_at=tx.now()
+    )
+    _make_active(runtime, tx, definition, definitions.version(tx, version_id))
     _announce(runtime, tx, "definition.published", definition, version=draft.number)
     return report
 

@@ -56,10 +56,10 @@ def apply(runtime: Runtime, tx: Transaction, batch: Sequence[c.Transition]) -> d
     return stored
 
 
-def command(runtime: Runtime, tx: Transaction, locked: Instance, given: c.Command) -> None:
-    """Decide and apply for an instance that `tx` has locked."""
-    program = runtime.program(tx, locked.origin.version_id)
-    apply(runtime, tx, [decide(program, *locked, given, tx.now())])
+def command(runtime: Runtime, tx: Transaction, instance: Instance, given: c.Command) -> None:
+    """Decide and apply for one instance. Unless `tx` has locked it, that may come to nothing."""
+    program = runtime.program(tx, instance.origin.version_id)
+    apply(runtime, tx, [decide(program, *instance, given, tx.now())])
 
 
 def enqueue(runtime: Runtime, tx: Transaction, entries: list[tuple[str, dict[str, Any]]]) -> None:

@@ -49,7 +49,7 @@ class Attempt:
         origin, subjects = self.origin, self.runtime.subjects
         if not origin.subject_type:
             return
-        with self.runtime.database.explaining():
+        with self.runtime.database.explaining(host_code=True):
             subject = subjects.source(origin.subject_type).load(self.reader, origin.subject_id)
             self.reader.release()
         if subject is None:
@@ -97,7 +97,7 @@ class Attempt:
         return result
 
     def _owner(self) -> Subject | None:
-        with self.runtime.database.explaining():
+        with self.runtime.database.explaining(host_code=True):
             return self.runtime.subjects.load_owner(self.reader, self.origin.owner)
 
     def _output(self, node_id: str) -> dict[str, Any] | None:

@@ -29,6 +29,7 @@ def start(
     owner: object = None,
     *,
     tx: Transaction,
+    check_only: bool = False,
 ) -> starts.Started:
     check_definition_key(definition)
     limit = runtime.settings.max_payload_bytes
@@ -37,6 +38,7 @@ def start(
         input=plain_object(input, "input", "invalid_trigger_input", limit),
         key=optional(key, "key") or None,
         user=optional(user, "user") or None,
+        check_only=check_only,
         chain=starts.next_in_chain(runtime, f"this start of {definition}"),
     )
     with Reader(runtime.database, tx) as reader:
@@ -104,7 +106,9 @@ def bind(call: Callable[..., Any], args: Sequence[Any], kwargs: object) -> dict[
     if not isinstance(kwargs, Mapping):
         raise StepwellError("invalid_argument", f"expected keywords, not {type(kwargs).__name__}")
     signature = _signature(call)
-    known = list(signature.parameters)[1:-1]
+    known = [name for name, each in signature.parameters.items() if each.kind != each.KEYWORD_ONLY][
+        1:
+    ]
     for name in kwargs.keys() - set(known):
         hint = did_you_mean(name, known)
         raise StepwellError("invalid_argument", f'{call.__name__} takes no "{name}"{hint}')

@@ -21,6 +21,7 @@ class Claim:
         self.outputs: dict[str, Any] = {}
         self.since = time.monotonic()
         self.first_step = self.state.steps
+        self.was_late = False  # whether its last commit was slow
         self.needs_commit = False  # before anything more may run, even a step without effects
 
     def take(self, command: c.Command) -> None:

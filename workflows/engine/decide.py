@@ -14,8 +14,8 @@ from ..store.rows import Escalation, Failure, Origin, State, Status, StepRunRow,
 from . import commands as c
 from .program import Program
 
-# Cancels and retries may come from a process that has none of the application's listeners.
-_ALWAYS_ANNOUNCED = ("instance.cancelled", "instance.retried")
+# These are rare, and may be decided by a process that has none of the application's listeners.
+_ALWAYS_ANNOUNCED = ("instance.failed", "instance.cancelled", "instance.retried")
 _LONGEST_PAUSE = 100 * 365 * 86_400
 
 
@@ -23,6 +23,10 @@ def decide(
     program: Program, origin: Origin, state: State, command: c.Command, now: datetime
 ) -> c.Transition:
     """A state whose `token` is still set goes on in the same worker; any other is let go."""
+    if isinstance(command, c.PutBack):
+        return put_back(origin, state, command.reason, now)
+    if state.stalled_since and not isinstance(command, c.Begin | c.Hold | c.Release):
+        state = replace(state, stalled_since=None, stall_reason=None)
     decision = _Decision(program, origin, state, now)
     try:
         _RULES[type(command)](decision, command)
@@ -30,6 +34,20 @@ def decide(
         decision = _Decision(program, origin, state, now)
         decision.failed(c.Failed(Failure(error.code, error.message)))
     return decision.transition
+
+
+def put_back(origin: Origin, state: State, reason: str, now: datetime) -> c.Transition:
+    """Needs no program, since what this process lacks may be the means to compile it."""
+    since = state.stalled_since or now
+    pause = min(max((now - since) / 4, timedelta(seconds=0.5)), timedelta(minutes=1))
+    state = replace(state, stalled_since=since, stall_reason=reason)
+    _let_go(state, None if state.ended_at else now + pause)
+    return c.Transition(origin, state)
+
+
+def _let_go(state: State, due_at: datetime | None) -> None:
+    state.token = state.worker_id = state.deadline = state.sent_at = None
+    state.due_at, state.running = due_at, False
 
 
 class _Decision:
@@ -45,7 +63,6 @@ class _Decision:
 
     def begin(self, _: c.Begin | c.Hold) -> None:
         state = self.state
-        state.stalled_since = state.stall_reason = None
         if state.started_at is None:
             state.started_at = self.now
             if self.node.type == "trigger":
@@ -101,7 +118,7 @@ class _Decision:
             self._fail(failure)
         else:
             self._next_attempt()
-            self._let_go(retry_at)
+            _let_go(self.state, retry_at)
 
     def _retry_at(self, command: c.Failed, attempts_made: int) -> datetime | None:
         if not command.retryable or attempts_made >= self.program.max_attempts(self.node):
@@ -171,12 +188,13 @@ class _Decision:
         state, wait = self.state, self.state.wait
         assert wait is not None
         state.status, state.wait, state.alone = "waiting", replace(wait, probed=True), False
+        state.first_attempt = state.attempt  # errors days apart do not add up
         if command.declined:
             self._write(c.DeclineEvents(command.declined))
         poll_at = wait.poll and self._after(self.now, wait.poll)
         escalate_at = state.escalation.due_at if state.escalation else None
         times = (wait.until, wait.timeout_at, poll_at, escalate_at)
-        self._let_go(min(filter(None, times), default=None))
+        _let_go(self.state, min(filter(None, times), default=None))
 
     def fired(self, command: c.Fired) -> None:
         state = self.state
@@ -233,33 +251,22 @@ class _Decision:
 
     def release(self, _: c.Release) -> None:
         self.state.queue = self.program.queue(self.node)
-        self._let_go(self.now)
-
-    def put_back(self, command: c.PutBack) -> None:
-        state = self.state
-        state.stalled_since, state.stall_reason = state.stalled_since or self.now, command.reason
-        pause = (self.now - state.stalled_since) / 4
-        self._let_go(self.now + min(max(pause, timedelta(seconds=0.5)), timedelta(minutes=1)))
+        _let_go(self.state, self.now)
 
     def lost(self, _: c.Lost) -> None:
         state = self.state
         if state.ended_at:  # cancelled under a running attempt, which may have done more since
-            self._let_go(None)
+            _let_go(self.state, None)
             self._call_cancel_hook()
             return
         state.alone = True
         if not state.running:
-            self._let_go(self.now)
+            _let_go(self.state, self.now)
         elif state.deadline and state.deadline < self.now:
             self.failed(timed_out(self.program.timeout(self.node)))
         else:
             failure = Failure("lease_expired", "the worker died or lost touch during the attempt")
             self.failed(c.Failed(failure, retryable=True))
-
-    def _let_go(self, due_at: datetime | None) -> None:
-        state = self.state
-        state.token = state.worker_id = state.deadline = state.sent_at = None
-        state.due_at, state.running = due_at, False
 
     # Endings
 
@@ -276,14 +283,14 @@ class _Decision:
     def retry(self, _: c.Retry) -> None:
         state = self.state
         self._next_attempt()
-        state.first_attempt = state.attempt
+        state.first_attempt, state.retries = state.attempt, state.retries + 1
         state.failure = state.ended_at = state.first_started_at = None
         if state.wait and state.wait.subscription:
             state.wait = replace(state.wait, probed=False)
             self._write(c.Subscribe(state.wait.subscription))
         if state.wait and self.node.escalations:
             self._schedule_escalation(1, self.now)
-        self._let_go(self.now)
+        _let_go(self.state, self.now)
         self._announce("instance.retried")
 
     def _fail(self, failure: Failure) -> None:
@@ -294,9 +301,9 @@ class _Decision:
     def _end(self, status: Status) -> None:
         state, origin = self.state, self.origin
         self._unsubscribe()
-        self._let_go(None)
+        _let_go(self.state, None)
         state.status, state.ended_at = status, self.now
-        state.escalation = state.stalled_since = state.stall_reason = None
+        state.escalation = None
         if origin.awaited:
             self._write(c.Poke(c.CHILD_ENDED, state.id))
         if self.program.graph.one_per_subject == "queue":
@@ -310,7 +317,8 @@ class _Decision:
             self._write(c.Deliver("cancel_hook", payload))
 
     def _announce(self, name: str, **data: Any) -> None:
-        if name in self.program.listened_to or name in _ALWAYS_ANNOUNCED:
+        wanted = name in self.program.listened_to
+        if wanted or name in _ALWAYS_ANNOUNCED:
             origin = self.origin
             event = {
                 "name": name,
@@ -324,7 +332,8 @@ class _Decision:
                 "node": self.node.id,
                 "data": data,
             }
-            self._write(c.Deliver("lifecycle", {"event": event, "chain": self.state.chain}))
+            payload = {"event": event, "chain": self.state.chain, "wanted": wanted}
+            self._write(c.Deliver("lifecycle", payload))
 
     def _write(self, write: c.Write) -> None:
         self.transition.writes.append(write)
@@ -345,7 +354,6 @@ _RULES: dict[type, Any] = {
     c.Escalated: _Decision.escalated,
     c.Hold: _Decision.hold,
     c.Release: _Decision.release,
-    c.PutBack: _Decision.put_back,
     c.Lost: _Decision.lost,
     c.Cancel: _Decision.cancel,
     c.Retry: _Decision.retry,

@@ -1,15 +1,20 @@
 """Errors and failed results, made safe to store."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
 from ..language.errors import StepwellError
 from ..language.jsondata import loggable, printable, redact
 from ..steps.results import Fail
+from ..store.connect import DatabaseUnavailable
 from ..store.rows import Failure
 from . import commands as c
 from .settings import Settings
+
+log = logging.getLogger("stepwell")
 
 
 def from_result(result: Fail, settings: Settings) -> c.Failed:
@@ -27,6 +32,18 @@ def from_exception(error: Exception, settings: Settings) -> c.Failed:
             _failure(error.code, error.message, error.details, settings), exception=error
         )
     return c.Failed(Failure("exception", describe(error)), retryable=True, exception=error)
+
+
+@contextmanager
+def isolated(what: str) -> Iterator[None]:
+    """Log an error and go on, unless it would stop all other work too."""
+    try:
+        yield
+    except Exception as error:
+        outage = isinstance(error, DatabaseUnavailable) and not error.conflict
+        if outage or getattr(error, "code", None) == "not_migrated":
+            raise
+        log.exception("%s failed", what)
 
 
 def describe(error: BaseException) -> str:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -15,6 +15,8 @@ from .apply import enqueue
 from .attempt import Attempt
 from .loop import Loop
 from .runtime import CAUSE, Cause, Runtime
+
+_ROLLOUT = timedelta(days=1)  # after this, a listener that no worker had is taken to be gone
 
 NAMES = (
     "instance.started",
@@ -67,12 +69,19 @@ def announce(
     """For events about a definition; `decide` announces those about an instance."""
     if name in runtime.listeners:
         event = LifecycleEvent(name, tx.now(), definition, owner or None, data)
-        enqueue(runtime, tx, [("lifecycle", {"event": event, "chain": CAUSE.get().chain})])
+        enqueue(
+            runtime,
+            tx,
+            [("lifecycle", {"event": event, "chain": CAUSE.get().chain, "wanted": True})],
+        )
 
 
 def tell_listeners(runtime: Runtime, payload: dict[str, Any]) -> None:
     """A listener that fails is called again later, and holds up none of the others."""
     event = msgspec.convert(payload["event"], LifecycleEvent)
+    unheard = payload["wanted"] and event.name not in runtime.listeners
+    if unheard and runtime.clock.now() - event.at < _ROLLOUT:
+        raise StepwellError("unknown_listener", f"this worker has no listener for {event.name}")
     told, errors = payload.setdefault("told", []), []
     outer = CAUSE.set(Cause(runtime, payload["chain"]))
     try:

@@ -16,6 +16,15 @@ class OutOfTime(Exception):
     """The step overran. A TimeoutError could as well be the step's own."""
 
 
+class _LoopThread(threading.Thread):
+    pass
+
+
+def is_on_loop() -> bool:
+    """Whether the caller runs on this loop, as opposed to none or one of the application's."""
+    return isinstance(threading.current_thread(), _LoopThread)
+
+
 class Loop:
     def __init__(self, _runtime: Runtime) -> None:
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -39,7 +48,7 @@ class Loop:
         with self._lock:
             if self._loop is None:
                 self._loop = asyncio.new_event_loop()
-                threading.Thread(
+                _LoopThread(
                     target=self._loop.run_forever, name="stepwell-loop", daemon=True
                 ).start()
             return self._loop

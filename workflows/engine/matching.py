@@ -4,6 +4,8 @@ An event commits unmatched. Matching then offers it to the waits that have commi
 that commits later looks at the stored events itself, so the two meet in either order.
 """
 
+import time
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,6 +19,7 @@ from .runtime import Runtime
 
 # Past this many woken instances the sweep sends the messages, and the emitter is not kept waiting.
 _SENT_AT_ONCE = 200
+_LOCKED, _QUICK_TRIES = "@locked", 4
 
 
 def store(
@@ -60,6 +63,8 @@ def match(runtime: Runtime, event_id: str) -> int:
             return 0
         if event.name.startswith("@"):
             events.discard(tx, event.id)
+            if event.name == _LOCKED:
+                return _nudge(runtime, tx, [event.target_id], event.chain + 1)
             return wake(runtime, tx, event.name, event.subject)
         if event.target_id:
             waiting = [event.target_id] if events.is_awaited(tx, event) else []
@@ -81,8 +86,21 @@ def wake(runtime: Runtime, tx: Transaction, name: str, subject: str) -> int:
     return _nudge(runtime, tx, events.waiters(tx, Subscription(name, "", subject)))
 
 
-def _nudge(runtime: Runtime, tx: Transaction, instance_ids: list[str]) -> int:
-    hints = instances.nudge(tx, instance_ids) if instance_ids else []
-    if hints:
-        tx.after_commit(lambda: runtime.dispatcher.send(hints[:_SENT_AT_ONCE]))
-    return len(hints)
+def _nudge(runtime: Runtime, tx: Transaction, instance_ids: list[str], tries: int = 1) -> int:
+    """An instance that is locked gets an event of its own, to be nudged as soon as it is free."""
+    if not instance_ids:
+        return 0
+    nudged = instances.nudge(tx, instance_ids, sent=len(instance_ids) <= _SENT_AT_ONCE)
+    if nudged.hints:
+        tx.after_commit(lambda: runtime.dispatcher.send(nudged.hints))
+    for instance_id in nudged.locked:
+        event_id = store(runtime, tx, new_id(), _LOCKED, target_id=instance_id, chain=tries)
+        if tries < _QUICK_TRIES and len(nudged.locked) <= _QUICK_TRIES:
+            tx.after_commit(partial(_match_shortly, runtime, event_id))
+    return nudged.woken
+
+
+def _match_shortly(runtime: Runtime, event_id: str) -> None:
+    """Most locks are a worker's, and gone in a moment. The rest are left to the sweep."""
+    time.sleep(0.002)
+    match(runtime, event_id)

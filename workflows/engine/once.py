@@ -16,6 +16,7 @@ from ..store import effects, instances
 from ..store.connect import DatabaseUnavailable
 from ..store.rows import State
 from .arguments import identifier
+from .loop import is_on_loop
 from .runtime import CAUSE, Runtime
 from .sources import Reader
 
@@ -52,7 +53,7 @@ class Ledger:
             most_tries = 1 if session.has_changes else _CONFLICT_TRIES
             for tries in range(1, most_tries + 1):
                 try:
-                    with self._runtime.database.explaining():
+                    with self._runtime.database.explaining(host_code=True):
                         return self._transact(key, fn)
                 except BaseException as error:
                     session.rollback()
@@ -72,6 +73,7 @@ class Ledger:
             self._reader.release()
             return result
 
+        session.forget_reads()  # or even a row locked now would show its values from before
         transaction = session.get_transaction()
         outer = CAUSE.set(CAUSE.get()._replace(runtime=runtime, session=session))
         session.in_effect = session.autoflush = True
@@ -107,9 +109,5 @@ class Ledger:
 
 
 def _maybe_in_thread(fn: Callable[..., Any], *arguments: Any) -> Any:
-    """An awaitable when called on an event loop, which other steps share."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return fn(*arguments)
-    return asyncio.to_thread(fn, *arguments)
+    """An awaitable in an async step, whose loop other steps share."""
+    return asyncio.to_thread(fn, *arguments) if is_on_loop() else fn(*arguments)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from ..language.errors import StepwellError
 from ..store import instances
-from ..store.instances import Instance
+from ..store.instances import Instance, Line
 from ..store.transaction import Transaction
 from . import apply
 from . import commands as c
@@ -64,9 +64,7 @@ def retry(runtime: Runtime, tx: Transaction, instance_id: str) -> None:
     origin = find(tx, instance_id, None).origin
     others = []
     if runtime.program(tx, origin.version_id).graph.one_per_subject:
-        others = instances.lock_subject(
-            tx, origin.subject_type, origin.subject_id, origin.definition
-        )
+        others = instances.lock_line(tx, Line.of(origin))
     instance = instances.lock(tx, instance_id)
     if instance is None:
         raise not_found(instance_id)
@@ -87,6 +85,6 @@ def retry(runtime: Runtime, tx: Transaction, instance_id: str) -> None:
 
 def close_cancelled(runtime: Runtime, tx: Transaction, instance_id: str, worker_id: str) -> None:
     """Note that the attempt which a cancel overtook has stopped."""
-    instance = instances.lock(tx, instance_id)
+    instance = instances.get(tx, instance_id)  # no lock: the write is fenced by its revision
     if instance and instance.state.ended_at and instance.state.worker_id == worker_id:
         apply.command(runtime, tx, instance, c.Lost())

@@ -3,11 +3,13 @@
 import logging
 import time
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import Row
 
 from ..store import outbox
+from ..store.transaction import Transaction
 from .failures import describe
 from .runtime import Runtime
 from .worker import Worker
@@ -31,20 +33,23 @@ def deliver_due(runtime: Runtime, alarm: Callable[[float], object] | None = None
                 return
             if alarm:
                 alarm(timeout)
-            _deliver(worker, entry)
+            _deliver(runtime, entry)
     runtime.dispatcher.send_outbox()
 
 
-def _deliver(worker: Worker, entry: Row[Any]) -> None:
-    """A failing entry is never dropped: its pauses double up to an hour."""
-    runtime = worker.runtime
+def _deliver(runtime: Runtime, entry: Row[Any]) -> None:
     try:
         runtime.deliveries[entry.kind](runtime, entry.payload)
     except Exception as error:
-        pause = min(2 ** min(entry.attempts - 1, 20), _LONGEST_PAUSE)
-        log.exception("A %s delivery failed and is tried again in %d s", entry.kind, pause)
+        log.exception("A %s delivery failed and will be tried again", entry.kind)
         with runtime.database.open() as tx:
-            outbox.postpone(tx, entry, worker.deadline(pause), describe(error))
+            postpone(tx, entry, describe(error))
     else:
         with runtime.database.open() as tx:
             outbox.finish(tx, entry.id)
+
+
+def postpone(tx: Transaction, entry: Row[Any], error: str) -> None:
+    """A failing entry is never dropped: its pauses double up to an hour."""
+    pause = min(2 ** min(entry.attempts - 1, 20), _LONGEST_PAUSE)
+    outbox.postpone(tx, entry, tx.now() + timedelta(seconds=pause), error)

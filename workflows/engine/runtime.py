@@ -9,9 +9,11 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from sqlalchemy import URL
 from sqlalchemy.orm import Session
 
+from ..language.errors import StepwellError
 from ..language.graph import compile_graph
 from ..steps.catalogue import Catalogue
 from ..store import definitions
+from ..store.connect import Tuning
 from ..store.database import Caller, Database
 from ..store.rows import Hint
 from ..store.transaction import Transaction
@@ -32,6 +34,10 @@ class Dispatcher(Protocol):
     def send_outbox(self) -> None: ...
 
 
+class UnreadableVersion(StepwellError):
+    """Such as one that a later release published, or whose time zone this machine lacks."""
+
+
 class Cause(NamedTuple):
     """The handler or listener that the current code runs for."""
 
@@ -50,11 +56,9 @@ class Runtime:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         embedded = URL.create("sqlite", database=str(settings.home / "stepwell.db"))
+        tuning = Tuning(settings.max_connections, max(settings.lease, 10), settings.pgbouncer)
         self.database = Database(
-            settings.database_url or embedded,
-            embedded=settings.database_url is None,
-            idle_limit=max(settings.lease, 10),
-            pgbouncer=settings.pgbouncer,
+            settings.database_url or embedded, tuning, embedded=settings.database_url is None
         )
         self.clock = self.database.clock
         self.catalogue = Catalogue(settings)
@@ -82,7 +86,11 @@ class Runtime:
         program = self._programs.get(version_id)
         if program is None:
             version = definitions.version(tx, version_id)
-            graph = compile_graph(version.graph, self.settings.timezone)
+            try:
+                graph = compile_graph(version.graph, self.settings.timezone)
+            except Exception as error:
+                message = f"this process cannot read version {version.number}: {error!r}"
+                raise UnreadableVersion("unreadable_version", message) from error
             program = Program(graph, version.owner, self.catalogue, self.settings, self.listeners)
             if len(self._programs) >= _PROGRAMS_KEPT:
                 self._programs.clear()

@@ -1,6 +1,7 @@
 """Schedule slots. The sweep records each once; the outbox starts its instances, page by page."""
 
 import logging
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..store.connect import DatabaseUnavailable
 from ..store.transaction import Transaction
 from . import starts
 from .apply import enqueue
+from .failures import isolated
 from .program import Program
 from .runtime import Runtime
 from .sources import Reader, Subject
@@ -30,14 +32,9 @@ def take_due_slots(runtime: Runtime) -> None:
     with runtime.database.open() as tx:
         due = definitions.with_due_slot(tx)
     for definition_id in due:
-        try:
-            with runtime.database.open() as tx:
-                if definition := definitions.lock_due_slot(tx, definition_id):
-                    _take(runtime, tx, definition)
-        except DatabaseUnavailable:
-            raise
-        except Exception:
-            log.exception("The schedule of definition %s failed and stays due", definition_id)
+        with isolated(f"The schedule of {definition_id}"), runtime.database.open() as tx:
+            if definition := definitions.lock_due_slot(tx, definition_id):
+                _take(runtime, tx, definition)
 
 
 def rewind(runtime: Runtime) -> None:
@@ -81,52 +78,67 @@ def _record_skipped(
 
 def start_slot(runtime: Runtime, payload: dict[str, Any]) -> None:
     """Start one page of a slot's instances. Their keys make a repeat harmless."""
-    with runtime.database.open() as tx, Reader(runtime.database) as reader:
+    with runtime.database.open() as tx:
         definition = definitions.by_id(tx, payload["definition"])
         program = runtime.program(tx, definition.version_id)
-        if definition.status != "active" or program.graph.trigger_kind != "schedule":
-            return
-        schedule, at = schedule_of(program.graph), datetime.fromisoformat(payload["at"])
-        slot = _Slot(runtime, tx, reader, definition, program, schedule.trigger_data(at))
-        with runtime.acting_for(definition.owner):
-            if schedule.for_each is None:
-                slot.start(None)
-            else:
-                slot.start_page(schedule.for_each, payload)
+    if definition.status != "active" or program.graph.trigger_kind != "schedule":
+        return
+    schedule, at = schedule_of(program.graph), datetime.fromisoformat(payload["at"])
+    with runtime.acting_for(definition.owner), Reader(runtime.database) as reader:
+        slot = _Slot(runtime, reader, definition, program, schedule.trigger_data(at))
+        if schedule.for_each is None:
+            slot.start(None)
+        else:
+            slot.start_page(schedule.for_each, payload)
 
 
+@dataclass
 class _Slot:
-    def __init__(
-        self,
-        runtime: Runtime,
-        tx: Transaction,
-        reader: Reader,
-        definition: Row[Any],
-        program: Program,
-        trigger: dict[str, Any],
-    ) -> None:
-        self.runtime, self.tx, self.reader = runtime, tx, reader
-        self.definition, self.program, self.trigger = definition, program, trigger
+    runtime: Runtime
+    reader: Reader
+    definition: Row[Any]
+    program: Program
+    trigger: dict[str, Any]
 
     def start_page(self, for_each: dict[str, Any], payload: dict[str, Any]) -> None:
-        runtime, owner = self.runtime, self.definition.owner
-        source = runtime.subjects.source(self.definition.subject_type)
+        """A subject that raises gets an entry of its own, and holds up none after it."""
+        source = self.runtime.subjects.source(self.definition.subject_type)
         where, limit, count = for_each.get("where"), for_each.get("limit"), payload.get("count", 0)
-        page = source.page(self.reader, owner, where, payload.get("after"), _PAGE)
-        for subject in page:
-            if limit is not None and count >= limit:
-                return
-            if self._covers(subject) and (where is None or holds(where, self._scope(subject))):
-                self.start(subject)
+        if "only" in payload:
+            self._start_if(where, source.load(self.reader, payload["only"]))
+            return
+        page = source.page(self.reader, self.definition.owner, where, payload.get("after"), _PAGE)
+        later = []
+        for subject_id, loaded in page.items():
+            if count == limit:
+                break
+            try:
+                count += self._start_if(where, loaded or source.load(self.reader, subject_id))
+            except DatabaseUnavailable:
+                raise
+            except Exception:
+                later.append(payload | {"only": subject_id})
                 count += 1
-        if page:
-            enqueue(runtime, self.tx, [("slot", payload | {"after": page[-1].id, "count": count})])
+        if page and count != limit:
+            later.append(payload | {"after": list(page)[-1], "count": count})
+        with self.runtime.database.open() as tx:
+            tx.atomic()
+            enqueue(self.runtime, tx, [("slot", each) for each in later])
+
+    def _start_if(self, where: dict[str, Any] | None, subject: Subject | None) -> bool:
+        if not (subject and self._covers(subject)):
+            return False
+        if where is not None and not holds(where, self._scope(subject)):
+            return False
+        self.start(subject)
+        return True
 
     def _covers(self, subject: Subject) -> bool:
         """An app-wide definition leaves out the owners who have published their own."""
         if self.definition.owner or not subject.owner:
             return self.definition.owner in ("", subject.owner)
-        in_effect = definitions.in_effect(self.tx, self.definition.key, subject.owner)
+        with self.runtime.database.open() as tx:
+            in_effect = definitions.in_effect(tx, self.definition.key, subject.owner)
         return in_effect is not None and bool(in_effect.id == self.definition.id)
 
     def _scope(self, subject: Subject) -> Scope:

@@ -22,6 +22,7 @@ class Settings(BaseSettings, Limits, frozen=True):  # type: ignore[misc]
     database_url: str | None = Field(default=None, repr=False)
     broker_url: str | None = Field(default=None, repr=False)
     home: Path = Path(".stepwell")
+    max_connections: int = Field(default=10, ge=2)
     pgbouncer: bool = False
     dispatch: Literal["run_on", "broker", "inline"] = "run_on"
     timezone: str = "UTC"

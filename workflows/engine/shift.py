@@ -13,23 +13,20 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
 
 from ..steps.contract import StepType
 from ..store import instances
-from ..store.connect import DatabaseUnavailable
 from ..store.instances import Instance, Lease
 from ..store.rows import State
 from ..store.transaction import Transaction
 from . import commands as c
-from . import operations, visit
+from . import commits, visit
 from .apply import apply
 from .attempt import Attempt
 from .claim import Claim
-from .runtime import CAUSE, Cause
+from .decide import put_back
+from .runtime import CAUSE, Cause, UnreadableVersion
 from .worker import Worker
-
-T = TypeVar("T")
 
 BATCH = 32
 TIME_SLICE = 0.5  # seconds for which a shift takes on work, and for which it keeps an instance
@@ -89,21 +86,27 @@ class Shift:
     def _claim(self, take: Callable[[Transaction, Lease], list[Instance]]) -> int:
         held = {claim.state.id for claim in self._claims}
 
-        def claim(tx: Transaction, repeated: bool) -> list[Claim]:
+        def claim(repeated: bool) -> list[Claim]:
             self._worker.renew()
             deadline = self._worker.deadline(self._runtime.settings.step_timeout)
-            found = take(tx, self._lease._replace(deadline=deadline))
-            if repeated:
-                found = instances.claimed_under(tx, self._lease)
-            return [
-                Claim(self._runtime, self._runtime.program(tx, each.origin.version_id), each)
-                for each in found
-                if each.state.id not in held
-            ]
+            with self._runtime.database.open() as tx:
+                found = take(tx, self._lease._replace(deadline=deadline))
+                if repeated:
+                    found = instances.claimed_under(tx, self._lease)
+                fresh = (self._open(tx, each) for each in found if each.state.id not in held)
+                return [each for each in fresh if each]
 
-        claimed = self._persist(claim, self._runtime.settings.lease)
+        claimed = commits.persist(claim, self._runtime.settings.lease)
         self._claims += claimed
         return len(claimed)
+
+    def _open(self, tx: Transaction, instance: Instance) -> Claim | None:
+        runtime = self._runtime
+        try:
+            return Claim(runtime, runtime.program(tx, instance.origin.version_id), instance)
+        except UnreadableVersion as error:
+            apply(runtime, tx, [put_back(*instance, error.message, runtime.clock.now())])
+            return None
 
     def _top_up(self) -> None:
         """Take other ready visits; once none were found, look again only with empty hands."""
@@ -159,7 +162,7 @@ class Shift:
         if claim in self._claims:
             claim.take(outcome)
         else:
-            self._close(claim)
+            commits.close(self._worker, claim)
 
     def _step(self, claim: Claim) -> StepType | None:
         """The live visit's type. If this process lacks what it takes, the visit is put back."""
@@ -204,9 +207,13 @@ class Shift:
         lanes = [] if executing else self._arrange()
         try:
             self._store(executing)
-        finally:
-            for claim, lease in lanes:
-                self._hand_to_lane(claim, lease)
+        except BaseException:
+            for _, lease in lanes:
+                self._worker.free_lane()
+                self._worker.abandon(lease)
+            raise
+        for claim, lease in lanes:
+            self._hand_to_lane(claim, lease)
 
     def _arrange(self) -> list[tuple[Claim, Lease]]:
         """Keep the quick visits, or else one other. Async ones go to lanes, the rest back."""
@@ -245,10 +252,8 @@ class Shift:
         return lease
 
     def _hand_to_lane(self, claim: Claim, lease: Lease) -> None:
-        if claim not in self._claims or claim.pending:
+        if claim not in self._claims or claim.needs_commit:
             self._worker.free_lane()
-            if claim.pending:  # the commit failed, or only its reply did
-                self._worker.abandon(lease)
             return
         self._claims.remove(claim)
         place = replace(self._place, batches=False, overlaps=False, alarm=None, lane=True)
@@ -277,44 +282,24 @@ class Shift:
             self._lock.release()
 
     def _store(self, executing: Claim | None) -> None:
-        batch = [claim.pending for claim in self._claims if claim.pending]
-
-        def write(tx: Transaction, repeated: bool) -> dict[str, State]:
-            stored = apply(self._runtime, tx, batch)
-            if repeated:  # the first try may have committed, and only its reply been lost
-                for token in {each.state.token for each in batch if each.state.token}:
-                    found = instances.claimed_under(tx, self._lease._replace(token=token))
-                    stored |= {each.state.id: each.state for each in found}
-            return stored
-
-        stored = self._persist(write, self._runtime.settings.step_timeout) if batch else {}
-        for claim in self._claims[:]:
-            if claim.pending is None:
+        pending = [claim for claim in self._claims if claim.pending]
+        if not pending:
+            return
+        began = time.monotonic()
+        stored, locked = commits.write(self._runtime, pending)
+        late = time.monotonic() - began > OVERSTAY  # then deadlines are set afresh
+        for claim in pending:
+            if claim.state.id in locked:
+                claim.needs_commit = True
                 continue
             state = stored.get(claim.state.id)
             if state and claim is executing:  # its look at a wait may predate the newest nudge
                 state.nudges = claim.state.nudges
-            claim.state, claim.pending, claim.needs_commit = state or claim.state, None, False
+            claim.state, claim.pending = state or claim.state, None
+            claim.needs_commit, claim.was_late = late and not claim.was_late, late
             if not (state and state.token):
                 self._claims.remove(claim)
             if state is None and claim is not executing:
-                self._close(claim)
-
-    def _close(self, fenced: Claim) -> None:
-        def close(tx: Transaction, _: bool) -> None:
-            operations.close_cancelled(self._runtime, tx, fenced.state.id, self._worker.id)
-
-        self._persist(close, self._runtime.settings.lease)
-
-    def _persist(self, work: Callable[[Transaction, bool], T], patience: float) -> T:
-        """Try through an outage for up to `patience` seconds. `work` is told if it is a repeat."""
-        give_up, pause, repeated = time.monotonic() + patience, 0.02, False
-        while True:
-            try:
-                with self._runtime.database.open() as tx:
-                    return work(tx, repeated)
-            except DatabaseUnavailable:
-                if time.monotonic() > give_up:
-                    raise
-            time.sleep(pause)
-            pause, repeated = min(pause * 2, 1), True
+                commits.close(self._worker, claim)
+        if locked and len(locked) == len(self._claims) and not executing:
+            time.sleep(min((time.monotonic() - self._began) / 20, 0.25))

@@ -1,6 +1,6 @@
 """Where a subject's or an owner's record comes from: a mapped class, an adapter or stepwell."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -113,8 +113,11 @@ class Source:
         where: dict[str, Any] | None,
         after: str | None,
         limit: int,
-    ) -> Sequence[Subject]:
-        """The next records in key order. `owner` and `where` may be used to leave some out."""
+    ) -> Mapping[str, Subject | None]:
+        """The next ids in order, each with its record if that came with it.
+
+        `owner` and `where` may be used to leave some out.
+        """
         raise NotImplementedError
 
     def recognise(self, record: object) -> Subject | None:
@@ -155,12 +158,12 @@ class MappedSource(Source):
         where: dict[str, Any] | None,
         after: str | None,
         limit: int,
-    ) -> Sequence[Subject]:
+    ) -> Mapping[str, Subject | None]:
         owned = (self.owner_path, owner) if owner and self.owner_path else None
         found = self.mapped.page(
             reader.session, after=after, limit=limit, owner=owned, where=where, fields=self.fields
         )
-        return [self._subject(identity(record), record) for record in found]
+        return {str(identity(each)): self._subject(identity(each), each) for each in found}
 
     def recognise(self, record: object) -> Subject | None:
         if not isinstance(record, self.mapped.model):
@@ -208,12 +211,8 @@ class AdaptedSource(Source):
         where: dict[str, Any] | None,
         after: str | None,
         limit: int,
-    ) -> Sequence[Subject]:
-        while ids := [str(each) for each in self._method("page")(owner or None, after, limit)]:
-            if found := [subject for each in ids if (subject := self.load(reader, each))]:
-                return found
-            after = ids[-1]
-        return []
+    ) -> Mapping[str, Subject | None]:
+        return dict.fromkeys(map(str, self._method("page")(owner or None, after, limit)))
 
     def recognise(self, record: object) -> Subject | None:
         record_id = self._adapter.identify(record) if hasattr(self._adapter, "identify") else None
@@ -256,9 +255,10 @@ class KeptSource(Source):
         where: dict[str, Any] | None,
         after: str | None,
         limit: int,
-    ) -> Sequence[Subject]:
+    ) -> Mapping[str, Subject | None]:
         with reader.transaction() as tx:
-            return list(self._kept(records.page(tx, self.name, owner, after, limit)))
+            rows = records.page(tx, self.name, owner, after, limit)
+        return {subject.id: subject for subject in self._kept(rows)}
 
     def _kept(self, rows: Iterable[Any]) -> Iterator[Subject]:
         for row in rows:

@@ -12,7 +12,7 @@ from ..language.inputs import check_input
 from ..language.names import check_definition_key
 from ..language.scope import Scope
 from ..store import definitions, instances
-from ..store.instances import Instance
+from ..store.instances import Instance, Line
 from ..store.keys import digest, new_id
 from ..store.rows import Hint
 from ..store.transaction import Transaction
@@ -47,6 +47,7 @@ class Start:
     chain: int = 0
     parent: Instance | None = None
     awaited: bool = False
+    check_only: bool = False
 
 
 def next_in_chain(runtime: Runtime, what: str) -> int:
@@ -127,9 +128,14 @@ def _start_version(
     if not _condition_holds(runtime, tx, reader, program, request, given):
         return Started(None, created=False, skipped="condition_false")
 
+    if request.check_only:
+        return Started(None, created=False)
+
     active = []
     if graph.one_per_subject and subject:
-        active = instances.lock_subject(tx, subject.type, subject.id, definition.key)
+        active = instances.lock_line(
+            tx, Line(definition.key, request.owner, subject.type, subject.id)
+        )
         if active and graph.one_per_subject == "skip":
             return Started(None, created=False, skipped="subject_busy")
 

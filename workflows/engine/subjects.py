@@ -71,6 +71,7 @@ class Subjects:
             raise StepwellError(
                 "subject_owner_mismatch",
                 f'{subject.type} "{subject.id}" does not belong to the owner "{owner}"',
+                {"subject": [subject.type, subject.id]},
             )
         return subject
 

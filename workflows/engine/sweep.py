@@ -3,59 +3,82 @@
 It runs none of the application's code: it only makes work due and tells workers of it.
 """
 
-import logging
+import time
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from ..store import due, events, leases, outbox
-from ..store.connect import DatabaseUnavailable
+from ..store.instances import Instance
+from ..store.transaction import Transaction
 from . import commands as c
 from . import matching, schedules
 from .apply import apply
-from .decide import decide
-from .runtime import Runtime
-
-log = logging.getLogger("stepwell")
+from .decide import decide, put_back
+from .failures import isolated
+from .outbox import postpone
+from .runtime import Runtime, UnreadableVersion
 
 _BATCH = 500
 _QUEUE_HEAD = 100
+_STALL = 2.0  # seconds
 _FIRST_RESEND, _LONGEST_RESEND = timedelta(seconds=2), timedelta(seconds=30)
 
 
+class _Stalls:
+    """A worker whose result was held up by the database must not be timed out as it returns."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._grace = runtime.settings.lease / 3
+        self._calm_from = 0.0
+        self.sweeping_since: float | None = None  # stays set after a sweep that failed
+
+    def is_calm(self) -> bool:
+        now = time.monotonic()
+        if self.sweeping_since is not None and now - self.sweeping_since > _STALL:
+            self._calm_from = now + self._grace
+        return now >= self._calm_from
+
+
 def sweep(runtime: Runtime) -> bool:
-    """Gives whether a duty had more to do than fits in one pass. One's error stops no other."""
-    more = False
+    """Gives whether a duty had more to do than fits in one pass."""
+    stalls, more = runtime.local(_Stalls), False
+    stalls.sweeping_since = stalls.sweeping_since or time.monotonic()
     for duty in _DUTIES:
-        try:
+        with isolated(f"The sweep's {duty.__name__}"):
             more |= bool(duty(runtime))
-        except DatabaseUnavailable:
-            raise
-        except Exception as error:
-            if getattr(error, "code", None) == "not_migrated":
-                raise
-            log.exception("The sweep failed at %s", duty.__name__)
+    stalls.is_calm()
+    stalls.sweeping_since = None
     return more
 
 
 def recover_claims(runtime: Runtime) -> bool:
     with runtime.database.open() as tx:
         leases.expire(tx)
-        outbox.free_orphans(tx)
-        lost = due.lock_lost(tx, _BATCH)
+        for entry in outbox.orphans(tx):
+            postpone(tx, entry, "its worker died")
+        lost = due.lock_lost(tx, _BATCH, overdue=runtime.local(_Stalls).is_calm())
         if lost:
             now = tx.now()
-            programs = [runtime.program(tx, each.origin.version_id) for each in lost]
-            pairs = zip(programs, lost, strict=True)
-            apply(runtime, tx, [decide(program, *each, c.Lost(), now) for program, each in pairs])
+            apply(runtime, tx, [_recover(runtime, tx, instance, now) for instance in lost])
     return len(lost) == _BATCH
+
+
+def _recover(runtime: Runtime, tx: Transaction, lost: Instance, now: datetime) -> c.Transition:
+    try:
+        program = runtime.program(tx, lost.origin.version_id)
+    except UnreadableVersion as error:
+        return put_back(*lost, error.message, now)
+    return decide(program, *lost, c.Lost(), now)
 
 
 def match_events(runtime: Runtime) -> bool:
     with runtime.database.open() as tx:
         unmatched = events.unmatched(tx, _BATCH)
+    woken = 0
     for event_id in unmatched:
-        matching.match(runtime, event_id)
-    return len(unmatched) == _BATCH
+        with isolated(f"Matching the event {event_id}"):
+            woken += matching.match(runtime, event_id)
+    return len(unmatched) == _BATCH and woken > 0
 
 
 def send_due(runtime: Runtime) -> bool:

@@ -22,6 +22,7 @@ from .attempt import Attempt
 
 # An instance ahead in the queue may run a version that does not announce its end.
 _TURN_POLL = "PT1M"
+_PAGE = 200
 
 
 def waiting_for(attempt: Attempt, wait: Wait) -> Waiting:
@@ -55,17 +56,16 @@ def probe(attempt: Attempt, wait: Waiting) -> c.Outcome:
     now = attempt.runtime.clock.now()  # before the look, so that no event from before it is missed
     limit = min(filter(None, (wait.until, wait.timeout_at)), default=None)
     declined: list[str] = []
+    fired = None
     if wait.condition:
-        if holds(wait.condition, attempt.scope()):
-            return c.Fired(Signal("condition"))
+        fired = c.Fired(Signal("condition")) if holds(wait.condition, attempt.scope()) else None
+    elif wait.event:
+        fired = _event(attempt, wait, limit, declined)
     elif wait.subscription:
         with attempt.runtime.database.open() as tx:
-            if wait.event:
-                fired = _event(attempt, tx, wait, limit, declined)
-            else:
-                fired = _child(tx, wait.child) if wait.child else _turn(attempt, tx, wait)
-        if fired:
-            return fired
+            fired = _child(tx, wait.child) if wait.child else _turn(attempt, tx, wait)
+    if fired:
+        return fired
     if limit and limit <= now:
         return c.Fired(Signal("timer" if limit == wait.until else "timeout"), at=limit)
     escalation = attempt.state.escalation
@@ -75,26 +75,33 @@ def probe(attempt: Attempt, wait: Waiting) -> c.Outcome:
 
 
 def _event(
-    attempt: Attempt, tx: Transaction, wait: Waiting, limit: datetime | None, declined: list[str]
+    attempt: Attempt, wait: Waiting, limit: datetime | None, declined: list[str]
 ) -> c.Fired | None:
     assert wait.subscription is not None
-    state, scope = attempt.state, attempt.scope()
-    limit = limit and tx.clock.stamp(limit)
-    for event in events.candidates(
-        tx,
-        state.id,
-        wait.subscription,
-        started=attempt.origin.created_at,
-        mark=state.mark,
-        probed=wait.probed,
-    ):
-        if limit and event.created_at > limit:
-            break
-        if wait.where is None or holds(wait.where, scope.with_event(event.payload)):
-            signal = Signal("event", wait.event, event.payload)
-            return c.Fired(signal, event.created_at, event.id, event.chain)
-        if event.target_id is None:  # a signal is kept for a later wait
-            declined.append(event.id)
+    state, scope, database = attempt.state, attempt.scope(), attempt.runtime.database
+    with database.open() as tx:
+        found, offered = events.candidates(
+            tx,
+            state.id,
+            wait.subscription,
+            started=attempt.origin.created_at,
+            mark=state.mark,
+            probed=wait.probed,
+        )
+    if limit:
+        latest = database.clock.stamp(limit)
+        found = [event for event in found if event.created_at <= latest]
+    size = _PAGE if wait.where else 1
+    for page in (found[start : start + size] for start in range(0, len(found), size)):
+        with database.open() as tx:
+            payloads = events.payloads(tx, [event.id for event in page])
+        for event in page:
+            payload = payloads[event.id]
+            if wait.where is None or holds(wait.where, scope.with_event(payload)):
+                signal = Signal("event", wait.event, payload)
+                return c.Fired(signal, event.created_at, event.id, event.chain)
+            if event.id in offered and event.target_id is None:  # a signal is kept for a later wait
+                declined.append(event.id)
     return None
 
 
@@ -108,7 +115,7 @@ def _child(tx: Transaction, child_id: str) -> c.Fired | None:
 def _turn(attempt: Attempt, tx: Transaction, wait: Waiting) -> c.Fired | None:
     """The mark moves to the end of the instance before, whose events are not this one's."""
     origin = attempt.origin
-    queue = instances.for_subject(tx, origin.subject_type, origin.subject_id, origin.definition)
+    queue = instances.in_line(tx, instances.Line.of(origin))
     ends = [row.ended_at for row in takewhile(lambda row: row.id != attempt.state.id, queue)]
     if not all(ends):
         return None
@@ -127,7 +134,7 @@ def _escalate(attempt: Attempt, level: int) -> c.Escalated:
             effects.start_child(attempt, session, effect)
 
     try:
-        attempt.ledger.run(f"escalation:{state.node}:{state.visit}:{level}", act)
+        attempt.ledger.run(f"escalation:{state.node}:{state.visit}:{state.retries}:{level}", act)
     except DatabaseUnavailable:
         raise
     except Exception as error:

@@ -22,7 +22,7 @@ MAX_FAILURE_CODE = 64
 
 
 class Host(Protocol):
-    """The engine's side of a context. Called on an event loop, it gives awaitables."""
+    """The engine's side of a context. In an `async def` hook it gives awaitables."""
 
     def once(self, name: str, fn: Callable[..., Any], /) -> Any: ...
 

@@ -11,15 +11,21 @@ class Clock:
     def __init__(self) -> None:
         self.virtual: datetime | None = None
         self._ticks = itertools.count(1)
-        self.observe(datetime.now(UTC))
+        self._offset = time.time() - time.monotonic()
 
     def now(self) -> datetime:
         return self.virtual or datetime.fromtimestamp(time.monotonic() + self._offset, UTC)
 
-    def observe(self, database_time: datetime) -> None:
-        """Note a statement's time. The reply came later, so `now` never runs ahead."""
+    def observe(self, database_time: datetime, sent: float) -> None:
+        """Note the time of a statement that was sent at the monotonic time `sent`.
+
+        It ran between then and now, so a slow reply says little, and changes nothing that fits it.
+        """
         if self.virtual is None:
-            self._offset = database_time.timestamp() - time.monotonic()
+            instant = database_time.timestamp()
+            least, most = instant - time.monotonic(), instant - sent
+            if not least <= self._offset <= most:
+                self._offset = least
 
     def set(self, virtual: datetime | None) -> None:
         if virtual != self.virtual:

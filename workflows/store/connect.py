@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import URL, Engine, create_engine, event, exc, make_url
 from sqlalchemy.engine import ExceptionContext
@@ -16,8 +16,8 @@ _DRIVERS = {
 }
 _PING_AFTER = 1.0  # seconds in the pool
 _SQLITE_BUSY_TIMEOUT = 30.0
-# Lost connection, rollback, no resources, shutdown, read-only, idle too long, lock not available.
-_TRANSIENT_STATES = ("08", "40", "53", "57P", "25006", "25P03", "55P03")
+# Lost connection, rollback, no resources, shutdown, read-only, idle for too long.
+_TRANSIENT_STATES = ("08", "40", "53", "57P", "25006", "25P03")
 
 
 class DatabaseUnavailable(StepwellError):
@@ -47,7 +47,24 @@ def parse_url(text: str | URL) -> URL:
     return url.set(drivername=driver)
 
 
-def create(url: URL, *, own: bool, idle_limit: float, pgbouncer: bool) -> Engine:
+class Tuning(NamedTuple):
+    connections: int  # at most, for each engine
+    idle_limit: float  # seconds that a transaction of stepwell's own may stand idle
+    pgbouncer: bool
+
+    @property
+    def idle_setting(self) -> str:
+        return f"idle_in_transaction_session_timeout={round(self.idle_limit * 1000)}"
+
+
+def begin_statement(url: URL, tuning: Tuning) -> str:
+    if url.drivername == "sqlite":
+        return "BEGIN IMMEDIATE"  # a deferred one that reads, then writes, ignores the busy timeout
+    begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
+    return f"{begin}; SET LOCAL {tuning.idle_setting}" if tuning.pgbouncer else begin
+
+
+def create(url: URL, tuning: Tuning, *, own: bool) -> Engine:
     """An engine for stepwell's `own` statements, or a plain one for the host's sessions."""
     arguments: dict[str, Any] = {}
     if url.drivername == "sqlite":
@@ -55,29 +72,39 @@ def create(url: URL, *, own: bool, idle_limit: float, pgbouncer: bool) -> Engine
     else:
         patience = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
         arguments |= {key: value for key, value in patience.items() if key not in url.query}
-        if pgbouncer:
+        if tuning.pgbouncer:
             arguments["prepare_threshold"] = None
         elif own:
             # A prepared plan made while a table was small would otherwise stay a full scan.
             arguments["options"] = (
                 f"{url.query.get('options', '')} -c enable_seqscan=off -c enable_bitmapscan=off"
                 r" -c jit=off -c default_transaction_isolation=read\ committed"
-                f" -c idle_in_transaction_session_timeout={round(idle_limit * 1000)}"
+                f" -c {tuning.idle_setting}"
             )
     engine = create_engine(
         url,
         connect_args=arguments,
-        pool_size=8,
-        max_overflow=24,
+        pool_size=tuning.connections,
+        max_overflow=0,
         pool_use_lifo=True,
         hide_parameters=True,
         **({"isolation_level": "AUTOCOMMIT"} if own else {}),
     )
+    event.listen(engine, "handle_error", _mark_as_ours)
     if url.drivername == "sqlite":
         event.listen(engine, "connect", _prepare_sqlite)
     else:
         _drop_dead_connections(engine)
     return engine
+
+
+def _mark_as_ours(context: ExceptionContext) -> None:
+    vars(context.original_exception)["_stepwell"] = True
+
+
+def is_ours(error: exc.SQLAlchemyError) -> bool:
+    """Whether an engine made here raised it."""
+    return hasattr(getattr(error, "orig", None), "_stepwell")
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:

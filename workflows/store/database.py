@@ -35,14 +35,12 @@ if hasattr(os, "register_at_fork"):
 class Database:
     """Connects on first use, and afresh in a forked process."""
 
-    def __init__(
-        self, url: str | URL, *, embedded: bool, idle_limit: float, pgbouncer: bool
-    ) -> None:
+    def __init__(self, url: str | URL, tuning: connect.Tuning, *, embedded: bool) -> None:
         self.url = connect.parse_url(url)
         self.clock = Clock()
         self._unprepared = embedded
-        self._idle_limit = idle_limit
-        self._pgbouncer = pgbouncer
+        self._tuning = tuning
+        self._begin = connect.begin_statement(self.url, tuning)
         self._engines: dict[bool, Engine] = {}
         self._same: weakref.WeakKeyDictionary[Engine, bool] = weakref.WeakKeyDictionary()
         self._pid = os.getpid()
@@ -60,9 +58,7 @@ class Database:
                     schema.prepare_embedded(self.url)
                     self._unprepared = False
                 if own not in self._engines:
-                    self._engines[own] = connect.create(
-                        self.url, own=own, idle_limit=self._idle_limit, pgbouncer=self._pgbouncer
-                    )
+                    self._engines[own] = connect.create(self.url, self._tuning, own=own)
         return self._engines[own]
 
     def migrate(self) -> None:
@@ -75,12 +71,16 @@ class Database:
             self.engine(own=own).dispose()
 
     @contextmanager
-    def explaining(self) -> Iterator[None]:
-        """Turn an outage or a missing table into a refusal that says so."""
+    def explaining(self, *, host_code: bool = False) -> Iterator[None]:
+        """Turn an outage or a missing table into a refusal that says so.
+
+        In `host_code`, an error of some other engine is left as it is.
+        """
         try:
             yield
         except exc.SQLAlchemyError as error:
-            refusal = connect.explain(error, self.url)
+            ours = connect.is_ours(error) or not host_code
+            refusal = connect.explain(error, self.url) if ours else None
             if refusal is None:
                 raise
             raise refusal from error
@@ -90,7 +90,7 @@ class Database:
         """A transaction of stepwell's own, committed on leaving the block."""
         actions: list[Action] = []
         with self.explaining(), self.engine().connect() as connection:
-            yield Transaction(connection, self.clock, actions, own=True)
+            yield Transaction(connection, self.clock, actions, self._begin)
             connection.commit()
         perform(actions)
 
@@ -99,10 +99,10 @@ class Database:
         if isinstance(caller, scoped_session):
             caller = caller()
         if isinstance(caller, Session):
-            tx = Transaction(caller.connection(), self.clock, commit_actions(caller), own=False)
+            tx = Transaction(caller.connection(), self.clock, commit_actions(caller), None)
             tx.session = caller
         elif isinstance(caller, Connection):
-            tx = Transaction(caller, self.clock, None, own=False)
+            tx = Transaction(caller, self.clock, None, None)
         else:
             raise StepwellError(
                 "invalid_session",

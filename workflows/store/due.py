@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, exists, func, select, update
 
-from .instances import COLUMNS, HINT, Instance, from_row
+from .instances import COLUMNS, HINT, UNLOCKED, Instance, from_row
 from .rows import Hint
 from .sql import NOW, among, texts
 from .tables import SENT, UNSENT, definitions, instances, outbox, workers
@@ -15,11 +15,10 @@ from .transaction import Transaction
 i = instances.c
 
 _MARK_SENT = update(instances).values(sent_at=NOW).returning(*HINT, i.due_at)
-_unlocked = select(i.id).with_for_update(key_share=True, skip_locked=True).correlate(None)
 _SEND_DUE = _MARK_SENT.where(
     among(
         i.id,
-        _unlocked.where(UNSENT, i.due_at <= NOW)
+        UNLOCKED.where(UNSENT, i.due_at <= NOW)
         .order_by(i.due_at)
         .limit(bindparam("limit"))
         .scalar_subquery(),
@@ -28,10 +27,10 @@ _SEND_DUE = _MARK_SENT.where(
 _SEND_AGAIN = _MARK_SENT.where(
     among(
         i.id,
-        _unlocked.where(among(i.id, texts("instances")), i.due_at <= NOW).scalar_subquery(),
+        UNLOCKED.where(among(i.id, texts("instances")), i.due_at <= NOW).scalar_subquery(),
     )
 )
-_NEXT_QUEUE = select(func.min(i.queue)).where(SENT, i.queue > bindparam("after"))
+_NEXT_QUEUE = select(i.queue).where(SENT, i.queue > bindparam("after")).order_by(i.queue).limit(1)
 _HEAD = (
     select(i.id, i.due_at, i.sent_at)
     .where(SENT, i.queue == bindparam("queue"))
@@ -54,8 +53,8 @@ def take_unsent(tx: Transaction, limit: int) -> list[Hint]:
 
 def queue_heads(tx: Transaction, limit: int) -> Iterator[Sent]:
     """The visits that have waited longest for a worker, `limit` for each queue."""
-    queue = ""
-    while queue := tx.run(_NEXT_QUEUE, after=queue).scalar_one():
+    queue: str | None = ""
+    while queue := tx.run(_NEXT_QUEUE, after=queue).scalar():
         yield from (Sent._make(row) for row in tx.run(_HEAD, queue=queue, limit=limit).all())
 
 
@@ -66,17 +65,21 @@ def take_again(tx: Transaction, instance_ids: list[str]) -> list[Hint]:
 _leaderless = ~exists().where(workers.c.id == i.worker_id)
 _LOST = (
     select(*COLUMNS)
-    .where(i.worker_id.is_not(None), (i.deadline < NOW) | _leaderless)
+    .where(i.worker_id.is_not(None), ((i.deadline < NOW) & bindparam("overdue")) | _leaderless)
     .limit(bindparam("limit"))
 )
 
 
-def lock_lost(tx: Transaction, limit: int) -> list[Instance]:
-    """Lock the claims that are past their deadline or whose worker's lease has ended."""
-    if tx.run(_LOST, limit=1).first() is None:  # an idle sweep takes no write lock on SQLite
+def lock_lost(tx: Transaction, limit: int, *, overdue: bool) -> list[Instance]:
+    """Lock the claims whose worker's lease has ended and, with `overdue`, those past deadline."""
+    if (
+        tx.run(_LOST, limit=1, overdue=overdue).first() is None
+    ):  # an idle sweep takes no write lock on SQLite
         return []
     tx.atomic()
-    rows = tx.run(_LOST.with_for_update(key_share=True, skip_locked=True), limit=limit)
+    rows = tx.run(
+        _LOST.with_for_update(key_share=True, skip_locked=True), limit=limit, overdue=overdue
+    )
     return [from_row(row) for row in rows]
 
 

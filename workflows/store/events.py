@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
-from sqlalchemy import Row, Text, bindparam, delete, exists, func, select, tuple_, union, update
+from sqlalchemy import Row, Text, bindparam, delete, exists, func, select, union_all, update
 
 from . import keys
 from .rows import ANY_SUBJECT, Subscription
@@ -16,7 +16,6 @@ from .transaction import Transaction
 e, w, n = events.c, waits.c, inbox.c
 
 _UNKNOWN = datetime(9000, 1, 1, tzinfo=UTC)
-_PAGE = 200
 
 _INSERT = upsert(
     events,
@@ -76,15 +75,15 @@ def unsubscribe(tx: Transaction, instance_id: str) -> None:
 
 
 _SAME_EVENT = (w.name == bindparam("name")) & (w.owner == bindparam("owner"))
-_next_paths = union(
-    *(
-        select(func.min(w.path).label("path")).where(
-            _SAME_EVENT, w.subject == subject, w.path > bindparam("after")
-        )
-        for subject in (bindparam("subject", type_=Text), ANY_SUBJECT)
-    )
-).subquery()
-_NEXT_PATH = select(func.min(_next_paths.c.path))
+_first_paths = (
+    select(w.path)
+    .where(_SAME_EVENT, w.subject == subject, w.path > bindparam("after"))
+    .order_by(w.path)
+    .limit(1)
+    .subquery()
+    for subject in (bindparam("subject", type_=Text), ANY_SUBJECT)
+)
+_NEXT_PATH = select(func.min(union_all(*map(select, _first_paths)).subquery().c.path))
 _WAITERS = select(w.instance_id).where(
     _SAME_EVENT,
     w.subject.in_([bindparam("subject"), ANY_SUBJECT]),
@@ -139,65 +138,57 @@ def decline(tx: Transaction, instance_id: str, event_ids: list[str]) -> None:
     tx.run(_DECLINE, instance=instance_id, events=event_ids)
 
 
-def _candidates(*, any_subject: bool) -> Any:
-    mine = n.instance_id == bindparam("instance")
-    named = e.name == bindparam("name")
-    fitting = named & (e.owner == bindparam("owner")) & e.target_id.is_(None)
-    if not any_subject:
-        fitting &= e.subject == bindparam("subject")
-    offered = select(n.event_id.label("id")).where(mine, ~n.taken)
-    recent = select(e.id).where(fitting, e.committed_by > bindparam("scan_from")).correlate(None)
-    # An event counts from its commit, which may be long after it was emitted.
-    after_mark = (e.committed_by > bindparam("mark")) & (e.created_at > bindparam("started"))
-    signalled = named & e.target_id.is_not(None)
-    found = (
-        select(e.id, e.payload, e.chain, e.created_at, e.target_id)
-        .add_columns(((fitting & after_mark) | signalled).label("fits"))
-        .where(among(e.id, union(offered, recent).scalar_subquery()))
-        .where(~exists().where(mine, n.event_id == e.id, n.taken))
-        .subquery()
-    )
-    page_start = tuple_(bindparam("after_time", type_=e.created_at.type), bindparam("after_id"))
-    return (
-        select(found)
-        .where(found.c.fits, tuple_(found.c.created_at, found.c.id) > page_start)
-        .order_by(found.c.created_at, found.c.id)
-        .limit(_PAGE)
-    )
-
-
-_CANDIDATES = {wide: _candidates(any_subject=wide) for wide in (True, False)}
+_mine = n.instance_id == bindparam("instance")
+_ABOUT = select(
+    e.id, e.name, e.owner, e.subject, e.target_id, e.created_at, e.committed_by, e.chain
+)
+_OFFERED = _ABOUT.where(among(e.id, select(n.event_id).where(_mine, ~n.taken).scalar_subquery()))
+_named = _ABOUT.where(
+    e.name == bindparam("name"),
+    e.owner == bindparam("owner"),
+    e.committed_by > bindparam("since"),
+    e.target_id.is_(None),
+    ~exists().where(_mine, n.event_id == e.id, n.taken),
+)
+_RECENT = {True: _named, False: _named.where(e.subject == bindparam("subject"))}
+_PAYLOADS = select(e.id, e.payload).where(among(e.id, texts("events")))
 
 
 def candidates(
     tx: Transaction,
     instance_id: str,
-    subscription: Subscription,
+    wanted: Subscription,
     *,
     started: datetime,
     mark: datetime,
     probed: bool,
-) -> Iterator[Row[Any]]:
-    """The events and signals that a wait might take, oldest first.
+) -> tuple[list[Row[Any]], set[str]]:
+    """The events and signals that a wait might take, oldest first, and the ids of those offered.
 
-    The first look covers all since the mark. Later ones need only the inbox and what is still
-    unmatched, since matching offers the rest.
+    The first look covers all since the mark. Later ones need only what is still unmatched and the
+    inbox, in that order, since matching moves an event from the one to the other.
     """
-    after_time, after_id = datetime.fromtimestamp(0, UTC), ""
-    while True:
-        page = tx.run(
-            _CANDIDATES[subscription.subject == ANY_SUBJECT],
-            instance=instance_id,
-            name=subscription.name,
-            owner=subscription.owner,
-            subject=subscription.subject,
-            started=started,
-            mark=mark,
-            scan_from=_UNKNOWN - timedelta(days=1) if probed else mark,
-            after_time=after_time,
-            after_id=after_id,
-        ).all()
-        yield from page
-        if len(page) < _PAGE:
-            return
-        after_time, after_id = page[-1].created_at, page[-1].id
+    any_subject = wanted.subject == ANY_SUBJECT
+    recent = tx.run(
+        _RECENT[any_subject],
+        instance=instance_id,
+        name=wanted.name,
+        owner=wanted.owner,
+        subject=wanted.subject,
+        since=_UNKNOWN - timedelta(days=1) if probed else mark,
+    ).all()
+    offered = tx.run(_OFFERED, instance=instance_id).all()
+
+    def fits(event: Row[Any]) -> bool:
+        # An event counts from its commit, which may be long after it was emitted.
+        in_time = event.created_at > started and event.committed_by > mark
+        about = any_subject or event.subject == wanted.subject
+        return bool(event.name == wanted.name and (event.target_id or (in_time and about)))
+
+    found = {event.id: event for event in (*recent, *offered) if fits(event)}
+    oldest_first = sorted(found.values(), key=lambda event: (event.created_at, event.id))
+    return oldest_first, {event.id for event in offered}
+
+
+def payloads(tx: Transaction, event_ids: list[str]) -> dict[str, dict[str, Any]]:
+    return {row.id: row.payload for row in tx.run(_PAYLOADS, events=event_ids)}

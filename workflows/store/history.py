@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Row, bindparam, func, insert, select
 
 from .instances import ACTIVE, COLUMNS
 from .rows import StepRunRow
-from .tables import escalations, instances, step_runs, versions
+from .tables import FAILED, HAS_OWNER, HAS_SUBJECT, escalations, instances, step_runs, versions
 from .transaction import Transaction
 
 i, r = instances.c, step_runs.c
@@ -23,10 +23,15 @@ _ESCALATIONS = (
 
 
 def _matching(equal: Mapping[str, str]) -> list[ColumnElement[bool]]:
-    clauses = [i[name] == value for name, value in equal.items()]
-    if equal.get("status") in ("running", "waiting"):
-        clauses.append(ACTIVE)  # says nothing new, but lets the index of active instances serve
-    return clauses
+    implied = {
+        "owner": HAS_OWNER,
+        "subject_id": HAS_SUBJECT,
+        "status": {"running": ACTIVE, "waiting": ACTIVE, "failed": FAILED}.get(
+            equal.get("status", "")
+        ),
+    }
+    indexed = [clause for name in equal if (clause := implied.get(name)) is not None]
+    return [*indexed, *(i[name] == value for name, value in equal.items())]
 
 
 def find(

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import Row, bindparam, case, exists, false, literal_column, null, select, update
 
 from . import keys
-from .rows import Hint, Origin, State, subject_key
+from .rows import Hint, Origin, State
 from .sql import NOW, STAMP, among, texts, upsert
-from .tables import SENT, definitions, instances, step_runs, turns
+from .tables import HAS_SUBJECT, SENT, definitions, instances, step_runs, turns
 from .transaction import Transaction
 
 i = instances.c
@@ -37,7 +37,7 @@ def from_row(row: Row[Any]) -> Instance:
 _GIVEN = ("id", "key", "digest", "node", "queue", "chain", *_ORIGIN)
 _NEW: dict[str, Any] = {
     **{name: bindparam(name, type_=i[name].type) for name in _GIVEN},
-    **dict.fromkeys(("revision", "nudges"), literal_column("0")),
+    **dict.fromkeys(("revision", "nudges", "retries"), literal_column("0")),
     **dict.fromkeys(("steps", "visit", "attempt", "first_attempt"), literal_column("1")),
     **dict.fromkeys(("running", "alone"), false()),
     **dict.fromkeys(("created_at", "mark"), STAMP),
@@ -89,20 +89,20 @@ def lock(tx: Transaction, instance_id: str) -> Instance | None:
 
 
 _CLAIM = update(instances).values(due_at=null(), sent_at=null(), revision=i.revision + 1)
-_CLAIM_ONE = _CLAIM.where(_BY_ID, i.due_at <= NOW).returning(*COLUMNS, NOW)
+# Nothing that a worker or the sweep does waits for a row, which a host's transaction may hold.
+UNLOCKED = select(i.id).with_for_update(key_share=True, skip_locked=True).correlate(None)
+_CLAIM_ONE = _CLAIM.where(
+    among(i.id, UNLOCKED.where(_BY_ID, i.due_at <= NOW).scalar_subquery())
+).returning(*COLUMNS, NOW)
 _head = select(i.id).where(SENT, i.queue == bindparam("on_queue")).order_by(i.due_at)
 _batchable = (
-    select(i.id)
-    .where(among(i.id, _head.limit(_LOOKAHEAD).correlate(None).scalar_subquery()))
+    UNLOCKED.where(among(i.id, _head.limit(_LOOKAHEAD).correlate(None).scalar_subquery()))
     .where(among(i.step_type, texts("step_types")), i.due_at <= NOW, ~i.alone)
     .order_by(i.due_at)
     .limit(bindparam("room"))
-    .with_for_update(key_share=True, skip_locked=True)
 )
 # It mostly finds nothing, and describing every column would cost more than the search.
-_CLAIM_READY = _CLAIM.where(among(i.id, _batchable.correlate(None).scalar_subquery())).returning(
-    i.id
-)
+_CLAIM_READY = _CLAIM.where(among(i.id, _batchable.scalar_subquery())).returning(i.id)
 _LISTED = among(i.id, texts("instances"))
 _READ_CLAIMED = select(*COLUMNS, NOW).where(_LISTED, i.token == bindparam("token")).order_by(i.id)
 _CLAIMED = select(*COLUMNS, NOW).where(
@@ -135,13 +135,13 @@ def claim_ready(
 
 
 def claimed_under(tx: Transaction, lease: Lease) -> list[Instance]:
-    """What a statement whose reply was lost has claimed or kept."""
+    """What a statement whose reply was lost has claimed."""
     return _claims(tx, tx.run(_CLAIMED, token=lease.token, worker_id=lease.worker_id).all())
 
 
 def _claims(tx: Transaction, rows: Sequence[Row[Any]]) -> list[Instance]:
     if rows:
-        tx.clock.observe(rows[0][-1])
+        tx.observe(rows[0][-1])
     return [from_row(row) for row in rows]
 
 
@@ -159,13 +159,17 @@ def is_claimed(tx: Transaction, instance_id: str, token: str) -> bool:
     return tx.run(_HOLD, instance=instance_id, token=token).first() is not None
 
 
+_STANDING = select(i.id, i.revision, i.token, i.ended_at).where(_LISTED)
+
+
+def standing(tx: Transaction, instance_ids: list[str]) -> Sequence[Row[Any]]:
+    """Each one's committed `revision`, `token` and `ended_at`, read without a lock."""
+    return tx.run(_STANDING, instances=instance_ids).all()
+
+
 _asleep = (i.status == "waiting") & i.token.is_(None) & i.sent_at.is_(None)
-# In id order, as a batch of transitions locks them.
-_LOCK_FOR_NUDGE = (
-    select(*HINT, _asleep.label("asleep"))
-    .where(_LISTED)
-    .order_by(i.id)
-    .with_for_update(key_share=True)
+_LOCK_FOR_NUDGE = UNLOCKED.with_only_columns(*HINT, _asleep.label("asleep"), i.sent_at).where(
+    _LISTED
 )
 _NUDGE = (
     update(instances)
@@ -173,17 +177,27 @@ _NUDGE = (
     .values(
         nudges=i.nudges + 1,
         due_at=case((_asleep, NOW), else_=i.due_at),
-        sent_at=case((_asleep, NOW), else_=i.sent_at),
+        sent_at=case((_asleep & bindparam("sent"), NOW), else_=i.sent_at),
     )
 )
 
 
-def nudge(tx: Transaction, instance_ids: list[str]) -> list[Hint]:
-    """Make waiting instances look at their waits again. Gives those that were asleep."""
+class Nudged(NamedTuple):
+    woken: int
+    hints: list[Hint]
+    locked: list[str]  # by another transaction, and so not nudged
+
+
+def nudge(tx: Transaction, instance_ids: list[str], *, sent: bool) -> Nudged:
+    """Make waiting instances look at their waits again. If not `sent`, the sweep tells workers."""
     tx.atomic()
     rows = tx.run(_LOCK_FOR_NUDGE, instances=instance_ids).all()
-    tx.run(_NUDGE, instances=instance_ids)
-    return [Hint._make(row[:-1]) for row in rows if row.asleep]
+    tx.run(_NUDGE, instances=[row.id for row in rows], sent=sent)
+    missed = list(set(instance_ids) - {row.id for row in rows})
+    # One that was ready is sent again, since a worker may have passed over it for this very lock.
+    hints = [Hint._make(row[: len(HINT)]) for row in rows if sent and (row.asleep or row.sent_at)]
+    locked = [row.id for row in standing(tx, missed) if not row.ended_at] if missed else []
+    return Nudged(sum(row.asleep for row in rows), hints, locked)
 
 
 _OUTPUT = (
@@ -215,32 +229,46 @@ def children(tx: Transaction, parent_id: str) -> list[Row[Any]]:
 
 # Filtered in Python, so that no planner prefers the index of active instances.
 _FOR_SUBJECT = (
-    select(i.id, i.definition, i.ended_at)
-    .where(i.subject_id == bindparam("subject_id"), i.subject_type == bindparam("subject_type"))
+    select(i.id, i.definition, i.owner, i.ended_at)
+    .where(HAS_SUBJECT, i.subject_id == bindparam("subject_id"))
+    .where(i.subject_type == bindparam("subject_type"))
     .order_by(i.created_at, i.id)
 )
 
 
-def for_subject(
-    tx: Transaction, subject_type: str, subject_id: str, definition: str | None = None
-) -> list[Row[Any]]:
+def for_subject(tx: Transaction, subject_type: str, subject_id: str) -> Sequence[Row[Any]]:
     """Oldest first, each with `id` and `ended_at`."""
-    rows = tx.run(_FOR_SUBJECT, subject_type=subject_type, subject_id=subject_id)
-    return [row for row in rows if definition in (None, row.definition)]
+    return tx.run(_FOR_SUBJECT, subject_type=subject_type, subject_id=subject_id).all()
+
+
+class Line(NamedTuple):
+    """The instances that `one_per_subject` lets run one at a time."""
+
+    definition: str
+    owner: str
+    subject_type: str
+    subject_id: str
+
+    @classmethod
+    def of(cls, origin: Origin) -> "Line":
+        return cls(origin.definition, origin.owner, origin.subject_type, origin.subject_id)
+
+
+def in_line(tx: Transaction, line: Line) -> list[Row[Any]]:
+    rows = for_subject(tx, line.subject_type, line.subject_id)
+    return [row for row in rows if (row.definition, row.owner) == (line.definition, line.owner)]
 
 
 _LOCK_TURN = upsert(
     turns,
     lambda insert: insert.on_conflict_do_update(
-        index_elements=list(turns.primary_key), set_={"subject": insert.excluded.subject}
+        index_elements=list(turns.primary_key), set_={"line": insert.excluded.line}
     ),
 )
 
 
-def lock_subject(tx: Transaction, subject_type: str, subject_id: str, definition: str) -> list[str]:
-    """Keep other starts for this subject out until the commit. Gives its active instances."""
+def lock_line(tx: Transaction, line: Line) -> list[str]:
+    """Keep other starts out of the line until the commit. Gives its active instances."""
     tx.atomic()
-    subject = subject_key(subject_type, subject_id)
-    tx.run(_LOCK_TURN(tx.dialect), definition=definition, subject=subject)
-    rows = for_subject(tx, subject_type, subject_id, definition)
-    return [row.id for row in rows if not row.ended_at]
+    tx.run(_LOCK_TURN(tx.dialect), line=keys.digest(*line))
+    return [row.id for row in in_line(tx, line) if not row.ended_at]

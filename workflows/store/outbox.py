@@ -23,7 +23,7 @@ _CLAIM = (
 )
 _DONE = delete(outbox).where(o.id == bindparam("entry"))
 _HEAD = _due.with_only_columns(o.id, o.sent_at).limit(1)
-_ORPHANS = select(o.id).where(
+_ORPHANS = select(o.id, o.payload, o.attempts).where(
     o.worker_id.is_not(None), ~exists().where(workers.c.id == o.worker_id)
 )
 
@@ -51,11 +51,9 @@ def postpone(tx: Transaction, entry: Row[Any], due_at: datetime, error: str) -> 
     tx.run(update(outbox).where(mine).values(values))
 
 
-def free_orphans(tx: Transaction) -> None:
-    """Make due again what a worker held when its lease ended."""
-    if orphans := tx.run(_ORPHANS).scalars().all():
-        still = o.id.in_(orphans) & o.id.in_(_ORPHANS.correlate(None))
-        tx.run(update(outbox).where(still).values(worker_id=None, due_at=NOW))
+def orphans(tx: Transaction) -> Sequence[Row[Any]]:
+    """What workers held when their leases ended."""
+    return tx.run(_ORPHANS).all()
 
 
 def take_unsent(tx: Transaction, sent_before: datetime) -> bool:

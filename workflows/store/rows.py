@@ -96,7 +96,8 @@ class State(Struct, kw_only=True, omit_defaults=True):
     visit: int
     visits: dict[str, int] | None = None  # only nodes on a cycle; all others have one visit
     attempt: int
-    first_attempt: int  # where the retry budget starts; a manual retry moves it
+    first_attempt: int  # where the budget of attempts starts
+    retries: int  # manual ones
     started_at: datetime | None = None
     first_started_at: datetime | None = None
     live_input: dict[str, Any] | None = None

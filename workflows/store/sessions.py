@@ -18,6 +18,12 @@ class HostSession(Session):
     def has_changes(self) -> bool:
         return bool(self.new or self.deleted or any(map(self.is_modified, self.dirty)))
 
+    def forget_reads(self) -> None:
+        """Have everything that was loaded, and not changed since, read again when it is used."""
+        for state in self.identity_map.all_states():
+            if (record := state.obj()) is not None and state.unmodified:
+                self.expire(record, state.unmodified)
+
     def commit(self) -> None:
         if self.in_effect:
             self.flush()

@@ -121,6 +121,7 @@ instances = Table(
     Column("visits", Json),
     _required("attempt", Integer),
     _required("first_attempt", Integer),
+    _required("retries", Integer),
     Column("started_at", Instant),
     Column("first_started_at", Instant),
     Column("live_input", Json),
@@ -142,6 +143,10 @@ instances = Table(
 _i = instances.c
 UNSENT = _i.due_at.is_not(None) & _i.sent_at.is_(None)
 SENT = _i.sent_at.is_not(None)
+# A query repeats an index's condition to the letter, or a prepared plan could not use the index.
+HAS_SUBJECT = _i.subject_id != literal_column("''")
+HAS_OWNER = _i.owner != literal_column("''")
+FAILED = _i.failure.is_not(None)
 _index("instances_unsent", _i.due_at, where=UNSENT)
 _index("instances_sent", _i.queue, _i.due_at, where=SENT)
 _index("instances_claimed", _i.worker_id, where=_i.worker_id.is_not(None))
@@ -149,8 +154,10 @@ _index("instances_active", _i.definition, where=_i.ended_at.is_(None))
 _index("instances_digest", _i.digest, where=_i.digest.is_not(None), unique=True)
 _index("instances_key", _i.key, where=_i.key.is_not(None))
 _index("instances_parent", _i.parent_id, where=_i.parent_id.is_not(None))
-_index("instances_subject", _i.subject_id, _i.subject_type)
-_index("instances_owner", _i.owner, _i.id)
+_index("instances_subject", _i.subject_id, _i.subject_type, where=HAS_SUBJECT)
+_index("instances_owner", _i.owner, _i.id, where=HAS_OWNER)
+_index("instances_definition", _i.definition, _i.id)
+_index("instances_failed", _i.id, where=FAILED)
 
 step_runs = Table(
     "stepwell_step_runs",
@@ -278,13 +285,7 @@ records = Table(
 _index("records_owner", records.c.type, records.c.owner, records.c.id)
 
 # Locked by starts under `one_per_subject`, since there may be no instance to lock yet.
-turns = Table(
-    "stepwell_turns",
-    metadata,
-    _required("definition"),
-    _required("subject"),
-    PrimaryKeyConstraint("definition", "subject"),
-)
+turns = Table("stepwell_turns", metadata, Column("line", Text, primary_key=True))
 
 refusals = Table(
     "stepwell_refusals",

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -24,15 +25,17 @@ class Transaction:
     """Statements commit one by one until `atomic` is called; in the caller's, none commits."""
 
     def __init__(
-        self, connection: Connection, clock: Clock, actions: list[Action] | None, *, own: bool
+        self, connection: Connection, clock: Clock, actions: list[Action] | None, begin: str | None
     ) -> None:
+        """`begin` is the SQL that opens a transaction of stepwell's own; None in the caller's."""
         self.connection = connection
         self.clock = clock
         self.dialect = connection.dialect.name
         self.session: Session | None = None
-        self.own = own
+        self.own = begin is not None
         self._actions = actions
-        self._began = not own
+        self._begin = begin
+        self._sent = 0.0
 
     @property
     def sees_commit(self) -> bool:
@@ -45,27 +48,27 @@ class Transaction:
 
     def atomic(self) -> None:
         """Make all further statements commit together."""
-        if not self._began:
-            self._began = True
-            # A deferred SQLite transaction that reads and then writes ignores the busy timeout.
-            self.connection.exec_driver_sql(
-                "BEGIN IMMEDIATE"
-                if self.dialect == "sqlite"
-                else "BEGIN ISOLATION LEVEL READ COMMITTED"
-            )
+        if self._begin:
+            begin, self._begin = self._begin, None
+            self.connection.exec_driver_sql(begin)
 
     def run(self, statement: Executable, /, **values: Any) -> CursorResult[Any]:
+        self._sent = time.monotonic()
         return self.connection.execute(statement, values | self._time())
 
     def run_many(self, statement: Executable, rows: Sequence[Mapping[str, Any]]) -> None:
         if rows:
-            time = self._time()
-            self.connection.execute(statement, [{**row, **time} for row in rows])
+            clock = self._time()
+            self.connection.execute(statement, [{**row, **clock} for row in rows])
 
     def now(self) -> datetime:
         now: datetime = self.run(_NOW).scalar_one()
-        self.clock.observe(now)
+        self.observe(now)
         return now
+
+    def observe(self, now: datetime) -> None:
+        """Set the process's clock by the `NOW` that the last statement returned."""
+        self.clock.observe(now, self._sent)
 
     def _time(self) -> dict[str, datetime | None]:
         now = self.clock.virtual

@@ -1,7 +1,8 @@
 """Writing instances' new states and their ended attempts, fenced by revision.
 
 A claim and every transition raise the revision, so a state that was read under a claim since
-lost matches no row. PostgreSQL does a whole batch in one statement.
+lost matches no row. PostgreSQL does a whole batch in one statement, and passes over a row that
+another transaction has locked.
 """
 
 from collections.abc import Mapping, Sequence
@@ -25,6 +26,7 @@ from sqlalchemy import (
     update,
 )
 
+from .instances import UNLOCKED
 from .rows import State, StepRunRow
 from .sql import NOW, among, texts
 from .tables import instances, step_runs
@@ -59,13 +61,7 @@ def _batch() -> Any:
     """Its aliases are short, since psycopg parses a statement of over 4096 bytes at every call."""
     states = _records("states", instances, State.__struct_fields__)
     runs = _records("runs", step_runs, StepRunRow.__struct_fields__)
-    locked = (
-        select(i.id)
-        .where(among(i.id, texts("instances")))
-        .order_by(i.id)  # as a nudge locks them
-        .with_for_update(key_share=True)
-        .correlate(None)
-    )
+    locked = UNLOCKED.where(among(i.id, texts("instances")))
     moved = (
         _update(dict(states.c.items())).where(among(i.id, locked.scalar_subquery())).cte("moved")
     )

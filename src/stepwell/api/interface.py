@@ -1,18 +1,21 @@
 """The calls that the whole application and each single owner have alike."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from stepwell.workflows.definitions.lookup import Validator
 from stepwell.workflows.engine import calls
 from stepwell.workflows.engine.emits import Emitted
 from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.engine.sources import missing
 from stepwell.workflows.engine.starts import Started
 from stepwell.workflows.language import schemas
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.limits import Limits
 from stepwell.workflows.language.validation import Report
 from stepwell.workflows.store.database import Caller
+from stepwell.workflows.store.transaction import Transaction
 
 from .aio import Awaitables
 from .definitions import Definitions
@@ -67,7 +70,7 @@ class Interface(Scoped):
         session: Caller = None,
     ) -> Started:
         """Start an instance. A repeated `key` gives the first one, with `created` false."""
-        with self.runtime.transaction(session) as tx:
+        with self._transaction(session) as tx:
             return calls.start(
                 self.runtime, definition, subject, input, key, user, self._given(owner), tx=tx
             )
@@ -76,17 +79,25 @@ class Interface(Scoped):
         self, starts: Iterable[Mapping[str, Any]], *, session: Caller = None
     ) -> list[Started]:
         """Each item holds the keywords of `start`. They commit together, or none does."""
-        results = []
-        with self.runtime.transaction(session) as tx:
+        batch = list(starts)
+        with self._transaction(session) as tx:
             tx.atomic()
-            for index, item in enumerate(starts):
-                try:
-                    arguments = calls.bind(calls.start, [], item)
-                    arguments["owner"] = self._given(arguments.get("owner"))
-                    results.append(calls.start(self.runtime, **arguments, tx=tx))
-                except StepwellError as error:
-                    error.message = f"starts[{index}]: {error.message}"
-                    raise
+            if not tx.own:  # where a refusal halfway could not be rolled back
+                self._start_each(tx, batch, check_only=True)
+            return self._start_each(tx, batch, check_only=False)
+
+    def _start_each(
+        self, tx: Transaction, batch: list[Mapping[str, Any]], *, check_only: bool
+    ) -> list[Started]:
+        results = []
+        for index, item in enumerate(batch):
+            try:
+                arguments = calls.bind(calls.start, [], item)
+                arguments["owner"] = self._given(arguments.get("owner"))
+                results.append(calls.start(self.runtime, **arguments, tx=tx, check_only=check_only))
+            except StepwellError as error:
+                error.message = f"starts[{index}]: {error.message}"
+                raise
         return results
 
     def emit(
@@ -100,7 +111,7 @@ class Interface(Scoped):
         session: Caller = None,
     ) -> Emitted:
         """Start the definitions with this trigger, and resume the waits for this event."""
-        with self.runtime.transaction(session) as tx:
+        with self._transaction(session) as tx:
             return calls.emit(
                 self.runtime, event, payload, subject, key, user, self._given(owner), tx=tx
             )
@@ -115,14 +126,14 @@ class Interface(Scoped):
         session: Caller = None,
     ) -> Emitted:
         """An event for one instance, kept until one of its waits takes it."""
-        with self.runtime.transaction(session) as tx:
+        with self._transaction(session) as tx:
             return calls.signal(
                 self.runtime, instance_id, event, payload, key, self._given(owner), tx=tx
             )
 
     def touch(self, subject: object, *, session: Caller = None) -> None:
         """Have condition waits look again, after a change that stepwell could not see."""
-        with self.runtime.transaction(session) as tx:
+        with self._transaction(session) as tx:
             calls.touch(self.runtime, subject, self._tenant, tx=tx)
 
     def validate(
@@ -131,6 +142,17 @@ class Interface(Scoped):
         """Everything that publishing checks. A bad graph gives a report and never raises."""
         validator = Validator(self.runtime, self._owner(owner), self.runtime.transaction)
         return validator.validate(graph, subject_type, None)
+
+    @contextmanager
+    def _transaction(self, session: Caller) -> Iterator[Transaction]:
+        """To a tenant, another's subject does not exist."""
+        try:
+            with self.runtime.transaction(session) as tx:
+                yield tx
+        except StepwellError as error:
+            if self._tenant and error.code == "subject_owner_mismatch":
+                raise missing(*error.details["subject"]) from None
+            raise
 
     def _given(self, owner: object) -> str | None:
         return self._owner(owner) or None
