@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -128,3 +129,16 @@ def test_the_manuals_commands_run_the_example(cli, background, monkeypatch, refu
     assert ended["A-20"].cancel_reason == "Asked twice"
     running["dev"].process.terminate()
     running["dev"].expect("Stopping the worker and beat")
+
+
+def test_the_readmes_first_workflow_runs_as_written(background):
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", readme, re.DOTALL))
+    Path("flows").mkdir()
+    Path("shop.py").write_text(blocks["python"])
+    Path("flows/onboarding.json").write_text(blocks["json"])
+    dev, start = (shlex.split(line)[1:] for line in blocks["sh"].splitlines())
+    background(*dev).expect("Ready")
+    background(*start).expect("completed")
+    (instance,) = Workflows().instances.list()
+    assert instance.steps[2].output == {"greeting": "Hello, Ada"}

@@ -90,6 +90,7 @@ def test_keywords_override_the_environment(monkeypatch):
     [
         ({"database_url": "mysql://root:hunter2@db/x"}, "STEPWELL_DATABASE_URL must be"),
         ({"database_url": "postgresql://root:hunter2@db:port/x"}, "STEPWELL_DATABASE_URL must be"),
+        ({"database_url": "postgresql://root:a@hunter2@db/x"}, "write it as %40"),
         ({"database_url": "hunter2"}, "STEPWELL_DATABASE_URL must be"),
         ({"database_url": "sqlite://"}, "must name a file"),
         ({"broker_url": "rediz://:hunter2@cache"}, 'did you mean "redis'),
@@ -111,3 +112,9 @@ def test_an_unreachable_database_is_named_without_its_password():
     with pytest.raises(StepwellError, match="database_unavailable.*/shop") as refusal:
         wf.start("flow")
     assert "hunter2" not in str(refusal.value)
+
+
+def test_an_unknown_option_in_the_database_url_is_named():
+    wf = Workflows(database_url=f"postgresql://127.0.0.1:{free_port()}/shop?sslmod=require")
+    with pytest.raises(StepwellError, match=r"invalid_setting.*sslmod"):
+        wf.migrate()

@@ -25,7 +25,7 @@ _INPUT: dict[str, Schema] = {
     "label": text(200, 0),
     "required": {"type": "boolean", "default": False},
     "options": array({"type": ["string", "integer"]}),
-    "rules": array(_matching(r"^((min|max):[0-9]{1,9}|email|url)$", "min:N, max:N, email or url")),
+    "rules": array(_matching(r"^((min|max):[0-9]{1,9}|email|url)$", "email, url, or min:N or max:N with N whole")),
 }
 _PRESET = {
     "every": {"enum": ["minutes", "hour", "day", "weekday", "week", "month"]},

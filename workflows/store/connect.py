@@ -44,6 +44,11 @@ def parse_url(text: str | URL) -> URL:
             "invalid_setting",
             "STEPWELL_DATABASE_URL must name a file: workers cannot share an in-memory database",
         )
+    if "@" in (url.host or "") + (url.database or "") and driver != "sqlite":
+        raise StepwellError(
+            "invalid_setting",
+            "STEPWELL_DATABASE_URL has a second @; in a password, write it as %40",
+        )
     return url.set(drivername=driver)
 
 
@@ -144,6 +149,8 @@ def explain(error: exc.SQLAlchemyError, url: URL) -> StepwellError | None:
         return StepwellError(
             "not_migrated", f"{place} has no stepwell tables; run `stepwell migrate`"
         )
+    if "invalid connection option" in reason:
+        return StepwellError("invalid_setting", f"STEPWELL_DATABASE_URL: {reason}")
     if isinstance(cause, sqlite3.Error):
         name = getattr(cause, "sqlite_errorname", "")
         kinds = ("BUSY", "LOCKED", "CANTOPEN", "IOERR", "FULL", "READONLY", "NOTADB", "PROTOCOL")
