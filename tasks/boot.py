@@ -33,6 +33,11 @@ class Boot:
                 super().__init__(parent, **options)
                 self.keeper = boot._prepare_worker()
 
+            def include(self, parent: Any) -> bool:
+                """First, so that it stops after the pool. Celery would leave that to chance."""
+                parent.steps.insert(0, self)
+                return True
+
             def start(self, parent: Any) -> None:
                 if self.keeper:
                     self.keeper.start(green=parent.pool_cls.is_green)
