@@ -10,13 +10,12 @@ from kombu.utils import json as kombu_json
 from kombu.utils.uuid import uuid
 
 from stepwell.workflows.engine import outbox
-from stepwell.workflows.engine.commands import Outcome
 from stepwell.workflows.engine.inline import InlineDispatcher
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.shift import Place, Shift, Trace
 from stepwell.workflows.engine.sweep import sweep
 from stepwell.workflows.engine.worker import Worker
-from stepwell.workflows.store.rows import State
+from stepwell.workflows.language.errors import StepwellError
 
 from . import alarm, intake, names, tracing
 from .boot import Boot
@@ -41,10 +40,11 @@ class Fleet:
         self.app: Any = app
         self.publisher = Publisher(app)
         self.boot = Boot(runtime, app, self.publisher)
+        self.trace = tracing.Tracer(app)
         self._announcer: Trace | None = None
 
         self._task(names.WAKE, self._run_wake, send_events=False)
-        self._task(names.VISIT, self._run_visit, self._wake_for_visit)
+        self._task(names.VISIT, self._run_visit, self._wake_for_visit, throws=(StepwellError,))
         self._task(names.DELIVER, self._run_deliver, send_events=False)
         self._task(names.SWEEP, self._run_sweep, send_events=False, apply_async=self._send_sweep)
         for name in intake.CALLS:  # the app's own setting says whether their results are kept
@@ -53,9 +53,6 @@ class Fleet:
 
         inline = runtime.settings.dispatch == "inline"
         runtime.dispatcher = InlineDispatcher(runtime, self.trace) if inline else self.publisher
-
-    def trace(self, state: State, execute: Callable[[], Outcome]) -> Outcome:
-        return tracing.run_as_task(self.app.tasks[names.VISIT], state, execute)
 
     def _task(
         self,
@@ -114,7 +111,7 @@ class Fleet:
         trace: Trace = self.trace
         if request.get(names.WATCHED):
             trace = self._announcer = self._announcer or tracing.Announcer(
-                self.app, self.publisher, self.app.tasks[names.VISIT], request.hostname
+                self.app, self.publisher, self.trace, request.hostname
             )
         queue = None if request.is_eager else (request.delivery_info or {}).get("routing_key")
         with alarm.armed(replaceable=self.boot.is_pool_child) as set_alarm:

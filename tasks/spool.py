@@ -375,6 +375,8 @@ class Transport(filesystem.Transport):
 
     def drain_events(self, connection: Connection, timeout: float | None = None) -> None:  # type: ignore[override]
         began = time.monotonic()
+        if timeout and any(channel.qos.prefetch_count for channel in self.channels or ()):
+            timeout = min(timeout, 0.25)  # a worker sees that it must stop only between two calls
         while True:
             if time.monotonic() >= self._next_recovery:
                 self._next_recovery = time.monotonic() + RECOVERY_SECONDS

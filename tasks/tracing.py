@@ -1,49 +1,84 @@
 """Running a visit as a Celery task in this process, where signals and Flower can see it."""
 
+import logging
+import os
+import socket
 import time
 import traceback
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
+from celery.app import trace
+
 from stepwell.workflows.engine import commands as c
 from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.language.jsondata import printable
 from stepwell.workflows.steps.results import End
 from stepwell.workflows.store.rows import State
 
 from . import names
 from .publisher import Publisher
 
+log = logging.getLogger("stepwell")
+
 # The claimed visit that the next `stepwell.visit` task in this context is to run.
 CLAIMED: ContextVar[Callable[[], str] | None] = ContextVar("stepwell_claimed", default=None)
 
 
-def run_as_task(task: Any, state: State, execute: Callable[[], c.Outcome]) -> c.Outcome:
-    outcomes: list[c.Outcome] = []
+class Tracer:
+    """What `Task.apply` does, less building Celery's tracer again for every visit."""
 
-    def body() -> str:
-        CLAIMED.set(None)
-        outcome = execute()
-        outcomes.append(outcome)
-        if isinstance(outcome, c.Failed):
-            raise _exception(outcome)
-        return _summary(outcome)
+    def __init__(self, app: Any) -> None:
+        self._app = app
+        self._built: tuple[int, Any] | None = None
+        self._hostname = socket.gethostname()
 
-    place = (state.id, state.node, state.visit)
-    CLAIMED.set(body)
-    result = task.apply(
-        place, task_id=names.visit_id(*place), retries=state.attempt - 1, throw=False
-    )
-    if not outcomes:
-        raise RuntimeError(f"Celery did not run the visit: {result.result!r}")
-    return outcomes[0]
+    def __call__(self, state: State, execute: Callable[[], c.Outcome]) -> c.Outcome:
+        outcomes: list[c.Outcome] = []
+        place = (state.id, state.node, state.visit)
+        task_id = names.visit_id(*place)
+
+        def body() -> str:
+            CLAIMED.set(None)
+            outcome = execute()
+            outcomes.append(outcome)
+            if not isinstance(outcome, c.Failed):
+                return _summary(outcome)
+            error = _exception(outcome)
+            if isinstance(error, StepwellError):  # Celery logs the others, with their traceback
+                log.warning("%s failed: %s", task_id, printable(str(error)))
+            raise error
+
+        request = {
+            "id": task_id,
+            "task": names.VISIT,
+            "retries": state.attempt - 1,
+            "is_eager": True,
+            "hostname": self._hostname,
+            "headers": {},
+        }
+        CLAIMED.set(body)
+        traced = self._trace()(task_id, place, {}, request)
+        if not outcomes:
+            raise RuntimeError(f"Celery did not run the visit: {traced.retval!r}")
+        return outcomes[0]
+
+    def _trace(self) -> Any:
+        if self._built is None or self._built[0] != os.getpid():
+            task = self._app.tasks[names.VISIT]
+            self._built = (
+                os.getpid(),
+                trace.build_tracer(task.name, task, app=self._app, eager=True),
+            )
+        return self._built[1]
 
 
 class Announcer:
     """Sends the task events that Celery leaves out for a task run in process."""
 
-    def __init__(self, app: Any, publisher: Publisher, task: Any, hostname: str) -> None:
-        self._publisher, self._task = publisher, task
+    def __init__(self, app: Any, publisher: Publisher, tracer: Tracer, hostname: str) -> None:
+        self._publisher, self._tracer = publisher, tracer
         self._events = app.events.Dispatcher(
             hostname=hostname, enabled=False, buffer_while_offline=False
         )
@@ -57,13 +92,13 @@ class Announcer:
         self._send("task-received", task_id, retries=state.attempt - 1, **described)
         self._send("task-started", task_id)
         began = time.monotonic()
-        outcome = run_as_task(self._task, state, execute)
+        outcome = self._tracer(state, execute)
         if isinstance(outcome, c.Failed):
             failure = f"{outcome.failure.code}: {outcome.failure.message}"
-            trace = "".join(traceback.format_tb(_exception(outcome).__traceback__))
+            stack = "".join(traceback.format_tb(_exception(outcome).__traceback__))
             if state.signal:  # it succeeded as it began to wait
                 self._reopen(task_id)
-            self._send("task-failed", task_id, exception=failure, traceback=trace)
+            self._send("task-failed", task_id, exception=failure, traceback=stack)
         elif isinstance(outcome, c.PutBack):
             self._send("task-retried", task_id, exception=outcome.reason)
         else:

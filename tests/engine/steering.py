@@ -4,8 +4,11 @@ import threading
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from functools import partial
+from unittest import mock
 
-from sqlalchemy import event, func, select
+import psycopg
+from sqlalchemy import func, select
 
 from stepwell.workflows.engine.shift import Place, Shift
 from stepwell.workflows.engine.worker import Worker
@@ -94,16 +97,17 @@ def rows(wf, table):
 
 
 @contextmanager
-def statements(wf):
-    """Collects the SQL that the engine's own connections run."""
-    seen, engine = [], wf.runtime.database.engine()
+def statements(before=lambda execute, sql, parameters: None):
+    """Collects the SQL that this process sends to PostgreSQL, at the driver."""
+    seen, execute = [], psycopg.Cursor.execute
 
-    def note(_connection, _cursor, statement, *_):
-        seen.append(statement)
+    def noting(cursor, sql, parameters=None, **options):
+        seen.append(sql)
+        before(partial(execute, cursor), sql, parameters)
+        return execute(cursor, sql, parameters, **options)
 
-    event.listen(engine, "before_cursor_execute", note)
-    yield seen
-    event.remove(engine, "before_cursor_execute", note)
+    with mock.patch.object(psycopg.Cursor, "execute", noting):
+        yield seen
 
 
 def log(instance):

@@ -4,7 +4,6 @@ import time
 from datetime import timedelta
 
 import pytest
-from sqlalchemy import event
 
 from stepwell.testing import Harness
 from stepwell.workflows.engine import shift
@@ -39,6 +38,7 @@ def _unhurried(monkeypatch):
     """So that a busy machine does not end a batch early."""
     monkeypatch.setattr(shift, "TIME_SLICE", PATIENCE)
     monkeypatch.setattr(shift, "OVERSTAY", PATIENCE)
+    monkeypatch.setattr(Worker, "is_in_demand", True)
 
 
 @pytest.fixture
@@ -74,11 +74,11 @@ def test_a_type_is_quick_only_while_it_proves_so(wf):
 @pytest.mark.parametrize("count", [1, 20])
 def test_a_round_of_steps_is_one_statement_however_many_instances_share_it(wf, worker, count):
     ids = start_all(wf, count, *(node(f"s{n}", "t.nothing") for n in range(10)))
-    with statements(wf) as seen:
+    with statements() as seen:
         deliver(wf, ids[0], worker, **POOL)
     assert wf.instances.count(status="completed") == count
     assert sum("stepwell_step_runs" in each for each in seen) == 11
-    assert len(seen) <= 16
+    assert len(seen) <= 15
     assert max(map(len, seen)) <= 4096  # the longest whose parse psycopg caches
 
 
@@ -221,7 +221,7 @@ def test_an_outage_inside_a_handler_costs_no_attempt(wf, harness, monkeypatch):
 def test_no_statement_of_a_run_is_planned_as_a_full_scan_even_on_analysed_empty_tables(
     wf, harness, worker
 ):
-    engine, plans = wf.runtime.database.engine(), []
+    plans = []
     waits = [
         node(
             "wait",
@@ -231,22 +231,19 @@ def test_no_statement_of_a_run_is_planned_as_a_full_scan_even_on_analysed_empty_
         node("pause", "delay", {"for": "PT1S"}),
     ]
     publish(wf, "flow", chain(node("a", "t.nothing"), *waits))
-    with engine.connect() as connection:
-        connection.exec_driver_sql("VACUUM ANALYZE")
+    with wf.runtime.database.open() as tx:
+        tx.connection.exec_driver_sql("VACUUM ANALYZE")
 
-    @event.listens_for(engine, "before_cursor_execute")
-    def explain(_connection, cursor, statement, parameters, _context, many):
-        if "stepwell_" in statement and not many:
-            plans.extend(
-                line for (line,) in cursor.connection.execute(f"EXPLAIN {statement}", parameters)
-            )
+    def explain(execute, sql, parameters):
+        if "stepwell_" in sql:
+            plans.extend(line for (line,) in execute(f"EXPLAIN {sql}", parameters).fetchall())
 
-    deliver(wf, wf.start("flow", key="k").id, worker, **POOL)
-    wf.emit("go", {"n": 1}, key="k")
-    harness.jump(timedelta(seconds=1))
-    wf.sweep()
-    wf.runtime.dispatcher.drain()
-    event.remove(engine, "before_cursor_execute", explain)
+    with statements(explain):
+        deliver(wf, wf.start("flow", key="k").id, worker, **POOL)
+        wf.emit("go", {"n": 1}, key="k")
+        harness.jump(timedelta(seconds=1))
+        wf.sweep()
+        wf.runtime.dispatcher.drain()
     assert len(plans) > 50
     assert [
         line for line in plans if "Seq Scan on stepwell_" in line and "stepwell_workers" not in line

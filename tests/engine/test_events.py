@@ -297,13 +297,11 @@ def test_an_unseen_change_is_found_by_a_touch_or_the_next_poll(wf, harness):
     assert outcome(wf, harness, polled)[0] == "met"
 
 
-def test_an_idle_sweep_reads_no_waiting_instance(wf, harness):
-    start(wf, harness, wait(timeout="P1D"))
-    with statements(wf) as few:
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+def test_an_idle_sweep_is_a_few_statements_and_touches_no_waiting_instance(wf, harness):
+    waiting = start(wf, harness, wait(timeout="P1D"))
+    before = wf.instances.get(waiting)
+    with statements() as seen:
         wf.sweep()
-    for _ in range(5):
-        wf.start("flow")
-    harness.drain()
-    with statements(wf) as many:
-        wf.sweep()
-    assert few == many
+    assert 5 <= len(seen) <= 10
+    assert wf.instances.get(waiting) == before

@@ -58,7 +58,9 @@ def test_an_instance_that_the_host_has_locked_holds_up_no_event_and_misses_none(
 
 @on_postgres
 @pytest.mark.parametrize(("finish", "status"), [("commit", "cancelled"), ("rollback", "completed")])
-def test_an_instance_that_the_host_has_locked_does_not_hold_up_its_batch(wf, host, finish, status):
+def test_an_instance_that_the_host_has_locked_does_not_hold_up_its_batch(
+    wf, host, monkeypatch, finish, status
+):
     calls, session = [], Session(host)
 
     @wf.step("t.work")
@@ -69,6 +71,7 @@ def test_an_instance_that_the_host_has_locked_does_not_hold_up_its_batch(wf, hos
 
     publish(wf, "flow", chain(node("a", "t.work"), node("b", "t.nothing")))
     ids = [wf.start("flow").id for _ in range(3)]
+    monkeypatch.setattr(Worker, "is_in_demand", True)
     worker = Worker(wf.runtime)
     worker.pace.quick, worker.pace.note = (
         frozenset({"trigger", "t.work", "t.nothing"}),

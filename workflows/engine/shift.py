@@ -54,7 +54,7 @@ class Shift:
         self._runs_on = self._runtime.settings.dispatch != "broker"
         self._began = time.monotonic()
         self._claims: list[Claim] = []
-        self._more_ready = place.batches and self._runs_on
+        self._more_ready = worker.is_in_demand
         # Held except while a step executes, which is when the watchdog may step in.
         self._lock = threading.Lock()
         self._executing: tuple[Claim, float] | None = None

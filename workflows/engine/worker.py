@@ -18,6 +18,7 @@ log = logging.getLogger("stepwell")
 
 _TICK = 0.025
 _LINGER = 1.0  # seconds that the watchdog stays awake after the last work
+_BACK_TO_BACK = 0.02
 _QUICK = 0.005  # seconds; a step type that averages less may share a batch
 _PROOFS = 3
 
@@ -59,6 +60,11 @@ class Worker:
         self._room = threading.Semaphore(runtime.settings.async_concurrency)
         self._lanes = ThreadPoolExecutor(runtime.settings.async_concurrency, "stepwell-async")
         self._lock = threading.Lock()
+
+    @property
+    def is_in_demand(self) -> bool:
+        """Whether this message came straight after the last, so that more is likely to be ready."""
+        return time.monotonic() - self._last_busy < _BACK_TO_BACK
 
     def new_lease(self) -> Lease:
         return Lease(

@@ -14,7 +14,7 @@ _DRIVERS = {
     "postgresql": "postgresql+psycopg",
     "sqlite": "sqlite",
 }
-_PING_AFTER = 1.0  # seconds in the pool
+PING_AFTER = 1.0  # seconds
 _SQLITE_BUSY_TIMEOUT = 30.0
 # Lost connection, rollback, no resources, shutdown, read-only, idle for too long.
 _TRANSIENT_STATES = ("08", "40", "53", "57P", "25006", "25P03")
@@ -120,14 +120,11 @@ def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
 def _drop_dead_connections(engine: Engine) -> None:
     """Like `pool_pre_ping`, without its round trip for a connection in steady use."""
 
-    @event.listens_for(engine, "checkin")
-    def note_time(_connection: Any, record: Any) -> None:
-        record.info["returned"] = time.monotonic()
-
     @event.listens_for(engine, "checkout")
     def ping(connection: Any, record: Any, _proxy: Any) -> None:
         now = time.monotonic()
-        if now - record.info.get("returned", now) > _PING_AFTER:
+        if now - record.info.setdefault("pinged", now) > PING_AFTER:
+            record.info["pinged"] = now
             try:
                 engine.dialect.do_ping(connection)
             except engine.dialect.loaded_dbapi.Error as error:
@@ -135,8 +132,13 @@ def _drop_dead_connections(engine: Engine) -> None:
 
     @event.listens_for(engine, "handle_error")
     def leave_demoted_primary(context: ExceptionContext) -> None:
-        if getattr(context.original_exception, "sqlstate", None) == "25006":
+        if is_demoted(context.original_exception):
             context.is_disconnect = True
+
+
+def is_demoted(error: BaseException) -> bool:
+    """Whether the server has turned read-only, so that its address may lead to a new primary."""
+    return getattr(error, "sqlstate", None) == "25006"
 
 
 def explain(error: exc.SQLAlchemyError, url: URL) -> StepwellError | None:

@@ -2,9 +2,10 @@
 
 import os
 import threading
+import time
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from .transaction import Action, Transaction, commit_actions, perform
 
 Caller = Session | scoped_session[Any] | Connection | None
 
+_INHERITED: list[object] = []  # a parent's connections, which must be neither used nor closed
 _DATABASES: "weakref.WeakSet[Database]" = weakref.WeakSet()
 
 
@@ -43,6 +45,7 @@ class Database:
         self._begin = connect.begin_statement(self.url, tuning)
         self._engines: dict[bool, Engine] = {}
         self._same: weakref.WeakKeyDictionary[Engine, bool] = weakref.WeakKeyDictionary()
+        self._spare: list[tuple[Connection, float]] = []
         self._pid = os.getpid()
         self._lock = threading.Lock()
         _DATABASES.add(self)
@@ -50,6 +53,8 @@ class Database:
     def engine(self, *, own: bool = True) -> Engine:
         if self._pid != os.getpid():
             self._pid, self._lock = os.getpid(), threading.Lock()
+            _INHERITED.extend(self._spare)
+            self._spare = []
             for engine in self._engines.values():
                 engine.dispose(close=False)
         if own not in self._engines:
@@ -68,7 +73,10 @@ class Database:
 
     def close(self) -> None:
         for own in list(self._engines):
-            self.engine(own=own).dispose()
+            engine = self.engine(own=own)
+            while self._spare:
+                self._spare.pop()[0].close()
+            engine.dispose()
 
     @contextmanager
     def explaining(self, *, host_code: bool = False) -> Iterator[None]:
@@ -89,10 +97,29 @@ class Database:
     def open(self) -> Iterator[Transaction]:
         """A transaction of stepwell's own, committed on leaving the block."""
         actions: list[Action] = []
-        with self.explaining(), self.engine().connect() as connection:
-            yield Transaction(connection, self.clock, actions, self._begin)
-            connection.commit()
+        with self.explaining():
+            connection = self._connect()
+            try:
+                yield Transaction(connection, self.clock, actions, self._begin)
+                connection.commit()
+            except BaseException:
+                connection.close()
+                raise
+        if self._spare:
+            connection.close()
+        else:
+            self._spare.append((connection, time.monotonic()))
         perform(actions)
+
+    def _connect(self) -> Connection:
+        """The connection last used, if that was just now: the pool costs as much as a statement."""
+        engine = self.engine()
+        with suppress(IndexError):
+            connection, since = self._spare.pop()
+            if time.monotonic() - since < connect.PING_AFTER and not connection.invalidated:
+                return connection
+            connection.close()
+        return engine.connect()
 
     def join(self, caller: Caller) -> Transaction:
         """The caller's transaction. Stepwell never commits, rolls back or retries it."""

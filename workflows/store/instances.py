@@ -26,7 +26,7 @@ class Instance(NamedTuple):
     state: State
 
 
-def from_row(row: Row[Any]) -> Instance:
+def from_row(row: Sequence[Any]) -> Instance:
     """An instance from a row that begins with `COLUMNS`."""
     return Instance(
         Origin(**dict(zip(_ORIGIN, row, strict=False))),
@@ -101,10 +101,8 @@ _batchable = (
     .order_by(i.due_at)
     .limit(bindparam("room"))
 )
-# It mostly finds nothing, and describing every column would cost more than the search.
-_CLAIM_READY = _CLAIM.where(among(i.id, _batchable.scalar_subquery())).returning(i.id)
+_CLAIM_READY = _CLAIM.where(among(i.id, _batchable.scalar_subquery())).returning(*COLUMNS, NOW)
 _LISTED = among(i.id, texts("instances"))
-_READ_CLAIMED = select(*COLUMNS, NOW).where(_LISTED, i.token == bindparam("token")).order_by(i.id)
 _CLAIMED = select(*COLUMNS, NOW).where(
     i.worker_id == bindparam("worker_id"), i.token == bindparam("token")
 )
@@ -120,18 +118,17 @@ class Lease(NamedTuple):
 
 def claim(tx: Transaction, lease: Lease, instance_id: str) -> list[Instance]:
     """Claim one instance if it is due."""
-    return _claims(tx, tx.run(_CLAIM_ONE, **lease._asdict(), instance=instance_id).all())
+    return _claims(tx, tx.rows(_CLAIM_ONE, **lease._asdict(), instance=instance_id))
 
 
 def claim_ready(
     tx: Transaction, lease: Lease, queue: str, step_types: Collection[str], room: int
 ) -> list[Instance]:
     """Claim the oldest ready visits of these types, skipping those that others have locked."""
-    rows = tx.run(
+    rows = tx.rows(
         _CLAIM_READY, **lease._asdict(), on_queue=queue, step_types=list(step_types), room=room
     )
-    ids = rows.scalars().all()
-    return _claims(tx, tx.run(_READ_CLAIMED, instances=ids, token=lease.token).all() if ids else ())
+    return _claims(tx, sorted(rows, key=lambda row: row[len(_ORIGIN)]))
 
 
 def claimed_under(tx: Transaction, lease: Lease) -> list[Instance]:
@@ -139,7 +136,7 @@ def claimed_under(tx: Transaction, lease: Lease) -> list[Instance]:
     return _claims(tx, tx.run(_CLAIMED, token=lease.token, worker_id=lease.worker_id).all())
 
 
-def _claims(tx: Transaction, rows: Sequence[Row[Any]]) -> list[Instance]:
+def _claims(tx: Transaction, rows: Sequence[Sequence[Any]]) -> list[Instance]:
     if rows:
         tx.observe(rows[0][-1])
     return [from_row(row) for row in rows]

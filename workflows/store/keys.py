@@ -44,7 +44,7 @@ def insert_once(
 
     None means try again: the key had expired and is now free, or the insert's own guard failed.
     """
-    if tx.run(insert(tx.dialect), **values).first():
+    if tx.rows(insert(tx.dialect), **values):
         return str(values["id"])
     return holder(tx, table, values["digest"], kept) if values["digest"] else None
 

@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session, SessionTransaction
 from sqlalchemy.util.concurrency import await_, in_greenlet
 
 from .clock import Clock
+from .direct import Compiled
 from .sql import NOW
 
 log = logging.getLogger("stepwell")
@@ -19,6 +20,7 @@ log = logging.getLogger("stepwell")
 Action = Callable[[], object]
 
 _NOW = select(NOW)
+_COMPILED: dict[Executable, Compiled] = {}
 
 
 class Transaction:
@@ -55,6 +57,16 @@ class Transaction:
     def run(self, statement: Executable, /, **values: Any) -> CursorResult[Any]:
         self._sent = time.monotonic()
         return self.connection.execute(statement, values | self._time())
+
+    def rows(self, statement: Executable, /, **values: Any) -> Sequence[Sequence[Any]]:
+        """As `run`, for a hot statement that is built once. The rows have no column names."""
+        if not (self.own and self.dialect == "postgresql"):
+            return self.run(statement, **values).all()
+        self._sent = time.monotonic()
+        values |= self._time()
+        if statement not in _COMPILED:
+            _COMPILED[statement] = Compiled(statement, self.connection, list(values))
+        return _COMPILED[statement].rows(self.connection, values)
 
     def run_many(self, statement: Executable, rows: Sequence[Mapping[str, Any]]) -> None:
         if rows:

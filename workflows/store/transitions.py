@@ -83,10 +83,10 @@ def write(tx: Transaction, states: Sequence[State], runs: Sequence[StepRunRow]) 
     if tx.dialect == "postgresql":
         encode = msgspec.json.encode
         ids = [state.id for state in states]
-        rows = tx.run(
+        rows = tx.rows(
             _BATCH, instances=ids, states=encode(states).decode(), runs=encode(runs).decode()
         )
-        return {row.id: row.nudges for row in rows}
+        return {row[0]: row[1] for row in rows}
     tx.atomic()
     moved: dict[str, int] = {}
     for state in states:

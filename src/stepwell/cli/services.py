@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sys
 import warnings
 from typing import TYPE_CHECKING, Annotated, Any
@@ -27,7 +28,9 @@ def worker(context: typer.Context, quiet: Quiet = False, app: App = None) -> Non
     import celery
 
     # gevent and eventlet must patch the standard library before the engine is imported.
-    celery.maybe_patch_concurrency(["worker", *context.args])
+    # Celery's check does not understand -Pgevent written as one word.
+    spelled_out = [re.sub(r"^-P(?=.)", "--pool=", argument) for argument in context.args]
+    celery.maybe_patch_concurrency(["worker", *spelled_out])
     from celery import signals
 
     wf = open_app(context, app)
