@@ -17,7 +17,9 @@ PAGES = {
 }
 
 
-@pytest.mark.parametrize("page", ["python.md", "host-steps.md", "subjects.md", "testing.md"])
+@pytest.mark.parametrize(
+    "page", ["python.md", "host-steps.md", "subjects.md", "people.md", "testing.md"]
+)
 def test_a_pages_examples_run_in_order(page, tmp_path):
     code = "\n".join(re.findall(r"```python\n(.*?)```", PAGES[page], re.DOTALL))
     assert "assert " in code
@@ -31,7 +33,9 @@ def test_a_pages_examples_run_in_order(page, tmp_path):
 
 
 def test_every_setting_is_listed_with_its_default():
-    rows = dict(re.findall(r"^\| `([A-Z_]+[A-Z])` \| ([^|]+) \|", PAGES["settings.md"], re.MULTILINE))
+    rows = dict(
+        re.findall(r"^\| `([A-Z_]+[A-Z])` \| ([^|]+) \|", PAGES["settings.md"], re.MULTILINE)
+    )
     assert rows.keys() == {"APP", *map(str.upper, Settings.model_fields)}
     for name, field in Settings.model_fields.items():
         default = list(field.default) if isinstance(field.default, tuple) else field.default

@@ -268,6 +268,12 @@ def upgrade() -> None:
     )
 
     op.create_table(
+        "stepwell_paused_owners",
+        sa.Column("owner", sa.Text, nullable=False),
+        sa.PrimaryKeyConstraint("owner"),
+    )
+
+    op.create_table(
         "stepwell_refusals",
         sa.Column("id", sa.Text, nullable=False),
         sa.Column("task", sa.Text, nullable=False),

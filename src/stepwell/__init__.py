@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .workflows.language.errors import StepwellError as StepwellError
     from .workflows.language.fields import Field as Field
     from .workflows.language.validation import InvalidGraph as InvalidGraph
+    from .workflows.people.directory import User as User
     from .workflows.steps.context import StepContext as StepContext
 
 _HOMES = {
@@ -23,6 +24,7 @@ _HOMES = {
     "StepStatus": "workflows.engine.views",
     "StepwellError": "workflows.language.errors",
     "SubjectAdapter": "workflows.engine.sources",
+    "User": "workflows.people.directory",
     "Workflows": "api.workflows",
 }
 __all__ = list(_HOMES)

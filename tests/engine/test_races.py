@@ -579,7 +579,7 @@ def test_a_cancel_during_a_backoff_stops_the_retry_and_the_hook_sees_the_output(
 def test_a_cancel_around_a_childs_start_leaves_no_orphan(wf, harness, gate, monkeypatch, before):
     publish(wf, "child", chain(WAIT))
     parent = start(wf, CALL)
-    stop_at(monkeypatch, effects, "run_child", gate, before=before)
+    stop_at(monkeypatch, effects, "perform", gate, before=before)
     starting = in_thread(lambda: deliver(wf, parent))
     gate.wait()
     wf.instances.cancel(parent)
@@ -592,7 +592,7 @@ def test_a_cancel_around_a_childs_start_leaves_no_orphan(wf, harness, gate, monk
 def test_a_child_that_ends_before_its_parent_waits_lets_it_go_on(wf, gate, monkeypatch):
     publish(wf, "child", chain())
     parent = start(wf, CALL)
-    stop_at(monkeypatch, effects, "run_child", gate)
+    stop_at(monkeypatch, effects, "perform", gate)
     starting = in_thread(lambda: deliver(wf, parent))
     gate.wait()
     deliver(wf, wf.instances.list(parent=parent)[0].id)

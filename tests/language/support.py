@@ -59,6 +59,12 @@ class App:
     def definition(self, key):
         return self.definitions.get(key)
 
+    def names(self, kind):
+        return None
+
+    def allows(self, step_type):
+        return True
+
     def validate(self, document, subject_type="order", **options):
         return validate(document, subject_type=subject_type, lookup=self, limits=LIMITS, **options)
 

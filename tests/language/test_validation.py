@@ -63,7 +63,6 @@ FAULTS = [
         changed(graph_of(), edges=[{"from": "start", "to": "don"}]),
     ),
     ("unknown_node_type", None, 'mean "delay"?', graph_of("dealy")),
-    ("unknown_node_type", None, 'does not have "approval" nodes', graph_of("approval")),
     (
         "adapter_missing",
         None,
@@ -234,8 +233,8 @@ FAULTS = [
     (
         "invalid_config",
         "/escalations/0/actions/0/type",
-        'does not have the "notify"',
-        escalating(type="notify"),
+        'mean "start_workflow"?',
+        escalating(type="start_flow"),
     ),
     (
         "missing_child_input",

@@ -25,6 +25,7 @@ class Validator:
     owner: str
     transaction: Callable[[], AbstractContextManager[Transaction]]
     unsaved: Mapping[str, ChildDefinition] = field(default_factory=dict)
+    _names: dict[str, Collection[str] | None] = field(default_factory=dict)
 
     def validate(self, graph: Any, subject_type: str | None, key: str | None) -> Report:
         return validation.validate(
@@ -66,3 +67,15 @@ class Validator:
                 return None
             graph = row.version_id and definitions.version(tx, row.version_id).graph
         return ChildDefinition(row.subject_type or None, graph)
+
+    def names(self, kind: str) -> Collection[str] | None:
+        if kind not in self._names:
+            source = self.runtime.names.get(kind)
+            self._names[kind] = source and source(self.transaction, self.owner)
+        return self._names[kind]
+
+    def allows(self, step_type: str) -> bool:
+        """Every graph needs a trigger and an end, and an app-wide one is the host's own."""
+        rule = self.runtime.allows_step
+        exempt = not self.owner or step_type in ("trigger", "end")
+        return rule is None or exempt or bool(rule(step_type, self.owner))

@@ -62,10 +62,15 @@ def command(runtime: Runtime, tx: Transaction, instance: Instance, given: c.Comm
     apply(runtime, tx, [decide(program, *instance, given, tx.now())])
 
 
-def enqueue(runtime: Runtime, tx: Transaction, entries: list[tuple[str, dict[str, Any]]]) -> None:
-    """Put work in the outbox, to be delivered at least once if `tx` commits."""
-    if entries:
-        outbox.add(tx, entries)
+def enqueue(
+    runtime: Runtime,
+    tx: Transaction,
+    entries: list[tuple[str, dict[str, Any]]],
+    at: datetime | None = None,
+) -> None:
+    """Put work in the outbox, to be delivered at least once if `tx` commits: now, or from `at`."""
+    outbox.add(tx, entries, at)
+    if entries and at is None:
         tx.after_commit(lambda: runtime.dispatcher.send_outbox())
 
 

@@ -62,19 +62,21 @@ class Attempt:
 
     def scope(self) -> Scope:
         origin = self.origin
-        return Scope(
+        return self.runtime.scope(
             self.program.graph,
             self.runtime.clock.now(),
+            self.reader,
+            origin.owner,
             input=origin.input,
             trigger=origin.trigger,
             starter=origin.starter,
             subject=self.subject,
-            owner=self._owner,
             output=self._output,
         )
 
     def context(self) -> StepContext:
         origin, state = self.origin, self.state
+        acts_for_user = self.program.graph.actor == "on_behalf_of"
         return StepContext(
             self.scope(),
             self.node,
@@ -87,18 +89,19 @@ class Attempt:
             subject_type=origin.subject_type or None,
             subject_id=origin.subject_id or None,
             owner=origin.owner or None,
-            actor=origin.starter if self.program.graph.actor == "on_behalf_of" else None,
+            actor=origin.starter if acts_for_user else self.runtime.settings.system_user,
         )
+
+    def authorize(self, ability: str, ctx: StepContext) -> None:
+        """Before each side effect. A guard refuses by raising."""
+        for guard in self.runtime.guards:
+            guard(self, ability, ctx)
 
     def call(self, hook: Callable[[StepContext], Any], ctx: StepContext) -> Any:
         result = hook(ctx)
         if inspect.isawaitable(result):
             return self.runtime.local(Loop).wait_for(result, self.timeout)
         return result
-
-    def _owner(self) -> Subject | None:
-        with self.runtime.database.explaining(host_code=True):
-            return self.runtime.subjects.load_owner(self.reader, self.origin.owner)
 
     def _output(self, node_id: str) -> dict[str, Any] | None:
         if node_id == self.program.graph.trigger.id:

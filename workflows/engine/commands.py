@@ -6,7 +6,7 @@ from typing import Any
 
 from ..steps.results import Complete, End, Signal
 from ..store.instances import Lease
-from ..store.rows import Failure, Origin, State, StepRunRow, Subscription, Waiting
+from ..store.rows import Escalation, Failure, Origin, State, StepRunRow, Subscription, Waiting
 
 
 @dataclass(slots=True)
@@ -34,6 +34,7 @@ class Waits:
     wait: Waiting
     input: dict[str, Any] | None
     output: dict[str, Any]
+    escalation: Escalation | None  # the first level, if the chain begins now
 
 
 @dataclass(slots=True)
@@ -49,11 +50,19 @@ class Fired:
 @dataclass(slots=True)
 class StillWaiting:
     declined: list[str]  # events that `where` turned down
+    escalation: Escalation | None
+
+
+@dataclass(slots=True)
+class Held:
+    """The owner is paused, so the wait sleeps until it is nudged."""
 
 
 @dataclass(slots=True)
 class Escalated:
     failed: Failed | None
+    output: dict[str, Any]
+    following: Escalation
 
 
 @dataclass(slots=True)
@@ -91,7 +100,7 @@ class Retry:
     """An operator gives the failed step a fresh budget of attempts."""
 
 
-Outcome = Completed | Failed | Waits | Fired | StillWaiting | Escalated | PutBack
+Outcome = Completed | Failed | Waits | Fired | StillWaiting | Held | Escalated | PutBack
 Command = Outcome | Begin | Hold | Release | Lost | Cancel | Retry
 
 

@@ -175,26 +175,30 @@ class _Decision:
         state.status, state.wait, state.signal = "waiting", wait, None
         state.live_input, state.live_output = state.live_input or command.input, command.output
         state.running = False
-        if state.escalation is None and self.node.escalations:
-            self._schedule_escalation(1, state.first_started_at or state.started_at or self.now)
+        state.escalation = state.escalation or command.escalation
         self._announce("instance.waiting", event=wait.event)
         if wait.subscription:
             # The worker goes on: what it looks for after this commit, nothing can slip past.
             self._write(c.Subscribe(wait.subscription))
         else:
-            self.still_waiting(c.StillWaiting([]))
+            self.still_waiting(c.StillWaiting([], None))
 
     def still_waiting(self, command: c.StillWaiting) -> None:
         state, wait = self.state, self.state.wait
         assert wait is not None
         state.status, state.wait, state.alone = "waiting", replace(wait, probed=True), False
         state.first_attempt = state.attempt  # errors days apart do not add up
+        state.escalation = state.escalation or command.escalation
         if command.declined:
             self._write(c.DeclineEvents(command.declined))
         poll_at = wait.poll and self._after(self.now, wait.poll)
         escalate_at = state.escalation.due_at if state.escalation else None
         times = (wait.until, wait.timeout_at, poll_at, escalate_at)
         _let_go(self.state, min(filter(None, times), default=None))
+
+    def held(self, _: c.Held) -> None:
+        self.state.status = "waiting"
+        _let_go(self.state, None)
 
     def fired(self, command: c.Fired) -> None:
         state = self.state
@@ -226,12 +230,8 @@ class _Decision:
             actions = self.node.escalations[current.level - 1]["actions"]
             kinds = [action["type"] for action in actions]
             self._announce("escalation.triggered", level=current.level, actions=kinds)
-        self._schedule_escalation(current.level + 1, self.now)
-
-    def _schedule_escalation(self, level: int, since: datetime) -> None:
-        levels = self.node.escalations
-        due_at = self._after(since, levels[level - 1]["after"]) if level <= len(levels) else None
-        self.state.escalation = Escalation(level, due_at)
+        state.escalation = command.following
+        state.live_output = (state.live_output or {}) | command.output
 
     def _after(self, start: datetime, duration: Any) -> datetime:
         return Scope(self.program.graph, self.now, input={}, trigger={}).after(start, duration)
@@ -288,8 +288,6 @@ class _Decision:
         if state.wait and state.wait.subscription:
             state.wait = replace(state.wait, probed=False)
             self._write(c.Subscribe(state.wait.subscription))
-        if state.wait and self.node.escalations:
-            self._schedule_escalation(1, self.now)
         _let_go(self.state, self.now)
         self._announce("instance.retried")
 
@@ -350,6 +348,7 @@ _RULES: dict[type, Any] = {
     c.Failed: _Decision.failed,
     c.Waits: _Decision.waits,
     c.StillWaiting: _Decision.still_waiting,
+    c.Held: _Decision.held,
     c.Fired: _Decision.fired,
     c.Escalated: _Decision.escalated,
     c.Hold: _Decision.hold,

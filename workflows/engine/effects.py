@@ -2,42 +2,66 @@
 
 from typing import Any
 
+import msgspec
 from sqlalchemy import Row
 from sqlalchemy.orm import Session
 
 from ..language.errors import StepwellError
 from ..language.jsondata import plain_object
-from ..steps.results import Complete, SetField, StartChild, Wait
+from ..steps.results import Complete, Effect, Fail, SetField, StartChild, Wait
 from ..store.instances import Instance
 from ..store.rows import subject_key
+from ..store.transaction import Transaction
 from . import commands as c
 from . import matching, starts
 from .attempt import Attempt
+from .runtime import Runtime
 from .sources import Reader
 
 
-def set_field(attempt: Attempt, effect: SetField) -> Complete:
-    runtime, origin = attempt.runtime, attempt.origin
+class _Failed(Exception):
+    """Rolls the transaction back, so that a retry performs the effects again."""
 
-    def write(session: Session) -> None:
+    def __init__(self, result: Fail) -> None:
+        self.result = result
+
+
+def install(runtime: Runtime) -> None:
+    runtime.performers |= {SetField: _set_field, StartChild: _start_child}
+
+
+def perform(attempt: Attempt, key: str, effects: list[Effect]) -> Complete | Wait | Fail:
+    """Perform all in one transaction, once for `key`. Gives the last result, with every output."""
+    runtime = attempt.runtime
+
+    def write(session: Session) -> Any:
         tx = runtime.database.join(session)
-        source = runtime.subjects.source(origin.subject_type)
-        source.write(Reader(runtime.database, tx), origin.subject_id, effect.name, effect.value)
-        subject = subject_key(origin.subject_type, origin.subject_id)
-        matching.poke(runtime, tx, c.SUBJECT_CHANGED, subject)
+        output: dict[str, Any] = {}
+        for effect in effects:
+            result = runtime.performers[type(effect)](attempt, tx, effect)
+            if isinstance(result, Fail):
+                raise _Failed(result)
+            result.output = output = output | result.output
+        return {"waits": isinstance(result, Wait), "result": msgspec.to_builtins(result)}
 
-    attempt.ledger.run(f"field:{attempt.state.node}:{attempt.state.visit}", write)
+    state = attempt.state
+    try:
+        stored = attempt.ledger.run(f"{key}:{state.node}:{state.visit}", write)
+    except _Failed as failed:
+        return failed.result
+    kind: type[Complete | Wait] = Wait if stored["waits"] else Complete
+    return msgspec.convert(stored["result"], kind)
+
+
+def _set_field(attempt: Attempt, tx: Transaction, effect: SetField) -> Complete:
+    runtime, origin = attempt.runtime, attempt.origin
+    source = runtime.subjects.source(origin.subject_type)
+    source.write(Reader(runtime.database, tx), origin.subject_id, effect.name, effect.value)
+    matching.poke(runtime, tx, c.SUBJECT_CHANGED, subject_key(source.name, origin.subject_id))
     return Complete(output=effect.output)
 
 
-def run_child(attempt: Attempt, effect: StartChild) -> Complete | Wait:
-    key = f"child:{attempt.state.node}:{attempt.state.visit}"
-    child = attempt.ledger.run(key, lambda session: start_child(attempt, session, effect))
-    output = {"instance": child}
-    return Wait(child=child, output=output) if effect.wait else Complete("started", output)
-
-
-def start_child(attempt: Attempt, session: Session, effect: StartChild) -> str:
+def _start_child(attempt: Attempt, tx: Transaction, effect: StartChild) -> Complete | Wait:
     runtime, origin, settings = attempt.runtime, attempt.origin, attempt.runtime.settings
     if origin.depth >= settings.max_depth:
         raise StepwellError(
@@ -45,7 +69,6 @@ def start_child(attempt: Attempt, session: Session, effect: StartChild) -> str:
             f"{effect.definition} would be a child at depth {origin.depth + 1};"
             f" the limit is {settings.max_depth} (STEPWELL_MAX_DEPTH)",
         )
-    tx = runtime.database.join(session)
     reader = Reader(runtime.database, tx)
 
     owner = origin.owner
@@ -78,4 +101,5 @@ def start_child(attempt: Attempt, session: Session, effect: StartChild) -> str:
         raise StepwellError(
             "child_not_started", f"{effect.definition} was skipped ({started.skipped})"
         )
-    return started.id
+    output = {"instance": started.id}
+    return Wait(child=started.id, output=output) if effect.wait else Complete("started", output)

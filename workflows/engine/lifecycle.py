@@ -9,8 +9,10 @@ import msgspec
 from msgspec.structs import replace
 
 from ..language.errors import StepwellError, did_you_mean
+from ..steps.results import Effect
 from ..store import instances
 from ..store.transaction import Transaction
+from . import effects
 from .apply import enqueue
 from .attempt import Attempt
 from .loop import Loop
@@ -126,4 +128,5 @@ def call_cancel_hook(runtime: Runtime, payload: dict[str, Any]) -> None:
         except StepwellError as error:  # the subject's going may be the very reason
             if error.code not in ("subject_missing", "owner_mismatch"):
                 raise
-        attempt.call(step.cancel, attempt.context())
+        if isinstance(effect := attempt.call(step.cancel, attempt.context()), Effect):
+            effects.perform(attempt, "cancel", [effect])

@@ -55,16 +55,26 @@ def poke(runtime: Runtime, tx: Transaction, name: str, subject: str) -> None:
     tx.after_commit(lambda: match(runtime, event_id))
 
 
+def tell(
+    runtime: Runtime, tx: Transaction, instance_id: str, name: str, payload: dict[str, Any]
+) -> None:
+    """Store a feature's signal for one instance. Its name begins with "@", as no caller's can."""
+    tx.atomic()
+    event_id = store(runtime, tx, new_id(), name, target_id=instance_id, payload=payload)
+    events.offer(tx, event_id, [instance_id])
+    tx.after_commit(lambda: match(runtime, event_id))
+
+
 def match(runtime: Runtime, event_id: str) -> int:
     """Gives the number of sleeping instances that the event woke."""
     with runtime.database.open() as tx:
         event = events.lock_unmatched(tx, event_id)
         if event is None:
             return 0
-        if event.name.startswith("@"):
+        if event.name == _LOCKED or (event.name.startswith("@") and not event.target_id):
             events.discard(tx, event.id)
             if event.name == _LOCKED:
-                return _nudge(runtime, tx, [event.target_id], event.chain + 1)
+                return nudge(runtime, tx, [event.target_id], event.chain + 1)
             return wake(runtime, tx, event.name, event.subject)
         if event.target_id:
             waiting = [event.target_id] if events.is_awaited(tx, event) else []
@@ -78,15 +88,15 @@ def match(runtime: Runtime, event_id: str) -> int:
                     )
             events.offer(tx, event.id, waiting)
         events.mark_matched(tx, event.id)
-        return _nudge(runtime, tx, waiting)
+        return nudge(runtime, tx, waiting)
 
 
 def wake(runtime: Runtime, tx: Transaction, name: str, subject: str) -> int:
     """What a poke comes to, for a change that has committed already."""
-    return _nudge(runtime, tx, events.waiters(tx, Subscription(name, "", subject)))
+    return nudge(runtime, tx, events.waiters(tx, Subscription(name, "", subject)))
 
 
-def _nudge(runtime: Runtime, tx: Transaction, instance_ids: list[str], tries: int = 1) -> int:
+def nudge(runtime: Runtime, tx: Transaction, instance_ids: list[str], tries: int = 1) -> int:
     """An instance that is locked gets an event of its own, to be nudged as soon as it is free."""
     if not instance_ids:
         return 0

@@ -6,7 +6,7 @@ from ..language.errors import StepwellError
 from ..store import instances
 from ..store.instances import Instance, Line
 from ..store.transaction import Transaction
-from . import apply
+from . import apply, pauses
 from . import commands as c
 from .runtime import Runtime
 
@@ -62,6 +62,7 @@ def _cancel_children(runtime: Runtime, tx: Transaction, parent_id: str, which: C
 
 def retry(runtime: Runtime, tx: Transaction, instance_id: str) -> None:
     origin = find(tx, instance_id, None).origin
+    pauses.refuse_if_paused(tx, origin.owner)
     others = []
     if runtime.program(tx, origin.version_id).graph.one_per_subject:
         others = instances.lock_line(tx, Line.of(origin))

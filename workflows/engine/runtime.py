@@ -1,17 +1,23 @@
 """Everything that tasks and features need of one configured engine."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from sqlalchemy import URL
 from sqlalchemy.orm import Session
 
+from ..language.calendars import Calendar
 from ..language.errors import StepwellError
-from ..language.graph import compile_graph
+from ..language.graph import Graph, compile_graph
+from ..language.scope import Scope
 from ..steps.catalogue import Catalogue
+from ..steps.context import StepContext
+from ..steps.results import Complete, Fail, Wait
 from ..store import definitions
 from ..store.connect import Tuning
 from ..store.database import Caller, Database
@@ -19,9 +25,14 @@ from ..store.rows import Hint
 from ..store.transaction import Transaction
 from .program import Program
 from .settings import Settings
+from .sources import Reader, Subject
 from .subjects import Subjects
 
 T = TypeVar("T")
+
+Opener = Callable[[], AbstractContextManager[Transaction]]
+# For validation: the names of one kind that an owner's graphs may use, or None for no adapter.
+Names = Callable[[Opener, str], Collection[str] | None]
 
 _PROGRAMS_KEPT = 2000
 
@@ -65,6 +76,16 @@ class Runtime:
         self.subjects = Subjects()
         self.listeners: dict[str, list[Callable[[Any], object]]] = {}
         self.deliveries: dict[str, Callable[[Runtime, dict[str, Any]], None]] = {}
+        # What features add. A performer is called as (attempt, transaction, effect), and gives
+        # Complete, Wait or Fail; a guard as (attempt, ability, ctx), and refuses by raising.
+        self.performers: dict[type, Callable[[Any, Transaction, Any], Complete | Wait | Fail]] = {}
+        self.guards: list[Callable[[Any, str, StepContext], None]] = []
+        self.names: dict[str, Names] = {}
+        self.forms: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {}
+        self.find_calendar: Callable[[Reader, str, str], Calendar | None] | None = None
+        self.knows_user: Callable[[str, str], bool] = lambda user, owner: True
+        self.allows_step: Callable[[str, str], object] | None = None
+        self._features: dict[object, Any] = {}
         self.owner_context: Callable[[str], AbstractContextManager[object]] | None = None
         self._programs: dict[str, Program] = {}
         self._locals: dict[tuple[int, object], Any] = {}
@@ -96,6 +117,21 @@ class Runtime:
                 self._programs.clear()
             self._programs[version_id] = program
         return program
+
+    def scope(self, graph: Graph, now: datetime, reader: Reader, owner: str, **data: Any) -> Scope:
+        """A `Scope` that can reach the owner's fields and calendars."""
+
+        def load_owner() -> Subject | None:
+            with self.database.explaining(host_code=True):
+                return self.subjects.load_owner(reader, owner)
+
+        calendars = self.find_calendar and partial(self.find_calendar, reader, owner)
+        return Scope(graph, now, owner=load_owner, calendars=calendars, **data)
+
+    def feature(self, kind: Callable[["Runtime"], T]) -> T:
+        """This runtime's one `kind(runtime)`, in which a feature keeps what the host registers."""
+        made: T = self._features.get(kind) or self._features.setdefault(kind, kind(self))
+        return made
 
     def acting_for(self, owner: str) -> AbstractContextManager[object]:
         return self.owner_context(owner) if owner and self.owner_context else nullcontext()

@@ -11,7 +11,7 @@ from ..language.conditions import holds
 from ..language.errors import StepwellError
 from ..language.schedule import Schedule, schedule_of
 from ..language.scope import Scope
-from ..store import definitions
+from ..store import definitions, owners
 from ..store.connect import DatabaseUnavailable
 from ..store.transaction import Transaction
 from . import starts
@@ -59,8 +59,10 @@ def _take(runtime: Runtime, tx: Transaction, definition: Row[Any]) -> None:
         run = [last] if schedule.missed == "latest" or now - last <= _ON_TIME else []
         if not run:
             definitions.record_slot(tx, definition.id, last, "skipped")
+    paused = bool(definition.owner) and owners.is_paused(tx, definition.owner)
     for slot in run:
-        definitions.record_slot(tx, definition.id, slot, "started")
+        definitions.record_slot(tx, definition.id, slot, "skipped" if paused else "started")
+    run = [] if paused else run
     definitions.change(tx, definition.id, next_slot_at=schedule.after(last))
     enqueue(runtime, tx, [("slot", {"definition": definition.id, "at": at}) for at in run])
 
@@ -142,14 +144,9 @@ class _Slot:
         return in_effect is not None and bool(in_effect.id == self.definition.id)
 
     def _scope(self, subject: Subject) -> Scope:
-        return Scope(
-            self.program.graph,
-            self.runtime.clock.now(),
-            input={},
-            trigger=self.trigger,
-            subject=subject,
-            owner=lambda: self.runtime.subjects.load_owner(self.reader, subject.owner),
-        )
+        graph, now = self.program.graph, self.runtime.clock.now()
+        data = {"input": {}, "trigger": self.trigger, "subject": subject}
+        return self.runtime.scope(graph, now, self.reader, subject.owner, **data)
 
     def start(self, subject: Subject | None) -> None:
         request = starts.Start(
@@ -165,5 +162,5 @@ class _Slot:
                 starts.start(self.runtime, tx, self.reader, request)
         except DatabaseUnavailable:
             raise
-        except StepwellError as error:  # it was retired or republished in the middle of the slot
+        except StepwellError as error:  # a paused owner, or a retirement in mid-slot
             log.warning("The slot %s did not start %s: %s", request.key, request.definition, error)

@@ -5,7 +5,14 @@ from pathlib import Path
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, field_validator
+from pydantic import (
+    Field,
+    IPvAnyNetwork,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ..language.errors import StepwellError, did_you_mean
@@ -34,6 +41,13 @@ class Settings(BaseSettings, Limits, frozen=True):  # type: ignore[misc]
     backoff: tuple[NonNegativeInt, ...] = Field(default=(30, 120, 600), min_length=1)
     jitter: float = Field(default=0.1, ge=0, le=1)
     key_days: int = Field(default=30, ge=1, le=36_500)
+    system_user: str | None = None
+    public_url: str | None = None
+    secret_key: str | None = Field(default=None, min_length=32, repr=False)
+    link_days: int = Field(default=7, ge=1, le=365)
+    webhook_window: int = Field(default=300, ge=1)
+    webhook_timeout: float = Field(default=15, gt=0, le=300)
+    allowed_networks: tuple[IPvAnyNetwork, ...] = ()
     on_subject_deleted: Literal["cancel", "keep"] = "cancel"
 
     @field_validator("timezone")

@@ -10,13 +10,12 @@ from ..language.conditions import holds
 from ..language.errors import StepwellError, did_you_mean
 from ..language.inputs import check_input
 from ..language.names import check_definition_key
-from ..language.scope import Scope
 from ..store import definitions, instances
 from ..store.instances import Instance, Line
 from ..store.keys import digest, new_id
 from ..store.rows import Hint
 from ..store.transaction import Transaction
-from . import operations
+from . import operations, pauses
 from .program import Program
 from .runtime import CAUSE, Runtime
 from .settings import QUEUE
@@ -124,7 +123,9 @@ def _start_version(
     program = runtime.program(tx, definition.version_id)
     graph, subject = program.graph, request.subject
     _check(program, definition, request)
-    given = check_input(graph, request.input) if request.kind == "manual" else {}
+    if request.parent is None:  # a running parent goes on
+        pauses.refuse_if_paused(tx, request.owner)
+    given = _input(runtime, program, request) if request.kind == "manual" else {}
     if not _condition_holds(runtime, tx, reader, program, request, given):
         return Started(None, created=False, skipped="condition_false")
 
@@ -192,6 +193,21 @@ def _check(program: Program, definition: Row[Any], request: Start) -> None:
         )
 
 
+def _input(runtime: Runtime, program: Program, request: Start) -> dict[str, Any]:
+    graph = program.graph
+    if (form := graph.trigger.config.get("form")) is not None:
+        if form not in runtime.forms:
+            raise StepwellError("unknown_form", f'this process has no form "{form}"')
+        return runtime.forms[form](request.input)
+    given = check_input(graph, request.input)
+    for name, declared in graph.inputs.items():
+        user = given.get(name) if declared.field.type == "party" else None
+        if user is not None and not runtime.knows_user(str(user), request.owner):
+            message = f'{name}: there is no user "{user}"'
+            raise StepwellError("invalid_trigger_input", message, {name: message})
+    return given
+
+
 def _condition_holds(
     runtime: Runtime,
     tx: Transaction,
@@ -203,14 +219,15 @@ def _condition_holds(
     condition = program.graph.trigger.config.get("condition")
     if condition is None:
         return True
-    scope = Scope(
+    scope = runtime.scope(
         program.graph,
         tx.now(),
+        reader,
+        request.owner,
         input=given,
         trigger=request.trigger,
         starter=request.user,
         subject=request.subject,
-        owner=lambda: runtime.subjects.load_owner(reader, request.owner),
     )
     with runtime.acting_for(request.owner):
         return holds(condition, scope)

@@ -7,10 +7,10 @@ from ..language.errors import StepwellError
 from ..language.jsondata import loggable, plain_object, printable
 from ..steps.context import StepContext
 from ..steps.contract import StepType
-from ..steps.results import Complete, End, Fail, Result, SetField, StartChild, Wait
+from ..steps.results import Complete, Effect, End, Fail, Result, Wait
 from ..store.connect import DatabaseUnavailable
 from . import commands as c
-from . import effects, failures, waits
+from . import effects, failures, pauses, waits
 from .attempt import Attempt
 from .decide import timed_out
 from .loop import OutOfTime
@@ -23,12 +23,16 @@ def execute(attempt: Attempt, step: StepType) -> c.Outcome:
     outcome: c.Outcome
     try:
         with attempt.entered():
+            if attempt.state.wait and pauses.holds(attempt.runtime, attempt.origin.owner):
+                return c.Held()
             if attempt.node.type not in ("trigger", "end"):
                 attempt.load_subject()
             if attempt.state.wait:
                 return waits.probe(attempt, attempt.state.wait)
             ctx = attempt.context()
             logged = _logged_input(attempt, ctx)
+            if not step.pure:
+                attempt.authorize(step.key, ctx)
             result: Result = attempt.call(step.resume if attempt.state.signal else step.handle, ctx)
             if attempt.reader.has_changes and not isinstance(result, Fail):
                 raise StepwellError(
@@ -57,10 +61,8 @@ def _logged_input(attempt: Attempt, ctx: StepContext) -> dict[str, Any] | None:
 
 
 def _command(attempt: Attempt, result: Result, logged: dict[str, Any] | None) -> c.Outcome:
-    if isinstance(result, SetField):
-        result = effects.set_field(attempt, result)
-    elif isinstance(result, StartChild):
-        result = effects.run_child(attempt, result)
+    if isinstance(result, Effect):
+        result = effects.perform(attempt, type(result).__name__, [result])
     if isinstance(result, Complete):
         if not isinstance(result.outcome, str):
             kind = type(result.outcome).__name__
@@ -70,7 +72,8 @@ def _command(attempt: Attempt, result: Result, logged: dict[str, Any] | None) ->
     if isinstance(result, End):
         return c.Completed(result, logged)
     if isinstance(result, Wait):
-        return c.Waits(waits.waiting_for(attempt, result), logged, _output(attempt, result.output))
+        wait, output = waits.waiting_for(attempt, result), _output(attempt, result.output)
+        return c.Waits(wait, logged, output, waits.first_escalation(attempt))
     assert isinstance(result, Fail)
     return failures.from_result(result, attempt.runtime.settings)
 

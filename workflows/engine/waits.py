@@ -7,14 +7,12 @@ facts here, so an event, a timeout and an escalation that coincide are settled i
 from datetime import datetime
 from itertools import takewhile
 
-from sqlalchemy.orm import Session
-
 from ..language.conditions import holds
 from ..language.correlation import wait_correlation
-from ..steps.results import Signal, StartChild, Wait
+from ..steps.results import Fail, Signal, Wait
 from ..store import events, instances
 from ..store.connect import DatabaseUnavailable
-from ..store.rows import ANY_SUBJECT, Subscription, Waiting, subject_key
+from ..store.rows import ANY_SUBJECT, Escalation, Subscription, Waiting, subject_key
 from ..store.transaction import Transaction
 from . import commands as c
 from . import effects, failures
@@ -71,7 +69,7 @@ def probe(attempt: Attempt, wait: Waiting) -> c.Outcome:
     escalation = attempt.state.escalation
     if escalation and escalation.due_at and escalation.due_at <= now:
         return _escalate(attempt, escalation.level)
-    return c.StillWaiting(declined)
+    return c.StillWaiting(declined, first_escalation(attempt))
 
 
 def _event(
@@ -123,20 +121,37 @@ def _turn(attempt: Attempt, tx: Transaction, wait: Waiting) -> c.Fired | None:
     return c.Fired(Signal("turn"), tx.clock.stamp(freed_at) if wait.probed else freed_at)
 
 
+def first_escalation(attempt: Attempt) -> Escalation | None:
+    """Counted from the start of the visit's first attempt, or of the first after a manual retry."""
+    state = attempt.state
+    if state.escalation or not attempt.node.escalations:
+        return None
+    return _level(attempt, 1, state.first_started_at or state.started_at)
+
+
+def _level(attempt: Attempt, level: int, since: datetime | None) -> Escalation:
+    levels, scope = attempt.node.escalations, attempt.scope()
+    if level > len(levels):
+        return Escalation(level, None)
+    return Escalation(level, scope.after(since or scope.now, levels[level - 1]["after"]))
+
+
 def _escalate(attempt: Attempt, level: int) -> c.Escalated:
     """A level's actions commit together or not at all, and only while the step still waits."""
-    state, ctx = attempt.state, attempt.context()
-
-    def act(session: Session) -> None:
-        for config in attempt.node.escalations[level - 1]["actions"]:
-            effect = attempt.runtime.catalogue.action(config["type"]).effect(config, ctx)
-            assert isinstance(effect, StartChild)
-            effects.start_child(attempt, session, effect)
-
+    runtime, ctx = attempt.runtime, attempt.context()
+    following = _level(attempt, level + 1, None)
     try:
-        attempt.ledger.run(f"escalation:{state.node}:{state.visit}:{state.retries}:{level}", act)
+        wanted = []
+        for config in attempt.node.escalations[level - 1]["actions"]:
+            attempt.authorize(config["type"], ctx)
+            wanted.append(runtime.catalogue.action(config["type"]).effect(config, ctx))
+        result = effects.perform(attempt, f"escalation:{attempt.state.retries}:{level}", wanted)
     except DatabaseUnavailable:
         raise
     except Exception as error:
-        return c.Escalated(failures.from_exception(error, attempt.runtime.settings))
-    return c.Escalated(None)
+        return c.Escalated(failures.from_exception(error, runtime.settings), {}, following)
+    if isinstance(result, Fail):
+        return c.Escalated(failures.from_result(result, runtime.settings), {}, following)
+    # An action that belongs to this step type, such as a reassignment, updates the step's output.
+    updates = result.output.get("step_output", {})
+    return c.Escalated(None, updates, following)

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Protocol
 from zoneinfo import ZoneInfo, available_timezones
 
-from .errors import StepwellError, did_you_mean
+from .errors import StepwellError
 from .jsondata import shown
 
 DEFAULT_CALENDAR = "weekdays"
@@ -37,7 +37,7 @@ class Weekdays:
         return ((opens.astimezone(UTC), (opens + timedelta(days=1)).astimezone(UTC)),)
 
 
-_CALENDARS: dict[str, Callable[[ZoneInfo], Calendar]] = {DEFAULT_CALENDAR: Weekdays}
+Calendars = Callable[[str], Calendar | None]
 
 
 @cache
@@ -46,11 +46,11 @@ def zone_names() -> Collection[str]:
     return available_timezones() - {"localtime"}
 
 
-def find_calendar(name: str, zone: ZoneInfo) -> Calendar:
-    if name not in _CALENDARS:
-        hint = did_you_mean(name, _CALENDARS) or f"; known: {', '.join(_CALENDARS)}"
-        raise StepwellError("calendar_missing", f"there is no calendar {shown(name)}{hint}")
-    return _CALENDARS[name](zone)
+def find_calendar(name: str, zone: ZoneInfo, others: Calendars | None) -> Calendar:
+    found = Weekdays(zone) if name == DEFAULT_CALENDAR else others and others(name)
+    if found is None:
+        raise StepwellError("calendar_missing", f"there is no calendar {shown(name)}")
+    return found
 
 
 def add_open_days(calendar: Calendar, start: datetime, days: int) -> datetime:

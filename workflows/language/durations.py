@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import isodate
 
-from .calendars import add_open_days, add_open_time, find_calendar
+from .calendars import Calendars, add_open_days, add_open_time, find_calendar
 from .errors import StepwellError, did_you_mean
 from .jsondata import shown
 
@@ -48,12 +48,18 @@ class Duration:
         """About how long it lasts: enough to tell its sign, or to hold it against a bound."""
         return timedelta(days=self.years * 365 + self.months * 30 + self.days) + self.time
 
-    def after(self, start: datetime, zone: ZoneInfo, default_calendar: str) -> datetime:
+    def after(
+        self,
+        start: datetime,
+        zone: ZoneInfo,
+        default_calendar: str,
+        calendars: Calendars | None = None,
+    ) -> datetime:
         """`start` plus this duration, in UTC."""
         try:
             instant = start.astimezone(UTC)
             if self.business:
-                calendar = find_calendar(self.calendar or default_calendar, zone)
+                calendar = find_calendar(self.calendar or default_calendar, zone, calendars)
                 instant = add_open_days(calendar, instant, self.days)
                 return add_open_time(calendar, instant, self.time)
             if self.years or self.months or self.days:

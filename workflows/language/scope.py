@@ -5,6 +5,7 @@ from copy import copy
 from datetime import datetime
 from typing import Any
 
+from .calendars import Calendars
 from .durations import out_of_range, parse_duration
 from .fields import Record, read_value
 from .graph import Graph
@@ -21,6 +22,7 @@ class Scope:
     """
 
     __slots__ = (
+        "_calendars",
         "_event",
         "_load_owner",
         "_output",
@@ -46,6 +48,7 @@ class Scope:
         owner: Callable[[], Record | None] | None = None,
         output: Callable[[str], dict[str, Any] | None] | None = None,
         payload: dict[str, Any] | None = None,
+        calendars: Calendars | None = None,
     ) -> None:
         self.graph = graph
         self.now = now
@@ -57,6 +60,7 @@ class Scope:
         self._owner: Record | None = None
         self._output = output
         self._payload = payload
+        self._calendars = calendars
         self._event: dict[str, Any] | None = None
 
     def with_event(self, payload: dict[str, Any]) -> "Scope":
@@ -122,7 +126,9 @@ class Scope:
 
     def after(self, start: datetime, duration: object) -> datetime:
         """`start` plus a graph's duration, counted in its zone and calendar, in UTC."""
-        return parse_duration(duration).after(start, self.graph.zone, self.graph.calendar)
+        return parse_duration(duration).after(
+            start, self.graph.zone, self.graph.calendar, self._calendars
+        )
 
     def _record(self, root: str) -> Record | None:
         if root == "subject":

@@ -1,6 +1,6 @@
 """The step types and escalation actions that graphs may use."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..language.errors import StepwellError
@@ -63,7 +63,7 @@ class Catalogue:
             raise StepwellError("escalation_action_taken", message)
         self.actions[action.key] = action
 
-    def export(self) -> dict[str, Any]:
+    def export(self, allows: Callable[[str], bool] = lambda step_type: True) -> dict[str, Any]:
         """All that an editor needs, as JSON. Each config schema stands alone."""
         return {
             "types": [
@@ -78,8 +78,13 @@ class Catalogue:
                     "missing_adapter": step.missing_adapter,
                 }
                 for step in self
+                if allows(step.key)
             ],
-            "escalation_actions": [_described(action) for action in self.actions.values()],
+            "escalation_actions": [
+                _described(action)
+                for action in self.actions.values()
+                if allows(action.only_on or action.key)
+            ],
         }
 
 

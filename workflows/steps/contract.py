@@ -8,7 +8,7 @@ from typing import Any
 from ..language.shapes import Shape
 from ..language.validation import NodeCheck
 from .context import StepContext
-from .results import Complete, Fail, Result
+from .results import Complete, Effect, Fail, Result
 
 
 class Configured:
@@ -62,7 +62,7 @@ class StepType(Configured):
         """Go on after a wait; `ctx.signal` tells what ended it."""
         return self.default_resume(ctx)
 
-    def cancel(self, ctx: StepContext) -> Awaitable[None] | None:
+    def cancel(self, ctx: StepContext) -> Effect | Awaitable[None] | None:
         """Undo what the visit has set in motion. It may be called more than once."""
         return None
 
@@ -85,5 +85,7 @@ class StepType(Configured):
 class EscalationAction(Configured):
     """What an escalation does when it falls due. Its config includes its `type`."""
 
-    def effect(self, config: Mapping[str, Any], ctx: StepContext) -> Result:
+    only_on: str | None = None  # the one step type that it applies to
+
+    def effect(self, config: Mapping[str, Any], ctx: StepContext) -> Effect:
         raise NotImplementedError

@@ -48,8 +48,14 @@ class Wait:
     output: dict[str, Any] = field(default_factory=dict)
 
 
+class Effect:
+    """A change in the database. The engine has it performed once for the visit, under its claim."""
+
+    __slots__ = ()
+
+
 @dataclass(slots=True)
-class SetField:
+class SetField(Effect):
     """Write a subject's field once for this visit, then leave by `next` with `output`."""
 
     name: str
@@ -58,7 +64,7 @@ class SetField:
 
 
 @dataclass(slots=True)
-class StartChild:
+class StartChild(Effect):
     """Start a child once for this visit. Leave by `started`, or wait for the child's end."""
 
     definition: str
@@ -68,7 +74,7 @@ class StartChild:
     wait: bool = False
 
 
-Result = Complete | End | Fail | Wait | SetField | StartChild
+Result = Complete | End | Fail | Wait | Effect
 
 
 @dataclass(frozen=True, slots=True)

@@ -87,7 +87,7 @@ class StartWorkflowAction(EscalationAction):
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
         _check_child(config["definition"], "same", (), check)
 
-    def effect(self, config: Mapping[str, Any], ctx: StepContext) -> Result:
+    def effect(self, config: Mapping[str, Any], ctx: StepContext) -> StartChild:
         return StartChild(config["definition"])
 
 

@@ -25,7 +25,11 @@ _INPUT: dict[str, Schema] = {
     "label": text(200, 0),
     "required": {"type": "boolean", "default": False},
     "options": array({"type": ["string", "integer"]}),
-    "rules": array(_matching(r"^((min|max):[0-9]{1,9}|email|url)$", "email, url, or min:N or max:N with N whole")),
+    "rules": array(
+        _matching(
+            r"^((min|max):[0-9]{1,9}|email|url)$", "email, url, or min:N or max:N with N whole"
+        )
+    ),
 }
 _PRESET = {
     "every": {"enum": ["minutes", "hour", "day", "weekday", "week", "month"]},
@@ -82,8 +86,10 @@ def _check_manual(config: dict[str, Any], check: NodeCheck) -> None:
         if name in names[:index]:
             message = f'an earlier input has the name "{name}"'
             check.invalid(message, "inputs", index, "name", keyword="uniqueItems")
-    if "form" in config:
-        message = 'a form needs a forms adapter, and none is registered; declare "inputs" instead'
+    if "form" in config and check.graph.lookup.names("form") is not None:
+        check.known("form", config["form"], "form")
+    elif "form" in config:
+        message = 'no form is registered; register one with wf.form, or declare "inputs"'
         check.error("adapter_missing", message, "form", type="trigger", package="forms")
 
 

@@ -4,15 +4,19 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Row, bindparam, case, delete, exists, insert, null, select, update
+from sqlalchemy import Row, bindparam, case, delete, exists, func, insert, null, select, update
 
-from .sql import NOW, among
+from .sql import NOW, Instant, among
 from .tables import outbox, workers
 from .transaction import Transaction
 
 o = outbox.c
 
-_ADD = insert(outbox).values(attempts=0, due_at=NOW, sent_at=case((bindparam("sent"), NOW)))
+_ADD = insert(outbox).values(
+    attempts=0,
+    due_at=func.coalesce(bindparam("at", type_=Instant()), NOW),
+    sent_at=case((bindparam("sent"), NOW)),
+)
 _due = select(o.id).where(o.due_at <= NOW).order_by(o.due_at, o.id).correlate(None)
 _unlocked = _due.with_for_update(key_share=True, skip_locked=True)
 _CLAIM = (
@@ -28,11 +32,11 @@ _ORPHANS = select(o.id, o.payload, o.attempts).where(
 )
 
 
-def add(tx: Transaction, entries: Sequence[tuple[str, dict[str, Any]]]) -> None:
-    tx.run_many(
-        _ADD,
-        [{"kind": kind, "payload": payload, "sent": tx.sees_commit} for kind, payload in entries],
-    )
+def add(
+    tx: Transaction, entries: Sequence[tuple[str, dict[str, Any]]], at: datetime | None
+) -> None:
+    when = {"at": at, "sent": tx.sees_commit and at is None}
+    tx.run_many(_ADD, [{"kind": kind, "payload": payload, **when} for kind, payload in entries])
 
 
 def claim(tx: Transaction, worker_id: str, deadline: datetime) -> Row[Any] | None:

@@ -18,11 +18,16 @@ from stepwell.workflows.store.database import Caller
 from stepwell.workflows.store.transaction import Transaction
 
 from .aio import Awaitables
+from .approvals import Approvals
+from .calendars import Calendars
 from .definitions import Definitions
 from .instances import Instances
+from .notifications import Notifications
 from .records import Owners, Subjects
 from .refused import Refused
 from .tenancy import Scoped
+from .webhooks_in import Hooks
+from .webhooks_out import Endpoints
 
 
 class Schemas:
@@ -41,6 +46,13 @@ class Schemas:
         return schemas.shared_definitions()
 
 
+class StepTypes(Scoped):
+    def export(self, owner: object = None) -> dict[str, Any]:
+        """The step types and escalation actions that the owner's graphs may use, as JSON."""
+        validator = Validator(self.runtime, self._owner(owner), self.runtime.transaction)
+        return self.runtime.catalogue.export(validator.allows)
+
+
 class Interface(Scoped):
     """Every write takes `session`, and then commits or rolls back with that transaction."""
 
@@ -52,7 +64,12 @@ class Interface(Scoped):
         self.owners = Owners(runtime, tenant)
         self.refused = Refused(runtime, tenant)
         self.schema = Schemas(runtime.settings)
-        self.catalogue = runtime.catalogue
+        self.catalogue = StepTypes(runtime, tenant)
+        self.approvals = Approvals(runtime, tenant)
+        self.notifications = Notifications(runtime, tenant)
+        self.calendars = Calendars(runtime, tenant)
+        self.endpoints = Endpoints(runtime, tenant)
+        self.hooks = Hooks(runtime, tenant)
 
     @property
     def aio(self) -> Any:

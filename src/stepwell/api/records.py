@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from stepwell.workflows.engine import changes
+from stepwell.workflows.engine import changes, pauses
 from stepwell.workflows.engine.arguments import identifier
 from stepwell.workflows.engine.sources import KeptSource, Reader, Source, Subject, missing
 from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.store import owners
 from stepwell.workflows.store.database import Caller
 from stepwell.workflows.store.transaction import Transaction
 
@@ -60,6 +61,22 @@ class Owners(_Records):
     def put(self, id: object, fields: Mapping[str, Any], *, session: Caller = None) -> None:
         """Create the record behind `owner.*`, or merge `fields` into it."""
         self._put(self.runtime.subjects.owners, id, fields, id, session)
+
+    def pause(self, id: object, *, session: Caller = None) -> None:
+        """Refuse the owner's starts and retries, hold its waits and skip its schedule slots."""
+        with self.runtime.transaction(session) as tx:
+            owners.pause(tx, self._own(id))
+
+    def resume(self, id: object, *, session: Caller = None) -> None:
+        with self.runtime.transaction(session) as tx:
+            pauses.resume(self.runtime, tx, self._own(id))
+
+    def is_paused(self, id: object) -> bool:
+        with self.runtime.transaction() as tx:
+            return owners.is_paused(tx, self._own(id))
+
+    def _own(self, id: object) -> str:
+        return self._owner(identifier(id, "the owner"))
 
     def get(self, id: object) -> dict[str, Any]:
         with self.runtime.transaction() as tx:

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
 from inspect import isgeneratorfunction
-from typing import Any, TypeVar
+from typing import Any
 
 from celery import Celery
 from sqlalchemy import URL
 
 from stepwell.tasks.app import create_app
 from stepwell.tasks.fleet import Fleet
-from stepwell.workflows.engine import changes, lifecycle, schedules
+from stepwell.workflows.engine import changes, lifecycle
 from stepwell.workflows.engine.arguments import identifier
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.settings import read_settings
@@ -22,13 +22,29 @@ from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.fields import Field
 from stepwell.workflows.steps.host import host_step
 
+from .approvals import ApprovalSetup
+from .calendars import CalendarSetup
+from .features import install
 from .interface import Interface
+from .lifecycles import LifecycleSetup
+from .notifications import NotificationSetup
+from .people import PeopleSetup
 from .refused import Outbox
+from .tenancy import F
+from .webhooks_in import HookSetup
+from .webhooks_out import EndpointSetup
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-class Workflows(Interface):
+class Workflows(
+    Interface,
+    PeopleSetup,
+    ApprovalSetup,
+    NotificationSetup,
+    CalendarSetup,
+    LifecycleSetup,
+    EndpointSetup,
+    HookSetup,
+):
     """Reads STEPWELL_* variables; keywords override them. Nothing connects until it is used.
 
     With `celery`, stepwell joins that app and uses its broker.
@@ -39,11 +55,7 @@ class Workflows(Interface):
         if celery is not None and settings.get("broker_url"):
             raise StepwellError("invalid_setting", "give celery= or broker_url=, not both")
         runtime = Runtime(self.settings)
-        runtime.deliveries |= {
-            "lifecycle": lifecycle.tell_listeners,
-            "cancel_hook": lifecycle.call_cancel_hook,
-            "slot": schedules.start_slot,
-        }
+        install(runtime)
         super().__init__(runtime, None)
         self.celery = create_app(self.settings) if celery is None else celery
         self.fleet = Fleet(runtime, self.celery)
@@ -88,7 +100,7 @@ class Workflows(Interface):
         """Register a function, an async function or a class as the step type `type`."""
 
         def register(target: F) -> F:
-            self.catalogue.add(
+            self.runtime.catalogue.add(
                 host_step(
                     type,
                     target,

@@ -23,6 +23,11 @@ class Configurable(Protocol):
     def check(self, config: dict[str, Any], check: "NodeCheck") -> None: ...
 
 
+class Action(Configurable, Protocol):
+    @property
+    def only_on(self) -> str | None: ...
+
+
 class NodeType(Configurable, Protocol):
     @property
     def missing_adapter(self) -> str | None: ...
@@ -47,7 +52,7 @@ class StepCatalogue(Protocol):
     def __iter__(self) -> Iterator[NodeType]: ...
 
     @property
-    def actions(self) -> Mapping[str, Configurable]: ...
+    def actions(self) -> Mapping[str, Action]: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,3 +79,8 @@ class Lookup(Protocol):
         """Only asked for a near name, once `definition` has found nothing."""
 
     def definition(self, key: str, /) -> ChildDefinition | None: ...
+
+    def names(self, kind: str, /) -> Collection[str] | None:
+        """The calendars, forms or the like that a graph may name; None if there is no adapter."""
+
+    def allows(self, step_type: str, /) -> bool: ...

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
-from zoneinfo import ZoneInfo
 
-from ..calendars import find_calendar, zone_names
+from ..calendars import DEFAULT_CALENDAR, zone_names
 from ..cycles import Links, reached
 from ..durations import Duration, parse_duration
 from ..errors import StepwellError, did_you_mean
@@ -130,10 +129,20 @@ class NodeCheck:
         return duration
 
     def calendar(self, name: str, *place: str | int) -> None:
-        try:
-            find_calendar(name, ZoneInfo("UTC"))
-        except StepwellError as fault:
-            self.error("unknown_calendar", fault.message, *place, calendar=name)
+        if name != DEFAULT_CALENDAR:
+            self.known("calendar", name, *place, also=[DEFAULT_CALENDAR])
+
+    def known(
+        self, kind: str, name: str, *place: str | int, also: Iterable[str] = (), code: str = ""
+    ) -> None:
+        """Report `unknown_<kind>`, or `code`, unless the application has something of this name."""
+        names = [*also, *(self.graph.lookup.names(kind) or ())]
+        if name not in names:
+            hint = did_you_mean(name, names) or (
+                f"; known: {', '.join(names[:10])}" if names else ""
+            )
+            message = f"there is no {kind} {shown(name)}{hint}"
+            self.error(code or f"unknown_{kind}", message, *place, **{kind: name})
 
     def timezone(self, name: str, *place: str | int) -> None:
         if name not in zone_names():
@@ -150,11 +159,23 @@ class NodeCheck:
         if key and key not in party:
             message = f'a party of the kind "{party["kind"]}" needs "{key}"'
             self.invalid(message, *place, keyword="required", expected=key)
+        elif key == "role" and self.graph.lookup.names("role") is None:
+            message = "a role needs a resolver; register one with @wf.roles"
+            self.error("roles_unavailable", message, *place, key, role=party[key])
         elif key == "field":
             field = self.field(party[key], *place, key)
             if field and field.type != "party":
                 message = f"{party[key]} is not a field of the type party"
                 self.error("invalid_value", message, *place, key, field=party[key])
+
+    def parties(self, parties: Iterable[Mapping[str, Any]], *place: str | int) -> None:
+        for index, party in enumerate(parties):
+            self.party(party, *place, index)
+
+    def allowed(self, step_type: str, *place: str | int) -> None:
+        if not self.graph.lookup.allows(step_type):
+            message = f"this owner's graphs may not use {step_type}"
+            self.error("step_not_allowed", message, *place, type=step_type)
 
     def _declared(self, root: str) -> Mapping[str, Field] | None:
         if root == "subject":

@@ -13,7 +13,6 @@ from .lookup import NodeType
 from .node_check import NodeCheck
 
 MAX_BACKOFF = 10 * 366 * 86_400
-_NOT_BUILT_ACTIONS = ("notify", "reassign")
 
 
 @lru_cache(maxsize=8)
@@ -59,18 +58,19 @@ def check_escalations(levels: list[Any], step: NodeType, check: NodeCheck, limit
         if (index,) not in broken:
             check.duration(level["after"], index, "after")
             for position, action in enumerate(level["actions"]):
-                _check_action(action, check.at(index, "actions", position))
+                _check_action(action, step, check.at(index, "actions", position))
 
 
-def _check_action(config: dict[str, Any], check: NodeCheck) -> None:
+def _check_action(config: dict[str, Any], step: NodeType, check: NodeCheck) -> None:
     actions = check.graph.lookup.catalogue.actions
     name = config["type"]
-    if action := actions.get(name):
-        if check.fits(action.shape.faults(config)):
-            action.check(config, check)
-        return
-    if name in _NOT_BUILT_ACTIONS:
-        message = f'this release of stepwell does not have the "{name}" action'
-    else:
+    action = actions.get(name)
+    if action is None:
         message = f"there is no escalation action {shown(name)}{did_you_mean(name, actions)}"
-    check.invalid(message, "type", keyword="enum", expected=list(actions))
+        check.invalid(message, "type", keyword="enum", expected=list(actions))
+    elif action.only_on not in (None, step.key):
+        message = f"{name} applies only to {action.only_on} nodes"
+        check.invalid(message, "type", keyword="enum", expected=action.only_on)
+    elif check.fits(action.shape.faults(config)):
+        check.allowed(action.only_on or name, "type")
+        action.check(config, check)

@@ -17,8 +17,6 @@ from .report import Report
 from .structure import check_structure
 from .topology import CheckedNode, check_topology, links_of
 
-_NOT_BUILT_TYPES = ("approval", "notify", "webhook")
-
 
 def validate(
     document: Any,
@@ -123,6 +121,7 @@ def _check_node(node: dict[str, Any], check: NodeCheck, limits: Limits) -> Check
     if step is None:
         check.error("unknown_node_type", _unknown_type(kind, catalogue), type=kind)
         return CheckedNode(node["id"], kind, None, None)
+    check.allowed(kind)
     if adapter := step.missing_adapter:
         message = f"a {kind} node needs a {adapter} adapter, and none is registered"
         check.error("adapter_missing", message, type=kind, package=adapter)
@@ -137,8 +136,6 @@ def _check_node(node: dict[str, Any], check: NodeCheck, limits: Limits) -> Check
 
 
 def _unknown_type(kind: str, catalogue: StepCatalogue) -> str:
-    if kind in _NOT_BUILT_TYPES:
-        return f'this release of stepwell does not have "{kind}" nodes'
     hint = did_you_mean(kind, (step.key for step in catalogue))
     if not hint and "." in kind:
         hint = "; register it with @wf.step, in the app that --app or STEPWELL_APP names"

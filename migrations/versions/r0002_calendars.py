@@ -1,0 +1,8 @@
+"""Create the tables for calendars."""
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    pass

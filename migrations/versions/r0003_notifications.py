@@ -1,0 +1,8 @@
+"""Create the tables for notifications."""
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    pass

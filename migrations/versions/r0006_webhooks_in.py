@@ -1,0 +1,8 @@
+"""Create the tables for webhooks in."""
+
+revision = "0006"
+down_revision = "0005"
+
+
+def upgrade() -> None:
+    pass

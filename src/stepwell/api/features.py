@@ -1,0 +1,31 @@
+"""The features that every runtime has. The engine itself names none of them."""
+
+from stepwell.workflows.approvals import feature as approvals
+from stepwell.workflows.calendars import feature as calendars
+from stepwell.workflows.engine import effects, lifecycle, pauses, schedules
+from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.lifecycles import feature as lifecycles
+from stepwell.workflows.notifications import feature as notifications
+from stepwell.workflows.people import authority
+from stepwell.workflows.webhooks_in import feature as webhooks_in
+from stepwell.workflows.webhooks_out import feature as webhooks_out
+
+
+def install(runtime: Runtime) -> None:
+    runtime.deliveries |= {
+        "lifecycle": lifecycle.tell_listeners,
+        "cancel_hook": lifecycle.call_cancel_hook,
+        "slot": schedules.start_slot,
+        "resume_owner": pauses.wake_waits,
+    }
+    for feature in (
+        effects,
+        authority,
+        calendars,
+        lifecycles,
+        notifications,
+        approvals,
+        webhooks_out,
+        webhooks_in,
+    ):
+        feature.install(runtime)

@@ -1,0 +1,1 @@
+"""Asking people to approve or reject."""

@@ -1,0 +1,1 @@
+"""Owners' opening hours and the host's calendars."""

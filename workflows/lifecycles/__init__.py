@@ -1,0 +1,1 @@
+"""State machines behind `transition`, and forms."""

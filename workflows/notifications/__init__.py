@@ -1,0 +1,1 @@
+"""Telling people: templates, the inbox and channels."""

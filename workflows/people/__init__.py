@@ -1,0 +1,1 @@
+"""Users, roles and parties, and who may act."""

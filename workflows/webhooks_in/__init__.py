@@ -1,0 +1,1 @@
+"""Verified deliveries from other systems."""
