@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: help demo test lint bench servers constraints
+.PHONY: help demo test lint bench servers browser constraints
 .NOTPARALLEL:
 
 help:
@@ -12,12 +12,13 @@ help:
 	@echo "make lint         ruff, mypy and import-linter"
 	@echo "make bench        compare with DBOS (ARGS='--rounds 1' goes to the benchmark)"
 	@echo "make servers      install PostgreSQL and Redis if they are missing"
+	@echo "make browser      install Chromium if it is missing"
 	@echo "make constraints  pin the newest versions of all dependencies"
 
 demo: $(VENV)/.runtime
 	$(BIN)/stepwell demo
 
-test: servers lint
+test: servers browser lint
 	$(BIN)/pytest -n 3 $(ARGS)
 
 lint: $(VENV)/.development
@@ -31,6 +32,9 @@ bench: servers
 
 servers: $(VENV)/.development
 	@sh scripts/install-servers.sh $(BIN)/python
+
+browser: $(VENV)/.development
+	@sh scripts/install-browser.sh $(BIN)/python
 
 constraints:
 	@PYTHON="$(PYTHON)" sh scripts/pin-constraints.sh

@@ -12,29 +12,15 @@ packages = {"postgres": "postgresql", "redis-server": "redis-server"}
 print(*(package for program, package in packages.items() if not find_program(program)))'
 }
 
-has() {
-    command -v "$1" >/dev/null
-}
-
 from_apt() {
-    has apt-get || return 1
-    if [ "$(id -u)" = 0 ]; then
-        as_root=
-    elif has sudo && sudo -n true 2>/dev/null; then
-        as_root="sudo -n"
-    else
-        return 1
-    fi
-    echo "Installing $* with apt"
-    $as_root apt-get update -qq || true # one broken source need not stop the install
-    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@"
+    sh scripts/apt-install.sh "$@"
 }
 
 from_conda_forge() {
     action=create
     [ ! -d .tools/conda-meta ] || action=install
     for conda in micromamba mamba conda; do
-        has "$conda" || continue
+        command -v "$conda" >/dev/null || continue
         echo "Installing $* from conda-forge into .tools/"
         "$conda" "$action" --yes --quiet --prefix "$PWD/.tools" \
             --override-channels --channel conda-forge "$@" && return 0
