@@ -1,0 +1,66 @@
+"""The ways out that the operator has registered, besides the inbox."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..engine.runtime import Runtime
+from ..language.errors import StepwellError
+from ..language.jsondata import shown
+from ..language.names import IN_WORDS, NAME, spelled
+from ..people.directory import User
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One notification for one recipient. `title` and `body` are plain text."""
+
+    name: str
+    recipient: User
+    title: str
+    body: str = field(repr=False)
+    data: dict[str, Any] = field(repr=False)
+    sender: str | None
+    owner: str | None
+    instance_id: str
+    idempotency_key: str  # the same for every try
+
+
+class Undeliverable(Exception):
+    """Raised by a channel when another try would be pointless."""
+
+
+class NotSent(Exception):
+    """A try failed, for a reason that is safe to store as it is."""
+
+
+@dataclass(frozen=True, slots=True)
+class Channel:
+    name: str
+    send: Callable[[Message], object]
+    shared: bool = False  # others than the recipient read it
+    only: frozenset[str] | None = None
+    owner: str = ""
+
+    def carries(self, notification: str, owner: str) -> bool:
+        return self.owner in ("", owner) and (self.only is None or notification in self.only)
+
+
+class Channels:
+    def __init__(self, runtime: Runtime) -> None:
+        self._known: dict[str, Channel] = {}
+
+    def add(self, channel: Channel) -> None:
+        if not spelled(channel.name, NAME):
+            # The name is not quoted, in case a URL was passed in its place.
+            raise StepwellError("invalid_channel", f"a channel's name is {IN_WORDS[NAME]}")
+        if channel.name in self._known:
+            message = f"the channel {shown(channel.name)} is already registered"
+            raise StepwellError("channel_taken", message)
+        self._known[channel.name] = channel
+
+    def get(self, name: str) -> Channel | None:
+        return self._known.get(name)
+
+    def carrying(self, notification: str, owner: str) -> list[Channel]:
+        return [each for each in self._known.values() if each.carries(notification, owner)]

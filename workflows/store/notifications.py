@@ -1,0 +1,99 @@
+"""Each user's inbox."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Executable,
+    Row,
+    Table,
+    Text,
+    bindparam,
+    func,
+    insert,
+    select,
+    update,
+)
+
+from .sql import NOW, Instant, Json, among, texts
+from .tables import index, instance_column, metadata, required
+from .transaction import Transaction
+
+notifications = Table(
+    "stepwell_notifications",
+    metadata,
+    Column("id", Text, primary_key=True),
+    instance_column(),
+    required("owner"),
+    required("recipient"),
+    Column("sender", Text),
+    required("name"),
+    required("title"),
+    required("body"),
+    required("data", Json),
+    required("created_at", Instant),
+    Column("read_at", Instant),
+)
+n = notifications.c
+_UNREAD = n.read_at.is_(None)
+index("notifications_instance", n.instance_id)
+index("notifications_recipient", n.recipient, n.id)
+index("notifications_unread", n.recipient, n.id, where=_UNREAD)
+
+_ADD = insert(notifications).values(created_at=NOW)
+_GET = select(notifications).where(n.id == bindparam("notification"))
+
+
+def add(tx: Transaction, rows: Sequence[Mapping[str, Any]]) -> None:
+    tx.run_many(_ADD, rows)
+
+
+def get(tx: Transaction, notification_id: str) -> Row[Any] | None:
+    return tx.run(_GET, notification=notification_id).first()
+
+
+def page(
+    tx: Transaction, user: str, owner: str, *, unread: bool, before: str, limit: int
+) -> Sequence[Row[Any]]:
+    """Newest first. Here and below, "" stands for every owner."""
+    statement = _page(bool(owner), unread, bool(before))
+    return tx.run(statement, user=user, tenant=owner, before=before, limit=limit).all()
+
+
+def count_unread(tx: Transaction, user: str, owner: str) -> int:
+    count: int = tx.run(_count(bool(owner)), user=user, tenant=owner).scalar_one()
+    return count
+
+
+def mark_read(tx: Transaction, user: str, owner: str, ids: list[str] | None) -> int:
+    """Mark those of `ids`, or with None all, that are the user's and unread."""
+    values: dict[str, Any] = {"user": user} | ({"tenant": owner} if owner else {})
+    values |= {} if ids is None else {"ids": ids}
+    return tx.run(_mark(bool(owner), ids is not None), **values).rowcount
+
+
+def _theirs(owned: bool, unread: bool) -> list[ColumnElement[bool]]:
+    conditions = [n.recipient == bindparam("user")]
+    conditions += [n.owner == bindparam("tenant")] if owned else []
+    return [*conditions, _UNREAD] if unread else conditions
+
+
+@cache
+def _page(owned: bool, unread: bool, later: bool) -> Executable:
+    query = select(notifications).where(*_theirs(owned, unread))
+    query = query.where(n.id < bindparam("before")) if later else query
+    return query.order_by(n.id.desc()).limit(bindparam("limit"))
+
+
+@cache
+def _count(owned: bool) -> Executable:
+    return select(func.count()).where(*_theirs(owned, True))
+
+
+@cache
+def _mark(owned: bool, listed: bool) -> Executable:
+    change = update(notifications).where(*_theirs(owned, True)).values(read_at=NOW)
+    return change.where(among(n.id, texts("ids"))) if listed else change
