@@ -11,9 +11,9 @@ MAX_LENGTH = 255
 def identifier(value: object, name: str) -> str:
     """An id or key as the text that is stored, so 7 and "7" are the same."""
     if isinstance(value, bool) or not isinstance(value, str | int | UUID):
+        kind = f"the class {value.__name__}" if isinstance(value, type) else type(value).__name__
         raise StepwellError(
-            "invalid_argument",
-            f"{name} must be text, an integer or a UUID, not {type(value).__name__}",
+            "invalid_argument", f"{name} must be text, an integer or a UUID, not {kind}"
         )
     text = str(plain(value, name, "invalid_argument"))
     if not 0 < len(text) <= MAX_LENGTH:

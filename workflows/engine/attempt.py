@@ -100,7 +100,8 @@ class Attempt:
     def call(self, hook: Callable[[StepContext], Any], ctx: StepContext) -> Any:
         result = hook(ctx)
         if inspect.isawaitable(result):
-            return self.runtime.local(Loop).wait_for(result, self.timeout)
+            result = self.runtime.local(Loop).wait_for(result, self.timeout)
+            self.ledger.check_all_awaited()
         return result
 
     def _output(self, node_id: str) -> dict[str, Any] | None:

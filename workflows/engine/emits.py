@@ -25,6 +25,7 @@ class Emitted:
     created: bool
     started: list[str] = field(default_factory=list)  # instance ids
     failed: dict[str, StepwellError] = field(default_factory=dict)  # by definition key
+    skipped: dict[str, str] = field(default_factory=dict)  # likewise, with the reason
     resumed: int = 0  # the sleeping waits that it woke; known only after the commit
 
 
@@ -57,6 +58,7 @@ def emit(
     )
     for definition in triggered if emitted.created else ():
         if definition.subject_type not in ("", subject and subject.type):
+            emitted.skipped[definition.key] = "subject_type_mismatch"
             continue
         request = starts.Start(
             definition.key,
@@ -75,7 +77,10 @@ def emit(
             log.warning("The event %s did not start %s: %s", name, definition.key, error)
             emitted.failed[definition.key] = error
         else:
-            emitted.started += [started.id] if started.id else []
+            if started.id:
+                emitted.started.append(started.id)
+            elif started.skipped:
+                emitted.skipped[definition.key] = started.skipped
     return emitted
 
 

@@ -62,6 +62,14 @@ def listen(runtime: Runtime, name: str, listener: Callable[[LifecycleEvent], obj
         raise StepwellError(
             "unknown_lifecycle_event", f'there is no event "{name}"{did_you_mean(name, NAMES)}'
         )
+    try:
+        inspect.signature(listener, follow_wrapped=False).bind(name)
+    except TypeError:
+        raise StepwellError(
+            "invalid_argument", f"a listener for {name} takes one argument"
+        ) from None
+    except ValueError:  # a built-in that does not say
+        pass
     runtime.listeners.setdefault(name, []).append(listener)
 
 

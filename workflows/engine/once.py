@@ -5,6 +5,7 @@ import random
 import threading
 import time
 from collections.abc import Callable
+from inspect import CORO_CREATED, getcoroutinestate
 from typing import Any
 
 from sqlalchemy import Result
@@ -29,13 +30,28 @@ class Ledger:
     def __init__(self, runtime: Runtime, reader: Reader, state: State, timeout: float) -> None:
         self._runtime, self._reader, self._state, self._timeout = runtime, reader, state, timeout
         self._prefix = f"{state.node}:{state.visit}"
+        self._awaitables: list[Any] = []
         self._lock = threading.RLock()  # an async step may await several effects at once
 
     def once(self, name: str, fn: Callable[[Session], Any]) -> Any:
-        return _maybe_in_thread(self.run, self._key(name), fn)
+        return self._maybe_in_thread(self.run, self._key(name), fn)
 
     def recall(self, name: str) -> Any:
-        return _maybe_in_thread(self._recall, self._key(name))
+        return self._maybe_in_thread(self._recall, self._key(name))
+
+    def check_all_awaited(self) -> None:
+        forgotten = [each for each in self._awaitables if getcoroutinestate(each) == CORO_CREATED]
+        for each in forgotten:
+            each.close()
+        if forgotten:
+            raise StepwellError("invalid_effect", "in an async step, write `await ctx.once(...)`")
+
+    def _maybe_in_thread(self, fn: Callable[..., Any], *arguments: Any) -> Any:
+        """An awaitable in an async step, whose loop other steps share."""
+        if not is_on_loop():
+            return fn(*arguments)
+        self._awaitables.append(asyncio.to_thread(fn, *arguments))
+        return self._awaitables[-1]
 
     def _key(self, name: str) -> str:
         return f"once:{self._prefix}:{identifier(name, 'the name of an effect')}"
@@ -106,8 +122,3 @@ class Ledger:
             return None
         limit = self._runtime.settings.max_output_bytes
         return plain_object({"result": returned}, "once()", "invalid_output", limit)["result"]
-
-
-def _maybe_in_thread(fn: Callable[..., Any], *arguments: Any) -> Any:
-    """An awaitable in an async step, whose loop other steps share."""
-    return asyncio.to_thread(fn, *arguments) if is_on_loop() else fn(*arguments)

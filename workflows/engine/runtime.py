@@ -67,7 +67,9 @@ class Runtime:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         embedded = URL.create("sqlite", database=str(settings.home / "stepwell.db"))
-        tuning = Tuning(settings.max_connections, max(settings.lease, 10), settings.pgbouncer)
+        self._tuning = tuning = Tuning(
+            settings.max_connections, max(settings.lease, 10), settings.pgbouncer
+        )
         self.database = Database(
             settings.database_url or embedded, tuning, embedded=settings.database_url is None
         )
@@ -101,6 +103,18 @@ class Runtime:
         else:
             with self.database.open() as tx:
                 yield tx
+
+    @contextmanager
+    def on_database(self, url: str) -> Iterator[None]:
+        """For tests: the same registrations over another database, for a while."""
+        before = self.database, self.clock, self._locals
+        self.database = Database(url, self._tuning, embedded=False)
+        self.clock, self._locals = self.database.clock, {}
+        try:
+            yield
+        finally:
+            self.database.close()
+            self.database, self.clock, self._locals = before
 
     def program(self, tx: Transaction, version_id: str) -> Program:
         """A published version never changes, so each process compiles it once."""

@@ -1,6 +1,9 @@
 """Settings, from STEPWELL_* variables and keywords."""
 
+import logging
+import os
 from datetime import timedelta
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
@@ -17,6 +20,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ..language.errors import StepwellError, did_you_mean
 from ..language.limits import Limits
+
+log = logging.getLogger("stepwell")
 
 QUEUE = "stepwell"
 
@@ -78,6 +83,11 @@ def read_settings(overrides: dict[str, Any]) -> Settings:
     for name in overrides.keys() - Settings.model_fields.keys():
         hint = did_you_mean(name, Settings.model_fields)
         raise StepwellError("invalid_setting", f'there is no setting "{name}"{hint}')
+    for variable in os.environ:
+        name = variable.lower().removeprefix("stepwell_")
+        if variable.startswith("STEPWELL_") and name not in (*Settings.model_fields, "app"):
+            for near in get_close_matches(name, Settings.model_fields, n=1):
+                log.warning("%s is no setting; did you mean STEPWELL_%s?", variable, near.upper())
     try:
         return Settings(**{name: value for name, value in overrides.items() if value is not None})
     except ValidationError as error:

@@ -8,6 +8,7 @@ The rules that keep this safe:
   as running, and so does whatever overstays in a batch.
 """
 
+import logging
 import threading
 import time
 from collections.abc import Callable
@@ -27,6 +28,8 @@ from .claim import Claim
 from .decide import put_back
 from .runtime import CAUSE, Cause, UnreadableVersion
 from .worker import Worker
+
+log = logging.getLogger("stepwell")
 
 BATCH = 32
 TIME_SLICE = 0.5  # seconds for which a shift takes on work, and for which it keeps an instance
@@ -174,6 +177,8 @@ class Shift:
             lacking = f'subject type "{subject_type}"'
         else:
             return step
+        if state.stalled_since is None:
+            log.warning("%s is put back, since this worker has no %s", state.id, lacking)
         claim.take(c.PutBack(f"the last worker to take it has no {lacking}"))
         return None
 

@@ -36,6 +36,10 @@ class Reader:
         return self._session
 
     @property
+    def is_callers(self) -> bool:
+        return self._tx is not None and not self._tx.own
+
+    @property
     def session(self) -> Session:
         return (self._tx and self._tx.session) or self.own_session
 

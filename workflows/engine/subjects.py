@@ -50,9 +50,12 @@ class Subjects:
     def source(self, subject_type: object) -> Source:
         name = identifier(subject_type, "the subject's type")
         if name not in self.types:
+            hint = (
+                did_you_mean(name, self.types) if self.types else "; is STEPWELL_APP or --app set?"
+            )
             raise StepwellError(
                 "unknown_subject_type",
-                f'no subject type "{name}" is registered{did_you_mean(name, self.types)}',
+                f'no subject type "{name}" is registered{hint}',
             )
         return self.types[name]
 
@@ -67,6 +70,17 @@ class Subjects:
                 raise missing(source.name, subject_id)
         else:
             subject = self._recognise(given)
+            if (
+                isinstance(source := self.types[subject.type], MappedSource)
+                and not reader.is_callers
+            ):
+                stored = source.load(reader, subject.id)
+                if stored is None:  # a worker might look before the caller's commit
+                    raise StepwellError(
+                        "subject_missing",
+                        f'{subject.type} "{subject.id}" is not committed; pass its session=',
+                    )
+                subject = stored
         if owner and not self.belongs(subject, owner):
             raise StepwellError(
                 "subject_owner_mismatch",

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
@@ -91,6 +91,7 @@ class InstanceView:
     waiting_for: WaitingFor | None
     due_at: datetime | None  # when a worker is next to look at it
     stalled: str | None  # why workers keep putting it back
+    overdue: str | None  # what has not happened, if that look is well past its time
     created_at: datetime
     ended_at: datetime | None
     _steps: Callable[[], list[StepRun]] = field(repr=False, compare=False)
@@ -141,11 +142,20 @@ def view(runtime: Runtime, row: Row[Any]) -> InstanceView:
         waiting_for=_waiting_for(state),
         due_at=state.due_at,
         stalled=state.stall_reason,
+        overdue=_overdue(state, runtime.clock.now()),
         created_at=origin.created_at,
         ended_at=state.ended_at,
         _steps=steps,
         _escalations=escalations,
     )
+
+
+def _overdue(state: State, now: datetime) -> str | None:
+    if state.due_at is None or now - state.due_at < timedelta(seconds=2):
+        return None
+    if state.sent_at is None:
+        return "no sweep has come; beat and a worker must both run, on the same broker"
+    return f"no worker has taken it from the queue {state.queue}; they are busy, or none runs"
 
 
 def _waiting_for(state: State) -> WaitingFor | None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from .conditions import operand
 from .scope import Scope
-from .values import as_decimal, as_text, decimal_text, dig, is_reference
+from .values import as_decimal, as_text, decimal_text, dig_event, is_reference
 
 MAX_PATH = 191
 _PAYLOAD = "trigger."
@@ -36,7 +36,7 @@ def wait_correlation(where: Mapping[str, Any] | None, scope: Scope) -> tuple[str
 
 def payload_correlation(payload: Mapping[str, Any], path: str) -> str | None:
     """An event's key at `path`. With None it satisfies no wait that is keyed by that path."""
-    return _key(dig(payload, path))
+    return _key(dig_event(payload, path))
 
 
 def _required_clauses(where: Mapping[str, Any]) -> list[Mapping[str, Any]]:

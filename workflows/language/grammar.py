@@ -76,6 +76,8 @@ def _clause_faults(clause: dict[str, Any], place: Place) -> Iterator[Fault]:
         yield Fault((*place, "field"), f"must be a path, not {shown(field)}", "type", "string")
     if (op := clause.get("op", "equals")) not in OPERATORS:
         hint = did_you_mean(op, OPERATORS) or f"; known: {', '.join(OPERATORS)}"
+        if str(op).startswith(("not", "!", "ne")):
+            hint = '; to negate a clause, wrap it in {"not": ...}'
         yield Fault((*place, "op"), f"unknown operator {shown(op)}{hint}", "enum", list(OPERATORS))
     if (case := clause.get("case", "sensitive")) not in ("sensitive", "insensitive"):
         message = f'must be "sensitive" or "insensitive", not {shown(case)}'

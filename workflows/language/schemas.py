@@ -65,7 +65,8 @@ def shared_definitions() -> dict[str, Schema]:
         "party": closed(party, "kind"),
         "parties": array(shared("party"), 1, 50),
         "duration": {
-            "anyOf": [{"type": "string", "format": "duration"}, closed(counted, "amount", "unit")]
+            "anyOf": [{"type": "string", "format": "duration"}, closed(counted, "amount", "unit")],
+            "description": 'text such as "PT4H", or {"amount": 2, "unit": "business_days"}',
         },
         "condition": {
             "type": "object",

@@ -11,7 +11,7 @@ from .fields import Record, read_value
 from .graph import Graph
 from .inputs import typed_value
 from .jsondata import clone
-from .values import dig, is_reference
+from .values import dig, dig_event, is_reference
 
 
 class Scope:
@@ -84,7 +84,7 @@ class Scope:
                 return dig(value, inner) if inner else value
             case "trigger":
                 if self._event is not None:
-                    return dig(self._event, rest)
+                    return dig_event(self._event, rest)
                 # `trigger.id` is short for `trigger.payload.id`.
                 own = rest.partition(".")[0] in self.trigger
                 return dig(self.trigger if own else self.trigger.get("payload"), rest)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from datetime import UTC, date, datetime, time, tzinfo
 from decimal import Decimal
 from typing import Any, TypeGuard
@@ -42,6 +43,11 @@ def dig(data: Any, path: str) -> Any:
         else:
             return None
     return data
+
+
+def dig_event(payload: Mapping[str, Any], path: str) -> Any:
+    """In a wait's `where`, `payload.id` means `id` too, unless the payload has such a key."""
+    return dig(payload, path if "payload" in payload else path.removeprefix("payload."))
 
 
 def as_decimal(value: object) -> Decimal | None:

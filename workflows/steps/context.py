@@ -40,6 +40,7 @@ class StepContext:
         "_trigger",
         "actor",
         "attempt",
+        "built",
         "graph_node",
         "host",
         "instance_id",
@@ -80,6 +81,7 @@ class StepContext:
         self.owner = owner
         self.actor = actor
         self.signal_read = False
+        self.built: str | None = None  # the last of complete, fail and wait to be called
         self._signal = signal
         self._resolved = None if node.has_references else node.config
         self._config: dict[str, Any] | None = None
@@ -157,6 +159,7 @@ class StepContext:
         if not isinstance(outcome, str):
             message = f"ctx.complete takes an outcome's name and then output, not {shown(outcome)}"
             raise StepwellError("invalid_output", message)
+        self.built = "complete"
         return Complete(outcome, {} if output is None else output)
 
     def fail(
@@ -172,6 +175,7 @@ class StepContext:
             reason = f"a code of 1 to {MAX_FAILURE_CODE} printable characters, not {shown(code)}"
             raise StepwellError("invalid_output", f"ctx.fail takes {reason}")
         earliest = _instant(not_before, "ctx.fail: not_before", "invalid_output")
+        self.built = "fail"
         return Fail(code, str(message), bool(retryable), details or {}, earliest)
 
     def wait(
@@ -197,6 +201,7 @@ class StepContext:
             raise _invalid_wait(f'match must be "subject" or "any", not {shown(match)}')
         if where is not None and event is None:
             raise _invalid_wait("where= filters events, so it needs event=")
+        self.built = "wait"
         return Wait(
             event=event,
             match=match,

@@ -71,7 +71,7 @@ class HostStep(StepType):
         check_host_config(config, self.config_schema, check)
 
     def handle(self, ctx: StepContext) -> Result | Awaitable[Result]:
-        return self._result(self._hook("handle")(ctx))
+        return self._result(self._hook("handle")(ctx), ctx)
 
     def resume(self, ctx: StepContext) -> Result | Awaitable[Result]:
         if "resume" not in self.hooks:
@@ -87,7 +87,10 @@ class HostStep(StepType):
         hook: Callable[..., Any] = getattr(self.target(), name) if self._is_class else self.target
         return hook
 
-    def _result(self, returned: Any) -> Result:
+    def _result(self, returned: Any, ctx: StepContext) -> Result:
+        if ctx.built and not isinstance(returned, Result):
+            message = f"{self.key} called ctx.{ctx.built}() without returning its result"
+            raise StepwellError("invalid_output", message)
         if returned is None:
             return Complete()
         if type(returned) is dict:
@@ -103,7 +106,7 @@ class HostStep(StepType):
         raise StepwellError("invalid_output", f"{self.key} returned {shown(returned)}; {advice}")
 
     def _resumed(self, returned: Any, ctx: StepContext) -> Result:
-        result = self._result(returned)
+        result = self._result(returned, ctx)
         # A function that never looks at its signal would ask for the same wait for ever.
         if isinstance(result, Wait) and not self._is_class and not ctx.signal_read:
             return self.default_resume(ctx)
@@ -116,7 +119,7 @@ class AsyncHostStep(HostStep):
     is_async = True
 
     async def handle(self, ctx: StepContext) -> Result:
-        return self._result(await self._call("handle", ctx))
+        return self._result(await self._call("handle", ctx), ctx)
 
     async def resume(self, ctx: StepContext) -> Result:
         if "resume" not in self.hooks:

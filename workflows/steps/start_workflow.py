@@ -105,6 +105,7 @@ def _check_child(
         child = found
     else:
         near = check.report.near(key, graph.lookup.definition_keys())
+        near = near or "; a definition can start only those of its own owner"
         message = f"there is no definition {shown(key)}{near}"
         check.error("unknown_definition", message, "definition", definition=key)
         return

@@ -34,6 +34,14 @@ def kept_by(tx: Transaction, keeper: str) -> Sequence[Row[Any]]:
     return tx.run(_ALL.where(w.keeper == keeper)).all()
 
 
+def fleet_is_live(tx: Transaction) -> bool:
+    """Whether a process of a real worker holds a lease."""
+    rows = tx.run(_ALL.where(w.keeper.is_not(None)))
+    return any(
+        row.now - row.renewed_at < timedelta(milliseconds=2 * row.interval_ms) for row in rows
+    )
+
+
 def vouch(tx: Transaction, worker_ids: list[str]) -> None:
     tx.run(update(workers).where(w.id.in_(worker_ids)).values(_RENEWED))
 

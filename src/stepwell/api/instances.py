@@ -39,10 +39,7 @@ class Instances(Scoped):
         while (found := self._find(instance_id)).ended_at is None:
             waited = time.monotonic() - began
             if seconds is not None and waited >= seconds:
-                raise StepwellError(
-                    "wait_timeout",
-                    f"after {seconds:g} s, {found.id} is still {found.status} at {found.node}",
-                )
+                raise StepwellError("wait_timeout", f"after {seconds:g} s, {_standing(found)}")
             time.sleep(min(max(waited / 10, 0.002), 0.25))
         return self.get(instance_id)
 
@@ -114,6 +111,17 @@ class Instances(Scoped):
         if subject is not None:
             given["subject_type"], given["subject_id"] = self.runtime.subjects.name(subject)
         return {name: identifier(value, name) for name, value in given.items() if value is not None}
+
+
+def _standing(instance: InstanceView) -> str:
+    errors = [step.error for step in instance.steps[-2:] if step.error]
+    causes = [
+        *(f"its last attempt failed with {e.message}" for e in errors),
+        instance.stalled,
+        instance.overdue,
+    ]
+    place = f"{instance.id} is still {instance.status} at {instance.node}"
+    return "; ".join([place, *filter(None, causes)])
 
 
 def page_size(limit: object) -> int:

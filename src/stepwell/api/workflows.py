@@ -21,6 +21,7 @@ from stepwell.workflows.engine.sweep import sweep
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.fields import Field
 from stepwell.workflows.steps.host import host_step
+from stepwell.workflows.steps.host_options import check_key
 
 from .approvals import ApprovalSetup
 from .calendars import CalendarSetup
@@ -98,6 +99,7 @@ class Workflows(
         retry: Mapping[str, Any] | None = None,
     ) -> Callable[[F], F]:
         """Register a function, an async function or a class as the step type `type`."""
+        check_key(type)  # now, or a bare `@wf.step` would pass
 
         def register(target: F) -> F:
             self.runtime.catalogue.add(

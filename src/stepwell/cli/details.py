@@ -35,6 +35,7 @@ def print_instance(wf: "Workflows", instance: "InstanceView") -> None:
         "Waits for": awaited(wait) if wait else None,
         "Escalates": output.moment(wait.escalates_at if wait else None),
         "Stalled": instance.stalled,
+        "Overdue": instance.overdue,
         "Due": None if wait else output.moment(instance.due_at),
         "Subject": ":".join(instance.subject or ()),
         "Owner": instance.owner,
@@ -74,7 +75,7 @@ def print_instance(wf: "Workflows", instance: "InstanceView") -> None:
 
 def awaited(wait: "WaitingFor") -> str:
     things = [
-        wait.event and f"the event {wait.event}",
+        wait.event and _event(wait.event),
         wait.condition and not wait.event and f"the condition {output.brief(wait.condition)}",
         wait.child and f"the child {wait.child}",
         wait.turn and "its turn on the subject",
@@ -82,6 +83,11 @@ def awaited(wait: "WaitingFor") -> str:
     ]
     text = " or ".join(thing for thing in things if isinstance(thing, str)) or "its timeout"
     return f"{text}, until {output.moment(wait.timeout_at)}" if wait.timeout_at else text
+
+
+def _event(name: str) -> str:
+    """A feature's own signal is named like "@approval.review.1"."""
+    return f"the {name[1:].partition('.')[0]}" if name.startswith("@") else f"the event {name}"
 
 
 def fault(failure: "Failure | None") -> str:

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from stepwell.workflows.engine.starts import Started
 
 _SKIPS = {
+    "subject_type_mismatch": "it needs a --subject of its own type",
     "condition_false": "the trigger's condition is false",
     "subject_busy": "the subject has an active instance",
 }
@@ -131,5 +132,7 @@ def print_emitted(emitted: "Emitted") -> None:
     output.say(f"Emitted: {len(emitted.started)} started, {emitted.resumed} resumed.")
     for instance_id in emitted.started:
         output.say(f"Started {instance_id}")
+    for definition, reason in emitted.skipped.items():
+        output.say(f"{definition} was skipped: {_SKIPS.get(reason, reason)}.")
     for definition, error in emitted.failed.items():
         output.say(("error: ", "red"), f"{definition} did not start: {error}")

@@ -1,6 +1,7 @@
 """The real engine in the test's process, on a virtual clock and with no broker."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from typing import Self
 
@@ -10,22 +11,29 @@ from stepwell.workflows.engine import schedules
 from stepwell.workflows.engine.inline import InlineDispatcher, LocalQueue
 from stepwell.workflows.engine.sweep import sweep
 from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.store import due
+from stepwell.workflows.store import due, leases
 from stepwell.workflows.store.rows import State
 
 
 class Harness:
-    """A context manager around `wf`. It migrates and uses `wf`'s own database.
+    """A context manager around `wf`. It migrates and uses `database_url`, or else `wf`'s own.
 
     A step's exception fails or retries the step as it would in production. With `raise_errors`,
     `drain` and `travel` raise it as well.
     """
 
     def __init__(
-        self, wf: Workflows, now: datetime | None = None, *, raise_errors: bool = False
+        self,
+        wf: Workflows,
+        now: datetime | None = None,
+        *,
+        database_url: str | None = None,
+        raise_errors: bool = False,
     ) -> None:
         self._wf, self._runtime = wf, wf.runtime
         self._start = _aware(now) if now else datetime.now(UTC).replace(microsecond=0)
+        self._database_url = database_url
+        self._undo = ExitStack()
         self._raise_errors = raise_errors
         self._errors: list[Exception] = []
         inline = wf.settings.dispatch == "inline"
@@ -33,16 +41,30 @@ class Harness:
 
     def __enter__(self) -> Self:
         runtime = self._runtime
-        self._wf.migrate()
-        self._outside = runtime.dispatcher, runtime.clock.virtual
-        runtime.dispatcher = self._queue
-        runtime.clock.set(self._start)
-        schedules.rewind(runtime)
+        with ExitStack() as undo:
+            if self._database_url:
+                undo.enter_context(runtime.on_database(self._database_url))
+            self._wf.migrate()
+            self._refuse_a_live_database()
+            undo.callback(setattr, runtime, "dispatcher", runtime.dispatcher)
+            undo.callback(runtime.clock.set, runtime.clock.virtual)
+            runtime.dispatcher = self._queue
+            runtime.clock.set(self._start)
+            schedules.rewind(runtime)
+            self._undo = undo.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._runtime.dispatcher, outside_time = self._outside
-        self._runtime.clock.set(outside_time)
+        self._undo.close()
+
+    def _refuse_a_live_database(self) -> None:
+        with self._runtime.database.open() as tx:
+            if leases.fleet_is_live(tx):
+                raise StepwellError(
+                    "database_in_use",
+                    f"workers run on {self._wf.database_url}, and a virtual clock would fire"
+                    " their timers; give the harness a database_url of its own",
+                )
 
     @property
     def now(self) -> datetime:
@@ -93,5 +115,8 @@ class Harness:
 
 def _aware(instant: datetime) -> datetime:
     if not isinstance(instant, datetime) or instant.utcoffset() is None:
-        raise StepwellError("invalid_argument", f"{instant!r} is not a datetime with a time zone")
+        raise StepwellError(
+            "invalid_argument",
+            f"{instant!r} is neither a timedelta nor a datetime with a time zone",
+        )
     return instant.astimezone(UTC)

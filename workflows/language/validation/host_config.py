@@ -6,6 +6,8 @@ from typing import Any
 from ..values import has_reference, is_reference
 from .node_check import NodeCheck
 
+_PATHS = ("subject.", "owner.", "input.", "trigger.", "steps.")
+
 
 def check_host_config(config: dict[str, Any], schema: Mapping[str, Any], check: NodeCheck) -> None:
     """`config` fits `schema`, but for references, which fit anywhere."""
@@ -28,6 +30,9 @@ def _check(value: Any, schema: Any, own: Mapping[str, Any], check: NodeCheck) ->
     elif name == "party":
         check.party(value)
     elif isinstance(value, dict):
+        if isinstance(path := value.get("ref", value.get("$ref")), str) and path.startswith(_PATHS):
+            message = f'this is a literal; a reference is {{"ref": "{path}"}} with no other key'
+            check.warning("literal_reference", message)
         for key, item in value.items():
             _check(item, _member_schema(schema, key), own, check.at(key))
     elif isinstance(value, list):
