@@ -1,5 +1,6 @@
 """The node at which an instance starts."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from ..language.cron import parse_cron, preset_cron
@@ -41,6 +42,7 @@ _KEY_SOURCE = _matching(
     r"^(header:[A-Za-z0-9-]{1,100}|payload:[A-Za-z0-9_.]{1,200})$",
     "header:<Name> or payload:<dotted.path>",
 )
+_MAX_ENDPOINT = 255
 _SUBJECT_LOOKUP = {"lookup": {"type": "string", "pattern": NAME}, "value": shared("value")}
 
 
@@ -125,8 +127,7 @@ def _check_schedule(config: dict[str, Any], check: NodeCheck) -> None:
 
 def _check_webhook(config: dict[str, Any], check: NodeCheck) -> None:
     if "endpoint" in config:
-        message = "an endpoint needs a webhooks adapter, and none is registered"
-        check.error("adapter_missing", message, "endpoint", type="trigger", package="webhooks")
+        _check_endpoint(config["endpoint"], check)
     elif "idempotency" not in config:
         message = 'a webhook trigger needs "idempotency", as in {"from": "header:X-Delivery-Id"}'
         check.invalid(message, keyword="required", expected="idempotency")
@@ -137,6 +138,23 @@ def _check_webhook(config: dict[str, Any], check: NodeCheck) -> None:
         if root != "payload" or not path:
             message = f'must be {{"ref": "payload.<path>"}}, not {shown(value)}'
             check.invalid(message, "subject", "value", keyword="format", expected="payload.<path>")
+
+
+def _check_endpoint(endpoint: str | int | None, check: NodeCheck) -> None:
+    holders = check.graph.lookup.names("trigger_endpoint")  # each with its definition's key
+    if not isinstance(holders, Mapping):
+        message = "an endpoint needs a webhooks adapter, and none is registered"
+        check.error("adapter_missing", message, "endpoint", type="trigger", package="webhooks")
+    elif endpoint is None:
+        return
+    elif not 0 < len(str(endpoint)) <= _MAX_ENDPOINT:
+        message = f"must have 1 to {_MAX_ENDPOINT} characters, or be null"
+        check.invalid(message, "endpoint", keyword="maxLength", expected=_MAX_ENDPOINT)
+    elif (holder := holders.get(str(endpoint))) not in (None, check.graph.key):
+        message = f"the active definition {holder} has the endpoint {shown(endpoint)}"
+        check.error(
+            "webhook_endpoint_taken", message, "endpoint", endpoint=endpoint, definition=holder
+        )
 
 
 _KIND_CHECKS = {

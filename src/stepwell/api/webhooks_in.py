@@ -1,11 +1,107 @@
 """Verified deliveries from other systems."""
 
-from .tenancy import Scoped
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, cast
+
+from sqlalchemy import Row
+
+from stepwell.workflows.store.database import Caller
+from stepwell.workflows.store.transaction import Transaction
+from stepwell.workflows.webhooks_in import addresses
+from stepwell.workflows.webhooks_in.addresses import Hook
+from stepwell.workflows.webhooks_in.emitting import ToEvent, Webhooks
+from stepwell.workflows.webhooks_in.verifiers import STANDARD, HostVerifier, Verifiers
+
+from .tenancy import F, Scoped
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+
+    from .workflows import Workflows
 
 
 class Hooks(Scoped):
-    pass
+    """The addresses of definitions with a webhook trigger. Each owner has its own."""
+
+    def get(self, key: str, owner: object = None, *, session: Caller = None) -> Hook:
+        """The address and its secret, both made on first use."""
+        return self._change(key, owner, session, lambda tx, row: row)
+
+    def configure(
+        self,
+        key: str,
+        owner: object = None,
+        *,
+        verify: str,
+        secret: str | None = None,
+        session: Caller = None,
+    ) -> Hook:
+        """Choose the verifier by name, with the sender's secret or a new one. It holds at once."""
+        return self._change(
+            key,
+            owner,
+            session,
+            lambda tx, row: addresses.configure(self.runtime, tx, row, verify, secret),
+        )
+
+    def rotate_secret(
+        self,
+        key: str,
+        owner: object = None,
+        *,
+        secret: str | None = None,
+        overlap: timedelta = timedelta(days=1),
+        session: Caller = None,
+    ) -> Hook:
+        """Use `secret`, or a new one. The one before it stays good for `overlap`."""
+        return self._change(
+            key, owner, session, lambda tx, row: addresses.rotate_secret(tx, row, secret, overlap)
+        )
+
+    def rotate_address(self, key: str, owner: object = None, *, session: Caller = None) -> Hook:
+        """The old address stops at once. The secret stays, and repeats are still known."""
+        return self._change(key, owner, session, addresses.rotate_address)
+
+    def _change(
+        self,
+        key: str,
+        owner: object,
+        session: Caller,
+        change: Callable[[Transaction, Row[Any]], Row[Any]],
+    ) -> Hook:
+        with self.runtime.transaction(session) as tx:
+            row = addresses.find(self.runtime, tx, key, self._owner(owner))
+            return addresses.view(self.runtime, key, change(tx, row))
 
 
 class HookSetup(Scoped):
-    pass
+    def webhook(
+        self,
+        name: str,
+        *,
+        verify: str | HostVerifier = STANDARD,
+        to_event: ToEvent,
+        secret: str | Sequence[str] | None = None,
+    ) -> None:
+        """Take deliveries at `POST /webhooks/<name>`, and emit an event for each.
+
+        `verify` is a verifier's name or a function. `to_event(delivery)` gives the keywords of
+        `emit`, or None to ignore the delivery. During a rotation, `secret` is a list.
+        """
+        self.runtime.feature(Webhooks).add(name, verify, to_event, secret)
+
+    def verifier(self, name: str) -> Callable[[F], F]:
+        """Register `function(delivery)`, which gives True or a `Verified` for a genuine one."""
+
+        def register(function: F) -> F:
+            self.runtime.feature(Verifiers).add(name, function)
+            return function
+
+        return register
+
+    def asgi(self) -> "FastAPI":
+        """The web app, to serve alone or to mount under any prefix."""
+        from stepwell.web.app import create_app
+
+        return create_app(cast("Workflows", self))

@@ -1,0 +1,1 @@
+"""The web app behind `wf.asgi()` and `stepwell serve`."""

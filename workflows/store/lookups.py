@@ -1,0 +1,93 @@
+"""Narrowing the search for a record by the value of a field. The caller tests each one."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Text,
+    false,
+    inspect,
+    literal,
+    select,
+    true,
+    type_coerce,
+)
+from sqlalchemy.orm import Mapper, Session
+
+from .tables import records
+from .transaction import Transaction
+
+
+def kept_ids(
+    tx: Transaction,
+    record_type: str,
+    owner: str,
+    name: str,
+    value: str,
+    after: str | None,
+    limit: int,
+) -> Sequence[str]:
+    """In key order; of every owner when `owner` is "". It reads all the owner's records."""
+    r = records.c
+    stored, quoted = type_coerce(r.fields, Text), msgspec.json.encode(value).decode()
+    spellings = [f'"{name}":{quoted}', *(f'"{name}":{value}{end}' for end in ",}")]
+    holds = false()
+    for spelling in spellings if value.lstrip("-").isdigit() else spellings[:1]:
+        holds |= stored.contains(spelling, autoescape=True)
+    query = select(r.id).where(r.type == record_type, r.id > (after or ""), holds)
+    if owner:
+        query = query.where(r.owner == owner)
+    return tx.run(query.order_by(r.id).limit(limit)).scalars().all()
+
+
+def mapped_ids(
+    session: Session,
+    model: type[Any],
+    equal: Sequence[tuple[str, object]],
+    after: str | None,
+    limit: int,
+) -> list[str]:
+    """In key order. `equal` pairs an attribute, or a dotted path of relations, with its value."""
+    mapper: Mapper[Any] = inspect(model)
+    key = getattr(model, mapper.get_property_by_column(mapper.primary_key[0]).key)
+    query = select(key).where(*(_equals(mapper, path, value) for path, value in equal))
+    if after is not None:
+        query = query.where(key > (_python_type(key) or str)(after))
+    return [str(each) for each in session.scalars(query.order_by(key).limit(limit))]
+
+
+def _equals(mapper: Mapper[Any], path: str, value: object) -> ColumnElement[bool]:
+    """True for all rows where SQL cannot tell, as for a Python property."""
+    name, _, rest = path.partition(".")
+    relation = mapper.relationships.get(name)
+    if relation is not None and not relation.uselist:
+        related = relation.mapper
+        rest = rest or related.get_property_by_column(related.primary_key[0]).key
+        return relation.class_attribute.has(_equals(related, rest, value))
+    column = mapper.columns.get(name)
+    kind = None if column is None or rest else _python_type(column)
+    if column is None or kind is None or kind in (datetime, dict, list, bytes):
+        return true()
+    try:
+        converted = value if type(value) is kind else kind(value)
+    except (ValueError, ArithmeticError):
+        return false()
+    except (TypeError, AttributeError):
+        return true()
+    if kind is str and converted not in getattr(column.type, "enums", [converted]):
+        return false()
+    if kind is int:  # bound as the column's own type, a large value would overflow
+        return column == literal(converted, BigInteger) if abs(converted) < 2**63 else false()
+    return column == converted
+
+
+def _python_type(column: Any) -> Any:
+    try:
+        kind = column.type.python_type
+    except NotImplementedError:
+        return None
+    return None if kind is object else kind

@@ -1,0 +1,123 @@
+"""A definition's address and secret: making them, and changing them."""
+
+import secrets
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import Row
+
+from ..engine.runtime import Runtime
+from ..engine.starts import find_definition
+from ..language.errors import StepwellError
+from ..store import hooks
+from ..store.transaction import Transaction
+from . import triggers
+from .verifiers import STANDARD, UNSIGNED, Verifiers, check_secret, new_secret
+
+ADDRESS = r"[0-9a-f]{40}"
+MAX_OVERLAP = timedelta(days=30)
+
+
+@dataclass(frozen=True, slots=True)
+class Hook:
+    """`url` is None without STEPWELL_PUBLIC_URL; `path` is relative to the web app."""
+
+    id: str
+    definition: str
+    owner: str | None
+    endpoint: str | None
+    path: str
+    url: str | None
+    verify: str
+    secret: str | None = field(repr=False)
+    old_secret_until: datetime | None
+
+
+def find(runtime: Runtime, tx: Transaction, key: str, owner: str) -> Row[Any]:
+    """The address at which `owner` reaches the definition, made if there is none."""
+    trigger = triggers.trigger_of(runtime, tx, find_definition(tx, key, owner))
+    if trigger is None:
+        raise StepwellError(
+            "trigger_mismatch", f"{key} has no published version with a webhook trigger"
+        )
+    endpoint = triggers.endpoint_of(trigger)
+    holder = endpoint and triggers.at_endpoint(runtime, tx, endpoint, owner)
+    if holder and holder.key != key:
+        raise StepwellError(
+            "webhook_endpoint_taken", f'the endpoint "{endpoint}" now starts {holder.key}'
+        )
+    place = {"owner": owner, "definition": "" if endpoint else key, "endpoint": endpoint}
+    return hooks.of(tx, **place) or hooks.create(
+        tx, **place, id=_new_address(), verifier=STANDARD, secret=new_secret()
+    )
+
+
+def view(runtime: Runtime, key: str, row: Row[Any]) -> Hook:
+    path, base = f"/hooks/{row.id}", runtime.settings.public_url
+    return Hook(
+        id=row.id,
+        definition=key,
+        owner=row.owner or None,
+        endpoint=row.endpoint or None,
+        path=path,
+        url=base.rstrip("/") + path if base else None,
+        verify=row.verifier,
+        secret=row.secret,
+        old_secret_until=row.old_until if _overlaps(row) else None,
+    )
+
+
+def secrets_in_force(row: Row[Any]) -> tuple[str, ...]:
+    return tuple(filter(None, (row.secret, _overlaps(row) and row.old_secret)))
+
+
+def rotate_address(tx: Transaction, row: Row[Any]) -> Row[Any]:
+    return hooks.change(tx, row, id=_new_address())
+
+
+def rotate_secret(
+    tx: Transaction, row: Row[Any], secret: str | None, overlap: timedelta
+) -> Row[Any]:
+    if not (isinstance(overlap, timedelta) and timedelta(0) <= overlap <= MAX_OVERLAP):
+        raise StepwellError(
+            "invalid_argument", f"overlap must be a timedelta from 0 to {MAX_OVERLAP.days} days"
+        )
+    row = hooks.lock(tx, row)
+    if row.verifier == UNSIGNED:
+        raise StepwellError("invalid_secret", "an unsigned webhook has no secret to rotate")
+    fresh = _secret_for(row.verifier, secret)
+    old, until = (row.secret, row.now + overlap) if overlap else (None, None)
+    return hooks.change(tx, row, secret=fresh, old_secret=old, old_until=until)
+
+
+def configure(
+    runtime: Runtime, tx: Transaction, row: Row[Any], verifier: str, secret: str | None
+) -> Row[Any]:
+    """Setting what is set already changes nothing, so a deploy script may run it each time."""
+    runtime.feature(Verifiers).check_name(verifier)
+    row = hooks.lock(tx, row)
+    if verifier == row.verifier and secret in (None, row.secret):
+        return row
+    fresh = _secret_for(verifier, secret)
+    return hooks.change(tx, row, verifier=verifier, secret=fresh, old_secret=None, old_until=None)
+
+
+def _secret_for(verifier: str, given: str | None) -> str | None:
+    if verifier == UNSIGNED:
+        if given is not None:
+            raise StepwellError("invalid_secret", "an unsigned webhook takes no secret")
+        return None
+    if given is not None:
+        return check_secret(verifier, given)
+    if verifier == "stripe":
+        raise StepwellError("invalid_secret", "Stripe makes the secret itself; give its secret")
+    return new_secret()
+
+
+def _overlaps(row: Row[Any]) -> bool:
+    return row.old_until is not None and row.now < row.old_until
+
+
+def _new_address() -> str:
+    return secrets.token_hex(20)
