@@ -1,0 +1,77 @@
+"""`approvals`: what a user is asked, and their answers."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from . import output
+from .options import App, AsJson, Limit, Owner, open_app
+
+if TYPE_CHECKING:
+    from stepwell.api.approvals import Approvals
+
+ApprovalId = Annotated[
+    str, typer.Argument(metavar="ID", help="As `stepwell approvals list` shows it.")
+]
+Approver = Annotated[str, typer.Option(metavar="ID", help="The approver.")]
+Comment = Annotated[str | None, typer.Option(metavar="TEXT", help="Kept in the history.")]
+
+group = typer.Typer(
+    rich_markup_mode=None, no_args_is_help=True, help="List, approve or reject approvals."
+)
+
+
+@group.command("list")
+def list_pending(
+    context: typer.Context,
+    user: Approver,
+    owner: Owner = None,
+    limit: Limit = 50,
+    app: App = None,
+    as_json: AsJson = False,
+) -> None:
+    """List those that a user can decide now, oldest first."""
+    pending = _approvals(context, app, owner).pending(user=user, limit=limit)
+    if as_json:
+        output.print_json(pending)
+    elif not pending:
+        output.say(f"No pending approvals for {user}.")
+    else:
+        rows = (
+            (
+                each.id,
+                each.title,
+                ":".join(each.subject or "-"),
+                each.stage or f"{each.stage_number} of {each.stage_count}",
+                output.moment(each.expires_at) if each.expires_at else "never",
+            )
+            for each in pending
+        )
+        output.table(["ID", "TITLE", "SUBJECT", "STAGE", "EXPIRES"], rows)
+
+
+def _decide(
+    context: typer.Context,
+    approval_id: ApprovalId,
+    user: Approver,
+    comment: Comment = None,
+    owner: Owner = None,
+    app: App = None,
+    as_json: AsJson = False,
+) -> None:
+    approval = _approvals(context, app, owner).decide(
+        approval_id, user=user, decision=str(context.info_name), comment=comment
+    )
+    if as_json:
+        output.print_json(approval)
+    else:
+        output.say(f"Recorded. Approval {approval.id} is {approval.status}.")
+
+
+group.command("approve", help="Approve one as a user.")(_decide)
+group.command("reject", help="Reject one as a user.")(_decide)
+
+
+def _approvals(context: typer.Context, app: str | None, owner: str | None) -> "Approvals":
+    wf = open_app(context, app)
+    return (wf if owner is None else wf.for_owner(owner)).approvals

@@ -1,0 +1,56 @@
+"""Telling approvers that they are asked."""
+
+from ..engine.runtime import Runtime
+from ..notifications.sending import send
+from ..notifications.templates import Templates
+from ..people.directory import User
+from ..store.approvals import Stored
+from ..store.transaction import Transaction
+from .ballot import Ballot
+from .links import link_for
+
+NOTIFICATION = "approval.requested"
+
+_TITLE = "Approval needed: {{ title }}"
+_BODY = """\
+You are asked to approve or reject {{ title }}\
+{% if subject_type %} for {{ subject_type }} {{ subject_id }}{% endif %}\
+{% if stage %} ({{ stage }}){% endif %}.
+{% if comment %}Comment: {{ comment }}
+{% endif %}{% if expires_at %}It expires at {{ expires_at }}.
+{% endif %}{% if link %}Decide here: {{ link }}{% else %}Approval: {{ approval_id }}{% endif %}"""
+
+
+def register_template(runtime: Runtime) -> None:
+    runtime.feature(Templates).register(NOTIFICATION, title=_TITLE, body=_BODY, replaceable=True)
+
+
+def tell(
+    runtime: Runtime,
+    tx: Transaction,
+    row: Stored,
+    ballot: Ballot,
+    users: list[User],
+    sender: str | None,
+    comment: str | None,
+) -> None:
+    data = {
+        "approval_id": row.id,
+        "title": row.title,
+        "stage": ballot.stage.name,
+        "subject_type": row.subject_type or None,
+        "subject_id": row.subject_id or None,
+        "expires_at": row.expires_at and row.expires_at.isoformat(timespec="seconds"),
+        "comment": comment,
+    }
+    send(
+        runtime,
+        tx,
+        NOTIFICATION,
+        users,
+        owner=row.owner,
+        instance_id=row.instance_id,
+        data=data,
+        personal=lambda user: {"link": link_for(runtime, tx, row.id, user.id, row.owner)},
+        sender=sender,
+    )

@@ -1,0 +1,57 @@
+"""Finding the rounds that a user can decide now."""
+
+from collections import defaultdict
+from functools import cache, partial
+
+from ..engine.runtime import Runtime
+from ..people.directory import Directory
+from ..store import approvals
+from ..store.transaction import Transaction
+from .roster import Hooks, Roster
+from .rounds import Round
+
+
+def pending(
+    runtime: Runtime, tx: Transaction, user: str, owner: str | None, after: str, limit: int
+) -> list[Round]:
+    """Oldest first. The indexes propose rounds, and the test that `decide` makes confirms them."""
+    parties: dict[str, list[str] | None] = {
+        approvals.party("user", user): None if owner is None else [owner]
+    }
+    for role, owners in _roles_of(runtime, tx, user, owner).items():
+        parties[approvals.party("role", role)] = owners
+    roster = cache(partial(Roster, runtime))
+    found: list[Round] = []
+    size = limit
+    while True:
+        proposed = {
+            approval_id
+            for party, owners in parties.items()
+            for approval_id in approvals.asking(tx, party, owners, user, after, size)
+        }
+        page = sorted(proposed)[:size]
+        for row in approvals.listed(tx, page):
+            round = Round(runtime, tx, row, roster(row.owner))
+            with runtime.acting_for(row.owner):
+                if round.status == "pending" and round.roster.seat(round.ballot, user):
+                    found.append(round)
+        if len(found) >= limit or len(page) < size:
+            return found[:limit]
+        after, size = page[-1], max(size, 500)
+
+
+def _roles_of(
+    runtime: Runtime, tx: Transaction, user: str, owner: str | None
+) -> dict[str, list[str]]:
+    """The user's roles, each with the owners for whom they hold it."""
+    directory, roles_of = runtime.feature(Directory), runtime.feature(Hooks).roles_of
+    held = defaultdict(list)
+    if roles_of and owner is None:
+        for role, whose in roles_of(user) or ():
+            held[role].append("" if whose is None else str(whose))
+    elif directory.find_members:
+        for role, whose in approvals.roles(tx, owner):
+            with runtime.acting_for(whose):
+                if user in directory.members(role, whose):
+                    held[role].append(whose)
+    return held

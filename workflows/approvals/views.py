@@ -1,0 +1,71 @@
+"""Approvals as the application sees them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from ..store import approvals
+from ..store.transaction import Transaction
+from .rounds import Round
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryEntry:
+    user: str | None  # None for the engine
+    action: str
+    comment: str | None
+    at: datetime
+    stage_number: int
+    to: list[str]  # of a delegation or a reassignment
+
+
+@dataclass(frozen=True, slots=True)
+class Approval:
+    id: str
+    instance_id: str
+    definition: str
+    title: str  # the definition's name
+    node: str
+    owner: str | None
+    subject: tuple[str, str] | None
+    status: str
+    stage: str | None  # the name of the open stage, or of the last that was open
+    stage_number: int  # from 1
+    stage_count: int
+    rule: str
+    needed: int  # approvals, or under the rule "weighted" their weight
+    approvers: list[str]  # those whom the stage has asked and who have not decided
+    created_at: datetime
+    expires_at: datetime | None
+    history: list[HistoryEntry]
+
+
+def described(tx: Transaction, rounds: Sequence[Round]) -> list[Approval]:
+    histories = defaultdict(list)
+    for approval_id, *entry in approvals.histories(tx, [round.row.id for round in rounds]):
+        histories[approval_id].append(HistoryEntry(*entry))
+    return [_approval(round, histories[round.row.id]) for round in rounds]
+
+
+def _approval(round: Round, history: list[HistoryEntry]) -> Approval:
+    row, ballot, stage = round.row, round.ballot, round.ballot.stage
+    return Approval(
+        id=row.id,
+        instance_id=row.instance_id,
+        definition=row.definition,
+        title=row.title,
+        node=row.node,
+        owner=row.owner or None,
+        subject=(row.subject_type, row.subject_id) if row.subject_type else None,
+        status=round.status,
+        stage=stage.name,
+        stage_number=ballot.current + 1,
+        stage_count=len(ballot.stages),
+        rule=stage.rule,
+        needed=stage.needed,
+        approvers=[seat.user for seat in stage.seats if not seat.vote],
+        created_at=row.created_at,
+        expires_at=row.expires_at,
+        history=history,
+    )

@@ -1,0 +1,188 @@
+"""What a visit of the step does to its rounds: opening, reassigning, settling and closing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from ..engine.attempt import Attempt
+from ..engine.runtime import Runtime
+from ..language.errors import StepwellError
+from ..language.jsondata import plain
+from ..people.directory import Directory
+from ..steps.results import Complete, Effect, Fail, Wait
+from ..store import approvals, instances
+from ..store.keys import new_id
+from ..store.transaction import Transaction
+from .ballot import Ballot, Seat, Stage
+from .config import Parties
+from .deciding import replace_undecided
+from .roster import Roster
+from .rounds import Round, signal_name
+from .tally import threshold
+
+# Nothing announces a leaver, so a round that has no expiry is counted again this often.
+REVIEW = timedelta(days=7)
+
+
+@dataclass(slots=True)
+class OpenRound(Effect):
+    config: Mapping[str, Any]  # in the staged mode
+    expires_at: datetime | None
+
+
+@dataclass(slots=True)
+class Reassign(Effect):
+    to: Parties
+
+
+class CloseRound(Effect):
+    __slots__ = ()
+
+
+def open_round(attempt: Attempt, tx: Transaction, effect: OpenRound) -> Wait:
+    config, roster = effect.config, Roster(attempt.runtime, attempt.origin.owner)
+    ballot = Ballot([], continue_on_rejection=config.get("continue_on_rejection", False))
+    _exclude(attempt, ballot)
+    for index, written in enumerate(config["stages"]):
+        quorum, required = (written.get(key) for key in ("quorum", "required"))
+        name, rule = written.get("name") or None, written.get("rule", "any")
+        stage = Stage(name, rule, quorum and int(quorum), required and int(required))
+        where = f"stage {index + 1}" if len(config["stages"]) > 1 else "approvers"
+        _give_seats(attempt, roster, ballot, stage, written["approvers"], where)
+        ballot.stages.append(stage)
+    round = _add(attempt, tx, ballot, effect.expires_at, 1)
+    round.roster = roster
+    round.begin_stage()
+    waiting = wait(round)
+    waiting.output = output(round)
+    return waiting
+
+
+def reassign(attempt: Attempt, tx: Transaction, effect: Reassign) -> Complete | Fail:
+    state = attempt.state
+    round = lock_latest(attempt.runtime, tx, state.id, state.node, state.visit)
+    if round is None:
+        return Fail("approval_missing", "the visit's approval has been deleted")
+    if round.status != "pending":
+        return Fail("approval_closed", f"approval {round.row.id} is already {round.status}")
+    if round.ballot.stage.name is None:
+        round = _reopen(attempt, round)
+    ballot = round.ballot
+    _exclude(attempt, ballot)
+    seats = _give_seats(attempt, round.roster, ballot, ballot.stage, effect.to, "reassign: to")
+    round.note("reassigned", to=[seat.user for seat in seats])
+    stage = ballot.stage
+    round.count()
+    if stage.verdict is None:
+        round.tell(seats)
+    return Complete(output={"step_output": output(round)})
+
+
+def _reopen(attempt: Attempt, old: Round) -> Round:
+    """A new round from the open stage on, in which that stage's votes are forgotten."""
+    old.note("cancelled", comment="reassigned by an escalation")
+    old.close("cancelled")
+    old.ballot.stage.seats = []
+    return _add(attempt, old.tx, old.ballot, old.row.expires_at, old.row.number + 1)
+
+
+def close_round(attempt: Attempt, tx: Transaction, effect: CloseRound) -> Complete:
+    state = attempt.state
+    round = lock_latest(attempt.runtime, tx, state.id, state.node, state.visit)
+    if round and round.row.status == "pending":
+        _lapse(round, "expired" if round.status == "expired" else "cancelled")
+    return Complete()
+
+
+def lock_latest(
+    runtime: Runtime, tx: Transaction, instance_id: str, node: str, visit: int
+) -> Round | None:
+    ids = approvals.of_visit(tx, instance_id, node, visit)
+    row = approvals.lock(tx, ids[-1]) if ids else None
+    return Round(runtime, tx, row) if row else None
+
+
+def settle(round: Round) -> None:
+    """Close a round that has expired, or that two reviews in a row have found short-handed."""
+    ballot, row = round.ballot, round.row
+    if row.status == "pending" and round.status == "expired":
+        _lapse(round, "expired")
+    elif round.status == "pending" and not round.count():
+        if ballot.short_since is None:
+            ballot.short_since = row.now
+            round.note("short_handed")
+            round.save()
+        elif row.now - ballot.short_since >= REVIEW and not _may_escalate(round):
+            _lapse(round, "expired", "too few approvers were left")
+
+
+def wait(round: Round) -> Wait:
+    row = round.row
+    review_at = None if row.expires_at else row.now + REVIEW
+    return Wait(event=signal_name(row.node, row.visit), until=review_at, timeout_at=row.expires_at)
+
+
+def output(round: Round) -> dict[str, Any]:
+    row = round.row
+    return {
+        "request_id": row.id,
+        "expires_at": plain(row.expires_at, "expires_at", "invalid_output"),
+        "rounds": approvals.of_visit(round.tx, row.instance_id, row.node, row.visit),
+    }
+
+
+def _lapse(round: Round, status: str, comment: str | None = None) -> None:
+    round.note(status, comment=comment)
+    round.close(status)
+
+
+def _may_escalate(round: Round) -> bool:
+    instance = instances.get(round.tx, round.row.instance_id)
+    return bool(instance and instance.state.escalation and instance.state.escalation.due_at)
+
+
+def _add(
+    attempt: Attempt, tx: Transaction, ballot: Ballot, expires_at: datetime | None, number: int
+) -> Round:
+    approval_id, state = new_id(), attempt.state
+    approvals.add(
+        tx,
+        id=approval_id,
+        instance_id=state.id,
+        node=state.node,
+        visit=state.visit,
+        number=number,
+        owner=attempt.origin.owner,
+        title=approvals.title(tx, attempt.origin.version_id),
+        status="pending",
+        ballot=ballot,
+        expires_at=expires_at,
+    )
+    return Round.find(attempt.runtime, tx, approval_id, None, lock=False)
+
+
+def _exclude(attempt: Attempt, ballot: Ballot) -> None:
+    """Whoever was excluded once stays so, whatever becomes of the field or role."""
+    parties = attempt.node.config.get("exclude", [])
+    users = attempt.runtime.feature(Directory).ids(attempt, parties)
+    ballot.excluded = list(dict.fromkeys([*ballot.excluded, *users]))
+    ballot.excluded_roles = _roles(parties)
+
+
+def _give_seats(
+    attempt: Attempt, roster: Roster, ballot: Ballot, stage: Stage, parties: Parties, where: str
+) -> list[Seat]:
+    named = [party for party in parties if party["kind"] != "role"]
+    users = attempt.runtime.feature(Directory).ids(attempt, named)
+    seats = roster.seats(ballot, stage, users, _roles(parties))
+    if not seats:
+        message = f"{where} comes to nobody who is an active member, undecided and not excluded"
+        raise StepwellError("no_approvers", message)
+    replace_undecided(stage, seats, _roles(parties))
+    stage.needed = threshold(stage)
+    return seats
+
+
+def _roles(parties: Parties) -> list[str]:
+    return list(dict.fromkeys(party["role"] for party in parties if party["kind"] == "role"))
