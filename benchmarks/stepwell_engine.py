@@ -38,13 +38,13 @@ class Stepwell(Engine):
     ) -> None:
         super().__init__(database)
         self._broker = broker
-        self._wf = wf
+        self.wf = wf
         self._services = services
         self._key = self._publish(stepwell_flows.ten_steps())
 
     def start(self, instances: int) -> None:
         for _ in range(instances):
-            self._wf.start(self._key)
+            self.wf.start(self._key)
 
     def is_idle(self) -> bool:
         # kombu keeps a queue in a list of its name, and delivered messages under the second key.
@@ -58,11 +58,11 @@ class Stepwell(Engine):
         key = self._publish(stepwell_flows.timer(seconds))
         self.rest()
         time.sleep(random.random())  # so that due times fall anywhere between two sweeps
-        instance_id = self._wf.start(key).id
+        instance_id = self.wf.start(key).id
         assert instance_id is not None
         self.wait_for_the_end(poll=0.1)
         steps: dict[str, Any] = {
-            step.node: step for step in self._wf.instances.get(instance_id).steps
+            step.node: step for step in self.wf.instances.get(instance_id).steps
         }
         if "woken" not in steps:
             raise BenchmarkError(f"instance {instance_id} ended before the step after its delay")
@@ -70,7 +70,7 @@ class Stepwell(Engine):
         return (woken - datetime.fromisoformat(steps["pause"].output["due_at"])).total_seconds()
 
     def _publish(self, template: dict[str, Any]) -> str:
-        self._wf.definitions.sync(template, publish=True)
+        self.wf.definitions.sync(template, publish=True)
         return str(template["definition"]["key"])
 
 

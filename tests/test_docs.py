@@ -43,23 +43,15 @@ def test_every_setting_is_listed_with_its_default():
 
 
 def test_every_code_that_the_engine_gives_is_listed():
-    folders = [
-        "workflows/engine",
-        "workflows/store",
-        "workflows/definitions",
-        "tasks",
-        "src/stepwell/api",
+    files = [
+        path
+        for folder in ("workflows", "tasks", "src/stepwell/api")
+        for path in (ROOT / folder).rglob("*.py")
     ]
-    source = "".join(
-        path.read_text(encoding="utf-8")
-        for folder in folders
-        for path in (ROOT / folder).glob("*.py")
-    )
-    codes = set(re.findall(r'(?:StepwellError|Failure)\(\s*"([a-z_]+)"', source))
+    source = "".join(path.read_text(encoding="utf-8") for path in files)
+    codes = set(re.findall(r'(?:StepwellError|Failure|Fail)\(\s*"([a-z_]+)"', source))
     assert len(codes) > 30
-    assert {
-        code for code in codes if f"`{code}`" not in PAGES["errors.md"] + PAGES["validation.md"]
-    } == set()
+    assert {code for code in codes if f"`{code}" not in "".join(PAGES.values())} == set()
 
 
 def test_every_lifecycle_event_is_listed():

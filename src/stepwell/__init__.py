@@ -5,26 +5,44 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api.workflows import Workflows as Workflows
+    from .workflows.approvals.views import Approval as Approval
+    from .workflows.calendars.opening_hours import OpeningHours as OpeningHours
     from .workflows.engine.lifecycle import LifecycleEvent as LifecycleEvent
     from .workflows.engine.sources import SubjectAdapter as SubjectAdapter
     from .workflows.engine.views import InstanceStatus as InstanceStatus
     from .workflows.engine.views import StepStatus as StepStatus
+    from .workflows.language.calendars import Calendar as Calendar
     from .workflows.language.errors import StepwellError as StepwellError
     from .workflows.language.fields import Field as Field
     from .workflows.language.validation import InvalidGraph as InvalidGraph
+    from .workflows.lifecycles.machines import LifecycleAdapter as LifecycleAdapter
+    from .workflows.lifecycles.machines import Move as Move
+    from .workflows.notifications.channels import Message as Message
+    from .workflows.notifications.channels import Undeliverable as Undeliverable
     from .workflows.people.directory import User as User
     from .workflows.steps.context import StepContext as StepContext
+    from .workflows.webhooks_in.deliveries import Delivery as Delivery
+    from .workflows.webhooks_in.deliveries import Verified as Verified
 
 _HOMES = {
+    "Approval": "workflows.approvals.views",
+    "Calendar": "workflows.language.calendars",
+    "Delivery": "workflows.webhooks_in.deliveries",
     "Field": "workflows.language.fields",
     "InstanceStatus": "workflows.engine.views",
     "InvalidGraph": "workflows.language.validation",
+    "LifecycleAdapter": "workflows.lifecycles.machines",
     "LifecycleEvent": "workflows.engine.lifecycle",
+    "Message": "workflows.notifications.channels",
+    "Move": "workflows.lifecycles.machines",
+    "OpeningHours": "workflows.calendars.opening_hours",
     "StepContext": "workflows.steps.context",
     "StepStatus": "workflows.engine.views",
     "StepwellError": "workflows.language.errors",
     "SubjectAdapter": "workflows.engine.sources",
+    "Undeliverable": "workflows.notifications.channels",
     "User": "workflows.people.directory",
+    "Verified": "workflows.webhooks_in.deliveries",
     "Workflows": "api.workflows",
 }
 __all__ = list(_HOMES)

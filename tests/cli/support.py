@@ -1,6 +1,7 @@
 """Running `stepwell` as a real process."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -52,6 +53,8 @@ class Running:
                 stdout=stream,
                 stderr=stream,
                 start_new_session=True,
+                # A test run that was itself started in the background passes on an ignored SIGINT.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
 
     @property

@@ -59,7 +59,7 @@ def test_a_mistake_gives_one_message_and_stores_nothing(cli, wf, command, code, 
     ("setting", "url", "code"),
     [
         ("DATABASE", "postgresql://u:hunter2@127.0.0.1:{port}/db", "database_unavailable"),
-        ("DATABASE", "postgresql://u:hunter2@127.0.0.1:{port}/db?sslmod=x", "database_error"),
+        ("DATABASE", "postgresql://u:hunter2@127.0.0.1:{port}/db?sslmod=x", "invalid_setting"),
         ("DATABASE", "postgresql://u:hunter2@127.0.0.1:port/db", "invalid_setting"),
         ("DATABASE", "postgre//u:hunter2@127.0.0.1", "invalid_setting"),
         ("DATABASE", "sqlite:///no/such/folder.db", "database_unavailable"),

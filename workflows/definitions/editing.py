@@ -77,10 +77,7 @@ def publish(
     if draft is None:
         raise StepwellError("nothing_to_publish", f"{definition.key} has no draft")
     _expect(draft, expected)
-    validator = Validator(runtime, definition.owner, lambda: nullcontext(tx))
-    report = validator.validate(draft.graph, definition.subject_type or None, definition.key)
-    if not report.valid:
-        raise InvalidGraph(report)
+    report = _check(runtime, tx, definition, draft)
     if definition.version_id:
         definitions.change_version(tx, definition.version_id, status="superseded")
     # A new id, since a process may have compiled this one in a transaction that was rolled back.
@@ -105,6 +102,7 @@ def activate(runtime: Runtime, tx: Transaction, definition: Row[Any]) -> None:
     version = current(tx, definition)
     if version is None:
         raise StepwellError("nothing_to_activate", f"{definition.key} has never been published")
+    _check(runtime, tx, definition, version)  # what it names may have gone, or been taken, since
     _make_active(runtime, tx, definition, version)
 
 
@@ -129,6 +127,14 @@ def _make_active(
         trigger_event=graph.trigger.config["event"] if graph.trigger_kind == "event" else None,
         next_slot_at=next_slot_at,
     )
+
+
+def _check(runtime: Runtime, tx: Transaction, definition: Row[Any], version: Row[Any]) -> Report:
+    validator = Validator(runtime, definition.owner, lambda: nullcontext(tx))
+    report = validator.validate(version.graph, definition.subject_type or None, definition.key)
+    if not report.valid:
+        raise InvalidGraph(report)
+    return report
 
 
 def _check_structure(runtime: Runtime, graph: Any) -> None:

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from ..language.calendars import Calendar
 from ..language.errors import StepwellError
-from ..language.graph import Graph, compile_graph
+from ..language.graph import Graph, Input, compile_graph
 from ..language.scope import Scope
 from ..steps.catalogue import Catalogue
 from ..steps.context import StepContext
@@ -43,6 +43,14 @@ class Dispatcher(Protocol):
     def send(self, hints: Sequence[Hint]) -> None: ...
 
     def send_outbox(self) -> None: ...
+
+
+class Form(Protocol):
+    """Checks a manual start's input in place of the trigger's `inputs`, and gives what to store."""
+
+    typed: dict[str, Input]
+
+    def __call__(self, given: dict[str, Any], /) -> dict[str, Any]: ...
 
 
 class UnreadableVersion(StepwellError):
@@ -83,7 +91,7 @@ class Runtime:
         self.performers: dict[type, Callable[[Any, Transaction, Any], Complete | Wait | Fail]] = {}
         self.guards: list[Callable[[Any, str, StepContext], None]] = []
         self.names: dict[str, Names] = {}
-        self.forms: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {}
+        self.forms: dict[str, Form] = {}
         self.find_calendar: Callable[[Reader, str, str], Calendar | None] | None = None
         self.knows_user: Callable[[str, str], bool] = lambda user, owner: True
         self.allows_step: Callable[[str, str], object] | None = None
@@ -126,6 +134,8 @@ class Runtime:
             except Exception as error:
                 message = f"this process cannot read version {version.number}: {error!r}"
                 raise UnreadableVersion("unreadable_version", message) from error
+            if form := self.forms.get(graph.trigger.config.get("form", "")):
+                graph.inputs.update(form.typed | graph.inputs)
             program = Program(graph, version.owner, self.catalogue, self.settings, self.listeners)
             if len(self._programs) >= _PROGRAMS_KEPT:
                 self._programs.clear()

@@ -170,11 +170,13 @@ class Shift:
     def _step(self, claim: Claim) -> StepType | None:
         """The live visit's type. If this process lacks what it takes, the visit is put back."""
         state, subject_type = claim.state, claim.origin.subject_type
-        step = self._runtime.catalogue.get(state.step_type)
+        step, forms = self._runtime.catalogue.get(state.step_type), self._runtime.forms
         if step is None:
             lacking = f'step type "{state.step_type}"'
         elif subject_type and subject_type not in self._runtime.subjects.types:
             lacking = f'subject type "{subject_type}"'
+        elif (form := claim.program.graph.trigger.config.get("form")) not in (None, *forms):
+            lacking = f'form "{form}"'  # which gives the input its types
         else:
             return step
         if state.stalled_since is None:

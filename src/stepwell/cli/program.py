@@ -4,7 +4,21 @@ from typing import Annotated
 
 import typer
 
-from . import definitions, demo, dev, flower, instances, refused, services, starts, validate
+from . import (
+    approvals,
+    definitions,
+    demo,
+    dev,
+    endpoints,
+    flower,
+    hooks,
+    instances,
+    refused,
+    serve,
+    services,
+    starts,
+    validate,
+)
 from .options import App
 
 program = typer.Typer(add_completion=False, rich_markup_mode=None)
@@ -50,4 +64,8 @@ for operation in (instances.show, instances.cancel, instances.retry):
     program.command()(operation)
 for service in (services.worker, services.beat, flower.flower):
     program.command(context_settings=_PASS_ON)(service)
+program.command()(serve.serve)
+program.add_typer(approvals.group, name="approvals")
+program.add_typer(endpoints.group, name="endpoints")
+program.add_typer(hooks.group, name="hooks")
 program.add_typer(refused.group, name="refused")
