@@ -32,13 +32,21 @@ def _bounded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        sizes = [len(each) for each in arguments if isinstance(each, str | list | range)]
-        multiplies = name in ("replace", "join") and len(sizes) > 1
-        if max(sizes, default=0) * (min(sizes[0], sizes[-1]) if multiplies else 1) > MAX_VALUE:
-            raise ValueError(f"the filter {name} could make more than {MAX_VALUE} characters")
+        if _size(name, arguments) > MAX_VALUE:
+            raise ValueError(f"the filter {name} would handle more than {MAX_VALUE} characters")
         return function(*arguments, **keywords)
 
     return call
+
+
+def _size(name: str, arguments: tuple[Any, ...]) -> int:
+    size = sum(len(each) for each in arguments if isinstance(each, str | list | range))
+    match name, arguments:
+        case "replace", (text, old, new):
+            return size + str(text).count(str(old)) * len(str(new))
+        case "join", (list() | range() as items, separator):
+            return size + len(items) * len(str(separator))
+    return size
 
 
 _SANDBOX = _Sandbox()

@@ -12,7 +12,7 @@ from ..store.keys import new_id
 from ..store.transaction import Transaction
 from .channels import Channels
 from .templates import Templates, refused
-from .variables import for_recipient, surroundings
+from .variables import for_recipient, surroundings, with_amounts
 
 KIND = "notification"
 MAX_RECIPIENTS = 1000
@@ -36,7 +36,7 @@ def send(
     `personal` adds to `data` for one recipient; a shared channel's wording is made without it.
     """
     template = runtime.feature(Templates).get(name)
-    data = _plain(data)
+    stored = _plain(data)
     users = {user.id: user for user in recipients}.values()
     if len(users) > MAX_RECIPIENTS:
         message = f"{name} would go to {len(users)} recipients; the limit is {MAX_RECIPIENTS}"
@@ -44,18 +44,21 @@ def send(
     if not users:
         return 0
     common = surroundings(runtime, tx, template, instance_id, owner, sender)
+    readable = with_amounts(data or {}, stored)
     channels = runtime.feature(Channels).carrying(name, owner)
     about = {"instance_id": instance_id, "owner": owner, "sender": sender, "name": name}
 
     inbox: list[dict[str, Any]] = []
     deliveries: list[dict[str, Any]] = []
     for user in users:
-        own = data | _plain(personal(user)) if personal else data
-        title, body = public = template.render(for_recipient(common, own, user))
+        extra = personal(user) if personal else {}
+        own = _plain(extra)
+        variables = for_recipient(common, readable | with_amounts(extra, own), user)
+        title, body = public = template.render(variables)
         if personal and any(channel.shared for channel in channels):
-            public = template.render(for_recipient(common, data, user))
-        row = {"id": new_id(), "recipient": user.id, "title": title, "body": body, "data": own}
-        inbox.append(about | row)
+            public = template.render(for_recipient(common, readable, user))
+        row = {"id": new_id(), "recipient": user.id, "title": title, "body": body}
+        inbox.append(about | row | {"data": stored | own})
         for channel in channels:
             delivery_id = new_id()
             deliveries.append(

@@ -12,3 +12,9 @@ def without_controls(text: str) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(without_controls(text).split())
+
+
+def inert(text: str) -> str:
+    """For chat: no mention, tag or disguised link, which services find even in "plain" text."""
+    broken = text.replace("@", "@\N{ZERO WIDTH SPACE}").replace("](", "]\N{ZERO WIDTH SPACE}(")
+    return broken.replace("<", "\N{SINGLE LEFT-POINTING ANGLE QUOTATION MARK}")

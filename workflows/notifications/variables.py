@@ -1,17 +1,38 @@
 """What a template sees: plain data, and none of the host's objects."""
 
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from ..engine.runtime import Runtime
 from ..engine.sources import Reader
 from ..language.fields import read_value
+from ..language.inputs import typed_input
 from ..language.jsondata import plain
 from ..people.directory import Directory, User
 from ..store import instances
 from ..store.rows import Origin
 from ..store.transaction import Transaction
 from .templates import Template, refused
+
+
+class _Amount(str):
+    """A decimal's exact text, which Liquid compares as a number."""
+
+    def __liquid__(self) -> Decimal:
+        return Decimal(self)
+
+
+def with_amounts(given: Any, copy: Any) -> Any:
+    """`copy`, which is `given` as plain JSON, with its decimals fit for `{% if total > 100 %}`."""
+    if isinstance(given, Decimal):
+        return _Amount(copy)
+    if isinstance(given, Mapping):
+        return {key: with_amounts(given.get(key), item) for key, item in copy.items()}
+    if isinstance(given, list | tuple):
+        return [with_amounts(*pair) for pair in zip(given, copy, strict=True)]
+    return copy
 
 
 def surroundings(
@@ -27,8 +48,9 @@ def surroundings(
     if instance is None or instance.origin.owner != owner:
         raise refused("unknown_instance", f'this owner has no instance "{instance_id}"')
     origin = instance.origin
+    graph = runtime.program(tx, origin.version_id).graph
     variables: dict[str, Any] = {
-        "input": origin.input,
+        "input": with_amounts(typed_input(graph, origin.input), origin.input),
         "instance": {
             "id": instance_id,
             "definition": origin.definition,
@@ -44,7 +66,7 @@ def surroundings(
         known = runtime.feature(Directory).user(sender, owner)
         variables["sender"] = person(known or User(id=sender))
     if origin.subject_type and template.reads("subject"):
-        variables["subject"] = _subject(runtime, tx, origin)
+        variables["subject"] = _subject(runtime, tx, origin, graph.zone)
     return variables
 
 
@@ -59,8 +81,9 @@ def person(user: User) -> dict[str, str]:
     return {"id": user.id, "name": str(user.name or user.id)}
 
 
-def _subject(runtime: Runtime, tx: Transaction, origin: Origin) -> dict[str, Any] | None:
-    zone = runtime.program(tx, origin.version_id).graph.zone
+def _subject(
+    runtime: Runtime, tx: Transaction, origin: Origin, zone: ZoneInfo
+) -> dict[str, Any] | None:
     with Reader(runtime.database, tx) as reader:
         record = runtime.subjects.source(origin.subject_type).load(reader, origin.subject_id)
         if record is None or not runtime.subjects.belongs(record, origin.owner):
@@ -68,5 +91,5 @@ def _subject(runtime: Runtime, tx: Transaction, origin: Origin) -> dict[str, Any
         read = {
             name: read_value(each, record.raw(name), zone) for name, each in record.fields.items()
         }
-    fields: dict[str, Any] = plain(read, "subject", "notification_refused:invalid_subject")
-    return {"id": record.id} | fields
+    fields = plain(read, "subject", "notification_refused:invalid_subject")
+    return {"id": record.id, **with_amounts(read, fields)}

@@ -1,11 +1,215 @@
 """Telling people: templates, the inbox and channels."""
 
-from .tenancy import Scoped
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Any, TypeVar
+
+from sqlalchemy import Row
+
+from stepwell.workflows.engine.arguments import identifier, optional
+from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.language.jsondata import shown
+from stepwell.workflows.notifications import delivery
+from stepwell.workflows.notifications.channels import Channel, Channels, Message
+from stepwell.workflows.notifications.templates import Templates
+from stepwell.workflows.store import notification_deliveries, notifications
+from stepwell.workflows.store.database import Caller
+
+from .instances import page_size
+from .tenancy import F, Scoped
+
+STATUSES = ("pending", "sent", "failed", "skipped")
+MAX_IDS = 1000
+
+
+@dataclass(frozen=True)
+class Notification:
+    """`title` and `body` are plain text: escape them in a page."""
+
+    id: str
+    name: str
+    recipient: str
+    sender: str | None
+    owner: str | None
+    instance_id: str
+    title: str
+    body: str
+    data: dict[str, Any]
+    created_at: datetime
+    read_at: datetime | None
+
+
+@dataclass(frozen=True)
+class NotificationDelivery:
+    id: str
+    notification_id: str
+    name: str
+    recipient: str
+    owner: str | None
+    instance_id: str
+    channel: str
+    status: str
+    tries: int
+    error: str | None  # of the latest try
+    due_at: datetime | None  # of the next try
+    updated_at: datetime
+
+
+View = TypeVar("View", Notification, NotificationDelivery)
 
 
 class Notifications(Scoped):
-    pass
+    """Without an owner, a call covers every owner's notifications."""
+
+    def inbox(
+        self,
+        *,
+        user: object,
+        unread: bool = False,
+        limit: int = 50,
+        before: str | None = None,
+        owner: object = None,
+    ) -> list[Notification]:
+        """Newest first. For the next page, pass the last one's id as `before`."""
+        whose = identifier(user, "user"), self._owner(owner)
+        cursor, size = optional(before, "before"), page_size(limit)
+        with self.runtime.transaction() as tx:
+            rows = notifications.page(tx, *whose, unread=bool(unread), before=cursor, limit=size)
+        return [_view(Notification, row) for row in rows]
+
+    def unread_count(self, *, user: object, owner: object = None) -> int:
+        with self.runtime.transaction() as tx:
+            return notifications.count_unread(tx, identifier(user, "user"), self._owner(owner))
+
+    def mark_read(
+        self,
+        ids: str | Iterable[str],
+        *,
+        user: object,
+        owner: object = None,
+        session: Caller = None,
+    ) -> int:
+        """Give the number that were unread. An id that is not this user's is passed over."""
+        return self._mark(_texts(ids, "ids"), user, owner, session)
+
+    def mark_all_read(self, *, user: object, owner: object = None, session: Caller = None) -> int:
+        return self._mark(None, user, owner, session)
+
+    def deliveries(
+        self,
+        *,
+        status: str | None = None,
+        user: object = None,
+        instance_id: str | None = None,
+        owner: object = None,
+        limit: int = 100,
+        before: str | None = None,
+    ) -> list[NotificationDelivery]:
+        """The log of the channels other than the inbox, newest first. It holds no wording."""
+        if status is not None and status not in STATUSES:
+            message = f"status must be one of {', '.join(STATUSES)}, not {shown(status)}"
+            raise StepwellError("invalid_argument", message)
+        with self.runtime.transaction() as tx:
+            rows = notification_deliveries.find(
+                tx,
+                page_size(limit),
+                status=status or "",
+                user=optional(user, "user"),
+                instance=optional(instance_id, "instance_id"),
+                owner=self._owner(owner),
+                before=optional(before, "before"),
+            )
+        return [_view(NotificationDelivery, row) for row in rows]
+
+    def resend(self, delivery_id: str, *, session: Caller = None) -> None:
+        """Give a delivery that has ended a fresh set of tries, to the address as it is then."""
+        wanted = identifier(delivery_id, "id")
+        with self.runtime.transaction(session) as tx:
+            if not notification_deliveries.find(tx, 1, id=wanted, owner=self._owner(None)):
+                raise StepwellError("unknown_delivery", f"there is no delivery {shown(wanted)}")
+            delivery.resend(self.runtime, tx, wanted)
+
+    def _mark(self, ids: list[str] | None, user: object, owner: object, session: Caller) -> int:
+        with self.runtime.transaction(session) as tx:
+            return notifications.mark_read(tx, identifier(user, "user"), self._owner(owner), ids)
 
 
 class NotificationSetup(Scoped):
-    pass
+    """A channel carries everything, unless `only` names notifications or `owner` one owner."""
+
+    def notification(self, name: str, *, title: str, body: str = "") -> None:
+        """Register a notification by its Liquid templates, whose syntax is checked now."""
+        self.runtime.feature(Templates).register(name, title=title, body=body)
+
+    def email_channel(
+        self,
+        url: str,
+        *,
+        name: str = "email",
+        only: Iterable[str] | None = None,
+        owner: object = None,
+    ) -> None:
+        """Mail each recipient, through the server of Apprise's `mailto://` or `mailtos://` URL."""
+        from stepwell.workflows.notifications.mail import Mail  # Apprise is slow to import
+
+        self._add_channel(name, Mail(url).send, False, only, owner)
+
+    def chat_channel(
+        self,
+        url: str,
+        *,
+        name: str = "chat",
+        only: Iterable[str] | None = None,
+        owner: object = None,
+    ) -> None:
+        """Post to the room of an Apprise URL, with nothing that is for one recipient alone."""
+        from stepwell.workflows.notifications.chat import Chat
+
+        self._add_channel(name, Chat(url).send, True, only, owner)
+
+    def channel(
+        self,
+        name: str,
+        *,
+        shared: bool = False,
+        only: Iterable[str] | None = None,
+        owner: object = None,
+    ) -> Callable[[F], F]:
+        """Register `function(message)`, def or async def, which is tried again if it raises.
+
+        Pass `shared=True` if others than the recipient can read what it sends.
+        """
+        if not isinstance(name, str):
+            raise StepwellError("invalid_channel", 'name the channel, as in @wf.channel("sms")')
+
+        def register(function: F) -> F:
+            self._add_channel(name, function, bool(shared), only, owner)
+            return function
+
+        return register
+
+    def _add_channel(
+        self,
+        name: str,
+        send: Callable[[Message], object],
+        shared: bool,
+        only: Iterable[str] | None,
+        owner: object,
+    ) -> None:
+        names = None if only is None else frozenset(_texts(only, "only"))
+        self.runtime.feature(Channels).add(Channel(name, send, shared, names, self._owner(owner)))
+
+
+def _texts(given: object, name: str) -> list[str]:
+    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if len(items) > MAX_IDS:
+        message = f"{name} has {len(items)} items; the limit is {MAX_IDS}"
+        raise StepwellError("invalid_argument", message)
+    return [identifier(each, name) for each in items]
+
+
+def _view(kind: type[View], row: Row[Any]) -> View:
+    values: dict[str, Any] = {each.name: getattr(row, each.name) for each in fields(kind)}
+    values["owner"] = row.owner or None
+    return kind(**values)
