@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from typing import Protocol
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -12,6 +12,7 @@ from .jsondata import shown
 
 DEFAULT_CALENDAR = "weekdays"
 MAX_CLOSED_DAYS = 366
+_DAY = timedelta(days=1)
 
 Opening = tuple[datetime, datetime]
 
@@ -21,7 +22,10 @@ class Calendar(Protocol):
     def zone(self) -> ZoneInfo: ...
 
     def openings(self, day: date) -> Sequence[Opening]:
-        """The day's open stretches in order, in UTC, none reaching into another local day."""
+        """The stretches that begin on this local day, in order, in UTC.
+
+        One may reach into the next day, and no further. Time in two stretches counts once.
+        """
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +63,7 @@ def add_open_days(calendar: Calendar, start: datetime, days: int) -> datetime:
         return start
     local = start.astimezone(calendar.zone)
     direction = 1 if days > 0 else -1
-    open_days = _open_days(calendar, local.date() + timedelta(days=direction), direction)
+    open_days = _open_days(calendar.openings, local.date() + timedelta(days=direction), direction)
     for _ in range(abs(days)):
         day, _openings = next(open_days)
     return datetime.combine(day, local.time().replace(fold=0), calendar.zone).astimezone(UTC)
@@ -70,7 +74,10 @@ def add_open_time(calendar: Calendar, start: datetime, amount: timedelta) -> dat
     if not amount:
         return start
     forward, left = amount > timedelta(), abs(amount)
-    open_days = _open_days(calendar, start.astimezone(calendar.zone).date(), 1 if forward else -1)
+    direction = 1 if forward else -1
+    # From the day behind: its shift may still be running, or the clocks went back over midnight.
+    behind = start.astimezone(calendar.zone).date() - timedelta(days=direction)
+    open_days = _open_days(_without_overlaps(calendar), behind, direction)
     while True:
         _day, openings = next(open_days)
         for opens, closes in openings if forward else reversed(openings):
@@ -80,17 +87,35 @@ def add_open_time(calendar: Calendar, start: datetime, amount: timedelta) -> dat
             left -= max(last - first, timedelta())
 
 
+def _without_overlaps(calendar: Calendar) -> Callable[[date], Sequence[Opening]]:
+    openings = lru_cache(maxsize=4)(calendar.openings)
+
+    def disjoint(day: date) -> Sequence[Opening]:
+        own = openings(day)
+        if not own:
+            return own
+        kept = []
+        reached = max((closes for _, closes in openings(day - _DAY)), default=own[0][0])
+        for opens, closes in own:
+            if closes > reached:
+                kept.append((max(opens, reached), closes))
+                reached = closes
+        return kept
+
+    return disjoint
+
+
 def _open_days(
-    calendar: Calendar, day: date, direction: int
+    openings_on: Callable[[date], Sequence[Opening]], day: date, direction: int
 ) -> Iterator[tuple[date, Sequence[Opening]]]:
-    closed = 0
+    closed, step = 0, _DAY * direction
     while closed <= MAX_CLOSED_DAYS:
-        if openings := calendar.openings(day):
+        if openings := openings_on(day):
             closed = 0
             yield day, openings
         else:
             closed += 1
-        day += timedelta(days=direction)
+        day += step
     raise StepwellError(
         "calendar_never_open", f"the calendar is closed for over {MAX_CLOSED_DAYS} days up to {day}"
     )

@@ -22,6 +22,9 @@ class SetFieldStep(StepType):
     description = "Writes a value to a writable field of the subject."
     config_schema = closed({"field": shared("field"), "value": shared("value")}, "field", "value")
 
+    def __init__(self) -> None:
+        self.states: dict[tuple[str | None, str], str] = {}  # (subject type, field) to lifecycle
+
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
         path, value = config["field"], config["value"]
         check.value(value, "value")
@@ -32,7 +35,7 @@ class SetFieldStep(StepType):
         field = check.field(path, "field")
         if field is None:
             return
-        if refusal := _refusal(path, field):
+        if refusal := self._refusal(check.graph.subject_type, path, field):
             check.error("field_not_writable", refusal, "field", field=path)
         elif not is_reference(value):
             try:
@@ -52,15 +55,16 @@ class SetFieldStep(StepType):
         field = record.fields.get(name)
         if field is None:
             return Fail("field_write_refused", f"{path} is no longer a registered field")
-        if refusal := _refusal(path, field):
+        if refusal := self._refusal(ctx.subject_type, path, field):
             return Fail("field_write_refused", refusal)
         value = written_value(name, field, ctx.config["value"], ctx.timezone)
         return SetField(name, value, {"field": path, "value": plain(value, path, "invalid_value")})
 
-
-def _refusal(path: str, field: Field) -> str | None:
-    if not field.writable:
-        return f"{path} is read-only; declare it as Field({field.type!r}, writable=True)"
-    if "." in (field.path or ""):
-        return f"{path} is read through the relation {field.path}, so it cannot be written"
-    return None
+    def _refusal(self, subject_type: str | None, path: str, field: Field) -> str | None:
+        if lifecycle := self.states.get((subject_type, path.removeprefix(_SUBJECT))):
+            return f'{path} is the state of the lifecycle "{lifecycle}"; use a transition node'
+        if not field.writable:
+            return f"{path} is read-only; declare it as Field({field.type!r}, writable=True)"
+        if "." in (field.path or ""):
+            return f"{path} is read through the relation {field.path}, so it cannot be written"
+        return None

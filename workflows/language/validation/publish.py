@@ -41,7 +41,6 @@ def validate(
     known_type = _check_subject_type(subject_type, lookup, report)
     subject_owned = known_type is not None and lookup.subject_has_owner(known_type)
     trigger = _trigger_config(written, lookup.catalogue)
-    inputs: dict[str, Input] | None = None if trigger is None else declared_inputs(trigger)
     graph = Surroundings(
         document=document,
         lookup=lookup,
@@ -49,7 +48,7 @@ def validate(
         subject_type=subject_type,
         subject_fields=None if known_type is None else lookup.subject_fields(known_type),
         has_owner=owned or subject_owned,
-        inputs=inputs,
+        inputs=None if trigger is None else _inputs(trigger, lookup),
         sources=reverse(links_of(written, edges)),
     )
 
@@ -92,6 +91,17 @@ def _trigger_config(nodes: Mapping[str, Any], catalogue: StepCatalogue) -> dict[
     step = catalogue.get("trigger")
     config = next((config_of(node) for node in nodes.values() if node["type"] == "trigger"), None)
     return None if step is None or config is None or step.shape.faults(config) else config
+
+
+def _inputs(trigger: dict[str, Any], lookup: Lookup) -> dict[str, Input] | None:
+    """The declared inputs, over those of the trigger's form. None if that form is unknown."""
+    declared = declared_inputs(trigger)
+    if trigger["trigger"] != "manual" or "form" not in trigger:
+        return declared
+    forms = lookup.names("form")  # maps each name to the form's inputs
+    if not isinstance(forms, Mapping) or trigger["form"] not in forms:
+        return None
+    return {**forms[trigger["form"]], **declared}
 
 
 def _check_keys(document: dict[str, Any], limits: Limits, report: Report) -> None:

@@ -1,0 +1,71 @@
+"""A form's JSON Schema: whether it can be used, and how input is held against it."""
+
+from collections.abc import Hashable, Iterator
+from functools import cache, cached_property
+from typing import Any
+
+from jsonschema import Draft202012Validator, ValidationError, validators
+from referencing import Registry
+from referencing.jsonschema import DRAFT202012
+
+from ..language import dialect
+from ..language.errors import did_you_mean
+from ..language.jsondata import shown
+from ..language.schemas import standalone
+from ..language.shapes import Shape
+from .formats import FORMATS, checker
+
+_DIALECT = "https://json-schema.org/draft/2020-12/schema"
+
+
+class FormShape(Shape):
+    @cached_property
+    def _validator(self) -> Any:
+        schema = {key: value for key, value in standalone(self.schema).items() if key != "$schema"}
+        # The empty registry stops jsonschema from fetching any reference.
+        return _validator_class()(schema, format_checker=checker(), registry=Registry())
+
+
+def schema_fault(schema: dict[str, Any]) -> str | None:
+    if fault := dialect.schema_fault(schema):
+        return "schema" + fault.removeprefix("config")
+    if schema.get("type", "object") != "object":
+        return 'an input is an object, so the schema\'s "type" must be "object"'
+    for part in _parts(schema):
+        if "$schema" in part and (part is not schema or part["$schema"].rstrip("#") != _DIALECT):
+            return f'"$schema" may stand only at the top, and be "{_DIALECT}"'
+        if "dependencies" in part:
+            return '"dependencies" is "dependentRequired" or "dependentSchemas" in draft 2020-12'
+        if "format" in part and part["format"] not in FORMATS:
+            hint = did_you_mean(part["format"], FORMATS) or f"; known: {', '.join(FORMATS)}"
+            return f"the format {shown(part['format'])} cannot be checked{hint}"
+    return None
+
+
+def _parts(schema: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(schema, dict):
+        yield schema
+        for part in DRAFT202012.subresources_of(schema):
+            yield from _parts(part)
+
+
+@cache
+def _validator_class() -> Any:
+    """The graphs' dialect, except that `[]` is no object."""
+    keywords = {"type": Draft202012Validator.VALIDATORS["type"], "uniqueItems": _unique_items}
+    base = type(dialect.validator_for({}))
+    return validators.extend(base, keywords)  # type: ignore[no-untyped-call]
+
+
+def _unique_items(validator: Any, unique: bool, value: Any, _: Any) -> Iterator[ValidationError]:
+    # jsonschema compares objects pair by pair, which takes seconds for one large input.
+    if unique and isinstance(value, list) and len(set(map(_hashable, value))) < len(value):
+        yield ValidationError("must not hold an item twice")
+
+
+def _hashable(value: Any) -> Hashable:
+    if isinstance(value, dict):
+        return frozenset((key, _hashable(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return "list", tuple(map(_hashable, value))
+    return isinstance(value, bool), value

@@ -1,0 +1,48 @@
+"""Locks for a transition: on a kept record, or on a row that stands for an adapter's record."""
+
+from sqlalchemy import Column, Table, Text, bindparam, delete, select, update
+
+from .sql import upsert
+from .tables import metadata, records, required
+from .transaction import Transaction
+
+# An adapter's write does not roll back with the visit. So the visit that is about to write is
+# noted first, and a later attempt of it can tell its own move from another visit's.
+moves = Table(
+    "stepwell_moves", metadata, Column("state", Text, primary_key=True), required("mover")
+)
+m = moves.c
+
+_LOCK = upsert(
+    moves,
+    lambda insert: insert.on_conflict_do_update(
+        index_elements=[m.state], set_={"mover": m.mover}
+    ).returning(m.mover),
+)
+_NOTE = update(moves).where(m.state == bindparam("key"))
+_FORGET = delete(moves).where(m.state == bindparam("key"))
+_LOCK_RECORD = (
+    select(records.c.id)
+    .where(records.c.type == bindparam("type"), records.c.id == bindparam("id"))
+    .with_for_update()
+)
+
+
+def lock(tx: Transaction, key: str) -> str:
+    """Lock the state that `key` names. Gives the visit noted as its mover, or ""."""
+    tx.atomic()
+    mover: str = tx.run(_LOCK(tx.dialect), state=key, mover="").scalar_one()
+    return mover
+
+
+def note(tx: Transaction, key: str, mover: str) -> None:
+    """After `lock`. With "" no row is left."""
+    if mover:
+        tx.run(_NOTE, key=key, mover=mover)
+    else:
+        tx.run(_FORGET, key=key)
+
+
+def lock_record(tx: Transaction, record_type: str, record_id: str) -> None:
+    """Unlike `records.lock`, this does not bring a deleted record back."""
+    tx.run(_LOCK_RECORD, type=record_type, id=record_id).all()
