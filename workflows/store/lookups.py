@@ -12,6 +12,7 @@ from sqlalchemy import (
     false,
     inspect,
     literal,
+    or_,
     select,
     true,
     type_coerce,
@@ -34,10 +35,10 @@ def kept_ids(
     """In key order; of every owner when `owner` is "". It reads all the owner's records."""
     r = records.c
     stored, quoted = type_coerce(r.fields, Text), msgspec.json.encode(value).decode()
-    spellings = [f'"{name}":{quoted}', *(f'"{name}":{value}{end}' for end in ",}")]
-    holds = false()
-    for spelling in spellings if value.lstrip("-").isdigit() else spellings[:1]:
-        holds |= stored.contains(spelling, autoescape=True)
+    numbers = [value + end for end in ",}."] if value.lstrip("-").isdigit() else []
+    holds = or_(
+        *(stored.contains(f'"{name}":{each}', autoescape=True) for each in [quoted, *numbers])
+    )
     query = select(r.id).where(r.type == record_type, r.id > (after or ""), holds)
     if owner:
         query = query.where(r.owner == owner)
@@ -67,13 +68,16 @@ def _equals(mapper: Mapper[Any], path: str, value: object) -> ColumnElement[bool
     if relation is not None and not relation.uselist:
         related = relation.mapper
         rest = rest or related.get_property_by_column(related.primary_key[0]).key
-        return relation.class_attribute.has(_equals(related, rest, value))
+        has: ColumnElement[bool] = relation.class_attribute.has(_equals(related, rest, value))
+        return has
     column = mapper.columns.get(name)
     kind = None if column is None or rest else _python_type(column)
     if column is None or kind is None or kind in (datetime, dict, list, bytes):
         return true()
+    if kind is str and type(value) not in (str, int):  # which text can spell in many ways
+        return true()
     try:
-        converted = value if type(value) is kind else kind(value)
+        converted: Any = value if type(value) is kind else kind(value)
     except (ValueError, ArithmeticError):
         return false()
     except (TypeError, AttributeError):

@@ -69,7 +69,8 @@ def view(runtime: Runtime, key: str, row: Row[Any]) -> Hook:
 
 
 def secrets_in_force(row: Row[Any]) -> tuple[str, ...]:
-    return tuple(filter(None, (row.secret, _overlaps(row) and row.old_secret)))
+    held = (row.secret, row.old_secret if _overlaps(row) else None)
+    return tuple(secret for secret in held if secret)
 
 
 def rotate_address(tx: Transaction, row: Row[Any]) -> Row[Any]:

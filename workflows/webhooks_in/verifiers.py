@@ -97,7 +97,7 @@ def check_secret(verifier: object, secret: object) -> str:
     if verifier == STANDARD and len(_standard_key(secret)) < _MIN_KEY_BYTES:
         raise StepwellError(
             "invalid_secret",
-            f'a Standard Webhooks secret is "{_PREFIX}" and at least {_MIN_KEY_BYTES} bytes in base64',
+            f'a Standard Webhooks secret is "{_PREFIX}" and {_MIN_KEY_BYTES}+ bytes in base64',
         )
     return secret
 
