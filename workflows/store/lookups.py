@@ -86,7 +86,7 @@ def _equals(mapper: Mapper[Any], path: str, value: object) -> ColumnElement[bool
         return false()
     if kind is int:  # bound as the column's own type, a large value would overflow
         return column == literal(converted, BigInteger) if abs(converted) < 2**63 else false()
-    return column == converted
+    return column.in_([converted])
 
 
 def _python_type(column: Any) -> Any:
