@@ -37,7 +37,7 @@ SCHEMA = closed(
 _PRESET = closed(
     {
         "name": text(100),
-        "stages": array({**closed(_COUNTING), "type": "object"}, 1, MAX_STAGES),
+        "stages": array(closed(_COUNTING), 1, MAX_STAGES),
         "continue_on_rejection": _CONTINUE,
     }
 )
@@ -79,7 +79,7 @@ class Presets:
                 f" and approvers has lists for {len(lists)}",
             )
         stages = [
-            {**stage, "approvers": parties}
+            dict(stage, approvers=parties)
             for stage, parties in zip(preset["stages"], lists, strict=True)
         ]
         return {**preset, **config, "stages": stages}

@@ -15,12 +15,16 @@ def pending(
     runtime: Runtime, tx: Transaction, user: str, owner: str | None, after: str, limit: int
 ) -> list[Round]:
     """Oldest first. The indexes propose rounds, and the test that `decide` makes confirms them."""
+    roster = cache(partial(Roster, runtime))
+    if owner is not None:
+        with runtime.acting_for(owner):
+            if roster(owner).user(user) is None:
+                return []
     parties: dict[str, list[str] | None] = {
         approvals.party("user", user): None if owner is None else [owner]
     }
     for role, owners in _roles_of(runtime, tx, user, owner).items():
         parties[approvals.party("role", role)] = owners
-    roster = cache(partial(Roster, runtime))
     found: list[Round] = []
     size = limit
     while True:
@@ -50,8 +54,9 @@ def _roles_of(
         for role, whose in roles_of(user) or ():
             held[role].append("" if whose is None else str(whose))
     elif directory.find_members:
-        for role, whose in approvals.roles(tx, owner):
-            with runtime.acting_for(whose):
-                if user in directory.members(role, whose):
-                    held[role].append(whose)
+        for role, owners in approvals.roles(tx, owner):
+            for whose in owners:
+                with runtime.acting_for(whose):
+                    if user in directory.members(role, whose):
+                        held[role].append(whose)
     return held

@@ -8,11 +8,11 @@ from datetime import datetime
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import Select, Text, bindparam, delete, exists, insert, select, update
+from sqlalchemy import Select, Text, bindparam, delete, exists, func, insert, select, update
 
 from .approval_tables import approvals, asked_roles, asks, history
 from .instances import ACTIVE
-from .sql import NOW, among, texts, upsert
+from .sql import NOW, Json, among, texts, upsert
 from .tables import definitions, instances, versions
 from .transaction import Transaction
 
@@ -65,7 +65,7 @@ _TITLE = (
 
 def get(tx: Transaction, approval_id: str) -> Stored | None:
     row = tx.run(_GET, approval=approval_id).first()
-    return Stored(*row) if row else None
+    return Stored._make(row) if row else None
 
 
 def lock(tx: Transaction, approval_id: str) -> Stored | None:
@@ -76,11 +76,11 @@ def lock(tx: Transaction, approval_id: str) -> Stored | None:
 
 
 def listed(tx: Transaction, approval_ids: list[str]) -> list[Stored]:
-    return [Stored(*row) for row in tx.run(_LISTED, approvals=approval_ids)]
+    return [Stored._make(row) for row in tx.run(_LISTED, approvals=approval_ids)]
 
 
 def of_instance(tx: Transaction, instance_id: str) -> list[Stored]:
-    return [Stored(*row) for row in tx.run(_OF_INSTANCE, instance=instance_id)]
+    return [Stored._make(row) for row in tx.run(_OF_INSTANCE, instance=instance_id)]
 
 
 def of_visit(tx: Transaction, instance_id: str, node: str, visit: int) -> list[str]:
@@ -119,12 +119,10 @@ def histories(tx: Transaction, approval_ids: list[str]) -> Sequence[Sequence[Any
 _UNASK = delete(asks).where(k.approval_id == bindparam("approval"))
 _ASK = insert(asks)
 _KEEP_ROLE = upsert(asked_roles, lambda insert: insert.on_conflict_do_nothing())
-_ROLES = select(asked_roles.c.role, asked_roles.c.owner)
-_OWNERS_ROLES = _ROLES.where(asked_roles.c.owner == bindparam("owner"))
 
 
 def party(kind: Literal["user", "role", "not"], name: str) -> str:
-    """ "not" marks a user whom the round's roles do not ask, such as one who has decided."""
+    """The kind "not" marks a user whom the roles do not ask, such as one who has decided."""
     return f"{kind}:{name}"
 
 
@@ -147,9 +145,18 @@ def ask(
     tx.run_many(_KEEP_ROLE(tx.dialect), [{"owner": owner, "role": r} for r in sorted(roles)])
 
 
-def roles(tx: Transaction, owner: str | None) -> Sequence[Sequence[str]]:
-    """Each role that has been asked, with its owner."""
-    return tx.rows(_ROLES) if owner is None else tx.rows(_OWNERS_ROLES, owner=owner)
+@cache
+def _roles(dialect: str, of_one_owner: bool) -> Select[Any]:
+    """A row for each role, since thousands of rows cost more to fetch than all the rest."""
+    r = asked_roles.c
+    gather = func.json_agg if dialect == "postgresql" else func.json_group_array
+    query = select(r.role, gather(r.owner).cast(Json())).group_by(r.role)
+    return query.where(r.owner == bindparam("owner")) if of_one_owner else query
+
+
+def roles(tx: Transaction, owner: str | None) -> Sequence[Sequence[Any]]:
+    """Each role that has been asked, with the list of owners for whom."""
+    return tx.run(_roles(tx.dialect, owner is not None), owner=owner).all()
 
 
 @cache
@@ -171,7 +178,7 @@ def _asking(owners: Literal["all", "one", "many"]) -> Select[Any]:
     if owners == "one":
         query = query.where(k.owner == bindparam("owner"))
     elif owners == "many":
-        query = query.where(k.owner.in_(texts("owners")))
+        query = query.where(k.owner.bool_op("IN")(texts("owners")))
     return query.order_by(k.approval_id).limit(bindparam("limit"))
 
 
