@@ -84,7 +84,8 @@ def delivery_views(
 ) -> list[WebhookDelivery]:
     attempts = defaultdict(list)
     for each in webhook_deliveries.attempts_of(tx, [row.id for row in rows]):
-        attempts[each.delivery_id].append(WebhookAttempt(*each[1:]))
+        values = each._asdict()
+        attempts[values.pop("delivery_id")].append(WebhookAttempt(**values))
     return [
         WebhookDelivery(
             id=row.id,
