@@ -17,7 +17,7 @@ PATH = "/approve"
 
 _KEY_NAME = "approval_links"
 # The signature is last and in hex, as mail readers leave a final "-" or "_" out of a link.
-_TOKEN = re.compile(r"([A-Za-z0-9_-]{1,4000})\.([0-9a-f]{32})")
+_TOKEN = re.compile(r"([A-Za-z0-9_-]+)\.([0-9a-f]{32})")
 
 
 class Link(NamedTuple):
