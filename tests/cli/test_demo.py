@@ -11,7 +11,16 @@ import pytest
 
 from tests.cli.support import ROOT, is_alive, litter, until
 
-PATH = ["request", "locate", "book_van", "in_transit", "tell_reader", "collection", "lent"]
+PATH = [
+    "request",
+    "locate",
+    "release",
+    "book_van",
+    "in_transit",
+    "tell_reader",
+    "collection",
+    "lent",
+]
 
 
 @pytest.fixture
@@ -82,4 +91,12 @@ def test_the_demo_runs_from_a_wheel_built_from_the_sdist(tmp_path, monkeypatch):
     assert f"Completed: {' -> '.join(PATH)}\n" in told
     for words in ("attempt 1 fails", "attempt 2 books van 7", "timer", "Ada has collected it"):
         assert words in told
+    approval = [
+        "Bea is asked",
+        "Bea is reminded",
+        "reassigned to Omar",
+        "Omar approves",
+        "approved",
+    ]
+    assert sorted(approval, key=told.index) == approval
     assert sorted(Path.cwd().rglob("*")) == before

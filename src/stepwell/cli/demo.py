@@ -82,6 +82,6 @@ def _print(line: "Line") -> None:
         output.say(
             (f"{line.seconds:5.1f}s  ", "dim"),
             (f"{line.node:<13}", "cyan"),
-            (f"{line.kind:<8}", "yellow"),
+            (f"{line.kind:<10}", "yellow"),
             line.text,
         )

@@ -1,9 +1,10 @@
-"""The library's own steps. The rest of the workflow is in loan.json."""
+"""The library's own steps and wording. The rest of the workflow is in loan.json."""
 
 from stepwell.api.workflows import Workflows
 from stepwell.workflows.steps.context import StepContext
 
 wf = Workflows()
+wf.notification("loan.reminder", title="A reader is still waiting for your answer")
 
 
 @wf.step("library.book_van")

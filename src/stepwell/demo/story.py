@@ -8,6 +8,7 @@ from celery import Celery
 
 from stepwell.api.workflows import Workflows
 from stepwell.workflows.engine.views import InstanceView, StepRun
+from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.validation import InvalidGraph
 
 _REQUEST = {"title": "Middlemarch", "held_at": "Harbour"}
@@ -16,6 +17,8 @@ _REQUEST = {"title": "Middlemarch", "held_at": "Harbour"}
 _WORDS = {
     ("request", "completed"): ("start", "a reader at Central asks for {input[title]}"),
     ("locate", "completed"): ("branch", 'the book is at {input[held_at]}: "{step.outcome}"'),
+    ("release", "waiting"): ("approval", "Bea is asked whether it may leave {input[held_at]}"),
+    ("release", "completed"): ("approval", 'one answer is enough: "{step.outcome}"'),
     ("book_van", "failed"): ("step", "attempt {step.attempt} fails: {step.error.message}"),
     ("book_van", "completed"): ("retry", "attempt {step.attempt} books van {step.output[van]}"),
     ("in_transit", "completed"): ("timer", "a second on the road, with no worker held"),
@@ -27,7 +30,7 @@ _WORDS = {
 
 
 class Line(NamedTuple):
-    """A step or, without `seconds`, something that the producer does."""
+    """A step or, without `seconds`, something that comes from outside."""
 
     text: str
     seconds: float | None = None
@@ -64,9 +67,31 @@ class Story:
                     if key == ("collection", "waiting"):
                         event = "book.collected"
                         yield self._send("stepwell.emit", event, event=event, payload={"by": "Ada"})
+                    elif key == ("release", "waiting"):
+                        yield from self._escalate_and_approve(pause)
             if self.instance.ended_at:
                 return
             pause()
+
+    def _escalate_and_approve(self, pause: Callable[[], None]) -> Iterator[Line]:
+        """Bea never answers, so both levels fire."""
+        wf = self._wf
+        at = self._escalation(1, pause)
+        reminder = wf.notifications.inbox(user="Bea")[0]
+        yield Line(f'Bea is reminded: "{reminder.title}"', at, "release", "escalate")
+        at = self._escalation(2, pause)
+        yield Line("still no answer, so it is reassigned to Omar", at, "release", "escalate")
+        (approval,) = wf.approvals.pending(user="Omar")
+        wf.approvals.decide(approval.id, user="Omar", decision="approve")
+        yield Line("Omar approves, through wf.approvals.decide:")
+
+    def _escalation(self, level: int, pause: Callable[[], None]) -> float:
+        """Wait for a level to fire, and give its time in the run."""
+        while len(fired := self._wf.instances.get(self.instance.id).escalations) < level:
+            pause()
+        if error := fired[level - 1].error:
+            raise StepwellError("demo_failed", f"escalation {level} failed: {error.message}")
+        return (fired[level - 1].at - self.instance.created_at).total_seconds()
 
     def _send(self, task: str, what: str, **keywords: object) -> Line:
         self._producer.send_task(task, kwargs=keywords, queue="stepwell")
