@@ -12,10 +12,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from celery import Celery
+from fastapi.testclient import TestClient
+from standardwebhooks import Webhook
 
 from stepwell import Workflows
 from tests.support.servers import Postgres, Redis
@@ -146,6 +150,31 @@ def through_commands(wf: Workflows, broker_url: str, folder: Path) -> Iterator[R
     yield "CLI", "show: 4 or 192 steps", short, long
 
 
+def through_http(wf: Workflows) -> Iterator[Row]:
+    """In this process, so without the network."""
+    hooked = template("hooked", 2)
+    trigger = {"trigger": "webhook", "idempotency": {"from": "header:Webhook-Id"}}
+    hooked["graph"]["nodes"][0]["config"] = trigger
+    wf.definitions.sync(hooked, publish=True)
+    hook, ids = wf.hooks.get("hooked"), (f"d{n}" for n in itertools.count())
+    signer = Webhook(hook.secret or "")
+
+    def deliver(client: TestClient, body: str) -> None:
+        delivery, now = next(ids), datetime.now(UTC)
+        headers = {
+            "webhook-id": delivery,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": signer.sign(delivery, now, body),
+        }
+        client.post(hook.path, content=body, headers=headers).raise_for_status()
+
+    with TestClient(wf.asgi()) as client:
+        small, large = (
+            median_ms(partial(deliver, client, json.dumps(data)), 20) for data in (SMALL, LARGE)
+        )
+    yield "HTTP", "signed webhook: 8 B or 200 KB", small, large
+
+
 def main() -> None:
     with (
         Postgres() as postgres,
@@ -160,6 +189,7 @@ def main() -> None:
         for through, name, small, large in itertools.chain(
             through_python(wf),
             through_celery(wf, broker.url),
+            through_http(wf),
             through_commands(wf, broker.url, Path(folder)),
         ):
             print(f"| {through} | {name} | {small:.1f} | {large:.1f} |", flush=True)

@@ -23,11 +23,13 @@ if TYPE_CHECKING:
     from .workflows.steps.context import StepContext as StepContext
     from .workflows.webhooks_in.deliveries import Delivery as Delivery
     from .workflows.webhooks_in.deliveries import Verified as Verified
+    from .workflows.webhooks_out.views import Endpoint as Endpoint
 
 _HOMES = {
     "Approval": "workflows.approvals.views",
     "Calendar": "workflows.language.calendars",
     "Delivery": "workflows.webhooks_in.deliveries",
+    "Endpoint": "workflows.webhooks_out.views",
     "Field": "workflows.language.fields",
     "InstanceStatus": "workflows.engine.views",
     "InvalidGraph": "workflows.language.validation",

@@ -113,6 +113,7 @@ def test_text_may_start_with_a_byte_order_mark():
         (b'{"a": {"a": 1},\n "b": 1, "b": 2}', "key is repeated at line 2, column 10"),
         pytest.param(b"[" * 100_000, "nested too deeply at line 1", id="deep"),
         pytest.param(b"[1, " + b"9" * 5000 + b"]", "4000 digits at line 1, column 5", id="long"),
+        (b"1e3999", "exponent is out of range"),
         (b"1e99999999999999999999", "more than 4000 digits"),
     ],
 )

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from .errors import StepwellError
 
 MAX_DIGITS = 4000  # Python refuses to convert an integer of over 4300 digits to or from text
+_FLOAT_RANGE = 324
 _DEEP = 100
 _TOKEN = re.compile(r'("(?:[^"\\]|\\.)*")(\s*:)?|[\[\]{}]|[^\s,:\[\]{}"]+')
 
@@ -72,6 +73,8 @@ def _fraction(token: str) -> float | str:
         raise _too_long(token) from None
     if abs(exact.adjusted()) > MAX_DIGITS:
         raise _too_long(token)
+    if abs(exact.adjusted()) > len(token) + _FLOAT_RANGE:  # a few bytes would become thousands
+        raise _Refused("a number's exponent is out of range", token)
     number = float(token)
     return number if Decimal(repr(number)) == exact else format(exact, "f")
 
