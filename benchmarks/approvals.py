@@ -18,7 +18,6 @@ from stepwell import Workflows
 from stepwell.workflows.approvals.ballot import Ballot, Seat, Stage
 from stepwell.workflows.store.approvals import party
 from stepwell.workflows.store.tables import instances
-from tests.support.graphs import graph, node, publish
 from tests.support.servers import Postgres
 
 OPEN, OWNERS, TARGET_MS = 100_000, 1000, 20
@@ -39,10 +38,26 @@ def application(url: str) -> Workflows:
 
 
 def define(wf: Workflows, role: str) -> str:
-    ask = node("ask", "approval", {"approvers": [{"kind": "role", "role": role}]})
     outcomes = ("approved", "rejected", "expired", "cancelled")
-    edges = ["start ask", *(f"ask {each} done" for each in outcomes)]
-    return publish(wf, role, graph([ask], edges))
+    graph = {
+        "schema": "roundly.workflows.graph/v1",
+        "nodes": [
+            {"id": "start", "type": "trigger", "config": {"trigger": "manual"}},
+            {
+                "id": "ask",
+                "type": "approval",
+                "config": {"approvers": [{"kind": "role", "role": role}]},
+            },
+            {"id": "done", "type": "end"},
+        ],
+        "edges": [
+            {"from": "start", "to": "ask"},
+            *({"from": "ask", "to": "done", "outcome": each} for each in outcomes),
+        ],
+    }
+    wf.definitions.create(role, graph=graph)
+    wf.definitions.publish(role)
+    return role
 
 
 def fill(url: str, model: str | None) -> None:

@@ -95,6 +95,7 @@ def test_keywords_override_the_environment(monkeypatch):
         ({"database_url": "sqlite://"}, "must name a file"),
         ({"broker_url": "rediz://:hunter2@cache"}, 'did you mean "redis'),
         ({"broker_url": "redis://:hunter2@cache:port"}, "STEPWELL_BROKER_URL"),
+        ({"public_url": "example.com"}, "STEPWELL_PUBLIC_URL.*https://example.com"),
         ({"lease": "soon"}, "STEPWELL_LEASE"),
         ({"dispatch": "fast"}, "STEPWELL_DISPATCH.*run_on"),
         ({"timezone": "Mars/Olympus"}, "not an IANA time zone"),

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from datetime import timedelta
 from difflib import get_close_matches
 from pathlib import Path
@@ -49,7 +50,7 @@ class Settings(BaseSettings, Limits, frozen=True):  # type: ignore[misc]
     system_user: str | None = None
     public_url: str | None = None
     secret_key: str | None = Field(default=None, min_length=32, repr=False)
-    link_days: int = Field(default=7, ge=1, le=365)
+    link_days: int = Field(default=30, ge=1, le=365)
     webhook_window: int = Field(default=300, ge=1)
     webhook_timeout: float = Field(default=15, gt=0, le=300)
     allowed_networks: tuple[IPvAnyNetwork, ...] = ()
@@ -63,6 +64,13 @@ class Settings(BaseSettings, Limits, frozen=True):  # type: ignore[misc]
         except (KeyError, ValueError, OSError):
             raise ValueError(f'"{name}" is not an IANA time zone') from None
         return name
+
+    @field_validator("public_url")
+    @classmethod
+    def _can_begin_a_link(cls, url: str | None) -> str | None:
+        if url and not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", url):
+            raise ValueError("must be like https://example.com or https://example.com/prefix")
+        return url
 
     @field_validator("home")
     @classmethod
