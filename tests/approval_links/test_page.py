@@ -153,7 +153,7 @@ def test_a_link_with_another_persons_signature_is_refused(office):
 
 
 def test_an_expired_link_is_refused_while_the_approval_stays_open(office):
-    office.ask({"approvers": users("ada"), "expires_in": "P30D"})
+    office.ask({"approvers": users("ada"), "expires_in": "P60D"})
     office.harness.travel(timedelta(days=30))
     office.refuses(office.link(), 410, "This link has expired")
     assert office.post(sign(office.wf, office.approval.id)).status_code == 200

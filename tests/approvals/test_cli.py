@@ -19,3 +19,13 @@ def test_approvals_are_listed_approved_and_rejected(cli, wf):  # noqa: F811
     rejected = cli("approvals", "reject", second, "--user=ada", "--comment=No", "--json").json
     assert (rejected["status"], rejected["history"][0]["comment"]) == ("rejected", "No")
     assert cli("approvals", "list", "--user=ada").lines == ["No pending approvals for ada."]
+
+
+def test_an_approval_is_found_from_its_instance_and_reassigned(cli, wf):  # noqa: F811
+    started = wf.start(publish(wf, "deal", asking(stage("ada"))))
+    (approval,) = cli("show", started.id, "--json").json["approvals"]
+    moved = cli("approvals", "reassign", approval["id"], "--to=bob", "--to=cy", "--by=root")
+    assert moved.lines == [f"Approval {approval['id']} now asks bob, cy."]
+    shown = cli("show", started.id).lines
+    assert f"{approval['id']} pending 1 of 1 1 bob, cy root reassigned" in shown
+    assert any(line.startswith("Waits for the approval") for line in shown)

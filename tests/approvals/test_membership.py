@@ -106,7 +106,7 @@ def test_a_delegate_takes_the_seat_with_its_weight_and_the_delegator_has_no_othe
     approval = office.open(stage("@board", rule="weighted", quorum=4))
     after = wf.approvals.delegate(approval.id, user="ada", to="cy", comment="On leave")
     assert [(e.user, e.action, e.to) for e in after.history] == [("ada", "delegated", ["cy"])]
-    assert "Comment: On leave" in office.told("cy")[0].body
+    assert 'comment: "On leave"' in office.told("cy")[0].body
     assert (office.pending("ada"), office.pending("cy")) == ([], [approval.id])
     with refused("not_an_approver"):
         office.say(approval, "+ada")

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from sqlalchemy.orm import Session
 
-from tests.approvals.office import OUTCOMES, people, refused, stage
+from tests.approvals.office import OUTCOMES, asking, people, refused, stage
 from tests.engine.conftest import MONDAY
 from tests.engine.steering import rows
 from tests.support.graphs import graph, node, publish
@@ -134,13 +134,17 @@ def test_a_cancelled_instances_round_is_closed_at_once(wf, harness, office):
 
 
 def test_a_failed_instances_round_is_open_again_after_a_retry(wf, harness, office):
-    approval = office.open(stage("ada bob", rule="unanimous"))
+    wf.subjects.put("ticket", 1, {}, owner="a")
+    publish(wf, "flow", asking(stage("ada bob", rule="unanimous")), "ticket")
+    started = wf.start("flow", ("ticket", 1))
+    harness.drain()
+    (approval,) = wf.approvals.of_instance(started.id)
     office.say(approval, "+ada")
-    wf.authorize(lambda *_: False)
+    wf.subjects.put("ticket", 1, {}, owner="b")
     harness.travel(timedelta(days=7))
-    assert wf.instances.get(approval.instance_id).failure.code == "authorization_denied"
+    assert wf.instances.get(approval.instance_id).failure.code == "owner_mismatch"
     assert office.pending("bob") == []
-    wf.authorize(lambda *_: True)
+    wf.subjects.put("ticket", 1, {}, owner="a")
     wf.instances.retry(approval.instance_id)
     harness.drain()
     assert office.say(approval, "+bob") == "approved"

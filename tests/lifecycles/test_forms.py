@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from stepwell import StepwellError
+from stepwell import StepwellError, Workflows
 from tests.engine.steering import step
 from tests.language.support import refused
 from tests.support.graphs import chain, node, publish
@@ -160,3 +160,8 @@ def test_a_name_is_registered_once(app):
 
     with refused("invalid_form", "already registered"):
         app.form("claim", {})
+
+
+def test_a_misspelt_keyword_is_refused_as_it_would_check_nothing():
+    with pytest.raises(StepwellError, match='"maximun" is no keyword; did you mean "maximum"'):
+        Workflows().form("claim", {"properties": {"amount": {"maximun": 5, "x-widget": "money"}}})

@@ -16,9 +16,10 @@ _BODY = """\
 You are asked to approve or reject {{ title }}\
 {% if subject_type %} for {{ subject_type }} {{ subject_id }}{% endif %}\
 {% if stage %} ({{ stage }}){% endif %}.
-{% if comment %}Comment: {{ comment }}
-{% endif %}{% if expires_at %}It expires at {{ expires_at }}.
-{% endif %}{% if link %}Decide here: {{ link }}{% else %}Approval: {{ approval_id }}{% endif %}"""
+{% if expires_at %}It expires at {{ expires_at }}.
+{% endif %}{% if link %}Decide here: {{ link }}{% else %}Approval: {{ approval_id }}{% endif %}\
+{% if comment %}
+The sender's comment: "{{ comment }}"{% endif %}"""
 
 
 def register_template(runtime: Runtime) -> None:
@@ -41,7 +42,7 @@ def tell(
         "subject_type": row.subject_type or None,
         "subject_id": row.subject_id or None,
         "expires_at": row.expires_at and row.expires_at.isoformat(timespec="seconds"),
-        "comment": comment,
+        "comment": comment and " ".join(comment.split()),  # so that it cannot pose as another line
     }
     send(
         runtime,

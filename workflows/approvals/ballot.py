@@ -17,6 +17,7 @@ class Seat(Struct, omit_defaults=True):
     role: str = ""  # the role that it stands for; "" if the user was named
     by_role: bool = False  # held only while the user is in one of the stage's roles
     joined: bool = False  # added for someone who came into a role later
+    first: str = ""  # whose say it is, once it has been delegated
     vote: Verdict | None = None
 
 
@@ -35,6 +36,13 @@ class Stage(Struct, omit_defaults=True):
     def needs_everyone(self) -> bool:
         return self.rule == "unanimous" and self.required is None
 
+    @property
+    def spoken_for(self) -> set[str]:
+        """Those who have voted, themselves or through a delegate."""
+        return {
+            user for seat in self.seats if seat.vote for user in (seat.user, seat.first) if user
+        }
+
     def seat(self, user: str) -> Seat | None:
         return next((seat for seat in self.seats if seat.user == user), None)
 
@@ -45,6 +53,7 @@ class Ballot(Struct, omit_defaults=True):
     continue_on_rejection: bool = False
     excluded: list[str] = []
     excluded_roles: list[str] = []
+    opened_with: list[str] = []  # the registrations without which no process may change it
     short_since: datetime | None = None  # since when too few approvers have been left
 
     @property

@@ -16,6 +16,7 @@ Parties = list[dict[str, Any]]
 
 _RULE = {"enum": ["any", "unanimous", "quorum", "weighted"], "default": "any"}
 _COUNTING = {"name": text(100, 0), "rule": _RULE, "quorum": integer(1), "required": integer(1)}
+_IDLE = 'needs a "rule", such as "quorum"; under the default, "any", one approval is enough'
 _CONTINUE = {"type": "boolean", "default": False}
 SCHEMA = closed(
     {
@@ -55,6 +56,11 @@ class Presets:
         for fault in Shape(_PRESET).faults(preset):
             message = f"{dotted(fault.place, 'preset')}: {fault.message}"
             raise StepwellError("invalid_approval_preset", message)
+        for index, stage in enumerate(preset["stages"]):
+            if key := _idle_count(stage):
+                raise StepwellError(
+                    "invalid_approval_preset", f"preset.stages[{index}]: {key} {_IDLE}"
+                )
         if name in self.named:
             message = f"the approval preset {shown(name)} is already registered"
             raise StepwellError("approval_preset_taken", message)
@@ -92,8 +98,14 @@ def check_config(config: Mapping[str, Any], check: NodeCheck, presets: Presets) 
         check.duration(config["expires_in"], "expires_in")
     if not _has_one_mode(config, check):
         return
+    if not config.keys() & {"stages", "preset"} and (key := _idle_count(config)):
+        check.invalid(_IDLE, key, keyword="dependentRequired", expected="rule")
     if "stages" in config:
         for index, stage in enumerate(config["stages"]):
+            if key := _idle_count(stage):
+                check.invalid(
+                    _IDLE, "stages", index, key, keyword="dependentRequired", expected="rule"
+                )
             check_approvers(stage["approvers"], exclude, check.at("stages", index, "approvers"))
     elif "preset" not in config:
         check_approvers(config["approvers"], exclude, check.at("approvers"))
@@ -113,6 +125,14 @@ def check_approvers(parties: Parties, exclude: Parties, check: NodeCheck) -> Non
     check.parties(parties)
     if {_identity(party) for party in parties} <= {_identity(party) for party in exclude}:
         check.error("approvers_excluded", "every one of these approvers is also in exclude")
+
+
+def _idle_count(stage: Mapping[str, Any]) -> str | None:
+    """The key that asks for several approvals where the default rule would settle for one."""
+    return next(
+        (key for key in ("quorum", "required") if stage.get(key, 1) > 1 and "rule" not in stage),
+        None,
+    )
 
 
 def _identity(party: Mapping[str, Any]) -> tuple[str, str]:

@@ -7,6 +7,8 @@ from ..language.jsondata import shown
 from .ballot import Seat, Stage, Verdict
 from .rounds import Round
 
+MAX_COMMENT = 2000
+
 
 def seat_of(round: Round, user: str, stage_number: int | None = None) -> Seat:
     """The seat from which the user may decide now, or the refusal that says why there is none."""
@@ -41,11 +43,12 @@ def delegate(round: Round, user: str, to: str, comment: str | None) -> None:
     """The seat changes hands with its weight, so the stage needs as many people as before."""
     seat, ballot, stage = seat_of(round, user), round.ballot, round.ballot.stage
     _require_allowed(round, [to], "invalid_delegate")
-    if stage.seat(to) or round.roster.seat(ballot, to):
+    if stage.seat(to) or to in stage.spoken_for or round.roster.seat(ballot, to):
         message = f"{shown(to)} already has a say in this stage, and nobody counts twice"
         raise StepwellError("invalid_delegate", message)
     _keep(stage, seat)
-    seat.user, seat.by_role = to, False
+    seat.first = seat.first or user
+    seat.user, seat.by_role = to, bool(seat.role) and to == seat.first
     stage.delegators = [each for each in stage.delegators if each != to] + [user]
     round.note("delegated", user, comment, [to])
     round.save()
@@ -81,7 +84,7 @@ def cancel(round: Round, by: str | None, comment: str | None) -> None:
 
 def replace_undecided(stage: Stage, seats: list[Seat], roles: list[str]) -> None:
     stage.seats = [seat for seat in stage.seats if seat.vote] + seats
-    stage.roles, stage.delegators = roles, []
+    stage.roles, stage.delegators = roles, sorted(stage.spoken_for)
 
 
 def _keep(stage: Stage, seat: Seat) -> None:

@@ -1,5 +1,6 @@
 """Finding the rounds that a user can decide now."""
 
+import logging
 from collections import defaultdict
 from functools import cache, partial
 
@@ -9,6 +10,8 @@ from ..store import approvals
 from ..store.transaction import Transaction
 from .roster import Hooks, Roster
 from .rounds import Round
+
+log = logging.getLogger("stepwell")
 
 
 def pending(
@@ -56,7 +59,13 @@ def _roles_of(
     elif directory.find_members:
         for role, owners in approvals.roles(tx, owner):
             for whose in owners:
-                with runtime.acting_for(whose):
-                    if user in directory.members(role, whose):
-                        held[role].append(whose)
+                try:
+                    with runtime.acting_for(whose):
+                        if user in directory.members(role, whose):
+                            held[role].append(whose)
+                except Exception:  # the role may be long gone, or only another owner's
+                    if approvals.asking(tx, approvals.party("role", role), [whose], user, "", 1):
+                        if owner is not None:
+                            raise
+                        log.exception("The role %s of %s is left out", role, whose or "nobody")
     return held

@@ -78,7 +78,7 @@ class Roster:
         if len(wanted) > MAX_SEATS:
             message = f"a stage would ask {len(wanted)} people; the limit is {MAX_SEATS}"
             raise StepwellError("too_many_approvers", message)
-        voters = {seat.user for seat in stage.seats if seat.vote}
+        voters = stage.spoken_for
         return [
             Seat(user, self._weight(stage, user), role, by_role=bool(role))
             for user, role in wanted.items()

@@ -1,7 +1,7 @@
 """A stored round, and the changes that are made to it under its lock."""
 
 from collections.abc import Iterable
-from typing import Self
+from typing import Literal, Self
 
 import msgspec
 
@@ -9,11 +9,13 @@ from ..engine import matching
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 from ..language.jsondata import shown
+from ..notifications.channels import Channels
+from ..people.directory import Directory
 from ..store import approvals
 from ..store.approvals import Stored
 from ..store.transaction import Transaction
 from . import asking
-from .ballot import Ballot, Seat
+from .ballot import Ballot, Seat, Verdict
 from .roster import Roster
 from .tally import outcome, tally
 
@@ -29,6 +31,16 @@ def status_of(row: Stored) -> str:
     if row.expires_at and row.expires_at <= (row.ended_at or row.now):
         return "expired"
     return "cancelled" if row.ended_at else "pending"
+
+
+def registrations(runtime: Runtime, owner: str) -> list[str]:
+    """What a process must have to keep a leaver out, and to tell the next stage."""
+    found = {
+        "@wf.users": runtime.feature(Directory).find_user,
+        "STEPWELL_PUBLIC_URL": runtime.settings.public_url,
+        "notification channels": runtime.feature(Channels).carrying(asking.NOTIFICATION, owner),
+    }
+    return [name for name, registered in found.items() if registered]
 
 
 class Round:
@@ -64,6 +76,12 @@ class Round:
         if status == "cancelled":
             why = "its instance has ended" if row.ended_at else "it was cancelled or reassigned"
             raise StepwellError("approval_closed", f"approval {row.id} is closed: {why}")
+        if lacking := set(self.ballot.opened_with) - set(registrations(self.runtime, row.owner)):
+            raise StepwellError(
+                "application_needed",
+                f"approval {row.id} was opened with {' and '.join(sorted(lacking))}, which this"
+                " process lacks; give it the workers' settings and --app or STEPWELL_APP",
+            )
 
     def note(
         self,
@@ -86,7 +104,7 @@ class Round:
     def count(self) -> bool:
         """Tally the open stage, go on if it is decided, and save. False if it is short-handed."""
         ballot = self.ballot
-        found = tally(ballot.stage, self.roster.undecided(ballot))
+        found = self._tally()
         if found != "short":
             ballot.short_since = None
         if found == "open" or found == "short":
@@ -100,6 +118,18 @@ class Round:
             ballot.current += 1
             self.begin_stage()
         return True
+
+    def count_for_the_last_time(self) -> None:
+        """At the expiry, the votes given in time may settle the round now that someone has left."""
+        ballot = self.ballot
+        if ballot.current == len(ballot.stages) - 1 and self._tally() == "approved":
+            self.count()
+
+    def _tally(self) -> Verdict | Literal["open", "short"]:
+        stage = self.ballot.stage
+        if not stage.needs_everyone and tally(stage, []) == "approved":
+            return "approved"  # whoever else is left, so the directory need not be asked
+        return tally(stage, self.roster.undecided(self.ballot))
 
     def begin_stage(self) -> None:
         self.save()

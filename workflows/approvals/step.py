@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ..engine.failures import isolated
 from ..engine.runtime import Runtime
 from ..language.schemas import closed, shared
 from ..language.validation import NodeCheck
@@ -21,6 +22,7 @@ class ApprovalStep(StepType):
     optional_outcomes = ("cancelled",)
     takes_escalations = True
     has_cancel = True
+    pure_resume = True
     config_schema = SCHEMA
 
     def __init__(self, runtime: Runtime) -> None:
@@ -37,11 +39,16 @@ class ApprovalStep(StepType):
 
     def resume(self, ctx: StepContext) -> Result:
         # Not an effect: a visit may resume many times, and settling twice is harmless.
-        with self._runtime.database.open() as tx:
-            round = visits.lock_latest(self._runtime, tx, ctx.instance_id, ctx.node, ctx.visit)
+        runtime, visit = self._runtime, (ctx.instance_id, ctx.node, ctx.visit)
+        # A directory that is down at a review must not fail a healthy approval.
+        with isolated(f"Counting {ctx.idempotency_key}"), runtime.database.open() as tx:
+            if round := visits.lock_latest(runtime, tx, *visit):
+                visits.recount(round)
+        with runtime.database.open() as tx:
+            round = visits.lock_latest(runtime, tx, *visit)
             if round is None:
                 return Fail("approval_missing", "the visit's approval has been deleted")
-            visits.settle(round)
+            visits.expire(round)
             output = visits.output(round)
         if round.row.status == "pending":
             return visits.wait(round)

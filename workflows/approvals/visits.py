@@ -18,10 +18,10 @@ from .ballot import Ballot, Seat, Stage
 from .config import Parties
 from .deciding import replace_undecided
 from .roster import Roster
-from .rounds import Round, signal_name
+from .rounds import Round, registrations, signal_name
 from .tally import threshold
 
-# Nothing announces a leaver, so a round that has no expiry is counted again this often.
+# Nothing announces a leaver, so a round is counted again this often.
 REVIEW = timedelta(days=7)
 
 
@@ -43,6 +43,7 @@ class CloseRound(Effect):
 def open_round(attempt: Attempt, tx: Transaction, effect: OpenRound) -> Wait:
     config, roster = effect.config, Roster(attempt.runtime, attempt.origin.owner)
     ballot = Ballot([], continue_on_rejection=config.get("continue_on_rejection", False))
+    ballot.opened_with = registrations(attempt.runtime, attempt.origin.owner)
     _exclude(attempt, ballot)
     for index, written in enumerate(config["stages"]):
         quorum, required = (written.get(key) for key in ("quorum", "required"))
@@ -103,24 +104,32 @@ def lock_latest(
     return Round(runtime, tx, row) if row else None
 
 
-def settle(round: Round) -> None:
-    """Close a round that has expired, or that two reviews in a row have found short-handed."""
+def recount(round: Round) -> None:
+    """Count again. A round with no expiry lapses if two reviews in a row find it short-handed."""
     ballot, row = round.ballot, round.row
     if row.status == "pending" and round.status == "expired":
-        _lapse(round, "expired")
+        round.count_for_the_last_time()
     elif round.status == "pending" and not round.count():
         if ballot.short_since is None:
             ballot.short_since = row.now
             round.note("short_handed")
             round.save()
-        elif row.now - ballot.short_since >= REVIEW and not _may_escalate(round):
+        elif row.now - ballot.short_since >= REVIEW and not (
+            row.expires_at or _may_escalate(round)
+        ):
             _lapse(round, "expired", "too few approvers were left")
+
+
+def expire(round: Round) -> None:
+    if round.row.status == "pending" and round.status == "expired":
+        _lapse(round, "expired")
 
 
 def wait(round: Round) -> Wait:
     row = round.row
-    review_at = None if row.expires_at else row.now + REVIEW
-    return Wait(event=signal_name(row.node, row.visit), until=review_at, timeout_at=row.expires_at)
+    return Wait(
+        event=signal_name(row.node, row.visit), until=row.now + REVIEW, timeout_at=row.expires_at
+    )
 
 
 def output(round: Round) -> dict[str, Any]:
@@ -177,10 +186,24 @@ def _give_seats(
     users = attempt.runtime.feature(Directory).ids(attempt, named)
     seats = roster.seats(ballot, stage, users, _roles(parties))
     if not seats:
-        message = f"{where} comes to nobody who is an active member, undecided and not excluded"
-        raise StepwellError("no_approvers", message)
+        found = [f"the user {user}" for user in users]
+        found += [
+            f"the role {role} ({len(roster.members(role))} members)" for role in _roles(parties)
+        ]
+        raise StepwellError(
+            "no_approvers",
+            f"{where} comes to nobody who is an active member, undecided and not excluded;"
+            f" it names {', '.join(found) or 'nobody'}",
+        )
+    # A misspelt role beside others would ask, or exclude, fewer people than the graph means.
+    for role in (*_roles(parties), *ballot.excluded_roles):
+        if not attempt.runtime.feature(Directory).knows_role(role, attempt.origin.owner):
+            message = f'@wf.roles gives None for "{role}"; for a role with no members, give []'
+            raise StepwellError("unknown_role", message)
     replace_undecided(stage, seats, _roles(parties))
-    stage.needed = threshold(stage)
+    # Fewer seats may need fewer approvals, but never none beyond those already given.
+    given = sum(seat.weight for seat in stage.seats if seat.vote == "approved")
+    stage.needed = max(threshold(stage), given + 1)
     return seats
 
 

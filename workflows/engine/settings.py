@@ -101,5 +101,6 @@ def read_settings(overrides: dict[str, Any]) -> Settings:
     except ValidationError as error:
         faults = (f"STEPWELL_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
         raise StepwellError("invalid_setting", "; ".join(faults)) from None
-    except ValueError as error:
-        raise StepwellError("invalid_setting", f"{error}; a list is written as JSON") from None
+    except ValueError as error:  # names the field in quotes
+        variable = "STEPWELL_" + "".join(str(error).split('"')[1:2]).upper()
+        raise StepwellError("invalid_setting", f"{variable} must be a list in JSON") from None

@@ -31,7 +31,7 @@ def execute(attempt: Attempt, step: StepType) -> c.Outcome:
                 return waits.probe(attempt, attempt.state.wait)
             ctx = attempt.context()
             logged = _logged_input(attempt, ctx)
-            if not step.pure:
+            if not (step.pure or (step.pure_resume and attempt.state.signal)):
                 attempt.authorize(step.key, ctx)
             result: Result = attempt.call(step.resume if attempt.state.signal else step.handle, ctx)
             if attempt.reader.has_changes and not isinstance(result, Fail):

@@ -4,19 +4,23 @@ Whatever wakes a waiting instance only makes it due. The worker that claims it t
 facts here, so an event, a timeout and an escalation that coincide are settled in one place.
 """
 
+import logging
 from datetime import datetime
 from itertools import takewhile
 
 from ..language.conditions import holds
 from ..language.correlation import wait_correlation
+from ..language.errors import StepwellError
 from ..steps.results import Fail, Signal, Wait
 from ..store import events, instances
 from ..store.connect import DatabaseUnavailable
-from ..store.rows import ANY_SUBJECT, Escalation, Subscription, Waiting, subject_key
+from ..store.rows import ANY_SUBJECT, Escalation, Failure, Subscription, Waiting, subject_key
 from ..store.transaction import Transaction
 from . import commands as c
 from . import effects, failures
 from .attempt import Attempt
+
+log = logging.getLogger("stepwell")
 
 # An instance ahead in the queue may run a version that does not announce its end.
 _TURN_POLL = "PT1M"
@@ -68,7 +72,11 @@ def probe(attempt: Attempt, wait: Waiting) -> c.Outcome:
         return c.Fired(Signal("timer" if limit == wait.until else "timeout"), at=limit)
     escalation = attempt.state.escalation
     if escalation and escalation.due_at and escalation.due_at <= now:
-        return _escalate(attempt, escalation.level)
+        escalated = _escalate(attempt, escalation)
+        if failure := escalated.failed and escalated.failed.failure:
+            place = f"Escalation {escalation.level} of {attempt.state.id} at {attempt.node.id}"
+            log.warning("%s failed: %s: %s", place, failure.code, failure.message)
+        return escalated
     return c.StillWaiting(declined, first_escalation(attempt))
 
 
@@ -136,10 +144,17 @@ def _level(attempt: Attempt, level: int, since: datetime | None) -> Escalation:
     return Escalation(level, scope.after(since or scope.now, levels[level - 1]["after"]))
 
 
-def _escalate(attempt: Attempt, level: int) -> c.Escalated:
+def _escalate(attempt: Attempt, escalation: Escalation) -> c.Escalated:
     """A level's actions commit together or not at all, and only while the step still waits."""
-    runtime, ctx = attempt.runtime, attempt.context()
-    following = _level(attempt, level + 1, None)
+    runtime, ctx, level = attempt.runtime, attempt.context(), escalation.level
+    try:
+        following = _level(attempt, level + 1, None)
+    except DatabaseUnavailable:
+        raise
+    except StepwellError as error:  # such as a deleted calendar: that level fails, not the step
+        following = Escalation(level + 1, ctx.now, error=Failure(error.code, error.message))
+    if escalation.error:
+        return c.Escalated(c.Failed(escalation.error), {}, following)
     try:
         wanted = []
         for config in attempt.node.escalations[level - 1]["actions"]:

@@ -1,6 +1,7 @@
 """A form's JSON Schema: whether it can be used, and how input is held against it."""
 
 from collections.abc import Hashable, Iterator
+from difflib import get_close_matches
 from functools import cache, cached_property
 from typing import Any
 
@@ -36,10 +37,20 @@ def schema_fault(schema: dict[str, Any]) -> str | None:
             return f'"$schema" may stand only at the top, and be "{_DIALECT}"'
         if "dependencies" in part:
             return '"dependencies" is "dependentRequired" or "dependentSchemas" in draft 2020-12'
+        for key in part.keys() - _keywords():  # a misspelt keyword would check nothing
+            if near := get_close_matches(key, _keywords(), n=1, cutoff=0.8):
+                return f'{shown(key)} is no keyword; did you mean "{near[0]}"?'
         if "format" in part and part["format"] not in FORMATS:
             hint = did_you_mean(part["format"], FORMATS) or f"; known: {', '.join(FORMATS)}"
             return f"the format {shown(part['format'])} cannot be checked{hint}"
     return None
+
+
+@cache
+def _keywords() -> frozenset[str]:
+    notes = ("title", "description", "default", "examples", "$defs", "$schema", "$id", "$comment")
+    more = ("then", "else", "minContains", "maxContains", "readOnly", "writeOnly", "deprecated")
+    return frozenset((*Draft202012Validator.VALIDATORS, *notes, *more, "$anchor", "$dynamicAnchor"))
 
 
 def _parts(schema: Any) -> Iterator[dict[str, Any]]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
+from uuid import UUID
 
 from ..engine.attempt import Attempt
 from ..engine.runtime import Runtime
@@ -41,12 +42,23 @@ class Directory:
 
     def members(self, role: str, owner: str) -> list[str]:
         """The ids that the host gives for a role, whether or not they may act."""
+        members = []
+        for each in self._ask(role, owner) or ():
+            if isinstance(each, bool) or not isinstance(each, str | int | UUID | None):
+                raise TypeError(f'@wf.roles must give ids for "{role}", not {type(each).__name__}')
+            members += [] if each is None else [str(each)]
+        return members
+
+    def knows_role(self, role: str, owner: str) -> bool:
+        return self._ask(role, owner) is not None
+
+    def _ask(self, role: str, owner: str) -> Iterable[object] | None:
         if self.find_members is None:
             raise StepwellError("roles_unavailable", f'no @wf.roles resolves the role "{role}"')
-        found = self.find_members(role, owner or None) or ()
+        found = self.find_members(role, owner or None)
         if isinstance(found, str):
             raise TypeError(f'@wf.roles must give a list of ids for "{role}", not one string')
-        return [str(each) for each in found if each is not None]
+        return found
 
     def ids(self, attempt: Attempt, parties: Iterable[Mapping[str, Any]]) -> list[str]:
         """Whom the parties name, in order and each once, leavers included."""

@@ -34,6 +34,7 @@ class StepType(Configured):
     """
 
     pure: bool = False  # no side effects, so running it again is harmless
+    pure_resume: bool = False  # resuming only reads a result, so nobody need authorise it
     is_async: bool = False
     has_cancel: bool = False
     cancel_on_failure: bool = False

@@ -45,6 +45,7 @@ class Escalation(Struct, frozen=True):
     level: int
     due_at: datetime | None
     attempt: int = 1
+    error: "Failure | None" = None  # why its time could not be worked out
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):

@@ -21,8 +21,6 @@ from stepwell.workflows.store.database import Caller
 from .instances import page_size
 from .tenancy import F, Scoped
 
-MAX_COMMENT = 2000
-
 _VOTES: dict[str, Verdict] = {"approve": "approved", "reject": "rejected"}
 
 
@@ -164,8 +162,10 @@ def _view(round: Round) -> Approval:
 
 
 def _comment(comment: object) -> str | None:
-    if comment is not None and not (isinstance(comment, str) and len(comment) <= MAX_COMMENT):
-        message = f"comment must be text of at most {MAX_COMMENT} characters"
+    if comment is not None and not (
+        isinstance(comment, str) and len(comment) <= deciding.MAX_COMMENT
+    ):
+        message = f"comment must be text of at most {deciding.MAX_COMMENT} characters"
         raise StepwellError("invalid_argument", message)
     return plain(comment, "comment", "invalid_argument") or None
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from . import output
-from .options import App, AsJson, Limit, Owner, open_app
+from .options import App, AsJson, Limit, Owner, open_app, warn_without_app
 
 if TYPE_CHECKING:
     from stepwell.api.approvals import Approvals
@@ -17,7 +17,7 @@ Approver = Annotated[str, typer.Option(metavar="ID", help="The approver.")]
 Comment = Annotated[str | None, typer.Option(metavar="TEXT", help="Kept in the history.")]
 
 group = typer.Typer(
-    rich_markup_mode=None, no_args_is_help=True, help="List, approve or reject approvals."
+    rich_markup_mode=None, no_args_is_help=True, help="List, decide or reassign approvals."
 )
 
 
@@ -31,6 +31,7 @@ def list_pending(
     as_json: AsJson = False,
 ) -> None:
     """List those that a user can decide now, oldest first."""
+    warn_without_app(context, app, "approvals that ask a role are left out")
     pending = _approvals(context, app, owner).pending(user=user, limit=limit)
     if as_json:
         output.print_json(pending)
@@ -70,6 +71,25 @@ def _decide(
 
 group.command("approve", help="Approve one as a user.")(_decide)
 group.command("reject", help="Reject one as a user.")(_decide)
+
+
+@group.command()
+def reassign(
+    context: typer.Context,
+    approval_id: ApprovalId,
+    to: Annotated[list[str], typer.Option(metavar="ID", help="A new approver; repeat for more.")],
+    by: Annotated[str | None, typer.Option(metavar="ID", help="Who does this.")] = None,
+    comment: Comment = None,
+    owner: Owner = None,
+    app: App = None,
+    as_json: AsJson = False,
+) -> None:
+    """Put other people in place of the undecided approvers."""
+    approval = _approvals(context, app, owner).reassign(approval_id, to=to, by=by, comment=comment)
+    if as_json:
+        output.print_json(approval)
+    else:
+        output.say(f"Approval {approval.id} now asks {', '.join(approval.approvers)}.")
 
 
 def _approvals(context: typer.Context, app: str | None, owner: str | None) -> "Approvals":

@@ -17,6 +17,7 @@ def instance_json(wf: "Workflows", instance: "InstanceView") -> dict[str, Any]:
         "path": instance.path,
         "steps": instance.steps,
         "escalations": instance.escalations,
+        "approvals": wf.approvals.of_instance(instance.id),
         "children": _children(wf, instance),
     }
     return {**output.jsonable(instance), **output.jsonable(more)}
@@ -62,6 +63,20 @@ def print_instance(wf: "Workflows", instance: "InstanceView") -> None:
                 fault(each.error),
             ]
             for each in instance.escalations
+        ],
+    )
+    _section(
+        ["APPROVAL", "STATUS", "STAGE", "NEEDS", "UNDECIDED", "HISTORY"],
+        [
+            [
+                each.id,
+                each.status,
+                each.stage or f"{each.stage_number} of {each.stage_count}",
+                str(each.needed),
+                ", ".join(each.approvers),
+                ", ".join(f"{entry.user or ''} {entry.action}".strip() for entry in each.history),
+            ]
+            for each in wf.approvals.of_instance(instance.id)
         ],
     )
     _section(

@@ -1,5 +1,6 @@
 """Options that several commands share, and reading their values."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from stepwell.workflows.language.errors import StepwellError
+
+from . import output
 
 if TYPE_CHECKING:
     from stepwell.api.workflows import Workflows
@@ -46,6 +49,11 @@ def open_app(context: typer.Context, given: str | None) -> "Workflows":
     context.call_on_close(wf.fleet.publisher.close)
     context.call_on_close(wf.runtime.database.close)
     return wf
+
+
+def warn_without_app(context: typer.Context, given: str | None, missed: str) -> None:
+    if not (app_name(context, given) or os.environ.get("STEPWELL_APP")):
+        output.warn(f"without --app or STEPWELL_APP, {missed}")
 
 
 def read_subject(text: str | None) -> tuple[str, str] | None:

@@ -8,7 +8,7 @@ import typer
 from stepwell.workflows.language.errors import StepwellError
 
 from . import output
-from .options import App, open_app
+from .options import App, open_app, warn_without_app
 
 Host = Annotated[str, typer.Option(help="The address to listen on; 0.0.0.0 for all.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port; 0 takes a free one.")]
@@ -23,6 +23,7 @@ def serve(
     import uvicorn
 
     wf = open_app(context, app)
+    warn_without_app(context, app, "no users, roles, subjects or verifiers are known")
     try:
         wf.instances.list(limit=1)
     except StepwellError as error:

@@ -13,6 +13,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 from liquid import Environment, Markup, StrictUndefined
 
+from stepwell.workflows.approvals.deciding import MAX_COMMENT
 from stepwell.workflows.approvals.links import PATH, Link, read_link
 from stepwell.workflows.language.errors import StepwellError
 
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("stepwell")
 
-MAX_COMMENT = 2000
 MAX_BODY = 32 * 1024  # a character takes up to 12 bytes in a form
 
 _FILES = files("stepwell.web")
