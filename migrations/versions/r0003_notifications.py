@@ -50,15 +50,25 @@ def upgrade() -> None:
         sa.Column("key", sa.Text, nullable=False),
         sa.Column("status", sa.Text, nullable=False),
         sa.Column("turn", sa.Integer, nullable=False),
-        sa.Column("tries", sa.Integer, nullable=False),
+        sa.Column("attempts", sa.Integer, nullable=False),
         sa.Column("error", sa.Text),
-        sa.Column("due_at", INSTANT),
+        sa.Column("next_attempt_at", INSTANT),
+        sa.Column("waits_for", sa.Text),
         sa.Column("updated_at", INSTANT, nullable=False),
     )
     table = "stepwell_notification_deliveries"
     _index(table, "notification", "notification_id")
     _index(table, "owner", "owner", "id")
-    _index(table, "unsent", "status", "id", where="status != 'sent'")
+    _index(table, "undelivered", "status", "id", where="status != 'delivered'")
+    _index(table, "waiting", "waits_for", "id", where="waits_for IS NOT NULL")
+
+    op.create_table(
+        "stepwell_destinations",
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("claim", sa.Text),
+        sa.Column("claimed_until", INSTANT),
+        sa.Column("rests_until", INSTANT),
+    )
 
 
 def _index(table: str, name: str, *columns: str, where: str | None = None) -> None:

@@ -21,8 +21,6 @@ def upgrade() -> None:
         sa.Column("secret", sa.Text, nullable=False),
         sa.Column("old_secret", sa.Text),
         sa.Column("overlap_until", INSTANT),
-        sa.Column("timeouts", sa.Integer, nullable=False),
-        sa.Column("timed_out_at", INSTANT),
         sa.Column("created_at", INSTANT, nullable=False),
     )
     op.create_index("stepwell_endpoints_name", "stepwell_endpoints", ["owner", "name"], unique=True)
@@ -38,9 +36,10 @@ def upgrade() -> None:
         sa.Column("body", sa.Text, nullable=False),
         sa.Column("status", sa.Text, nullable=False),
         sa.Column("attempts", sa.Integer, nullable=False),
-        sa.Column("failures", sa.Integer, nullable=False),
+        sa.Column("logged", sa.Integer, nullable=False),
         sa.Column("turn", sa.Integer, nullable=False),
         sa.Column("next_attempt_at", INSTANT),
+        sa.Column("waits_for", sa.Text),
         sa.Column("created_at", INSTANT, nullable=False),
     )
     for name, column in [
@@ -52,6 +51,14 @@ def upgrade() -> None:
         op.create_index(
             f"stepwell_webhook_deliveries_{name}", "stepwell_webhook_deliveries", [column, "id"]
         )
+    waiting = sa.text("waits_for IS NOT NULL")
+    op.create_index(
+        "stepwell_webhook_deliveries_waiting",
+        "stepwell_webhook_deliveries",
+        ["waits_for", "id"],
+        postgresql_where=waiting,
+        sqlite_where=waiting,
+    )
 
     op.create_table(
         "stepwell_webhook_attempts",

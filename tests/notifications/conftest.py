@@ -10,6 +10,7 @@ from aiosmtpd.smtp import AuthResult
 from stepwell import User
 from tests.engine.conftest import harness, host, make  # noqa: F401
 from tests.notifications.support import PASSWORD
+from tests.webhooks_out.conftest import never_slow  # noqa: F401
 
 
 @pytest.fixture
@@ -20,7 +21,7 @@ def staff():
 
 @pytest.fixture
 def wf(make, staff):  # noqa: F811
-    wf = make(dispatch="run_on")
+    wf = make(dispatch="run_on", jitter=0)
     wf.users(lambda user, owner: staff.get(user))
     wf.notification("hello", title="Hello {{ recipient.name }}", body="{{ note }}")
     return wf

@@ -30,7 +30,7 @@ def run(wf, harness, *nodes, subject_type=None, trigger=None, **start):
 def log(wf, **filters):
     """Oldest first."""
     found = reversed(wf.notifications.deliveries(**filters))
-    return [(each.recipient, each.status, each.tries) for each in found]
+    return [(each.recipient, each.status, each.attempts) for each in found]
 
 
 def titles(wf, user, **options):

@@ -46,7 +46,7 @@ def test_a_name_mentions_nobody_and_hides_no_link(wf, harness, staff, monkeypatc
     (post,) = posts
     assert "everyone" in post
     assert [each for each in ("<!", "@everyone", "@123", "<b>", "](") if each in post] == []
-    assert log(wf) == [("ada", "sent", 1)]
+    assert log(wf) == [("ada", "delivered", 1)]
 
 
 @pytest.mark.parametrize(("status", "fate"), [(503, "pending"), (429, "pending"), (404, "failed")])

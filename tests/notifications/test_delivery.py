@@ -5,10 +5,13 @@ from datetime import timedelta
 import pytest
 
 from stepwell import StepwellError, User
-from stepwell.workflows.notifications import delivery
+from stepwell.workflows.delivery import courier as attempts
 from stepwell.workflows.notifications.channels import Undeliverable
+from stepwell.workflows.notifications.delivery import courier
 from stepwell.workflows.notifications.sending import send
+from stepwell.workflows.store import secrets
 from tests.notifications.support import log, notify, on_sqlite, run
+from tests.support.sql_log import logged_session
 
 
 def recording(wf, name="sms", failing=None, **options):
@@ -39,21 +42,28 @@ def test_each_recipient_has_a_delivery_on_each_channel(wf, harness):
             ("bob@example.com", "Hello Bob", "Hi", "acme"),
         ]
     assert len({each.idempotency_key for each in plain + awaited}) == 4
-    assert log(wf, instance_id=instance.id, user="bob", status="sent") == [("bob", "sent", 1)] * 2
+    assert (
+        log(wf, instance_id=instance.id, user="bob", status="delivered")
+        == [("bob", "delivered", 1)] * 2
+    )
 
 
 def test_a_failing_delivery_backs_off_and_is_given_up_alone(wf, harness):
     failing = {"ada": ConnectionError("no signal")}
     seen = recording(wf, failing=failing)
     assert run(wf, harness, notify("ada", "bob")).status == "completed"
-    assert log(wf) == [("ada", "pending", 1), ("bob", "sent", 1)]
+    assert log(wf) == [("ada", "pending", 1), ("bob", "delivered", 1)]
     pauses = []
     while pending := wf.notifications.deliveries(status="pending"):
-        pauses.append((pending[0].due_at - harness.now).total_seconds())
-        harness.travel(pending[0].due_at)
+        pauses.append((pending[0].next_attempt_at - harness.now).total_seconds())
+        harness.travel(pending[0].next_attempt_at)
     assert pauses == [30, 120, 600, 1800, 3600, 14_400, 43_200]
     (failed,) = wf.notifications.deliveries(status="failed")
-    assert (failed.tries, failed.error, failed.due_at) == (8, "ConnectionError: no signal", None)
+    assert (failed.attempts, failed.error, failed.next_attempt_at) == (
+        8,
+        "ConnectionError: no signal",
+        None,
+    )
     assert wf.outbox.failing() == []
 
     failing.clear()
@@ -61,7 +71,7 @@ def test_a_failing_delivery_backs_off_and_is_given_up_alone(wf, harness):
     with pytest.raises(StepwellError, match="delivery_pending"):
         wf.notifications.resend(failed.id)
     harness.drain()
-    assert log(wf) == [("ada", "sent", 1), ("bob", "sent", 1)]
+    assert log(wf) == [("ada", "delivered", 1), ("bob", "delivered", 1)]
     assert [each.idempotency_key for each in seen if each.recipient.id == "ada"] == [failed.id] * 9
 
 
@@ -94,18 +104,18 @@ def test_a_repeated_outbox_entry_sends_nothing_more(wf, harness):
     seen = recording(wf, failing={"bob": ConnectionError()})
     run(wf, harness, notify("ada", "bob"))
     for each in wf.notifications.deliveries():
-        delivery.deliver(wf.runtime, {"delivery": each.id, "turn": 0})
+        courier.deliver(wf.runtime, {"delivery": each.id, "turn": 0})
     assert len(seen) == 2
 
 
-def test_of_two_overlapping_tries_only_one_schedules_the_next(wf, harness):
+def test_of_two_overlapping_attempts_only_one_schedules_the_next(wf, harness):
     calls = []
 
     @wf.channel("sms")
     def overtaken(message):
         calls.append(harness.now)
         if len(calls) == 1:
-            delivery.deliver(wf.runtime, {"delivery": message.idempotency_key, "turn": 0})
+            courier.deliver(wf.runtime, {"delivery": message.idempotency_key, "turn": 0})
         raise ConnectionError
 
     run(wf, harness, notify("ada"))
@@ -114,14 +124,14 @@ def test_of_two_overlapping_tries_only_one_schedules_the_next(wf, harness):
 
 
 @on_sqlite
-def test_tries_that_kill_their_worker_count(wf, harness):
+def test_attempts_that_kill_their_worker_count(wf, harness):
     failing = {"ada": ConnectionError()}
     seen = recording(wf, failing=failing)
     run(wf, harness, notify("ada"))
     failing["ada"] = SystemExit()
     for _ in range(7):
         with pytest.raises(SystemExit):
-            delivery.deliver(wf.runtime, {"delivery": seen[0].idempotency_key, "turn": 1})
+            courier.deliver(wf.runtime, {"delivery": seen[0].idempotency_key, "turn": 1})
     harness.travel(timedelta(days=1))
     assert (len(seen), log(wf)) == (8, [("ada", "failed", 8)])
 
@@ -185,3 +195,29 @@ def test_a_channel_needs_a_name_of_its_own(wf):
     for register in (lambda: recording(wf, "No Good"), lambda: wf.channel(print)):
         with pytest.raises(StepwellError, match="invalid_channel"):
             register()
+
+
+def test_a_channel_that_fails_slowly_rests_alone(wf, harness, monkeypatch):
+    monkeypatch.setattr(attempts, "SLOW", 1e-9)
+    failing = {"ada": TimeoutError()}
+    silent, other = recording(wf, failing=failing), recording(wf, "push")
+    run(wf, harness, notify("ada", "bob", "cy"))
+    assert (len(silent), len(other)) == (1, 3)
+    assert [count for _, _, count in log(wf, status="pending")] == [1, 0, 0]
+    failing.clear()
+    harness.travel(timedelta(minutes=1))
+    assert [each.recipient.id for each in silent] == ["ada", "bob", "cy", "ada"]
+
+
+def test_personal_links_and_their_key_stay_out_of_the_hosts_sql_log(
+    wf, harness, database_url, caplog
+):
+    wf.notification("ask", title="{{ link }}", body="{{ link }}")
+    about = {"owner": "", "instance_id": run(wf, harness).id, "data": {}}
+    with logged_session(database_url, caplog) as session, wf.runtime.transaction(session) as tx:
+        key = secrets.find_or_make(tx, "links")
+        for users in ([User(id="ada")], [User(id="bob"), User(id="cy")]):
+            send(wf.runtime, tx, "ask", users, **about, personal=lambda _: {"link": "/t0ken"})
+    assert "INSERT INTO stepwell_notifications" in caplog.text
+    assert [each for each in (key, "t0ken") if each in caplog.text] == []
+    assert wf.notifications.inbox(user="cy")[0].data == {"link": "/t0ken"}

@@ -35,7 +35,7 @@ def test_writes_roll_back_with_the_callers_session(wf, harness, host):
         assert wf.notifications.mark_all_read(user="ada", session=session) == 1
         wf.notifications.resend(delivery.id, session=session)
         session.rollback()
-    assert (wf.notifications.unread_count(user="ada"), log(wf)) == (1, [("ada", "sent", 1)])
+    assert (wf.notifications.unread_count(user="ada"), log(wf)) == (1, [("ada", "delivered", 1)])
 
 
 def test_no_call_for_one_owner_reaches_anothers(wf, harness):

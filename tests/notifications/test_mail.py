@@ -27,7 +27,7 @@ def test_each_recipient_gets_a_mail_of_their_own(wf, harness, smtp):
         "Hello Ada",
     ]
     assert mail.get_content().splitlines() == ["Zwölf", ".", "lines"]
-    assert log(wf) == [("ada", "sent", 1), ("bob", "sent", 1)]
+    assert log(wf) == [("ada", "delivered", 1), ("bob", "delivered", 1)]
 
 
 @on_sqlite
@@ -75,7 +75,7 @@ def test_a_refused_address_holds_up_nobody_and_can_be_mended(wf, harness, smtp, 
     smtp.replies = {"ada@example.com": "550 No such user", "bob@example.com": "451 Later"}
     wf.email_channel(smtp.url)
     run(wf, harness, notify("ada", "bob", "cy"))
-    assert log(wf) == [("ada", "failed", 1), ("bob", "pending", 1), ("cy", "sent", 1)]
+    assert log(wf) == [("ada", "failed", 1), ("bob", "pending", 1), ("cy", "delivered", 1)]
     assert errors(wf)[0] == "the mail server refused the address: 550 No such user"
 
     smtp.replies.clear()

@@ -2,6 +2,7 @@ import socket
 
 import pytest
 
+from stepwell.workflows.delivery import courier
 from tests.engine.conftest import harness, host, make  # noqa: F401
 from tests.support.graphs import graph, node, publish
 from tests.webhooks_out.receiver import Receiver
@@ -36,6 +37,12 @@ def reachable(monkeypatch):
 
     monkeypatch.setattr(socket.socket, "connect", connect)
     return own
+
+
+@pytest.fixture(autouse=True)
+def never_slow(monkeypatch):
+    """Else a busy machine would make endpoints rest."""
+    monkeypatch.setattr(courier, "SLOW", 3600)
 
 
 @pytest.fixture

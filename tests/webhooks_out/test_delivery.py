@@ -5,9 +5,11 @@ from unittest import mock
 import pytest
 
 from stepwell import StepwellError
+from stepwell.workflows.delivery import courier as attempts
 from stepwell.workflows.store import webhook_deliveries
-from stepwell.workflows.webhooks_out import sending
-from stepwell.workflows.webhooks_out.retries import pause_after
+from stepwell.workflows.webhooks_out import transport
+from stepwell.workflows.webhooks_out.retries import retry_after
+from stepwell.workflows.webhooks_out.sending import courier
 from tests.engine.conftest import MONDAY
 from tests.engine.steering import rows
 from tests.webhooks_out.receiver import answer, silence
@@ -71,23 +73,23 @@ def test_retry_after_puts_the_next_attempt_off(wf, endpoint, receiver, run):
 @pytest.mark.parametrize(
     ("header", "seconds"),
     [
-        ("0", 5),
-        ("-9", 5),
-        ("nan", 5),
-        ("\u00b2", 5),
-        ("Mon, 01 Jan 2001 00:00:00 GMT", 5),
-        ("Mon, 99 Jan 99999999999999999999 00:00:00 GMT", 5),
+        ("0", 0),
+        ("-9", 0),
+        ("nan", 0),
+        ("\u00b2", 0),
+        ("Mon, 01 Jan 2001 00:00:00 GMT", 0),
+        ("Mon, 99 Jan 99999999999999999999 00:00:00 GMT", 0),
         ("Fri, 31 Dec 9999 23:59:59 GMT", 8 * 3600),
         pytest.param("9" * 5000, 8 * 3600, id="huge"),
     ],
 )
 def test_retry_after_is_held_within_bounds(header, seconds):
-    assert pause_after(1, header, jitter=0) == timedelta(seconds=seconds)
+    assert retry_after(header) == seconds
 
 
 def test_retry_after_can_be_a_date():
     header = format_datetime(datetime.now(UTC) + timedelta(hours=2), usegmt=True)
-    assert round(pause_after(1, header, jitter=0) / timedelta(hours=1)) == 2
+    assert round(retry_after(header) / 3600) == 2
 
 
 def test_a_410_disables_the_endpoint_and_ends_its_deliveries(wf, harness, endpoint, receiver, run):
@@ -114,19 +116,23 @@ def test_a_410_from_a_former_url_disables_nothing(wf, harness, endpoint, receive
     assert (wf.endpoints.get("erp").enabled, errors(wf)) == (True, ["endpoint_gone"])
 
 
-def test_a_private_address_ends_the_delivery_at_once(wf, harness, serve, names, run):
+def test_a_private_name_and_an_unknown_one_read_the_same(wf, harness, serve, names, run):
     private = serve("127.0.0.2")
-    names["inside.test"] = ["127.0.0.2"]
     wf.endpoints.create("erp", f"http://inside.test:{private.port}/")
     run()
-    assert (latest(wf).status, errors(wf)) == ("failed", ["address_refused"])
+    names["inside.test"] = ["127.0.0.2"]
+    run()
+    one, other = ((d.status, d.next_attempt_at, d.attempts) for d in wf.endpoints.deliveries())
+    assert one == other
+    assert (latest(wf).status, errors(wf)) == ("pending", ["address_refused"])
     assert private.connections == 0
 
 
 def test_a_worker_applies_its_own_allowed_networks(wf, make, receiver, run):
     wf.endpoints.create("erp", receiver.url)
     strict = make().runtime
-    wf.runtime.deliveries["webhook_out"] = lambda _, entry: sending.deliver(strict, entry)
+    strict.clock.virtual = wf.runtime.clock.virtual
+    wf.runtime.deliveries["webhook_out"] = lambda _, entry: courier.deliver(strict, entry)
     run()
     assert (errors(wf), receiver.connections) == (["address_refused"], 0)
 
@@ -165,12 +171,12 @@ def test_a_resend_during_an_attempt_starts_no_second_series(wf, harness, endpoin
 
 def test_a_repeated_outbox_entry_sends_nothing(wf, endpoint, receiver, run):
     run()
-    sending.deliver(wf.runtime, {"delivery": latest(wf).id, "turn": 0})
+    courier.deliver(wf.runtime, {"delivery": latest(wf).id, "turn": 0})
     assert len(receiver.requests) == 1
 
 
 def test_an_attempt_that_could_not_be_recorded_is_repeated(wf, harness, endpoint, receiver, run):
-    with mock.patch.object(webhook_deliveries, "change", side_effect=OSError):
+    with mock.patch.object(webhook_deliveries.progress, "settle", side_effect=OSError):
         run()
     harness.travel(timedelta(seconds=5))
     assert [each.headers["webhook-id"] for each in receiver.requests] == [latest(wf).id] * 2
@@ -188,17 +194,75 @@ def test_deleting_an_endpoint_drops_all_of_its_deliveries(wf, harness, endpoint,
 
 
 @pytest.mark.parametrize("settings", [{"webhook_timeout": 0.05}], ids=[""])
-def test_a_silent_endpoint_is_rested_so_that_it_holds_up_nobody(
-    wf, harness, endpoint, receiver, run
+def test_a_slow_endpoint_rests_and_waiting_costs_no_attempt(
+    wf, harness, endpoint, receiver, run, monkeypatch
 ):
+    monkeypatch.setattr(attempts, "SLOW", 0.04)
     receiver.otherwise = silence
-    for _ in range(5):
+    for _ in range(3):
         run()
-    first = [each.attempts[0] for each in reversed(wf.endpoints.deliveries())]
-    assert [each.error for each in first] == ["timeout"] * 3 + ["endpoint_resting"] * 2
-    assert first[0].duration_ms > 0
+    *waiting, first = wf.endpoints.deliveries()
+    rest = waiting[0].next_attempt_at - MONDAY
+    assert abs(rest.total_seconds() * 1000 - first.attempts[0].duration_ms) <= 1
+    assert [(each.status, each.attempts) for each in waiting] == [("pending", [])] * 2
 
-    receiver.otherwise = answer(204)
-    wf.runtime.settings = wf.settings.model_copy(update={"webhook_timeout": 30})
-    harness.travel(timedelta(seconds=65))
-    assert [each.status for each in wf.endpoints.deliveries()] == ["delivered"] * 5
+    harness.travel(timedelta(days=3))
+    ended = [(d.status, [a.error for a in d.attempts]) for d in wf.endpoints.deliveries()]
+    assert ended == [("failed", ["timeout"] * 9)] * 3
+
+
+def test_a_slow_success_rests_only_its_own_endpoint(wf, endpoint, receiver, run, monkeypatch):
+    monkeypatch.setattr(attempts, "SLOW", 0)
+    wf.endpoints.create("erp", receiver.url, owner="acme")
+    run(), run(), run(owner="acme")
+    statuses = [each.status for each in wf.endpoints.deliveries()]
+    assert statuses == ["delivered", "pending", "delivered"]
+
+
+@pytest.fixture
+def queued(wf, harness, endpoint, run):
+    """The entries of three deliveries, which the test hands to workers itself."""
+    entries = []
+    with mock.patch.dict(wf.runtime.deliveries, webhook_out=lambda _, each: entries.append(each)):
+        run(), run(), run()
+    return entries
+
+
+def test_an_endpoint_has_one_request_in_flight_and_the_others_follow_it(
+    wf, harness, receiver, queued
+):
+    first, *others = queued
+    receiver.answers.append(
+        meanwhile(lambda: [courier.deliver(wf.runtime, each) for each in reversed(others)], 204)
+    )
+    courier.deliver(wf.runtime, first)
+    assert len(receiver.requests) == 1
+    harness.drain()
+    assert [r.headers["webhook-id"] for r in receiver.requests] == [e["delivery"] for e in queued]
+    harness.travel(timedelta(days=1))
+    assert (len(receiver.requests), rows(wf, "outbox")) == (3, 0)
+
+
+def kill_worker(wf, entry):
+    with mock.patch.object(transport, "post", side_effect=SystemExit), pytest.raises(SystemExit):
+        courier.deliver(wf.runtime, entry)
+
+
+def test_the_claim_of_a_dead_worker_runs_out(wf, harness, receiver, queued):
+    first, *others = queued
+    kill_worker(wf, first)
+    for each in others:
+        courier.deliver(wf.runtime, each)
+    assert receiver.requests == []
+    harness.travel(timedelta(seconds=wf.settings.step_timeout))
+    courier.deliver(wf.runtime, first)
+    assert [each.status for each in wf.endpoints.deliveries()] == ["delivered"] * 3
+
+
+def test_attempts_that_kill_their_worker_count(wf, receiver, queued):
+    for _ in range(9):
+        kill_worker(wf, queued[-1])
+    courier.deliver(wf.runtime, queued[-1])
+    assert (latest(wf).status, errors(wf), receiver.requests) == ("failed", ["worker_stopped"], [])
+    courier.deliver(wf.runtime, queued[0])
+    assert len(receiver.requests) == 1

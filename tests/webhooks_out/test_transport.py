@@ -150,10 +150,10 @@ def test_a_reply_that_never_ends_times_out(receiver, stall):
     assert failure(receiver.url, timeout=SHORT).code == "timeout"
 
 
-def test_a_look_up_that_never_ends_times_out(names):
+def test_a_look_up_that_never_ends_is_given_up(names):
     over = threading.Event()
     names["slow.test"] = lambda: over.wait(PATIENCE) and []
-    assert failure("http://slow.test/", timeout=0.05).code == "timeout"
+    assert failure("http://slow.test/", timeout=0.05).code == "address_refused"
     over.set()
 
 
@@ -184,8 +184,15 @@ def test_a_reply_that_is_not_http_is_a_failed_connection(receiver, write):
     assert failure(receiver.url).code == "connection_failed"
 
 
-def test_an_unknown_name_is_a_failed_connection():
-    assert failure("http://nowhere.test/").code == "connection_failed"
+def test_a_stalled_body_is_not_given_the_whole_timeout(receiver, secure, monkeypatch):
+    monkeypatch.setattr(transport, "BODY_WAIT", 0.05)
+    for server in (receiver, secure):
+        server.otherwise = lambda handler: (
+            handler.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\n"),
+            handler.server.closing.wait(PATIENCE) or handler.wfile.write(b"late"),
+        )
+        reply = post(server.url, timeout=2 * PATIENCE)
+        assert (reply.status, reply.body) == (200, b"")
 
 
 def test_a_certificate_is_checked_against_the_urls_host(secure):

@@ -23,15 +23,15 @@ class Message:
     sender: str | None
     owner: str | None
     instance_id: str
-    idempotency_key: str  # the same for every try
+    idempotency_key: str  # the same for every attempt
 
 
 class Undeliverable(Exception):
-    """Raised by a channel when another try would be pointless."""
+    """Raised by a channel when another attempt would be pointless."""
 
 
 class NotSent(Exception):
-    """A try failed, for a reason that is safe to store as it is."""
+    """An attempt failed, for a reason that is safe to store as it is."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,8 @@
 """What the feature adds to a runtime."""
 
 from ..engine.runtime import Runtime
-from . import delivery, sending, step
+from . import step
+from .delivery import courier
 from .templates import Templates
 
 
@@ -10,5 +11,5 @@ def install(runtime: Runtime) -> None:
     runtime.catalogue.add(step.NotifyStep())
     runtime.catalogue.add_action(step.NotifyAction())
     runtime.performers[step.Notify] = step.perform
-    runtime.deliveries[sending.KIND] = delivery.deliver
+    runtime.deliveries[courier.kind] = courier.deliver
     runtime.names["notification"] = lambda _open, _owner: templates.names()

@@ -11,10 +11,10 @@ from ..store import notification_deliveries, notifications
 from ..store.keys import new_id
 from ..store.transaction import Transaction
 from .channels import Channels
+from .delivery import courier
 from .templates import Templates, refused
 from .variables import for_recipient, surroundings, with_amounts
 
-KIND = "notification"
 MAX_RECIPIENTS = 1000
 MAX_DATA_BYTES = 65_536
 
@@ -75,7 +75,7 @@ def send(
     tx.atomic()
     notifications.add(tx, inbox)
     notification_deliveries.add(tx, deliveries)
-    enqueue(runtime, tx, [(KIND, {"delivery": each["id"], "turn": 0}) for each in deliveries])
+    enqueue(runtime, tx, [courier.entry(each["id"]) for each in deliveries])
     return len(users)
 
 

@@ -5,37 +5,18 @@ from typing import Any
 
 from sqlalchemy import (
     Column,
-    Dialect,
-    Integer,
     Row,
     Table,
     Text,
-    TypeDecorator,
     bindparam,
     delete,
     select,
     update,
 )
 
-from .sql import NOW, Instant, Json, upsert
+from .sql import NOW, Confidential, Instant, Json, upsert
 from .tables import index, metadata, required
 from .transaction import Transaction
-
-
-class _Unprinted(str):
-    def __repr__(self) -> str:
-        return "[redacted]"
-
-
-class Confidential(TypeDecorator[str]):
-    """Text that SQLAlchemy's logs and errors do not show, also on the application's own engine."""
-
-    impl = Text
-    cache_ok = True
-
-    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        return value and _Unprinted(value)
-
 
 endpoints = Table(
     "stepwell_endpoints",
@@ -49,8 +30,6 @@ endpoints = Table(
     required("secret", Confidential),
     Column("old_secret", Confidential),
     Column("overlap_until", Instant),
-    required("timeouts", Integer),  # in a row
-    Column("timed_out_at", Instant),
     required("created_at", Instant),
 )
 e = endpoints.c
@@ -58,14 +37,11 @@ index("endpoints_name", e.owner, e.name, unique=True)
 
 _OWNED = e.owner == bindparam("of")
 _NAMED = _OWNED & (e.name == bindparam("called"))
-_THIS = e.id == bindparam("endpoint")
-_STILL_THERE = _THIS & (e.url == bindparam("sent_to"))
+_STILL_THERE = (e.id == bindparam("endpoint")) & (e.url == bindparam("sent_to"))
 
 _ADD = upsert(
     endpoints,
-    lambda insert: (
-        insert.values(timeouts=0, created_at=NOW).on_conflict_do_nothing().returning(endpoints)
-    ),
+    lambda insert: insert.values(created_at=NOW).on_conflict_do_nothing().returning(endpoints),
 )
 _FIND = select(endpoints).where(_NAMED)
 _HOLD = _FIND.with_for_update(read=True, key_share=True)
@@ -76,8 +52,6 @@ _CHANGE = update(endpoints).where(_NAMED).returning(endpoints)
 _ROTATE = _CHANGE.values(old_secret=e.secret)
 _REMOVE = delete(endpoints).where(_NAMED).returning(e.id)
 _GONE = update(endpoints).where(_STILL_THERE).values(disabled_reason="gone")
-_TIMED_OUT = update(endpoints).where(_STILL_THERE).values(timeouts=e.timeouts + 1, timed_out_at=NOW)
-_FORGET_TIMEOUTS = update(endpoints).where(_THIS, e.timeouts > 0).values(timeouts=0)
 
 
 def add(tx: Transaction, **values: Any) -> Row[Any] | None:
@@ -109,11 +83,3 @@ def remove(tx: Transaction, owner: str, name: str) -> Row[Any] | None:
 def mark_gone(tx: Transaction, endpoint_id: str, url: str) -> None:
     """Disable it, unless it has had another URL since the request left."""
     tx.run(_GONE, endpoint=endpoint_id, sent_to=url)
-
-
-def count_timeout(tx: Transaction, endpoint_id: str, url: str) -> None:
-    tx.run(_TIMED_OUT, endpoint=endpoint_id, sent_to=url)
-
-
-def forget_timeouts(tx: Transaction, endpoint_id: str) -> None:
-    tx.run(_FORGET_TIMEOUTS, endpoint=endpoint_id)

@@ -17,7 +17,7 @@ from sqlalchemy import (
     update,
 )
 
-from .sql import NOW, Instant, among, upsert
+from .sql import NOW, Confidential, Instant, among, upsert
 from .tables import definitions, index, metadata, required, versions
 from .transaction import Transaction
 
@@ -28,10 +28,10 @@ hooks = Table(
     required("owner"),
     required("definition"),
     required("endpoint"),
-    required("id"),
+    required("id", Confidential),
     required("verifier"),
-    Column("secret", Text),
-    Column("old_secret", Text),
+    Column("secret", Confidential),
+    Column("old_secret", Confidential),
     Column("old_until", Instant),
     PrimaryKeyConstraint("owner", "definition", "endpoint"),
 )

@@ -1,11 +1,6 @@
-"""How each notification has fared on each channel.
-
-An outbox entry names a delivery and its `turn`. Every result and resend raises the turn, so a
-repeated entry matches no row.
-"""
+"""How each notification has fared on each channel."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from functools import cache
 from typing import Any
 
@@ -13,7 +8,6 @@ from sqlalchemy import (
     Column,
     Executable,
     ForeignKey,
-    Integer,
     Row,
     Table,
     Text,
@@ -27,6 +21,7 @@ from sqlalchemy import (
 )
 
 from .notifications import n, notifications
+from .progress import AFRESH, Progress, progress_columns
 from .sql import NOW, Instant
 from .tables import index, metadata, required
 from .transaction import Transaction
@@ -41,34 +36,34 @@ deliveries = Table(
     Column("shared_title", Text),  # the wording for a channel that others read too
     Column("shared_body", Text),
     required("key"),
-    required("status"),
-    required("turn", Integer),
-    required("tries", Integer),
+    *progress_columns(),
     Column("error", Text),
-    Column("due_at", Instant),
     required("updated_at", Instant),
 )
 d = deliveries.c
-_UNSENT = d.status != literal_column("'sent'")
+progress = Progress(deliveries)
+_UNDELIVERED = d.status != literal_column("'delivered'")
 index("notification_deliveries_notification", d.notification_id)
 index("notification_deliveries_owner", d.owner, d.id)
-index("notification_deliveries_unsent", d.status, d.id, where=_UNSENT)
+index("notification_deliveries_undelivered", d.status, d.id, where=_UNDELIVERED)
 
-_ADD = insert(deliveries).values(status="pending", turn=0, tries=0, due_at=NOW, updated_at=NOW)
+_ADD = insert(deliveries).values(turn=0, updated_at=NOW, **AFRESH)
 _ONE = update(deliveries).where(d.id == bindparam("delivery"))
-_IN_TURN = _ONE.where(d.turn == bindparam("in_turn"))
-_BEGIN = _IN_TURN.values(tries=d.tries + 1).returning(deliveries)
-_SETTLE = _IN_TURN.values(turn=d.turn + 1, updated_at=NOW)
+_NOTE = _ONE.where(d.turn == bindparam("in_turn")).values(updated_at=NOW)
+_TO_SEND = (
+    select(d.id, d.turn, d.owner, d.channel, d.key, d.shared_title, d.shared_body)
+    .add_columns(n.name, n.recipient, n.sender, n.instance_id, n.title, n.body, n.data)
+    .join_from(deliveries, notifications)
+    .where(d.id == bindparam("delivery"), d.turn == bindparam("in_turn"))
+)
 _REOPEN = (
     _ONE.where(d.status != "pending")
     .values(
-        key=case((d.status == "sent", bindparam("new_key")), else_=d.key),
-        status="pending",
+        key=case((d.status == "delivered", bindparam("new_key")), else_=d.key),
         turn=d.turn + 1,
-        tries=0,
         error=null(),
-        due_at=NOW,
         updated_at=NOW,
+        **AFRESH,
     )
     .returning(d.turn)
 )
@@ -86,26 +81,17 @@ def add(tx: Transaction, rows: Sequence[Mapping[str, Any]]) -> None:
     tx.run_many(_ADD, rows)
 
 
-def begin_try(tx: Transaction, delivery_id: str, turn: int) -> Row[Any] | None:
-    """Counted before it is made, so that a try which kills its worker counts too."""
-    return tx.run(_BEGIN, delivery=delivery_id, in_turn=turn).first()
+def to_send(tx: Transaction, delivery_id: str, turn: int) -> Row[Any] | None:
+    """The delivery with its notification, unless that turn is over."""
+    return tx.run(_TO_SEND, delivery=delivery_id, in_turn=turn).first()
 
 
-def settle(
-    tx: Transaction,
-    delivery: Row[Any],
-    status: str,
-    tries: int,
-    error: str | None,
-    due_at: datetime | None,
-) -> bool:
-    """False if another worker has settled this turn."""
-    values = {"status": status, "tries": tries, "error": error, "due_at": due_at}
-    return tx.run(_SETTLE, delivery=delivery.id, in_turn=delivery.turn, **values).rowcount == 1
+def note_attempt(tx: Transaction, delivery: Row[Any], error: str | None) -> None:
+    tx.run(_NOTE, delivery=delivery.id, in_turn=delivery.turn, error=error)
 
 
 def reopen(tx: Transaction, delivery_id: str, new_key: str) -> int | None:
-    """The new turn, or None if it is pending. Only one that was sent gets the new key."""
+    """The new turn, or None if it is pending. Only one that was delivered gets the new key."""
     turn: int | None = tx.run(_REOPEN, delivery=delivery_id, new_key=new_key).scalar()
     return turn
 
@@ -113,14 +99,14 @@ def reopen(tx: Transaction, delivery_id: str, new_key: str) -> int | None:
 def find(tx: Transaction, limit: int, **filters: str) -> Sequence[Row[Any]]:
     """Newest first. A filter that is "" is not applied."""
     given = {name: value for name, value in filters.items() if value}
-    unsent = given.get("status", "sent") != "sent"
-    return tx.run(_find(tuple(given), unsent), limit=limit, **given).all()
+    undelivered = given.get("status", "delivered") != "delivered"
+    return tx.run(_find(tuple(given), undelivered), limit=limit, **given).all()
 
 
 @cache
-def _find(filters: tuple[str, ...], unsent: bool) -> Executable:
-    logged = (d.id, d.notification_id, d.owner, d.channel, d.status, d.tries, d.error, d.due_at)
-    query = select(*logged, d.updated_at, n.name, n.recipient, n.instance_id)
+def _find(filters: tuple[str, ...], undelivered: bool) -> Executable:
+    logged = (d.id, d.notification_id, d.owner, d.channel, d.status, d.attempts, d.error)
+    query = select(*logged, d.next_attempt_at, d.updated_at, n.name, n.recipient, n.instance_id)
     query = query.join_from(deliveries, notifications).where(*(_FILTERS[each] for each in filters))
-    query = query.where(_UNSENT) if unsent else query
+    query = query.where(_UNDELIVERED) if undelivered else query
     return query.order_by(d.id.desc()).limit(bindparam("limit"))

@@ -18,7 +18,7 @@ from sqlalchemy import (
     update,
 )
 
-from .sql import NOW, Instant, Json, among, texts
+from .sql import NOW, Confidential, ConfidentialJson, Instant, among, texts
 from .tables import index, instance_column, metadata, required
 from .transaction import Transaction
 
@@ -31,9 +31,9 @@ notifications = Table(
     required("recipient"),
     Column("sender", Text),
     required("name"),
-    required("title"),
-    required("body"),
-    required("data", Json),
+    required("title", Confidential),
+    required("body", Confidential),
+    required("data", ConfidentialJson),
     required("created_at", Instant),
     Column("read_at", Instant),
 )
@@ -44,15 +44,10 @@ index("notifications_recipient", n.recipient, n.id)
 index("notifications_unread", n.recipient, n.id, where=_UNREAD)
 
 _ADD = insert(notifications).values(created_at=NOW)
-_GET = select(notifications).where(n.id == bindparam("notification"))
 
 
 def add(tx: Transaction, rows: Sequence[Mapping[str, Any]]) -> None:
     tx.run_many(_ADD, rows)
-
-
-def get(tx: Transaction, notification_id: str) -> Row[Any] | None:
-    return tx.run(_GET, notification=notification_id).first()
 
 
 def page(

@@ -4,12 +4,15 @@ from secrets import token_urlsafe
 
 from sqlalchemy import Column, Table, Text, bindparam, select
 
-from .sql import upsert
+from .sql import Confidential, upsert
 from .tables import metadata, required
 from .transaction import Transaction
 
 secrets = Table(
-    "stepwell_secrets", metadata, Column("name", Text, primary_key=True), required("value")
+    "stepwell_secrets",
+    metadata,
+    Column("name", Text, primary_key=True),
+    required("value", Confidential),
 )
 
 _FIND = select(secrets.c.value).where(secrets.c.name == bindparam("name"))

@@ -41,7 +41,7 @@ class Instant(TypeDecorator[datetime]):
 class Json(TypeDecorator[Any]):
     """JSON kept as text, which unlike jsonb preserves key order and the form of every number."""
 
-    impl = Text
+    impl: Any = Text
     cache_ok = True
 
     def __init__(self, shape: Any = Any) -> None:
@@ -54,6 +54,26 @@ class Json(TypeDecorator[Any]):
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return None if value is None else self._decode(value)
+
+
+class _Unprinted(str):
+    def __repr__(self) -> str:
+        return "[redacted]"
+
+
+class Confidential(TypeDecorator[str]):
+    """Text that SQLAlchemy does not show among a statement's parameters, on any engine."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and _Unprinted(value)
+
+
+class ConfidentialJson(Json):
+    impl = Confidential
+    cache_ok = True
 
 
 class _Time(FunctionElement[datetime]):

@@ -20,6 +20,7 @@ from sqlalchemy import (
 )
 
 from .endpoints import e, endpoints
+from .progress import AFRESH, Progress, progress_columns
 from .sql import NOW, Instant, among, texts
 from .tables import index, metadata, required
 from .transaction import Transaction
@@ -35,14 +36,12 @@ deliveries = Table(
     required("node"),
     required("event"),
     required("body"),
-    required("status"),
-    required("attempts", Integer),
-    required("failures", Integer),  # since it was queued or resent
-    required("turn", Integer),  # only the outbox entry with this number may send it
-    Column("next_attempt_at", Instant),
+    *progress_columns(),
+    required("logged", Integer),  # attempts, through all resends
     required("created_at", Instant),
 )
 d = deliveries.c
+progress = Progress(deliveries)
 index("webhook_deliveries_endpoint", d.endpoint_id, d.id)
 index("webhook_deliveries_owner", d.owner, d.id)
 index("webhook_deliveries_instance", d.instance_id, d.id)
@@ -64,20 +63,19 @@ attempts = Table(
 a = attempts.c
 
 _THIS = d.id == bindparam("delivery")
-_AFRESH = {"status": "pending", "failures": 0, "next_attempt_at": NOW}
 
-_ADD = insert(deliveries).values(attempts=0, turn=0, **_AFRESH)
+_ADD = insert(deliveries).values(logged=0, turn=0, **AFRESH)
 _TO_SEND = (
-    select(d.id, d.endpoint_id, d.body, NOW.label("now"))
-    .add_columns(e.url, e.disabled_reason, e.timeouts, e.timed_out_at)
+    select(d.id, d.turn, d.endpoint_id, d.body, NOW.label("now"))
+    .add_columns(e.url, e.disabled_reason)
     .add_columns(e.secret, e.old_secret, e.overlap_until)
     .join_from(deliveries, endpoints)
     .where(_THIS, d.turn == bindparam("expected"))
 )
 _CHANGE = update(deliveries).where(_THIS)
-_COUNT_ATTEMPT = _CHANGE.values(attempts=d.attempts + 1).returning(d.attempts, d.failures, d.turn)
+_COUNT_ATTEMPT = _CHANGE.values(logged=d.logged + 1).returning(d.logged)
 _LOG = insert(attempts)
-_RESTART = _CHANGE.values(turn=d.turn + 1, **_AFRESH).returning(d.turn)
+_RESTART = _CHANGE.values(turn=d.turn + 1, **AFRESH).returning(d.turn)
 _LISTED = (
     select(*(column for column in d if column is not d.body))
     .add_columns(e.name.label("endpoint"), e.disabled_reason)
@@ -98,16 +96,10 @@ def to_send(tx: Transaction, delivery_id: str, turn: int) -> Row[Any] | None:
     return tx.run(_TO_SEND, delivery=delivery_id, expected=turn).first()
 
 
-def log_attempt(tx: Transaction, delivery_id: str, **values: Any) -> Row[Any] | None:
-    """Locks the delivery, and gives its `failures` and `turn`; None if it was deleted."""
-    row = tx.run(_COUNT_ATTEMPT, delivery=delivery_id).first()
-    if row:
-        tx.run(_LOG, delivery_id=delivery_id, number=row.attempts, **values)
-    return row
-
-
-def change(tx: Transaction, delivery_id: str, **values: Any) -> None:
-    tx.run(_CHANGE, delivery=delivery_id, **values)
+def log_attempt(tx: Transaction, delivery_id: str, **values: Any) -> None:
+    """Does nothing if the delivery was deleted."""
+    if number := tx.run(_COUNT_ATTEMPT, delivery=delivery_id).scalar():
+        tx.run(_LOG, delivery_id=delivery_id, number=number, **values)
 
 
 def restart(tx: Transaction, delivery_id: str) -> int | None:

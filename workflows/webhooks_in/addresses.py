@@ -7,16 +7,16 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from ..delivery.secrets import check_overlap, new_secret
 from ..engine.runtime import Runtime
 from ..engine.starts import find_definition
 from ..language.errors import StepwellError
 from ..store import hooks
 from ..store.transaction import Transaction
 from . import triggers
-from .verifiers import STANDARD, UNSIGNED, Verifiers, check_secret, new_secret
+from .verifiers import STANDARD, UNSIGNED, Verifiers, check_secret
 
 ADDRESS = r"[0-9a-f]{40}"
-MAX_OVERLAP = timedelta(days=30)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,10 +80,7 @@ def rotate_address(tx: Transaction, row: Row[Any]) -> Row[Any]:
 def rotate_secret(
     tx: Transaction, row: Row[Any], secret: str | None, overlap: timedelta
 ) -> Row[Any]:
-    if not (isinstance(overlap, timedelta) and timedelta(0) <= overlap <= MAX_OVERLAP):
-        raise StepwellError(
-            "invalid_argument", f"overlap must be a timedelta from 0 to {MAX_OVERLAP.days} days"
-        )
+    check_overlap(overlap)
     row = hooks.lock(tx, row)
     if row.verifier == UNSIGNED:
         raise StepwellError("invalid_secret", "an unsigned webhook has no secret to rotate")

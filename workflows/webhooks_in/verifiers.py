@@ -3,10 +3,10 @@
 import base64
 import inspect
 import logging
-import secrets
 from collections.abc import Callable
 from typing import Any
 
+from ..delivery.secrets import PREFIX
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError, did_you_mean
 from ..language.jsondata import shown
@@ -26,7 +26,6 @@ BUILT_IN = {
     "stripe": signatures.stripe,
     UNSIGNED: signatures.unsigned,
 }
-_PREFIX = "whsec_"
 _MAX_SECRET = 1000
 _MIN_KEY_BYTES = 16
 
@@ -85,10 +84,6 @@ def check_function(function: object, what: str) -> None:
         )
 
 
-def new_secret() -> str:
-    return _PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
-
-
 def check_secret(verifier: object, secret: object) -> str:
     if not (isinstance(secret, str) and 0 < len(secret) <= _MAX_SECRET and secret.isprintable()):
         raise StepwellError(
@@ -97,14 +92,14 @@ def check_secret(verifier: object, secret: object) -> str:
     if verifier == STANDARD and len(_standard_key(secret)) < _MIN_KEY_BYTES:
         raise StepwellError(
             "invalid_secret",
-            f'a Standard Webhooks secret is "{_PREFIX}" and {_MIN_KEY_BYTES}+ bytes in base64',
+            f'a Standard Webhooks secret is "{PREFIX}" and {_MIN_KEY_BYTES}+ bytes in base64',
         )
     return secret
 
 
 def _standard_key(secret: str) -> bytes:
     """Strictly: the library would skip whatever is not base64, and use the rest as the key."""
-    text = secret.removeprefix(_PREFIX)
+    text = secret.removeprefix(PREFIX)
     try:
         return base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
     except ValueError:

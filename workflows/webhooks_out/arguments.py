@@ -1,7 +1,5 @@
 """Checks on what callers say about an endpoint."""
 
-from datetime import timedelta
-
 from ..engine.arguments import identifier
 from ..language.errors import StepwellError, did_you_mean
 from ..language.jsondata import shown
@@ -9,7 +7,6 @@ from ..language.names import EVENT_KEY, IN_WORDS, spelled
 from .step import MAX_EVENT_LENGTH, DeclaredEvents
 
 MAX_SUBSCRIPTIONS = 200
-LONGEST_OVERLAP = timedelta(days=30)
 
 _NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
 
@@ -55,9 +52,3 @@ def disabled_reason(enabled: object) -> str | None:
         message = f"enabled must be True or False, not {shown(enabled)}"
         raise StepwellError("invalid_argument", message)
     return None if enabled else "manual"
-
-
-def check_overlap(overlap: object) -> None:
-    if not (isinstance(overlap, timedelta) and timedelta() <= overlap <= LONGEST_OVERLAP):
-        message = f"overlap must be a timedelta of 0 to {LONGEST_OVERLAP.days} days, not {overlap}"
-        raise StepwellError("invalid_argument", message)

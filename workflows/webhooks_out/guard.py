@@ -67,11 +67,11 @@ def check_url(url: object, allowed: Iterable[Network]) -> Target:
 
 
 def refusal(host: str) -> StepwellError:
-    """Leaves out what the host resolved to, which would let a tenant map the private network."""
+    """The same for an unknown name and a private one, so that a tenant cannot map the network."""
     return StepwellError(
         "address_refused",
-        f"the host {host} is not at a public address;"
-        " an operator can allow its network with STEPWELL_ALLOWED_NETWORKS",
+        f"the host {host} is unknown or not at a public address;"
+        " an operator can allow a network with STEPWELL_ALLOWED_NETWORKS",
     )
 
 

@@ -1,19 +1,14 @@
 """Putting deliveries in the outbox."""
 
-from datetime import datetime
-
-from ..engine.apply import enqueue
 from ..engine.attempt import Attempt
-from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 from ..language.jsondata import encode, instant_text, shown
 from ..steps.results import Complete
 from ..store import endpoints, webhook_deliveries
 from ..store.keys import new_id
 from ..store.transaction import Transaction
+from .sending import courier
 from .step import QueueWebhook
-
-OUTBOX_KIND = "webhook_out"
 
 
 def queue_delivery(attempt: Attempt, tx: Transaction, effect: QueueWebhook) -> Complete:
@@ -47,14 +42,8 @@ def queue_delivery(attempt: Attempt, tx: Transaction, effect: QueueWebhook) -> C
         body=body.decode(),
         created_at=now,
     )
-    schedule(runtime, tx, delivery_id, turn=0)
+    courier.schedule(runtime, tx, delivery_id, turn=0)
     return Complete("queued", {"delivery": delivery_id})
-
-
-def schedule(
-    runtime: Runtime, tx: Transaction, delivery_id: str, turn: int, at: datetime | None = None
-) -> None:
-    enqueue(runtime, tx, [(OUTBOX_KIND, {"delivery": delivery_id, "turn": turn})], at)
 
 
 def not_found(owner: str, name: str) -> StepwellError:

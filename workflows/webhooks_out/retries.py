@@ -1,19 +1,14 @@
-"""When a failed delivery is tried again."""
+"""How long a receiver asks to be left alone."""
 
-import random
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
-PAUSES = (5, 60, 300, 1800, 2 * 3600, 5 * 3600, 8 * 3600, 8 * 3600)
 LONGEST_RETRY_AFTER = 8 * 3600
 
 
-def pause_after(failures: int, retry_after: str | None, jitter: float) -> timedelta | None:
-    """None when the attempts are used up. `Retry-After` can only lengthen a pause."""
-    if failures > len(PAUSES):
-        return None
-    asked = min(_seconds(retry_after or ""), LONGEST_RETRY_AFTER)
-    return timedelta(seconds=max(PAUSES[failures - 1], asked) * random.uniform(1, 1 + jitter))
+def retry_after(header: str) -> float:
+    """In seconds; 0 if the header is unreadable."""
+    return max(0, min(_seconds(header), LONGEST_RETRY_AFTER))
 
 
 def _seconds(header: str) -> float:

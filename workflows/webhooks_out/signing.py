@@ -1,13 +1,7 @@
-"""Secrets and signatures, after the Standard Webhooks specification."""
+"""Signatures, after the Standard Webhooks specification."""
 
-import base64
-import secrets
 from collections.abc import Iterable
 from datetime import UTC, datetime
-
-
-def new_secret() -> str:
-    return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
 
 
 def signed_headers(delivery_id: str, body: bytes, keys: Iterable[str]) -> dict[str, str]:

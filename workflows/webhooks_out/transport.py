@@ -22,6 +22,7 @@ from ..language.errors import StepwellError
 from .guard import Network, Target, check_url, is_permitted, refusal
 
 MAX_REDIRECTS = 3
+BODY_WAIT = 0.5  # seconds
 _KEEP_THE_BODY = (307, 308)
 
 
@@ -46,8 +47,11 @@ class _Deadline:
         return seconds
 
     @contextmanager
-    def cutting(self, connected: socket.socket) -> Iterator[None]:
-        """End the connection when time is up. A socket's own timeout restarts with every byte."""
+    def cutting(self, connected: socket.socket) -> Iterator[socket.socket]:
+        """End the connection when time is up. A socket's own timeout restarts with every byte.
+
+        Gives a second handle on it, by which it can be cut sooner.
+        """
 
         def cut() -> None:
             with suppress(OSError):
@@ -59,7 +63,7 @@ class _Deadline:
             timer.daemon = True
             timer.start()
             try:
-                yield
+                yield twin
             finally:
                 timer.cancel()
                 timer.join()
@@ -81,7 +85,7 @@ def post(
     deadline, target = _Deadline(timeout), check_url(url, allowed)
     for _ in range(MAX_REDIRECTS + 1):
         try:
-            with _connect(target, allowed, deadline) as connected, deadline.cutting(connected):
+            with _connect(target, allowed, deadline) as connected:
                 reply = _exchange(connected, target, body, headers, deadline, max_reply_bytes)
         except (OSError, HTTPException, ValueError) as error:
             if deadline.passed or isinstance(error, TimeoutError):
@@ -141,7 +145,7 @@ def _open(family: int, address: Any, timeout: float) -> socket.socket:
 
 
 def _resolve(target: Target, deadline: _Deadline) -> Sequence[Any]:
-    """In a thread, because `getaddrinfo` takes no timeout."""
+    """Nothing if the look-up fails. In a thread, because `getaddrinfo` takes no timeout."""
     found: Future[Sequence[Any]] = Future()
 
     def look_up() -> None:
@@ -150,8 +154,12 @@ def _resolve(target: Target, deadline: _Deadline) -> Sequence[Any]:
         except Exception as error:
             found.set_exception(error)
 
+    seconds = deadline.left()
     threading.Thread(target=look_up, daemon=True).start()
-    return found.result(deadline.left())
+    try:
+        return found.result(seconds)
+    except (OSError, ValueError):
+        return []
 
 
 def _exchange(
@@ -162,22 +170,26 @@ def _exchange(
     deadline: _Deadline,
     max_reply_bytes: int,
 ) -> Reply:
-    if target.secure:
-        connected = _tls().wrap_socket(connected, server_hostname=target.host.removesuffix("."))
-    with closing(HTTPConnection(target.host, target.port)) as connection:
+    with (
+        deadline.cutting(connected) as handle,
+        closing(HTTPConnection(target.host, target.port)) as connection,
+    ):
+        if target.secure:
+            connected = _tls().wrap_socket(connected, server_hostname=target.host.removesuffix("."))
         connection.sock, connection.auto_open = connected, 0
         sent = {**headers, "Host": target.authority, "Connection": "close"}
         connection.request("POST", target.path, body, sent)
         with connection.getresponse() as response:
             if deadline.passed:  # headers that were cut off look complete
                 raise TimeoutError
-            return Reply(response.status, response.headers, _beginning(response, max_reply_bytes))
+            beginning = _beginning(response, handle, max_reply_bytes)
+            return Reply(response.status, response.headers, beginning)
 
 
-def _beginning(response: HTTPResponse, most: int) -> bytes:
+def _beginning(response: HTTPResponse, handle: socket.socket, most: int) -> bytes:
     """The status stands even if the body is slow or broken."""
     read = b""
-    with suppress(OSError, HTTPException, ValueError):
+    with suppress(OSError, HTTPException, ValueError), _Deadline(BODY_WAIT).cutting(handle):
         while len(read) < most and (piece := response.read1(most - len(read))):
             read += piece
     return read[:most]

@@ -19,7 +19,7 @@ from stepwell.workflows.store.database import Caller
 from .instances import page_size
 from .tenancy import F, Scoped
 
-STATUSES = ("pending", "sent", "failed", "skipped")
+STATUSES = ("pending", "delivered", "failed", "skipped")
 MAX_IDS = 1000
 
 
@@ -50,9 +50,9 @@ class NotificationDelivery:
     instance_id: str
     channel: str
     status: str
-    tries: int
-    error: str | None  # of the latest try
-    due_at: datetime | None  # of the next try
+    attempts: int
+    error: str | None  # of the latest attempt
+    next_attempt_at: datetime | None  # of the next attempt
     updated_at: datetime
 
 
@@ -123,7 +123,7 @@ class Notifications(Scoped):
         return [_view(NotificationDelivery, row) for row in rows]
 
     def resend(self, delivery_id: str, *, session: Caller = None) -> None:
-        """Give a delivery that has ended a fresh set of tries, to the address as it is then."""
+        """Give a delivery that has ended a fresh set of attempts, to the address as it is then."""
         wanted = identifier(delivery_id, "id")
         with self.runtime.transaction(session) as tx:
             if not notification_deliveries.find(tx, 1, id=wanted, owner=self._owner(None)):

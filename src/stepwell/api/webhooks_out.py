@@ -7,16 +7,17 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from stepwell.workflows.delivery.secrets import check_overlap, new_secret
 from stepwell.workflows.engine.arguments import identifier, optional
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
-from stepwell.workflows.store import endpoints, webhook_deliveries
+from stepwell.workflows.store import destinations, endpoints, webhook_deliveries
 from stepwell.workflows.store.database import Caller
 from stepwell.workflows.store.keys import new_id
 from stepwell.workflows.store.transaction import Transaction
 from stepwell.workflows.webhooks_out import arguments, queueing, views
 from stepwell.workflows.webhooks_out.guard import check_url
-from stepwell.workflows.webhooks_out.signing import new_secret
+from stepwell.workflows.webhooks_out.sending import courier, destination_of
 from stepwell.workflows.webhooks_out.step import DeclaredEvents
 from stepwell.workflows.webhooks_out.views import (
     DeliveryStatus,
@@ -69,7 +70,7 @@ class Endpoints(Scoped):
         """Change what is given. Deliveries that are pending go to the new URL."""
         key, values = self._key(owner, name), self._checked(url, events, enabled)
         with self.runtime.transaction(session) as tx:
-            row = endpoints.change(tx, *key, timeouts=0, **values)
+            row = endpoints.change(tx, *key, **values) if values else endpoints.find(tx, *key)
         return views.endpoint_view(_found(row, key))
 
     def rotate(
@@ -82,7 +83,7 @@ class Endpoints(Scoped):
     ) -> EndpointWithSecret:
         """Make a new secret. The one that it replaces signs as well, until `overlap` has passed."""
         key = self._key(owner, name)
-        arguments.check_overlap(overlap)
+        check_overlap(overlap)
         with self.runtime.transaction(session) as tx:
             row = endpoints.rotate(tx, *key, secret=new_secret(), overlap_until=tx.now() + overlap)
         return views.with_secret(_found(row, key))
@@ -91,6 +92,8 @@ class Endpoints(Scoped):
         """Delete it with its log and its pending deliveries."""
         key = self._key(owner, name)
         with self.runtime.transaction(session) as tx:
+            tx.atomic()
+            destinations.remove(tx, destination_of(_found(endpoints.find(tx, *key), key).id))
             _found(endpoints.remove(tx, *key), key)
 
     def delivery(self, delivery_id: str) -> WebhookDelivery:
@@ -133,11 +136,10 @@ class Endpoints(Scoped):
             row = self._delivery(tx, delivery_id)
             if row.disabled_reason:
                 raise queueing.disabled(row.endpoint)
-            endpoints.forget_timeouts(tx, row.endpoint_id)
             turn = webhook_deliveries.restart(tx, row.id)
             if turn is None:
                 raise queueing.not_found(row.owner, row.endpoint)
-            queueing.schedule(self.runtime, tx, row.id, turn)
+            courier.schedule(self.runtime, tx, row.id, turn)
 
     def list(
         self, *, owner: object = None, after: str | None = None, limit: int = 100

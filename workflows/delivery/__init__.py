@@ -1,0 +1,1 @@
+"""What webhooks and notifications share: attempts, waiting for a destination, and secrets."""

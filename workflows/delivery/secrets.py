@@ -1,0 +1,20 @@
+"""Webhook secrets, in the form of the Standard Webhooks specification."""
+
+import base64
+from datetime import timedelta
+from secrets import token_bytes
+
+from ..language.errors import StepwellError
+
+PREFIX = "whsec_"
+MAX_OVERLAP = timedelta(days=30)
+
+
+def new_secret() -> str:
+    return PREFIX + base64.b64encode(token_bytes(32)).decode()
+
+
+def check_overlap(overlap: object) -> None:
+    if not (isinstance(overlap, timedelta) and timedelta() <= overlap <= MAX_OVERLAP):
+        message = f"overlap must be a timedelta from 0 to {MAX_OVERLAP.days} days, not {overlap}"
+        raise StepwellError("invalid_argument", message)
