@@ -157,7 +157,7 @@ def test_a_20_mb_body_is_refused_without_being_read(wf, web, declared, chunks_re
 def test_the_limit_is_exact_and_also_holds_for_what_a_body_expands_to(wf, web, harness):
     hook = hooked(wf)
     full = b'{"a":"%s"}' % (b"x" * (262_144 - 8))
-    swelling = b'{"a":[%s1]}' % (b"1e20," * 20_000)
+    swelling = b'{"a":[%s1]}' % (b"1e15," * 20_000)
 
     assert refusal(web.deliver(hook, body=full + b" ")) == (413, "payload_too_large")
     assert refusal(web.deliver(hook, body=swelling)) == (413, "payload_too_large")
