@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from fastapi.testclient import TestClient
 
 from stepwell import User
 from stepwell.testing import Harness
@@ -142,3 +143,18 @@ def test_a_count_without_a_rule_is_refused_as_one_approval_would_do(office, conf
 def test_a_misspelt_role_fails_the_step_and_weakens_no_round(office, config):
     failure = office.wf.instances.get(office.start(config)).failure
     assert (failure.code, '"legl"' in failure.message) == ("unknown_role", True)
+
+
+def test_a_reminder_carries_each_recipients_own_link(make):
+    wf = make(public_url="https://shop.example")
+    wf.notification("nudge", title="Still open", body="{{ link }}")
+    remind = {"type": "notify", "notification": "nudge", "recipients": people("ada bob")}
+    with Harness(wf) as harness:
+        wf.start(
+            publish(wf, "flow", asking(stage("ada"), [{"after": "PT1H", "actions": [remind]}]))
+        )
+        harness.travel(HOUR)
+        client = TestClient(wf.asgi())
+        links = [wf.notifications.inbox(user=user)[0].body for user in ("bob", "ada")]
+        replies = [client.post(link, data={"decision": "approve"}).status_code for link in links]
+    assert replies == [403, 200]

@@ -1,6 +1,7 @@
 """What the feature adds to a runtime."""
 
 from ..engine.runtime import Runtime
+from ..notifications.step import Reminders
 from . import asking, visits
 from .step import ApprovalStep, ReassignAction
 
@@ -14,3 +15,4 @@ def install(runtime: Runtime) -> None:
         visits.CloseRound: visits.close_round,
     }
     asking.register_template(runtime)
+    runtime.feature(Reminders).personal[ApprovalStep.key] = visits.reminder_variables

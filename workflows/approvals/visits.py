@@ -9,7 +9,7 @@ from ..engine.attempt import Attempt
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 from ..language.jsondata import plain
-from ..people.directory import Directory
+from ..people.directory import Directory, User
 from ..steps.results import Complete, Effect, Fail, Wait
 from ..store import approvals, instances
 from ..store.keys import new_id
@@ -17,6 +17,7 @@ from ..store.transaction import Transaction
 from .ballot import Ballot, Seat, Stage
 from .config import Parties
 from .deciding import replace_undecided
+from .links import link_for
 from .roster import Roster
 from .rounds import Round, registrations, signal_name
 from .tally import threshold
@@ -94,6 +95,13 @@ def close_round(attempt: Attempt, tx: Transaction, effect: CloseRound) -> Comple
     if round and round.row.status == "pending":
         _lapse(round, "expired" if round.status == "expired" else "cancelled")
     return Complete()
+
+
+def reminder_variables(attempt: Attempt, tx: Transaction, user: User) -> dict[str, Any]:
+    """For a `notify` escalation. A link is of no use to someone who may not decide."""
+    state, runtime = attempt.state, attempt.runtime
+    ids = approvals.of_visit(tx, state.id, state.node, state.visit)
+    return {"link": link_for(runtime, tx, ids[-1], user.id, attempt.origin.owner)} if ids else {}
 
 
 def lock_latest(

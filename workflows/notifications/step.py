@@ -1,13 +1,15 @@
 """The `notify` node and the `notify` escalation action."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ..engine.attempt import Attempt
+from ..engine.runtime import Runtime
 from ..language.schemas import any_object, closed, shared, text
 from ..language.validation import NodeCheck
-from ..people.directory import Directory
+from ..people.directory import Directory, User
 from ..steps.context import StepContext
 from ..steps.contract import Configured, EscalationAction, StepType
 from ..steps.results import Complete, Effect
@@ -67,8 +69,16 @@ class NotifyAction(_Notifying, EscalationAction):
     )
 
 
+class Reminders:
+    """By step type: what gives each recipient of that step's escalations their own variables."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.personal: dict[str, Callable[[Attempt, Transaction, User], Mapping[str, Any]]] = {}
+
+
 def perform(attempt: Attempt, tx: Transaction, effect: Notify) -> Complete:
     runtime, origin = attempt.runtime, attempt.origin
+    personal = runtime.feature(Reminders).personal.get(attempt.node.type)
     count = send(
         runtime,
         tx,
@@ -77,6 +87,7 @@ def perform(attempt: Attempt, tx: Transaction, effect: Notify) -> Complete:
         owner=origin.owner,
         instance_id=attempt.state.id,
         data=effect.data,
+        personal=personal and partial(personal, attempt, tx),
         sender=origin.starter if effect.from_starter else None,
     )
     return Complete(output={"recipients": count})
