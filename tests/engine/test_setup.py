@@ -119,3 +119,16 @@ def test_an_unknown_option_in_the_database_url_is_named():
     wf = Workflows(database_url=f"postgresql://127.0.0.1:{free_port()}/shop?sslmod=require")
     with pytest.raises(StepwellError, match=r"invalid_setting.*sslmod"):
         wf.migrate()
+
+
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+def test_behind_a_pooler_nothing_is_left_on_the_servers_session(make):
+    wf = make(pgbouncer=True, dispatch="inline")
+    publish(wf, "flow", chain())
+    assert {wf.instances.get(wf.start("flow").id).status for _ in range(8)} == {"completed"}
+    with wf.runtime.database.open() as tx:
+        ask, idling = tx.connection.exec_driver_sql, "SHOW idle_in_transaction_session_timeout"
+        assert ask("SELECT count(*) FROM pg_prepared_statements").scalar() == 0
+        assert (ask("SHOW enable_seqscan").scalar(), ask(idling).scalar()) == ("on", "0")
+        tx.atomic()
+        assert ask(idling).scalar() == "30s"
