@@ -7,6 +7,7 @@ import pytest
 from sqlalchemy import make_url
 
 from stepwell import Workflows
+from stepwell.workflows.engine import shift
 from stepwell.workflows.store.tables import metadata
 from tests.support.servers import Postgres
 
@@ -16,6 +17,12 @@ def _no_outside_settings(monkeypatch, tmp_path):
     for name in [name for name in os.environ if name.startswith(("STEPWELL_", "CELERY_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("STEPWELL_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture(autouse=True)
+def _unhurried_shifts(monkeypatch):
+    """Tests that deliver one message expect it to run on, also when the machine pauses."""
+    monkeypatch.setattr(shift, "TIME_SLICE", 30)
 
 
 @pytest.fixture(scope="session")

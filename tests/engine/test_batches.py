@@ -36,7 +36,6 @@ def dispatch():
 @pytest.fixture(autouse=True)
 def _unhurried(monkeypatch):
     """So that a busy machine does not end a batch early."""
-    monkeypatch.setattr(shift, "TIME_SLICE", PATIENCE)
     monkeypatch.setattr(shift, "OVERSTAY", PATIENCE)
     monkeypatch.setattr(Worker, "is_in_demand", True)
 

@@ -23,8 +23,8 @@ def test_the_room_is_told_whom_each_post_is_for(wf, harness, room):
 @pytest.mark.parametrize(
     "url",
     [
-        "slack://T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ",
-        "slack://T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ?blocks=yes",
+        "slack://TEAM/BOT/token",
+        "slack://TEAM/BOT/token?blocks=yes",
         f"discord://{'1' * 24}/{'t' * 64}",
         f"discord://{'1' * 24}/{'t' * 64}?format=markdown",
         "mmost://127.0.0.1/token",

@@ -85,11 +85,6 @@ def run_celery(wf: "Workflows", arguments: list[str], *, quiet: bool = False) ->
 
 
 def _check_database(wf: "Workflows") -> None:
-    settings = wf.settings
-    if settings.broker_url and not settings.database_url:
-        output.warn(f"STEPWELL_DATABASE_URL is not set, so the database is {wf.database_url}")
-    if settings.database_url and str(wf.celery.conf.broker_url).startswith("spool:"):
-        output.warn(f"STEPWELL_BROKER_URL is not set, so the broker is a folder in {settings.home}")
     try:
         wf.instances.list(limit=1)
     except StepwellError as error:
@@ -98,6 +93,11 @@ def _check_database(wf: "Workflows") -> None:
         output.warn(f"waiting for the database {error.message}")
     finally:
         wf.runtime.database.close()
+    settings = wf.settings
+    if settings.broker_url and not settings.database_url:
+        output.warn(f"STEPWELL_DATABASE_URL is not set, so the database is {wf.database_url}")
+    if settings.database_url and str(wf.celery.conf.broker_url).startswith("spool:"):
+        output.warn(f"STEPWELL_BROKER_URL is not set, so the broker is a folder in {settings.home}")
 
 
 def _worker_is_ready(sender: Any, **_: object) -> None:
