@@ -1,0 +1,1 @@
+"""Races and crashes, each forced at the moment that matters."""
