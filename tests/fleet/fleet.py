@@ -52,7 +52,7 @@ class Fleet:
             steps.register(self.wf, self.journal)
             steps.register_sms(self.wf, self.journal)
             self.wf.migrate()
-            self.engine = create_engine(self.wf.runtime.database.url, pool_pre_ping=True)
+            self.engine = create_engine(self.wf.database_url, pool_pre_ping=True)
             stack.callback(self.engine.dispose)
             steps.Base.metadata.create_all(self.engine)
             self._stack = stack.pop_all()

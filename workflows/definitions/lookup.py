@@ -1,29 +1,27 @@
 """Validation against this application and one owner's definitions."""
 
-from collections.abc import Callable, Collection, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..engine.runtime import Runtime
+from ..engine.runtime import Opener, Runtime
 from ..language import validation
 from ..language.fields import Field
 from ..language.validation import ChildDefinition, Report
 from ..steps.catalogue import Catalogue
 from ..store import definitions
-from ..store.transaction import Transaction
 
 
 @dataclass
 class Validator:
-    """Opens `transaction` only for a graph that starts other definitions.
+    """Opens `transaction` only for a graph that names something stored, such as a definition.
 
     `unsaved` holds definitions to take as published in place of the stored ones.
     """
 
     runtime: Runtime
     owner: str
-    transaction: Callable[[], AbstractContextManager[Transaction]]
+    transaction: Opener
     unsaved: Mapping[str, ChildDefinition] = field(default_factory=dict)
     _names: dict[str, Collection[str] | None] = field(default_factory=dict)
 

@@ -3,6 +3,7 @@
 import time
 from typing import Any
 
+from ..language.graph import Node
 from ..store.instances import Instance
 from . import commands as c
 from .decide import decide
@@ -23,6 +24,10 @@ class Claim:
         self.first_step = self.state.steps
         self.was_late = False  # whether its last commit was slow
         self.needs_commit = False  # before anything more may run, even a step without effects
+
+    @property
+    def node(self) -> Node:
+        return self.program.graph.nodes[self.state.node]
 
     def take(self, command: c.Command) -> None:
         transition = decide(self.program, self.origin, self.state, command, self._clock.now())

@@ -200,7 +200,7 @@ class Shift:
             return False
         if self._in_memory(claim, step):
             return True
-        on_queue = place.queue in (None, claim.program.queue(claim.program.graph.nodes[state.node]))
+        on_queue = place.queue in (None, claim.program.queue(claim.node))
         return on_queue and (step.is_async or not place.lane)
 
     def _may_share(self, claim: Claim) -> bool:
@@ -253,7 +253,7 @@ class Shift:
         return step.is_async and self._place.overlaps and not self._in_memory(claim, step)
 
     def _hold(self, claim: Claim, lease: Lease, *, running: bool, spent: float = 0) -> Lease:
-        timeout = claim.program.timeout(claim.program.graph.nodes[claim.state.node])
+        timeout = claim.program.timeout(claim.node)
         lease = lease._replace(deadline=self._worker.deadline(timeout - spent))
         claim.take(c.Hold(lease, running))
         return lease

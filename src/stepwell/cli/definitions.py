@@ -19,7 +19,7 @@ def migrate(context: typer.Context, app: App = None, as_json: AsJson = False) ->
     """Create or upgrade the tables."""
     wf = open_app(context, app)
     wf.migrate()
-    database = wf.runtime.database.url.set(query={}).render_as_string(hide_password=True)
+    database = wf.database_url.set(query={}).render_as_string(hide_password=True)
     if as_json:
         output.print_json({"database": database})
     else:
