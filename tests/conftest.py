@@ -1,6 +1,7 @@
 """Throwaway servers, and a fresh database of each kind for every test that asks for one."""
 
 import os
+import shutil
 
 import psycopg
 import pytest
@@ -58,11 +59,16 @@ def postgres_url(_migrated_postgres):
             connection.execute(f'DROP TABLE IF EXISTS "{name}" CASCADE')
 
 
+@pytest.fixture(scope="session")
+def _migrated_sqlite(tmp_path_factory):
+    path = tmp_path_factory.mktemp("sqlite") / "empty.db"
+    Workflows(database_url=f"sqlite:///{path}").migrate()
+    return path
+
+
 @pytest.fixture
-def sqlite_url(tmp_path):
-    url = f"sqlite:///{tmp_path / 'test.db'}"
-    Workflows(database_url=url).migrate()
-    return url
+def sqlite_url(_migrated_sqlite, tmp_path):
+    return f"sqlite:///{shutil.copy(_migrated_sqlite, tmp_path / 'test.db')}"
 
 
 @pytest.fixture(params=["postgres", "sqlite"])

@@ -127,6 +127,10 @@ def choices(ids, url):
         "verify": ["unsigned"],
         "overlap": [timedelta(hours=1)],
         "timeout": [0],
+        "template": [template("waits", chain())],
+        "version": [1, 2],
+        "since": [MONDAY - timedelta(days=1)],
+        "until": [MONDAY],
         "instance": ids["instance"],
     }
     return pools | {
@@ -149,7 +153,7 @@ def public_calls(interface):
 def all_rows(wf):
     with wf.runtime.database.open() as tx:
         return {
-            f"{table.name} {row}"
+            f"{table.name} {dict(row._mapping)}"
             for table in metadata.sorted_tables
             if table.name != "stepwell_workers"
             for row in tx.run(select(table))
@@ -191,6 +195,8 @@ def test_no_call_for_one_owner_reads_or_changes_anothers_rows(wf, url, seed):
         after = all_rows(wf)
     assert before - after == set()
     assert [
-        row for row in after - before if any(each in row for each in [VICTIM + "'", *private])
+        row
+        for row in after - before
+        if any(each in row for each in [f"'owner': '{VICTIM}'", *private])
     ] == []
     assert (len(calls) > 60, len(succeeded) > len(calls) * 0.7) == (True, True)

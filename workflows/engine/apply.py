@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..store import events, history, outbox, transitions
+from ..store import events, history, instances, outbox, transitions
 from ..store.instances import Instance
 from ..store.rows import Hint, State
 from ..store.transaction import Transaction
@@ -32,23 +32,25 @@ def apply(runtime: Runtime, tx: Transaction, batch: Sequence[c.Transition]) -> d
     ]
     if any(each.writes for each in batch):
         tx.atomic()
-    nudges = transitions.write(tx, states, [run for each in batch for run in each.runs])
+    written = transitions.write(tx, states, [run for each in batch for run in each.runs])
 
     stored: dict[str, State] = {}
     hints: list[Hint] = []
     deliveries: list[tuple[str, dict[str, Any]]] = []
     for transition, state in zip(batch, states, strict=True):
-        if state.id not in nudges:
+        if state.id not in written:
             continue
         for write in transition.writes:
             if isinstance(write, c.Deliver):
                 deliveries.append((write.kind, write.payload))
             else:
                 _write(runtime, tx, state.id, write)
-        woken = state.status == "waiting" and not state.token and nudges[state.id] != state.nudges
+        nudges, state.paused = written[state.id]
+        sleeps = state.status == "waiting" or not (state.due_at or state.ended_at)
+        woken = sleeps and not state.token and nudges != state.nudges
         if state.sent_at or woken:
             hints.append(Hint(state.id, state.node, state.visit, state.step_type, state.queue))
-        state.nudges = nudges[state.id]
+        state.nudges = nudges
         stored[state.id] = state
     if hints:
         tx.after_commit(lambda: runtime.dispatcher.send(hints))
@@ -90,5 +92,7 @@ def _write(runtime: Runtime, tx: Transaction, instance_id: str, write: c.Write) 
             events.decline(tx, instance_id, event_ids)
         case c.Poke(name, subject):
             matching.poke(runtime, tx, name, subject)
+        case c.ChangeVersion(version_id, renames):
+            instances.change_version(tx, instance_id, version_id, renames)
         case c.LogEscalation(values):
             history.log_escalation(tx, instance_id=instance_id, **values)

@@ -6,7 +6,16 @@ from typing import Any
 
 from ..steps.results import Complete, End, Signal
 from ..store.instances import Lease
-from ..store.rows import Escalation, Failure, Origin, State, StepRunRow, Subscription, Waiting
+from ..store.rows import (
+    Escalation,
+    Failure,
+    Origin,
+    Renames,
+    State,
+    StepRunRow,
+    Subscription,
+    Waiting,
+)
 
 
 @dataclass(slots=True)
@@ -55,7 +64,7 @@ class StillWaiting:
 
 @dataclass(slots=True)
 class Held:
-    """The owner is paused, so the wait sleeps until it is nudged."""
+    """The instance, its definition or its owner is paused, so it sleeps until it is nudged."""
 
 
 @dataclass(slots=True)
@@ -138,7 +147,13 @@ class LogEscalation:
     values: dict[str, Any]
 
 
-Write = Subscribe | TakeEvent | DeclineEvents | Poke | Deliver | LogEscalation
+@dataclass(slots=True)
+class ChangeVersion:
+    version_id: str
+    renames: Renames | None
+
+
+Write = Subscribe | TakeEvent | DeclineEvents | Poke | Deliver | LogEscalation | ChangeVersion
 
 SUBJECT_CHANGED, CHILD_ENDED, TURN_ENDED = "@changed", "@ended", "@turn"
 

@@ -32,7 +32,7 @@ def write(runtime: Runtime, claims: list[Claim]) -> tuple[dict[str, State], set[
         for row in rows:  # an earlier try may have committed, and only its reply been lost
             state = left[row.id]
             if row.token and (row.token, row.revision) == (state.token, state.revision + 1):
-                stored[row.id] = replace(state, revision=row.revision)
+                stored[row.id] = replace(state, revision=row.revision, paused=row.paused)
         return stored, {row.id for row in rows if row.revision == left[row.id].revision}
 
     return persist(attempt, runtime.settings.step_timeout)

@@ -197,7 +197,9 @@ class _Decision:
         _let_go(self.state, min(filter(None, times), default=None))
 
     def held(self, _: c.Held) -> None:
-        self.state.status = "waiting"
+        if self.state.wait:
+            self.state.status = "waiting"
+        self.state.stalled_since = self.now  # by which a resume finds it
         _let_go(self.state, None)
 
     def fired(self, command: c.Fired) -> None:
@@ -311,7 +313,13 @@ class _Decision:
         state, step = self.state, self.program.catalogue.get(self.node.type)
         if step is None or step.has_cancel:  # the worker will know what this process may not
             place = {"node": state.node, "visit": state.visit, "attempt": state.attempt}
+            origin = self.origin
             payload = place | {"instance_id": state.id, "output": state.live_output}
+            payload |= {
+                "number": state.steps,
+                "version": origin.version_id,
+                "renames": origin.renames,
+            }
             self._write(c.Deliver("cancel_hook", payload))
 
     def _announce(self, name: str, **data: Any) -> None:

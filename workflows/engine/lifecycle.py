@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from ..language.errors import StepwellError, did_you_mean
 from ..steps.results import Effect
 from ..store import instances
+from ..store.rows import Renames
 from ..store.transaction import Transaction
 from . import effects
 from .apply import enqueue
@@ -118,18 +119,19 @@ def call_cancel_hook(runtime: Runtime, payload: dict[str, Any]) -> None:
         instance = instances.get(tx, payload["instance_id"])
         if instance is None:
             return
-        program = runtime.program(tx, instance.origin.version_id)
+        program = runtime.program(tx, payload["version"])
     node = program.graph.nodes[payload["node"]]
     step = runtime.catalogue.get(node.type)
     if step is None:
         raise StepwellError("unknown_step_type", f'this worker has no step type "{node.type}"')
     if not step.has_cancel:
         return
-    # A failed instance may have been retried since, so the payload says which visit is meant.
-    state = replace(
-        instance.state, node=node.id, visit=payload["visit"], attempt=payload["attempt"], token=None
-    )
-    attempt = Attempt(runtime, program, instance.origin, state, {node.id: payload["output"] or {}})
+    # The instance may have gone on or been moved since, so the payload says which visit is meant.
+    renames = msgspec.convert(payload["renames"], Renames | None)
+    origin = replace(instance.origin, version_id=payload["version"], renames=renames)
+    place = {name: payload[name] for name in ("node", "visit", "attempt")}
+    state = replace(instance.state, **place, steps=payload["number"], token=None)
+    attempt = Attempt(runtime, program, origin, state, {node.id: payload["output"] or {}})
     with attempt.entered():
         try:
             attempt.load_subject()

@@ -90,6 +90,7 @@ class Runtime:
         # Complete, Wait or Fail; a guard as (attempt, ability, ctx), and refuses by raising.
         self.performers: dict[type, Callable[[Any, Transaction, Any], Complete | Wait | Fail]] = {}
         self.guards: list[Callable[[Any, str, StepContext], None]] = []
+        self.duties: list[Callable[[Runtime], bool | None]] = []  # of the sweep
         self.names: dict[str, Names] = {}
         self.forms: dict[str, Form] = {}
         self.find_calendar: Callable[[Reader, str, str], Calendar | None] | None = None

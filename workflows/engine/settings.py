@@ -47,6 +47,7 @@ class Settings(BaseSettings, Limits, frozen=True):  # type: ignore[misc]
     backoff: tuple[NonNegativeInt, ...] = Field(default=(30, 120, 600), min_length=1)
     jitter: float = Field(default=0.1, ge=0, le=1)
     key_days: int = Field(default=30, ge=1, le=36_500)
+    retention_days: int | None = Field(default=None, ge=1, le=36_500)
     system_user: str | None = None
     public_url: str | None = None
     secret_key: str | None = Field(default=None, min_length=32, repr=False)

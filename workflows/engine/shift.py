@@ -170,6 +170,9 @@ class Shift:
     def _step(self, claim: Claim) -> StepType | None:
         """The live visit's type. If this process lacks what it takes, the visit is put back."""
         state, subject_type = claim.state, claim.origin.subject_type
+        if state.paused:
+            claim.take(c.Held())
+            return None
         step, forms = self._runtime.catalogue.get(state.step_type), self._runtime.forms
         if step is None:
             lacking = f'step type "{state.step_type}"'

@@ -161,6 +161,8 @@ def _start_version(
         "chain": request.chain,
         "node": graph.trigger.id,
         "queue": QUEUE,
+        "trace": None,
+        "renames": None,
     }
     holder = instances.insert(tx, values, runtime.settings.keys_kept)
     if holder != instance_id:

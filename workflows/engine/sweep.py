@@ -43,7 +43,7 @@ def sweep(runtime: Runtime) -> bool:
     """Gives whether a duty had more to do than fits in one pass."""
     stalls, more = runtime.local(_Stalls), False
     stalls.sweeping_since = stalls.sweeping_since or time.monotonic()
-    for duty in _DUTIES:
+    for duty in (*_DUTIES, *runtime.duties):
         with isolated(f"The sweep's {duty.__name__}"):
             more |= bool(duty(runtime))
     stalls.is_calm()

@@ -12,6 +12,7 @@ from ..language.names import HOST_TYPE, IN_WORDS, OUTCOME, spelled
 from ..language.validation.policies import retry_faults
 
 CODE = "invalid_step_type"
+Config = Mapping[str, Any]
 MAX_KEY = 64
 MAX_TIMEOUT = 366 * 86_400
 

@@ -4,12 +4,32 @@ from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, bindparam, case, exists, false, literal_column, null, select, update
+from sqlalchemy import (
+    Row,
+    bindparam,
+    case,
+    exists,
+    false,
+    func,
+    literal_column,
+    null,
+    select,
+    update,
+)
 
 from . import keys
-from .rows import Hint, Origin, State
+from .rows import Hint, Origin, Renames, State
 from .sql import NOW, STAMP, among, texts, upsert
-from .tables import HAS_SUBJECT, SENT, definitions, instances, step_runs, turns
+from .tables import (
+    DEFINITION_PAUSED,
+    HAS_SUBJECT,
+    SENT,
+    definitions,
+    instances,
+    step_runs,
+    turns,
+    versions,
+)
 from .transaction import Transaction
 
 i = instances.c
@@ -17,7 +37,13 @@ ACTIVE = i.ended_at.is_(None)
 HINT = (i.id, i.node, i.visit, i.step_type, i.queue)
 
 _ORIGIN, _STATE = Origin.__struct_fields__, State.__struct_fields__
-COLUMNS = tuple(i[name] for name in _ORIGIN + _STATE)
+# No join, since SQLAlchemy leaves out the tables' names in SQLite's RETURNING.
+_paused = select(definitions.c.id).where(DEFINITION_PAUSED).scalar_subquery()
+_paused_versions = select(versions.c.id).where(among(versions.c.definition_id, _paused))
+# In RETURNING, SQLite 3.40 takes `IS NOT NULL` of a bare column to be true.
+_paused_itself = func.coalesce(i.paused_at, null()).is_not(None)
+PAUSED = (_paused_itself | among(i.version_id, _paused_versions.scalar_subquery())).label("paused")
+COLUMNS = tuple(PAUSED if name == "paused" else i[name] for name in _ORIGIN + _STATE)
 _LOOKAHEAD = 128  # how far into a queue a worker looks for visits that it may batch
 
 
@@ -156,15 +182,19 @@ def is_claimed(tx: Transaction, instance_id: str, token: str) -> bool:
     return tx.run(_HOLD, instance=instance_id, token=token).first() is not None
 
 
-_STANDING = select(i.id, i.revision, i.token, i.ended_at).where(_LISTED)
+_STANDING = select(i.id, i.revision, i.token, i.ended_at, PAUSED).where(_LISTED)
 
 
 def standing(tx: Transaction, instance_ids: list[str]) -> Sequence[Row[Any]]:
-    """Each one's committed `revision`, `token` and `ended_at`, read without a lock."""
+    """Each one's committed `revision`, `token`, `ended_at` and `paused`, read without a lock."""
     return tx.run(_STANDING, instances=instance_ids).all()
 
 
-_asleep = (i.status == "waiting") & i.token.is_(None) & i.sent_at.is_(None)
+_asleep = (
+    ((i.status == "waiting") | (i.due_at.is_(None) & ACTIVE))
+    & i.token.is_(None)
+    & i.sent_at.is_(None)
+)
 _LOCK_FOR_NUDGE = UNLOCKED.with_only_columns(*HINT, _asleep.label("asleep"), i.sent_at).where(
     _LISTED
 )
@@ -269,3 +299,14 @@ def lock_line(tx: Transaction, line: Line) -> list[str]:
     tx.atomic()
     tx.run(_LOCK_TURN(tx.dialect), line=keys.digest(*line))
     return [row.id for row in in_line(tx, line) if not row.ended_at]
+
+
+def change_version(
+    tx: Transaction, instance_id: str, version_id: str, renames: Renames | None
+) -> None:
+    tx.run(
+        update(instances).where(_BY_ID),
+        instance=instance_id,
+        version_id=version_id,
+        renames=renames,
+    )

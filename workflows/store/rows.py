@@ -57,8 +57,15 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     details: dict[str, Any] = {}
 
 
+class Renames(Struct, frozen=True, omit_defaults=True):
+    """What moves to other versions have called an instance's nodes."""
+
+    earlier: dict[str, list[str]]  # a node's former ids, the latest first
+    live: tuple[int, str] | None = None  # the number of a visit that had begun, and its node then
+
+
 class Origin(Struct, frozen=True, kw_only=True):
-    """The columns of an instance that its start fixes."""
+    """The columns of an instance that its start fixes. Only a move changes any."""
 
     definition: str
     version_id: str
@@ -73,6 +80,8 @@ class Origin(Struct, frozen=True, kw_only=True):
     root_id: str
     depth: int
     created_at: datetime
+    trace: str | None = None  # the W3C context of the span that started it
+    renames: Renames | None = None
 
 
 class State(Struct, kw_only=True, omit_defaults=True):
@@ -85,6 +94,7 @@ class State(Struct, kw_only=True, omit_defaults=True):
     status: Status
     revision: int  # counts claims and transitions
     nudges: int  # counts wake-ups, so that one arriving during a claim is not lost
+    paused: bool  # by itself or with its definition; read by claims and transitions, not written
     mark: datetime  # waits take events emitted after this
     chain: int  # how many starts and events led here with no timer between them
     steps: int

@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 
 from ..steps.results import Signal
-from .rows import Escalation, Failure, Waiting
+from .rows import Escalation, Failure, Renames, Waiting
 from .sql import Instant, Json
 
 metadata = MetaData()
@@ -56,11 +56,15 @@ definitions = Table(
     Column("trigger_event", Text),
     Column("next_slot_at", Instant),
     required("created_at", Instant),
+    Column("deleted_at", Instant),
+    Column("paused_at", Instant),
 )
 _d = definitions.c
 index("definitions_key", _d.key, _d.owner, unique=True)
 index("definitions_event", _d.trigger_event, _d.owner, where=_d.trigger_event.is_not(None))
 index("definitions_slot", _d.next_slot_at, where=_d.next_slot_at.is_not(None))
+DEFINITION_PAUSED = _d.paused_at.is_not(None)
+index("definitions_paused", _d.id, where=DEFINITION_PAUSED)
 
 versions = Table(
     "stepwell_versions",
@@ -72,6 +76,7 @@ versions = Table(
     required("graph", Json),
     required("checksum"),
     Column("published_at", Instant),
+    Column("review_flags", Json),
 )
 index("versions_number", versions.c.definition_id, versions.c.number, unique=True)
 
@@ -139,6 +144,9 @@ instances = Table(
     Column("deadline", Instant),
     required("running", Boolean),
     required("alone", Boolean),
+    Column("trace", Text),
+    Column("renames", Json(Renames)),
+    Column("paused_at", Instant),
 )
 _i = instances.c
 UNSENT = _i.due_at.is_not(None) & _i.sent_at.is_(None)
@@ -301,3 +309,21 @@ refusals = Table(
     required("message"),
     required("refused_at", Instant),
 )
+
+audit = Table(
+    "stepwell_audit",
+    metadata,
+    Column("id", Text, primary_key=True),
+    required("at", Instant),
+    required("action"),
+    Column("user_id", Text),
+    Column("reason", Text),
+    required("owner"),
+    Column("definition", Text),
+    Column("instance_id", Text, ForeignKey("stepwell_instances.id", ondelete="CASCADE")),
+    required("details", Json),
+)
+_a = audit.c
+index("audit_instance", _a.instance_id, _a.id, where=_a.instance_id.is_not(None))
+index("audit_definition", _a.definition, _a.id)
+index("audit_owner", _a.owner, _a.id)

@@ -26,7 +26,7 @@ from sqlalchemy import (
     update,
 )
 
-from .instances import UNLOCKED
+from .instances import PAUSED, UNLOCKED
 from .rows import State, StepRunRow
 from .sql import NOW, among, texts
 from .tables import instances, step_runs
@@ -34,18 +34,21 @@ from .transaction import Transaction
 
 i = instances.c
 
+_GIVEN = [name for name in State.__struct_fields__ if name != "paused"]
+
 
 def _update(new: Mapping[str, ColumnElement[Any]]) -> Update:
-    values = {name: new[name] for name in State.__struct_fields__ if name not in ("id", "nudges")}
-    # A wake-up that came during the claim may not have been seen, so the wait is due again.
-    nudged = (i.nudges != new["nudges"]) & (new["status"] == "waiting") & new["token"].is_(None)
+    values = {name: new[name] for name in _GIVEN if name not in ("id", "nudges")}
+    # A wake-up that came during the claim may not have been seen, so the instance is due again.
+    sleeps = (new["status"] == "waiting") | (new["due_at"].is_(None) & new["ended_at"].is_(None))
+    nudged = (i.nudges != new["nudges"]) & sleeps & new["token"].is_(None)
     values["due_at"] = case((nudged, NOW), else_=new["due_at"])
     values["sent_at"] = case((nudged, null()), else_=new["sent_at"])
     return (
         update(instances)
         .where(i.id == new["id"], i.revision == new["revision"] - 1)
         .values(values)
-        .returning(i.id, i.nudges)
+        .returning(i.id, i.nudges, PAUSED)
     )
 
 
@@ -59,7 +62,7 @@ def _records(parameter: str, table: Table, names: Sequence[str]) -> Any:
 
 def _batch() -> Any:
     """Its aliases are short, since psycopg parses a statement of over 4096 bytes at every call."""
-    states = _records("states", instances, State.__struct_fields__)
+    states = _records("states", instances, _GIVEN)
     runs = _records("runs", step_runs, StepRunRow.__struct_fields__)
     locked = UNLOCKED.where(among(i.id, texts("instances")))
     moved = (
@@ -72,25 +75,25 @@ def _batch() -> Any:
 
 
 _BATCH = _batch()
-_ONE = _update(
-    {name: bindparam(f"new_{name}", type_=i[name].type) for name in State.__struct_fields__}
-)
+_ONE = _update({name: bindparam(f"new_{name}", type_=i[name].type) for name in _GIVEN})
 _LOG = insert(step_runs)
 
 
-def write(tx: Transaction, states: Sequence[State], runs: Sequence[StepRunRow]) -> dict[str, int]:
-    """Gives the instances that were written, each with its count of nudges."""
+def write(
+    tx: Transaction, states: Sequence[State], runs: Sequence[StepRunRow]
+) -> dict[str, tuple[int, bool]]:
+    """Gives the instances that were written, each with its nudges and whether it is paused."""
     if tx.dialect == "postgresql":
         encode = msgspec.json.encode
         ids = [state.id for state in states]
         rows = tx.rows(
             _BATCH, instances=ids, states=encode(states).decode(), runs=encode(runs).decode()
         )
-        return {row[0]: row[1] for row in rows}
+        return {row[0]: (row[1], row[2]) for row in rows}
     tx.atomic()
-    moved: dict[str, int] = {}
+    moved: dict[str, tuple[int, bool]] = {}
     for state in states:
-        values = {f"new_{name}": value for name, value in msgspec.structs.asdict(state).items()}
-        moved |= {row.id: row.nudges for row in tx.run(_ONE, **values)}
+        values = {f"new_{name}": getattr(state, name) for name in _GIVEN}
+        moved |= {row.id: (row.nudges, row.paused) for row in tx.run(_ONE, **values)}
     tx.run_many(_LOG, [msgspec.structs.asdict(run) for run in runs if run.instance_id in moved])
     return moved

@@ -6,7 +6,9 @@ from stepwell.workflows.engine import effects, lifecycle, pauses, schedules
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.lifecycles import feature as lifecycles
 from stepwell.workflows.notifications import feature as notifications
+from stepwell.workflows.observability import feature as observability
 from stepwell.workflows.people import authority
+from stepwell.workflows.upkeep import feature as upkeep
 from stepwell.workflows.webhooks_in import feature as webhooks_in
 from stepwell.workflows.webhooks_out import feature as webhooks_out
 
@@ -27,5 +29,7 @@ def install(runtime: Runtime) -> None:
         approvals,
         webhooks_out,
         webhooks_in,
+        upkeep,
+        observability,
     ):
         feature.install(runtime)

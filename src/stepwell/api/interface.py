@@ -10,9 +10,7 @@ from stepwell.workflows.engine.emits import Emitted
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.sources import missing
 from stepwell.workflows.engine.starts import Started
-from stepwell.workflows.language import schemas
 from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.language.limits import Limits
 from stepwell.workflows.language.validation import Report
 from stepwell.workflows.store.database import Caller
 from stepwell.workflows.store.transaction import Transaction
@@ -23,27 +21,15 @@ from .calendars import Calendars
 from .definitions import Definitions
 from .instances import Instances
 from .notifications import Notifications
+from .pictures import Pictures
 from .records import Owners, Subjects
 from .refused import Refused
+from .schedules import Schedules
+from .schemas import Schemas
 from .tenancy import Scoped
+from .upkeep import Upkeep
 from .webhooks_in import Hooks
 from .webhooks_out import Endpoints
-
-
-class Schemas:
-    """The format's JSON Schemas, with this engine's limits in them."""
-
-    def __init__(self, limits: Limits) -> None:
-        self._limits = limits
-
-    def graph(self) -> dict[str, Any]:
-        return schemas.graph_schema(self._limits)
-
-    def template(self) -> dict[str, Any]:
-        return schemas.template_schema(self._limits)
-
-    def definitions(self) -> dict[str, Any]:
-        return schemas.shared_definitions()
 
 
 class StepTypes(Scoped):
@@ -53,7 +39,7 @@ class StepTypes(Scoped):
         return self.runtime.catalogue.export(validator.allows)
 
 
-class Interface(Scoped):
+class Interface(Pictures, Upkeep):
     """Every write takes `session`, and then commits or rolls back with that transaction."""
 
     def __init__(self, runtime: Runtime, tenant: str | None) -> None:
@@ -63,7 +49,8 @@ class Interface(Scoped):
         self.subjects = Subjects(runtime, tenant)
         self.owners = Owners(runtime, tenant)
         self.refused = Refused(runtime, tenant)
-        self.schema = Schemas(runtime.settings)
+        self.schema = Schemas(runtime, tenant)
+        self.schedules = Schedules(runtime, tenant)
         self.catalogue = StepTypes(runtime, tenant)
         self.approvals = Approvals(runtime, tenant)
         self.notifications = Notifications(runtime, tenant)

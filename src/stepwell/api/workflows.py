@@ -21,7 +21,7 @@ from stepwell.workflows.engine.sweep import sweep
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.fields import Field
 from stepwell.workflows.steps.host import host_step
-from stepwell.workflows.steps.host_options import check_key
+from stepwell.workflows.steps.host_options import Config, check_key
 
 from .approvals import ApprovalSetup
 from .calendars import CalendarSetup
@@ -29,6 +29,7 @@ from .features import install
 from .interface import Interface
 from .lifecycles import LifecycleSetup
 from .notifications import NotificationSetup
+from .observability import Observability
 from .people import PeopleSetup
 from .refused import Outbox
 from .tenancy import F
@@ -45,6 +46,7 @@ class Workflows(
     LifecycleSetup,
     EndpointSetup,
     HookSetup,
+    Observability,
 ):
     """Reads STEPWELL_* variables; keywords override them. Nothing connects until it is used.
 
@@ -92,7 +94,7 @@ class Workflows(
         self,
         type: str,
         *,
-        config: Mapping[str, Any] | None = None,
+        config: Config | None = None,
         outcomes: Iterable[str] | None = None,
         queue: str | None = None,
         timeout: float | timedelta | None = None,

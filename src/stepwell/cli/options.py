@@ -1,5 +1,6 @@
 """Options that several commands share, and reading their values."""
 
+import getpass
 import os
 import sys
 from pathlib import Path
@@ -27,6 +28,17 @@ InstanceId = Annotated[str, typer.Argument(metavar="ID", help="The instance's id
 Event = Annotated[str, typer.Argument(metavar="EVENT", help="A key such as order.paid.")]
 Owner = Annotated[str | None, typer.Option(metavar="ID", help="The tenant.")]
 User = Annotated[str | None, typer.Option(metavar="ID", help="The user who does this.")]
+Operator = Annotated[
+    str,
+    typer.Option(
+        "--user",
+        metavar="ID",
+        default_factory=getpass.getuser,
+        show_default="your login",
+        help="For the audit log.",
+    ),
+]
+Reason = Annotated[str | None, typer.Option(help="Why, for the audit log.")]
 Subject = Annotated[str | None, typer.Option(metavar="TYPE:ID", help="The record it is about.")]
 Key = Annotated[str | None, typer.Option(help="A repeat with the same key does nothing.")]
 Limit = Annotated[int, typer.Option(help="How many to list.")]

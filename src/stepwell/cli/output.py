@@ -5,7 +5,8 @@ import logging
 import re
 import sys
 import traceback
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -81,6 +82,20 @@ def table(headings: Sequence[str] | None, rows: Iterable[Sequence[Part]]) -> Non
         line = _text(*((segment.text, str(segment.style or "")) for segment in segments))
         line.rstrip()
         console.print(line, soft_wrap=True)
+
+
+@contextmanager
+def progress_bar(doing: str) -> Iterator[Callable[[int, int | None], None]]:
+    """Gives `report(done, total)`. The bar is drawn on stderr, and only on a terminal."""
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = _console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(doing, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
 def print_json(value: Any) -> None:

@@ -6,17 +6,22 @@ import typer
 
 from . import (
     approvals,
+    authoring,
     definitions,
     demo,
     dev,
     endpoints,
     flower,
     hooks,
+    init,
     instances,
+    metrics,
     refused,
     serve,
     services,
     starts,
+    templates,
+    upkeep,
     validate,
 )
 from .options import App
@@ -65,6 +70,8 @@ for operation in (instances.show, instances.cancel, instances.retry):
 for service in (services.worker, services.beat, flower.flower):
     program.command(context_settings=_PASS_ON)(service)
 program.command()(serve.serve)
+for module in (init, templates, authoring, upkeep, metrics):
+    program.add_typer(module.commands)
 program.add_typer(approvals.group, name="approvals")
 program.add_typer(endpoints.group, name="endpoints")
 program.add_typer(hooks.group, name="hooks")

@@ -1,0 +1,7 @@
+"""`wf.draw`."""
+
+from .tenancy import Scoped
+
+
+class Pictures(Scoped):
+    pass

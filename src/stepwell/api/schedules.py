@@ -1,0 +1,7 @@
+"""`wf.schedules`."""
+
+from .tenancy import Scoped
+
+
+class Schedules(Scoped):
+    pass

@@ -1,0 +1,5 @@
+"""`graph` and `schema`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""`init`."""
+
+import typer
+
+commands = typer.Typer()

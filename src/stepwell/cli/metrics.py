@@ -1,0 +1,5 @@
+"""`metrics`."""
+
+import typer
+
+commands = typer.Typer()

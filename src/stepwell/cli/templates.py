@@ -1,0 +1,5 @@
+"""Commands on definitions and their versions."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""`doctor`, `prune`, and the export and erasure of data."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,1 @@
+"""Walking a graph on the engine's own transition function, writing nothing."""

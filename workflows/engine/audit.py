@@ -1,0 +1,43 @@
+"""Recording who did something by hand, and why."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from ..language.jsondata import printable
+from ..store import audit
+from ..store.transaction import Transaction
+from .arguments import optional
+
+
+@dataclass(frozen=True, slots=True)
+class By:
+    user: str | None = None
+    reason: str | None = None
+
+    @classmethod
+    def of(cls, user: object, reason: object) -> Self:
+        """From a caller's raw arguments."""
+        return cls(
+            optional(user, "user") or None, None if reason is None else printable(str(reason))
+        )
+
+    def record(
+        self,
+        tx: Transaction,
+        action: str,
+        owner: str,
+        definition: str | None = None,
+        instance_id: str | None = None,
+        **details: Any,
+    ) -> None:
+        """Call it in the transaction that makes the change. An action reads like "step.skipped"."""
+        audit.add(
+            tx,
+            action=action,
+            user_id=self.user,
+            reason=self.reason,
+            owner=owner,
+            definition=definition,
+            instance_id=instance_id,
+            details=details,
+        )

@@ -1,0 +1,1 @@
+"""Keeping the store healthy: checks, pruning, export and erasure."""

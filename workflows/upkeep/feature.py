@@ -1,0 +1,7 @@
+"""Adding the feature to a runtime."""
+
+from ..engine.runtime import Runtime
+
+
+def install(runtime: Runtime) -> None:
+    pass
