@@ -122,11 +122,11 @@ def _start_version(
         raise StepwellError("definition_not_active", f"{definition.key} {why}")
     program = runtime.program(tx, definition.version_id)
     graph, subject = program.graph, request.subject
-    _check(program, definition, request)
+    check(program, definition, request)
     if request.parent is None:  # a running parent goes on
         pauses.refuse_if_paused(tx, request.owner)
-    given = _input(runtime, program, request) if request.kind == "manual" else {}
-    if not _condition_holds(runtime, tx, reader, program, request, given):
+    given = checked_input(runtime, program, request) if request.kind == "manual" else {}
+    if not condition_holds(runtime, tx, reader, program, request, given):
         return Started(None, created=False, skipped="condition_false")
 
     if request.check_only:
@@ -175,7 +175,7 @@ def _start_version(
     return Started(instance_id, created=True)
 
 
-def _check(program: Program, definition: Row[Any], request: Start) -> None:
+def check(program: Program, definition: Row[Any], request: Start) -> None:
     graph, key = program.graph, definition.key
     if graph.trigger_kind != request.kind:
         raise StepwellError(
@@ -195,7 +195,7 @@ def _check(program: Program, definition: Row[Any], request: Start) -> None:
         )
 
 
-def _input(runtime: Runtime, program: Program, request: Start) -> dict[str, Any]:
+def checked_input(runtime: Runtime, program: Program, request: Start) -> dict[str, Any]:
     graph = program.graph
     if (form := graph.trigger.config.get("form")) is not None:
         if form not in runtime.forms:
@@ -210,7 +210,7 @@ def _input(runtime: Runtime, program: Program, request: Start) -> dict[str, Any]
     return given
 
 
-def _condition_holds(
+def condition_holds(
     runtime: Runtime,
     tx: Transaction,
     reader: Reader,
