@@ -27,9 +27,17 @@ _CONFLICT_TRIES = 5
 class Ledger:
     """`ctx.once` and `ctx.recall` for one attempt. A state with no claim is not fenced."""
 
-    def __init__(self, runtime: Runtime, reader: Reader, state: State, timeout: float) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        reader: Reader,
+        state: State,
+        timeout: float,
+        node: str | None = None,
+    ) -> None:
+        """`node` is the name under which the visit began, if the instance has since been moved."""
         self._runtime, self._reader, self._state, self._timeout = runtime, reader, state, timeout
-        self._prefix = f"{state.node}:{state.visit}"
+        self._prefix = f"{node or state.node}:{state.visit}"
         self._awaitables: list[Any] = []
         self._lock = threading.RLock()  # an async step may await several effects at once
 
