@@ -41,12 +41,15 @@ class StepContext:
         "actor",
         "attempt",
         "built",
+        "entered_at",
         "graph_node",
         "host",
         "instance_id",
+        "key_node",
         "owner",
         "scope",
         "signal_read",
+        "simulating",
         "subject",
         "subject_id",
         "subject_type",
@@ -68,6 +71,9 @@ class StepContext:
         subject_id: str | None,
         owner: Any,
         actor: Any,
+        entered_at: datetime | None = None,
+        key_node: str | None = None,
+        simulating: bool = False,
     ) -> None:
         self.scope = scope
         self.graph_node = node
@@ -80,6 +86,9 @@ class StepContext:
         self.subject_id = subject_id
         self.owner = owner
         self.actor = actor
+        self.entered_at = entered_at or scope.now
+        self.key_node = key_node or node.id  # a visit that was moved keeps its idempotency key
+        self.simulating = simulating
         self.signal_read = False
         self.built: str | None = None  # the last of complete, fail and wait to be called
         self._signal = signal
@@ -104,7 +113,7 @@ class StepContext:
     @property
     def idempotency_key(self) -> str:
         """The same for every attempt of this visit."""
-        return f"wf:{self.instance_id.lower()}:{self.graph_node.id}:{self.visit}"
+        return f"wf:{self.instance_id.lower()}:{self.key_node}:{self.visit}"
 
     @property
     def config(self) -> dict[str, Any]:

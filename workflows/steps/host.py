@@ -71,23 +71,25 @@ class HostStep(StepType):
         check_host_config(config, self.config_schema, check)
 
     def handle(self, ctx: StepContext) -> Result | Awaitable[Result]:
-        return self._result(self._hook("handle")(ctx), ctx)
+        return self.result(self.hook("handle")(ctx), ctx)
 
     def resume(self, ctx: StepContext) -> Result | Awaitable[Result]:
         if "resume" not in self.hooks:
             return self.default_resume(ctx)
-        return self._resumed(self._hook("resume")(ctx), ctx)
+        return self._resumed(self.hook("resume")(ctx), ctx)
 
     def cancel(self, ctx: StepContext) -> Awaitable[None] | None:
         if self.has_cancel:
-            self._hook("cancel")(ctx)
+            self.hook("cancel")(ctx)
         return None
 
-    def _hook(self, name: str) -> Callable[..., Any]:
+    def hook(self, name: str) -> Callable[..., Any]:
+        """The callable for one of `hooks`; of a class, on a new instance."""
         hook: Callable[..., Any] = getattr(self.target(), name) if self._is_class else self.target
         return hook
 
-    def _result(self, returned: Any, ctx: StepContext) -> Result:
+    def result(self, returned: Any, ctx: StepContext) -> Result:
+        """What a hook's return value means. Raises `invalid_output`."""
         if ctx.built and not isinstance(returned, Result):
             message = f"{self.key} called ctx.{ctx.built}() without returning its result"
             raise StepwellError("invalid_output", message)
@@ -106,7 +108,7 @@ class HostStep(StepType):
         raise StepwellError("invalid_output", f"{self.key} returned {shown(returned)}; {advice}")
 
     def _resumed(self, returned: Any, ctx: StepContext) -> Result:
-        result = self._result(returned, ctx)
+        result = self.result(returned, ctx)
         # A function that never looks at its signal would ask for the same wait for ever.
         if isinstance(result, Wait) and not self._is_class and not ctx.signal_read:
             return self.default_resume(ctx)
@@ -119,7 +121,7 @@ class AsyncHostStep(HostStep):
     is_async = True
 
     async def handle(self, ctx: StepContext) -> Result:
-        return self._result(await self._call("handle", ctx), ctx)
+        return self.result(await self._call("handle", ctx), ctx)
 
     async def resume(self, ctx: StepContext) -> Result:
         if "resume" not in self.hooks:
@@ -132,8 +134,8 @@ class AsyncHostStep(HostStep):
 
     async def _call(self, name: str, ctx: StepContext) -> Any:
         if self.hooks[name]:
-            return await self._hook(name)(ctx)
-        return await asyncio.to_thread(self._hook(name), ctx)
+            return await self.hook(name)(ctx)
+        return await asyncio.to_thread(self.hook(name), ctx)
 
 
 def _hooks_of(target: Any) -> dict[str, bool]:
@@ -144,7 +146,7 @@ def _hooks_of(target: Any) -> dict[str, bool]:
     hooks = {name: hook for name in _CLASS_HOOKS if (hook := getattr(target, name, None))}
     if "handle" not in hooks:
         raise StepwellError(host_options.CODE, f"class {target.__name__} needs handle(self, ctx)")
-    for name in hooks.keys() & {"handle", "resume", "cancel"}:
+    for name in hooks.keys() & {"handle", "resume", "cancel", "simulate"}:
         unbound = inspect.isfunction(inspect.getattr_static(target, name))
         arguments = ("self", "ctx") if unbound else ("ctx",)
         host_options.check_callable(hooks[name], f"{target.__name__}.{name}", *arguments)
