@@ -10,7 +10,7 @@ from .limits import Limits
 from .names import DEFINITION_KEY, NAME
 
 TEMPLATE_SCHEMA = "roundly.workflows.template/v1"
-_DIALECT = "https://json-schema.org/draft/2020-12/schema"
+DIALECT = "https://json-schema.org/draft/2020-12/schema"
 
 Schema = dict[str, Any]
 
@@ -129,7 +129,7 @@ def graph_schema(limits: Limits) -> Schema:
         "edges": array(closed(edge, "from", "to"), 0, limits.max_edges),
     }
     return {
-        "$schema": _DIALECT,
+        "$schema": DIALECT,
         "$id": "urn:stepwell:graph:v1",
         "title": "Workflow graph",
         **closed(document, "schema", "nodes", "edges"),
@@ -165,7 +165,7 @@ def envelope_schema(graph: Schema) -> Schema:
 def template_schema(limits: Limits | None = None) -> Schema:
     """The schema of a definition file. It embeds the graph's, so it needs no other document."""
     return {
-        "$schema": _DIALECT,
+        "$schema": DIALECT,
         "$id": "urn:stepwell:template:v1",
         "title": "Workflow template",
         **envelope_schema(graph_schema(limits or Limits())),

@@ -54,7 +54,7 @@ class Shape:
 
     def __init__(self, schema: Mapping[str, Any], *, references_fit: bool = False) -> None:
         self.schema = schema
-        self._references_fit = references_fit
+        self.references_fit = references_fit
 
     @cached_property
     def _validator(self) -> Any:
@@ -64,7 +64,7 @@ class Shape:
 
     def faults(self, value: Any) -> list[Fault]:
         """Every way in which `value`, which is plain JSON, breaks the schema."""
-        if self._references_fit:
+        if self.references_fit:
             value = {key: _masked(item) for key, item in value.items()}
         errors = self._validator.iter_errors(value)
         found = (fault for error in errors for fault in _faults(error))

@@ -1,0 +1,1 @@
+"""The JSON Schema that gives editors completion and checks."""
