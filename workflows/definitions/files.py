@@ -49,7 +49,7 @@ def load(source: Source, limits: Limits) -> Iterator[Loaded]:
         yield _load(file, None, limits)
 
 
-def read_json(file: Path, limits: Limits) -> Any:
+def read_document(file: Path, limits: Limits) -> Any:
     most = _SPACIOUS * limits.max_graph_bytes
     try:
         with file.open("rb") as stream:
@@ -70,6 +70,6 @@ def report_of(error: StepwellError) -> Report:
 
 def _load(file: Path | None, document: Any, limits: Limits) -> Loaded:
     try:
-        return Loaded(file, read_template(read_json(file, limits) if file else document))
+        return Loaded(file, read_template(read_document(file, limits) if file else document))
     except StepwellError as error:
         return Loaded(file, None, error)

@@ -76,10 +76,10 @@ def _check(
 
 
 def _bare_graph(wf: "Workflows", path: Path) -> Any:
-    from stepwell.workflows.definitions.files import read_json
+    from stepwell.workflows.definitions.files import read_document
 
     try:
-        document = read_json(path, wf.settings)
+        document = read_document(path, wf.settings)
     except StepwellError:  # checking it as a template reports why
         return None
     bare = isinstance(document, dict) and "nodes" in document and "graph" not in document
