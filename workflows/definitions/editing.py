@@ -1,31 +1,57 @@
 """Drafts, publishing and retiring. Each change holds the definition's row lock."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
 from sqlalchemy import Row
 
 from ..engine import lifecycle
+from ..engine.audit import By
 from ..engine.runtime import Runtime
 from ..engine.starts import unknown_definition
 from ..language.errors import StepwellError
 from ..language.graph import blank_graph, compile_graph
-from ..language.jsondata import checksum, plain
+from ..language.jsondata import checksum, plain, shown
 from ..language.names import check_definition_key
 from ..language.schedule import schedule_of
 from ..language.validation import InvalidGraph, Report, check_structure
 from ..store import definitions
 from ..store.keys import new_id
 from ..store.transaction import Transaction
+from . import review
 from .lookup import Validator
+from .review import Flag
 
 
 def lock(tx: Transaction, key: str, owner: str) -> Row[Any]:
     check_definition_key(key)
     definition = definitions.lock(tx, key, owner)
-    if definition is None:
-        raise unknown_definition(tx, key, owner)
+    if definition is None or definition.deleted_at:
+        raise missing(tx, key, owner)
     return definition
+
+
+def find(tx: Transaction, key: str, owner: str) -> Row[Any]:
+    """With the `number` of its published version."""
+    check_definition_key(key)
+    for row in definitions.listed(tx, [owner], key):
+        return row
+    raise missing(tx, key, owner)
+
+
+def missing(tx: Transaction, key: str, owner: str) -> StepwellError:
+    if definitions.listed(tx, [owner], key, deleted=True):
+        return StepwellError("unknown_definition", f'"{key}" is deleted; restore it first')
+    return unknown_definition(tx, key, owner)
+
+
+def key_taken(tx: Transaction, key: str, owner: str) -> StepwellError:
+    if definitions.get(tx, key, owner):
+        return StepwellError("definition_key_taken", f'there is a definition "{key}" already')
+    return StepwellError(
+        "definition_key_taken", f'a deleted definition keeps the key "{key}"; restore it'
+    )
 
 
 def create(
@@ -38,6 +64,7 @@ def create(
     description: str | None,
     subject_type: str | None,
     graph: Any,
+    flags: Sequence[Flag] = (),
 ) -> bool:
     """False if the key is taken."""
     check_definition_key(key)
@@ -51,7 +78,7 @@ def create(
     _check_structure(runtime, graph)
     if not definitions.create(tx, key=key, owner=owner, subject_type=subject_type or "", **texts):
         return False
-    _store_draft(runtime, tx, lock(tx, key, owner), graph)
+    _store_draft(runtime, tx, lock(tx, key, owner), graph, flags)
     return True
 
 
@@ -59,25 +86,126 @@ def save_draft(
     runtime: Runtime, tx: Transaction, definition: Row[Any], graph: Any, expected: str | None = None
 ) -> None:
     _check_structure(runtime, graph)
-    _expect(definitions.draft(tx, definition.id) or current(tx, definition), expected)
-    _store_draft(runtime, tx, definition, graph)
+    draft = definitions.draft(tx, definition.id)
+    _expect(draft or current(tx, definition), expected)
+    _store_draft(runtime, tx, definition, graph, review.still_open(draft, graph))
 
 
 def discard_draft(runtime: Runtime, tx: Transaction, definition: Row[Any]) -> None:
     if definition.version_id is None:
-        _store_draft(runtime, tx, definition, blank_graph())
+        _store_draft(runtime, tx, definition, blank_graph(), ())
     elif draft := definitions.draft(tx, definition.id):
         definitions.delete_version(tx, draft.id)
 
 
+def resolve_flags(
+    tx: Transaction, definition: Row[Any], node: str | None, path: str | None, by: By
+) -> list[Flag]:
+    """Gives those that are still open."""
+    draft = definitions.draft(tx, definition.id)
+    flags = review.flags_of(draft)
+    chosen = [flag for flag in flags if node in (None, flag.node) and path in (None, flag.path)]
+    if draft is None or not chosen:
+        known = ", ".join(f"{flag.node} {flag.path}" for flag in flags[:10]) or "none"
+        raise StepwellError("unknown_flag", f"{definition.key} has no such flag; open: {known}")
+    left = [flag for flag in flags if flag not in chosen]
+    definitions.change_version(tx, draft.id, review_flags=review.as_json(left) or None)
+    record(tx, by, "flags_resolved", definition, flags=review.as_json(chosen))
+    return left
+
+
 def publish(
-    runtime: Runtime, tx: Transaction, definition: Row[Any], expected: str | None = None
+    runtime: Runtime, tx: Transaction, definition: Row[Any], expected: str | None, by: By
 ) -> Report:
     draft = definitions.draft(tx, definition.id)
     if draft is None:
         raise StepwellError("nothing_to_publish", f"{definition.key} has no draft")
     _expect(draft, expected)
     report = _check(runtime, tx, definition, draft)
+    _promote(runtime, tx, definition, draft)
+    record(tx, by, "published", definition, version=draft.number, checksum=draft.checksum)
+    return report
+
+
+def rollback(
+    runtime: Runtime, tx: Transaction, definition: Row[Any], number: int | None, by: By
+) -> int:
+    """Publish an earlier graph again, and give its new number. A draft stays, under the next."""
+    now = current(tx, definition)
+    if now is None or (number is None and now.number == 1):
+        raise StepwellError("nothing_to_roll_back", f"{definition.key} has no earlier version")
+    old = version(tx, definition, now.number - 1 if number is None else number)
+    if old.status != "superseded":
+        message = f"version {old.number} of {definition.key} is {old.status}; name an earlier one"
+        raise StepwellError("nothing_to_roll_back", message)
+    _check(runtime, tx, definition, old)
+    number = now.number + 1
+    draft = definitions.draft(tx, definition.id)
+    if draft:
+        definitions.delete_version(tx, draft.id)
+    definitions.add_draft(tx, definition.id, graph=old.graph, checksum=old.checksum)
+    _promote(runtime, tx, definition, version(tx, definition, "draft"))
+    if draft:
+        kept = {name: getattr(draft, name) for name in ("graph", "checksum", "review_flags")}
+        definitions.add_draft(tx, definition.id, **kept)
+    record(tx, by, "rolled_back", definition, version=number, to=old.number)
+    return number
+
+
+def retire(runtime: Runtime, tx: Transaction, definition: Row[Any], by: By) -> None:
+    if definition.status != "retired":
+        stop(tx, definition, status="retired")
+        _announce(runtime, tx, "definition.retired", definition)
+        record(tx, by, "retired", definition)
+
+
+def activate(runtime: Runtime, tx: Transaction, definition: Row[Any], by: By) -> None:
+    start(runtime, tx, definition)
+    if definition.status != "active":
+        record(tx, by, "activated", definition)
+
+
+def start(runtime: Runtime, tx: Transaction, definition: Row[Any]) -> None:
+    """Let the published version take starts again."""
+    published = current(tx, definition)
+    if published is None:
+        raise StepwellError("nothing_to_activate", f"{definition.key} has never been published")
+    _check(runtime, tx, definition, published)  # what it names may have gone, or been taken, since
+    _make_active(runtime, tx, definition, published)
+
+
+def stop(tx: Transaction, definition: Row[Any], **values: Any) -> None:
+    definitions.change(tx, definition.id, trigger_event=None, next_slot_at=None, **values)
+
+
+def record(tx: Transaction, by: By, action: str, definition: Row[Any], **details: Any) -> None:
+    by.record(tx, f"definition.{action}", definition.owner, definition.key, **details)
+
+
+def version(tx: Transaction, definition: Row[Any], which: object) -> Row[Any]:
+    """By its number, or "draft". None is the published one, or else the draft."""
+    if which is None:
+        found = current(tx, definition) or definitions.draft(tx, definition.id)
+    elif which == "draft":
+        found = definitions.draft(tx, definition.id)
+    elif type(which) is int:
+        found = definitions.numbered(tx, definition.id, which) if 0 < which < 2**31 else None
+    else:
+        message = f'a version is a number or "draft", not {shown(which)}'
+        raise StepwellError("invalid_argument", message)
+    if found is None:
+        last = definitions.latest_version(tx, definition.id).number
+        wanted = "draft" if which == "draft" else f"version {shown(which)}"
+        message = f"{definition.key} has no {wanted}; its latest version is {last}"
+        raise StepwellError("unknown_version", message)
+    return found
+
+
+def current(tx: Transaction, definition: Row[Any]) -> Row[Any] | None:
+    return definitions.version(tx, definition.version_id) if definition.version_id else None
+
+
+def _promote(runtime: Runtime, tx: Transaction, definition: Row[Any], draft: Row[Any]) -> None:
     if definition.version_id:
         definitions.change_version(tx, definition.version_id, status="superseded")
     # A new id, since a process may have compiled this one in a transaction that was rolled back.
@@ -87,27 +215,6 @@ def publish(
     )
     _make_active(runtime, tx, definition, definitions.version(tx, version_id))
     _announce(runtime, tx, "definition.published", definition, version=draft.number)
-    return report
-
-
-def retire(runtime: Runtime, tx: Transaction, definition: Row[Any]) -> None:
-    if definition.status != "retired":
-        definitions.change(
-            tx, definition.id, status="retired", trigger_event=None, next_slot_at=None
-        )
-        _announce(runtime, tx, "definition.retired", definition)
-
-
-def activate(runtime: Runtime, tx: Transaction, definition: Row[Any]) -> None:
-    version = current(tx, definition)
-    if version is None:
-        raise StepwellError("nothing_to_activate", f"{definition.key} has never been published")
-    _check(runtime, tx, definition, version)  # what it names may have gone, or been taken, since
-    _make_active(runtime, tx, definition, version)
-
-
-def current(tx: Transaction, definition: Row[Any]) -> Row[Any] | None:
-    return definitions.version(tx, definition.version_id) if definition.version_id else None
 
 
 def _make_active(
@@ -132,6 +239,7 @@ def _make_active(
 def _check(runtime: Runtime, tx: Transaction, definition: Row[Any], version: Row[Any]) -> Report:
     validator = Validator(runtime, definition.owner, lambda: nullcontext(tx))
     report = validator.validate(version.graph, definition.subject_type or None, definition.key)
+    review.report_open(review.flags_of(version), report)
     if not report.valid:
         raise InvalidGraph(report)
     return report
@@ -152,12 +260,15 @@ def _expect(version: Row[Any] | None, expected: str | None) -> None:
         )
 
 
-def _store_draft(runtime: Runtime, tx: Transaction, definition: Row[Any], graph: Any) -> None:
+def _store_draft(
+    runtime: Runtime, tx: Transaction, definition: Row[Any], graph: Any, flags: Sequence[Flag]
+) -> None:
     digest = checksum(graph)
+    values = {"graph": graph, "checksum": digest, "review_flags": review.as_json(flags) or None}
     if draft := definitions.draft(tx, definition.id):
-        definitions.change_version(tx, draft.id, graph=graph, checksum=digest)
+        definitions.change_version(tx, draft.id, **values)
     else:
-        definitions.add_draft(tx, definition.id, graph, digest)
+        definitions.add_draft(tx, definition.id, **values)
     _announce(runtime, tx, "definition.draft_saved", definition, checksum=digest)
 
 

@@ -7,7 +7,8 @@ from typing import Any
 from ..engine.runtime import Opener, Runtime
 from ..language import validation
 from ..language.fields import Field
-from ..language.validation import ChildDefinition, Report
+from ..language.templates import Template
+from ..language.validation import ChildDefinition, Report, check_structure
 from ..steps.catalogue import Catalogue
 from ..store import definitions
 
@@ -24,6 +25,7 @@ class Validator:
     transaction: Opener
     unsaved: Mapping[str, ChildDefinition] = field(default_factory=dict)
     _names: dict[str, Collection[str] | None] = field(default_factory=dict)
+    _stored: dict[str, ChildDefinition | None] = field(default_factory=dict)
 
     def validate(self, graph: Any, subject_type: str | None, key: str | None) -> Report:
         return validation.validate(
@@ -34,6 +36,13 @@ class Validator:
             key=key,
             owned=bool(self.owner),
         )
+
+    def validate_draft(self, template: Template) -> Report:
+        """Empty if the template can be saved; else all that publishing would find."""
+        known = template.subject_type is None or template.subject_type in self.subject_types()
+        if known and check_structure(template.graph, self.runtime.settings).valid:
+            return Report()
+        return self.validate(template.graph, template.subject_type, template.key)
 
     @property
     def catalogue(self) -> Catalogue:
@@ -59,6 +68,11 @@ class Validator:
     def definition(self, key: str) -> ChildDefinition | None:
         if key in self.unsaved:
             return self.unsaved[key]
+        if key not in self._stored:
+            self._stored[key] = self.stored(key)
+        return self._stored[key]
+
+    def stored(self, key: str) -> ChildDefinition | None:
         with self.transaction() as tx:
             row = definitions.get(tx, key, self.owner)
             if row is None:
@@ -70,10 +84,22 @@ class Validator:
         if kind not in self._names:
             source = self.runtime.names.get(kind)
             self._names[kind] = source and source(self.transaction, self.owner)
-        return self._names[kind]
+        names = self._names[kind]
+        if kind == "trigger_endpoint" and isinstance(names, Mapping):
+            return self._with_unsaved_endpoints(names)
+        return names
 
     def allows(self, step_type: str) -> bool:
         """Every graph needs a trigger and an end, and an app-wide one is the host's own."""
         rule = self.runtime.allows_step
         exempt = not self.owner or step_type in ("trigger", "end")
         return rule is None or exempt or bool(rule(step_type, self.owner))
+
+    def _with_unsaved_endpoints(self, holders: Mapping[str, str]) -> dict[str, str]:
+        graphs = {key: each.graph for key, each in self.unsaved.items() if each.graph}
+        taken = {endpoint: key for endpoint, key in holders.items() if key not in graphs}
+        for key, graph in graphs.items():
+            trigger = next(node["config"] for node in graph["nodes"] if node["type"] == "trigger")
+            if trigger["trigger"] == "webhook" and trigger.get("endpoint") is not None:
+                taken[str(trigger["endpoint"])] = key
+        return taken

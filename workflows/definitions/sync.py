@@ -2,20 +2,23 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+from sqlalchemy import Row
+
+from ..engine.audit import By
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 from ..language.jsondata import checksum
-from ..language.templates import Template
-from ..language.validation import ChildDefinition, InvalidGraph, Report, check_structure
+from ..language.templates import Template, child_starters
+from ..language.validation import ChildDefinition, InvalidGraph, Report
 from ..store import definitions
 from ..store.database import Caller
 from ..store.transaction import Transaction
-from . import editing, files
+from . import editing, files, review
 from .lookup import Validator
 
 log = logging.getLogger("stepwell")
@@ -46,27 +49,37 @@ class Checked:
 
 
 def sync(
-    runtime: Runtime, source: files.Source, owner: str, *, publish: bool, session: Caller
+    runtime: Runtime,
+    source: files.Source,
+    owner: str,
+    *,
+    publish: bool,
+    dry: bool,
+    by: By,
+    session: Caller,
 ) -> SyncResults:
     """A faulty template stops no other. All drafts are saved before the first is published."""
+    target = (_Rehearsal if dry else _Target)(runtime, owner, publish, by, session)
+    all_loaded = list(_without_repeats(files.load(source, runtime.settings)))
     results, saved = SyncResults(), {}
-    for loaded in _without_repeats(files.load(source, runtime.settings)):
+    for loaded in all_loaded:
         result = Synced(loaded.key, "invalid", file=loaded.file)
         results.append(result)
         if loaded.fault:
             result.report = files.report_of(loaded.fault)
             result.status = "failed" if loaded.template else "invalid"
         elif loaded.template:
-            with runtime.transaction(session) as tx:
-                _save(runtime, tx, loaded.template, owner, result, publish=publish)
+            result.report = target.validator().validate_draft(loaded.template)
+            if result.report.valid:
+                target.save(loaded.template, result)
             if publish and result.status in ("created", "drafted"):
                 saved[loaded.key] = (loaded.template, result)
     for key in _children_first({key: template for key, (template, _) in saved.items()}):
-        with runtime.transaction(session) as tx:
-            _publish(runtime, tx, owner, *saved[key])
-    for result in results:
-        for issue in result.report.errors:
-            log.warning("%s was not synced: %s", result.file or result.key, issue)
+        target.publish(*saved[key])
+    for loaded, result in zip(all_loaded, results, strict=True):
+        result.report = loaded.located(result.report)
+        for issue in () if dry else result.report.errors:
+            log.warning("%s was not synced: %s", issue.place_in(result.file or result.key), issue)
     if isinstance(source, str | Path) and Path(source).is_dir():
         with runtime.transaction(session) as tx:
             stored = {row.key for row in definitions.listed(tx, [owner])}
@@ -92,7 +105,9 @@ def check(runtime: Runtime, source: files.Source, owner: str) -> list[Checked]:
             together[key] = ChildDefinition(template.subject_type, template.graph)
     return [
         Checked(
-            each.key, files.report_of(each.fault) if each.fault else reports[each.key], each.file
+            each.key,
+            each.located(files.report_of(each.fault) if each.fault else reports[each.key]),
+            each.file,
         )
         for each in all_loaded
     ]
@@ -108,65 +123,103 @@ def _without_repeats(all_loaded: Iterator[files.Loaded]) -> Iterator[files.Loade
             fault = StepwellError(
                 "definition_key_taken", f'{first.file} has the key "{loaded.key}" too'
             )
-            yield files.Loaded(loaded.file, loaded.template, fault)
+            yield replace(loaded, fault=fault)
 
 
-def _save(
-    runtime: Runtime,
-    tx: Transaction,
-    template: Template,
-    owner: str,
-    result: Synced,
-    *,
-    publish: bool,
-) -> None:
-    key, graph, subject_type = template.key, template.graph, template.subject_type
-    known_subject = subject_type is None or subject_type in runtime.subjects.types
-    if not (known_subject and check_structure(graph, runtime.settings).valid):
-        validator = Validator(runtime, owner, lambda: nullcontext(tx))
-        result.report = validator.validate(graph, subject_type, key)
-        return
-    texts = {"name": template.name, "description": template.description}
-    if editing.create(runtime, tx, key, owner, subject_type=subject_type, graph=graph, **texts):
-        result.status = "created"
-        return
-    definition = editing.lock(tx, key, owner)
-    if definition.subject_type != (subject_type or ""):
+@dataclass
+class _Target:
+    """The owner's definitions, which a sync writes to."""
+
+    runtime: Runtime
+    owner: str
+    publishing: bool
+    by: By
+    session: Caller
+    unsaved: dict[str, ChildDefinition] = field(default_factory=dict)
+
+    def validator(self) -> Validator:
+        opener = partial(self.runtime.transaction, self.session)
+        return Validator(self.runtime, self.owner, opener, self.unsaved)
+
+    def save(self, template: Template, result: Synced) -> None:
+        runtime, key, graph = self.runtime, template.key, template.graph
+        texts = {"name": template.name, "description": template.description}
+        about: dict[str, Any] = {"subject_type": template.subject_type, **texts}
+        with runtime.transaction(self.session) as tx:
+            if editing.create(runtime, tx, key, self.owner, graph=graph, **about):
+                result.status = "created"
+                return
+            definition = definitions.lock(tx, key, self.owner)
+            assert definition
+            if self.judge(tx, definition, template, result):
+                editing.save_draft(runtime, tx, definition, graph)
+            renamed = (definition.name, definition.description) != tuple(texts.values())
+            if renamed and result.status != "failed":
+                definitions.change(tx, definition.id, **texts)
+
+    def judge(
+        self, tx: Transaction, definition: Row[Any], template: Template, result: Synced
+    ) -> bool:
+        """Set the status for a key that is taken, and tell whether the graph is a new draft."""
+        key, digest = template.key, checksum(template.graph)
+        current, draft = editing.current(tx, definition), definitions.draft(tx, definition.id)
         result.status = "failed"
-        was = definition.subject_type or "none"
-        result.report.add(
-            "subject_type_mismatch", f"the subject type of {key} is {was} for good; use a new key"
-        )
-        return
-    if (definition.name, definition.description) != (template.name, template.description):
-        definitions.change(tx, definition.id, **texts)
-    digest = checksum(graph)
-    current, draft = editing.current(tx, definition), definitions.draft(tx, definition.id)
-    if current and current.checksum == digest:
-        result.status = "unchanged"
-    elif draft and draft.checksum == digest:
-        result.status = "drafted" if publish else "unchanged"
-    else:
-        editing.save_draft(runtime, tx, definition, graph)
-        result.status, result.overwrote_draft = "drafted", draft is not None
+        if definition.deleted_at:
+            message = f"{key} is deleted; restore it, or remove its template"
+            result.report.add("definition_deleted", message)
+        elif definition.subject_type != (template.subject_type or ""):
+            was = definition.subject_type or "none"
+            message = f"the subject type of {key} is {was} for good; use a new key"
+            result.report.add("subject_type_mismatch", message)
+        elif current and current.checksum == digest:
+            result.status = "unchanged"
+        elif draft and draft.checksum == digest:
+            result.status = "drafted" if self.publishing else "unchanged"
+        else:
+            result.status, result.overwrote_draft = "drafted", draft is not None
+            return True
+        return False
+
+    def publish(self, template: Template, result: Synced) -> None:
+        digest = checksum(template.graph)
+        with self.runtime.transaction(self.session) as tx:
+            try:
+                definition = editing.lock(tx, template.key, self.owner)
+                current = editing.current(tx, definition)
+                if current and current.checksum == digest:  # another process synced it meanwhile
+                    result.status = "unchanged"
+                    return
+                result.report = editing.publish(self.runtime, tx, definition, digest, self.by)
+                result.status = "published"
+            except InvalidGraph as error:
+                result.report, result.status = error.report, "invalid"
+            except StepwellError as error:
+                if error.code not in ("draft_conflict", "nothing_to_publish", "unknown_definition"):
+                    raise
+                result.report, result.status = files.report_of(error), "failed"
 
 
-def _publish(
-    runtime: Runtime, tx: Transaction, owner: str, template: Template, result: Synced
-) -> None:
-    definition, digest = editing.lock(tx, template.key, owner), checksum(template.graph)
-    current = editing.current(tx, definition)
-    if current and current.checksum == digest:  # another process synced the same file meanwhile
-        result.status = "unchanged"
-        return
-    try:
-        result.report, result.status = editing.publish(runtime, tx, definition, digest), "published"
-    except InvalidGraph as error:
-        result.report, result.status = error.report, "invalid"
-    except StepwellError as error:
-        if error.code not in ("draft_conflict", "nothing_to_publish"):
-            raise
-        result.report, result.status = files.report_of(error), "failed"
+class _Rehearsal(_Target):
+    """Only reads, and keeps in `unsaved` what a sync would have written by now."""
+
+    def save(self, template: Template, result: Synced) -> None:
+        with self.runtime.transaction(self.session) as tx:
+            if definition := definitions.holder(tx, template.key, self.owner):
+                self.judge(tx, definition, template, result)
+            else:
+                result.status = "created"
+                self.unsaved[template.key] = ChildDefinition(template.subject_type, None)
+
+    def publish(self, template: Template, result: Synced) -> None:
+        key, graph = template.key, template.graph
+        result.report = self.validator().validate(graph, template.subject_type, key)
+        with self.runtime.transaction(self.session) as tx:
+            definition = definitions.get(tx, key, self.owner)
+            draft = definitions.draft(tx, definition.id) if definition else None
+        review.report_open(review.still_open(draft, graph), result.report)
+        result.status = "published" if result.report.valid else "invalid"
+        if result.report.valid:
+            self.unsaved[key] = ChildDefinition(template.subject_type, graph)
 
 
 def _children_first(templates: dict[str, Template]) -> list[str]:
@@ -180,18 +233,6 @@ def _children_first(templates: dict[str, Template]) -> list[str]:
             ordered[key] = None
         elif key in templates and key not in entered:
             entered.add(key)
-            stack += [(key, True), *((child, False) for child in _started(templates[key].graph))]
+            children = (each["definition"] for *_, each in child_starters(templates[key].graph))
+            stack += [(key, True), *((child, False) for child in children)]
     return list(ordered)
-
-
-def _started(graph: Any) -> Iterator[str]:
-    """The values of `definition` keys, in a graph that may be malformed."""
-    stack = [(graph, 0)]
-    while stack:
-        value, depth = stack.pop()
-        if isinstance(value, dict) and isinstance(value.get("definition"), str):
-            yield value["definition"]
-        if isinstance(value, dict | list) and depth < 6:  # as deep as an escalation's action
-            stack += [
-                (item, depth + 1) for item in (value.values() if isinstance(value, dict) else value)
-            ]

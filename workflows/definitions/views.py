@@ -3,15 +3,18 @@
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, Self
 
 from sqlalchemy import Row
+
+from .review import Flag, flags_of
 
 
 class DefinitionStatus(StrEnum):
     DRAFT = "draft"
     ACTIVE = "active"
     RETIRED = "retired"
+    DELETED = "deleted"
 
 
 class VersionStatus(StrEnum):
@@ -30,19 +33,28 @@ class Definition:
     status: DefinitionStatus
     version: int | None  # the number of the published version
     next_slot_at: datetime | None
+    paused: bool
 
     @classmethod
-    def of(cls, row: Row[Any]) -> "Definition":
+    def of(cls, row: Row[Any], **more: Any) -> Self:
         return cls(
             row.key,
             row.name,
             row.description,
             row.subject_type or None,
             row.owner or None,
-            DefinitionStatus(row.status),
+            DefinitionStatus.DELETED if row.deleted_at else DefinitionStatus(row.status),
             row.number,
             row.next_slot_at,
+            row.paused_at is not None,
+            **more,
         )
+
+
+@dataclass(frozen=True)
+class Imported(Definition):
+    review_flags: list[Flag]
+    node_ids: dict[str, str]  # each id in the template, with the one that it has now
 
 
 @dataclass(frozen=True)
@@ -52,10 +64,12 @@ class Version:
     graph: dict[str, Any]
     checksum: str
     published_at: datetime | None
+    review_flags: list[Flag]
 
     @classmethod
     def of(cls, row: Row[Any]) -> "Version":
-        return cls(row.number, VersionStatus(row.status), row.graph, row.checksum, row.published_at)
+        status = VersionStatus(row.status)
+        return cls(row.number, status, row.graph, row.checksum, row.published_at, flags_of(row))
 
 
 @dataclass(frozen=True)

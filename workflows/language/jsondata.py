@@ -22,6 +22,7 @@ __all__ = [
     "check_json",
     "checksum",
     "clone",
+    "converted",
     "decode",
     "dotted",
     "encode",
@@ -30,6 +31,7 @@ __all__ = [
     "parse",
     "plain",
     "plain_object",
+    "pointer",
     "printable",
     "redact",
     "shown",
@@ -46,6 +48,8 @@ _SECRET_KEY = re.compile(
     r"|token\Z",
     re.IGNORECASE,
 )
+_RESPELLED = re.compile("e[-+][0-9]|\u2028|\u2029")
+_STRING_OR_EXPONENT = re.compile(r'"(?:[^"\\]|\\.)*"|(\d)(\.\d+)?e([-+]\d+)')
 
 _encoder = msgspec.json.Encoder()
 _decoder = msgspec.json.Decoder()
@@ -91,6 +95,11 @@ def plain_object(value: object, where: str, code: str, max_bytes: int) -> dict[s
         message = f"{where} is {size} bytes, over the limit of {max_bytes}"
         raise StepwellError(code, message, {"bytes": size, "max_bytes": max_bytes})
     return copy
+
+
+def converted(value: object) -> Any:
+    """As `plain`, but raises NotPlain."""
+    return _copy(value, MAX_DEPTH, True)
 
 
 def check_json(value: object) -> None:
@@ -141,6 +150,11 @@ def dotted(place: Place, root: str = "") -> str:
     return (root + "".join(steps)).removeprefix(".")
 
 
+def pointer(place: Place) -> str:
+    """A place as a JSON pointer: `/output/items/2/name`."""
+    return "".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in place)
+
+
 def redact(details: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of plain JSON in which the values under secret-looking keys are hidden."""
     return {
@@ -152,6 +166,8 @@ def redact(details: Mapping[str, Any]) -> dict[str, Any]:
 def checksum(graph: Any) -> str:
     """The format's SHA-256 of a graph: key order and `{}` against `[]` make no difference."""
     text = json.dumps(_canonical(graph), sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    if _RESPELLED.search(text):
+        text = _STRING_OR_EXPONENT.sub(_as_the_format_spells_it, text)
     return hashlib.sha256(text.encode()).hexdigest()
 
 
@@ -182,7 +198,7 @@ def _copy(value: Any, room: int, convert: bool) -> Any:
         return _copy_items(value, room, convert)
     if not convert:
         raise NotPlain(f"is of type {kind.__name__}, which is not JSON")
-    return _copy(_converted(value), room, convert)
+    return _copy(_nearest(value), room, convert)
 
 
 def _copy_items(value: dict[Any, Any] | list[Any], room: int, convert: bool) -> Any:
@@ -208,7 +224,7 @@ def _copy_items(value: dict[Any, Any] | list[Any], room: int, convert: bool) -> 
     raise NotPlain(f"has a key of type {type(step).__name__}; keys must be text")
 
 
-def _converted(value: object) -> object:
+def _nearest(value: object) -> object:
     match value:
         case Enum():
             return value.value
@@ -243,9 +259,20 @@ def _redacted(value: Any) -> Any:
     return value
 
 
+def _as_the_format_spells_it(found: re.Match[str]) -> str:
+    """The checksum was defined by PHP, which differs from Python in these spellings."""
+    if found[1] is None:
+        return found[0].replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
+    if found[3] == "+16":
+        return f"{Decimal(found[0]):f}.0"
+    return f"{found[1]}{found[2] or '.0'}e{int(found[3]):+}"
+
+
 def _canonical(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _canonical(item) for key, item in value.items()} or []
+        if not value or ("0" in value and value.keys() == set(map(str, range(len(value))))):
+            return [_canonical(value[str(index)]) for index in range(len(value))]
+        return {key: _canonical(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_canonical(item) for item in value]
     return value

@@ -3,17 +3,21 @@
 import json
 import re
 from decimal import Decimal, InvalidOperation
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 from .errors import StepwellError
 
 MAX_DIGITS = 4000  # Python refuses to convert an integer of over 4300 digits to or from text
 _FLOAT_RANGE = 324
-_DEEP = 100
+MAX_NESTING = 100
 _TOKEN = re.compile(r'("(?:[^"\\]|\\.)*")(\s*:)?|[\[\]{}]|[^\s,:\[\]{}"]+')
+_LINE_BREAK = re.compile(r"\r\n?|\n")
+_KEY_NEXT: Any = object()
+
+Language = Literal["JSON", "YAML"]
 
 
-class _Refused(Exception):
+class Refused(Exception):
     def __init__(self, reason: str, token: str | None = None) -> None:
         self.reason = reason
         self.token = token
@@ -24,10 +28,8 @@ def parse(data: bytes | str, where: str) -> Any:
 
     A fraction that a float would round is kept as text. Raises `invalid_json`.
     """
-    text = ""
+    text = decoded(data, where, "JSON")
     try:
-        text = data if isinstance(data, str) else data.decode(json.detect_encoding(data))
-        text = text.removeprefix("\ufeff")
         return json.loads(
             text,
             object_pairs_hook=_object,
@@ -35,29 +37,69 @@ def parse(data: bytes | str, where: str) -> Any:
             parse_float=_fraction,
             parse_int=_integer,
         )
-    except UnicodeDecodeError as error:
-        text = error.object[: error.start].decode(error.encoding, "replace")
-        reason, offset = f"the text is not {error.encoding.upper()}", len(text)
     except json.JSONDecodeError as error:
         reason, offset = error.msg.removesuffix(" at"), error.pos
-    except _Refused as error:
+    except Refused as error:
         reason, offset = error.reason, _locate(text, error.token)
     except RecursionError:
         reason, offset = "nested too deeply", _locate_depth(text)
-    line, column = text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)
-    message = f"{where} is not valid JSON: {reason} at line {line}, column {column}"
-    raise StepwellError("invalid_json", message, {"line": line, "column": column})
+    raise malformed(where, "JSON", reason, text, offset)
+
+
+def decoded(data: bytes | str, where: str, language: Language) -> str:
+    try:
+        text = data if isinstance(data, str) else data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        text = error.object[: error.start].decode(error.encoding, "replace")
+        reason = f"the text is not {error.encoding.upper()}"
+        raise malformed(where, language, reason, text, len(text)) from None
+    return text.removeprefix("\ufeff")
+
+
+def malformed(where: str, language: Language, reason: str, text: str, offset: int) -> StepwellError:
+    breaks = [found.end() for found in _LINE_BREAK.finditer(text, 0, offset)]
+    line, column = len(breaks) + 1, offset - max(breaks, default=0) + 1
+    message = f"{where} is not valid {language}: {reason} at line {line}, column {column}"
+    return StepwellError(f"invalid_{language.lower()}", message, {"line": line, "column": column})
+
+
+def number(token: str) -> int | float | str:
+    """The value of a well-formed JSON number. Raises Refused."""
+    return _integer(token) if token.removeprefix("-").isdecimal() else _fraction(token)
+
+
+def lines_of(data: bytes) -> dict[tuple[str | int, ...], int]:
+    """The line of each value in valid JSON; for an object's member, that of its key."""
+    lines: dict[tuple[str | int, ...], int] = {}
+    place: list[str | int] = []
+    for line, text in enumerate(_LINE_BREAK.split(decoded(data, "", "JSON")), 1):
+        for found in _TOKEN.finditer(text):
+            token = found[1] or found[0]
+            if token in ("]", "}"):
+                place.pop()
+            elif place and place[-1] is _KEY_NEXT:
+                place[-1] = json.loads(token)
+                lines[tuple(place)] = line
+                continue
+            else:
+                lines.setdefault(tuple(place), line)
+                if token in ("[", "{"):
+                    place.append(0 if token == "[" else _KEY_NEXT)
+                    continue
+            if place:
+                place[-1] = place[-1] + 1 if isinstance(place[-1], int) else _KEY_NEXT
+    return lines
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
-        raise _Refused("a key is repeated")
+        raise Refused("a key is repeated")
     return members
 
 
 def _constant(token: str) -> NoReturn:
-    raise _Refused(f"{token} is not a JSON number", token)
+    raise Refused(f"{token} is not a JSON number", token)
 
 
 def _integer(token: str) -> int:
@@ -74,13 +116,13 @@ def _fraction(token: str) -> float | str:
     if abs(exact.adjusted()) > MAX_DIGITS:
         raise _too_long(token)
     if abs(exact.adjusted()) > len(token) + _FLOAT_RANGE:  # a few bytes would become thousands
-        raise _Refused("a number's exponent is out of range", token)
+        raise Refused("a number's exponent is out of range", token)
     number = float(token)
     return number if Decimal(repr(number)) == exact else format(exact, "f")
 
 
-def _too_long(token: str) -> _Refused:
-    return _Refused(f"a number has more than {MAX_DIGITS} digits", token)
+def _too_long(token: str) -> Refused:
+    return Refused(f"a number has more than {MAX_DIGITS} digits", token)
 
 
 # The json module's hooks are not told where they are, so a refusal scans the text again.
@@ -107,6 +149,6 @@ def _locate_depth(text: str) -> int:
     depth = 0
     for found in _TOKEN.finditer(text):
         depth += (found[0] in ("[", "{")) - (found[0] in ("]", "}"))
-        if depth > _DEEP:
+        if depth > MAX_NESTING:
             return found.start()
     return 0

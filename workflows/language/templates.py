@@ -1,11 +1,12 @@
 """Templates: a graph in the envelope that names its definition."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from .errors import StepwellError
 from .graph import GRAPH_SCHEMA
-from .jsondata import dotted, plain
+from .jsondata import NotPlain, Place, converted, dotted
 from .schemas import TEMPLATE_SCHEMA, envelope_schema
 from .shapes import Shape
 
@@ -25,19 +26,23 @@ class Template:
 def read_template(document: object) -> Template:
     """Check the envelope, and leave the graph to validation. Raises `invalid_template`."""
     if not isinstance(document, dict):
-        raise StepwellError(_CODE, f"a template is an object, not {type(document).__name__}")
-    if "graph" not in document and (document.get("schema") == GRAPH_SCHEMA or "nodes" in document):
-        raise StepwellError(
-            _CODE,
+        found = "empty" if document is None else type(document).__name__
+        raise _refusal({f"a template is an object, not {found}": ()})
+    if is_bare_graph(document):
+        message = (
             f'this is a bare graph; wrap it in a template: {{"schema": "{TEMPLATE_SCHEMA}", '
-            '"definition": {"key": "...", "name": "..."}, "graph": {...}}',
+            '"definition": {"key": "...", "name": "..."}, "graph": {...}}'
         )
+        raise _refusal({message: ()})
     graph = document.get("graph")
-    hollow = {**document, "graph": {}} if isinstance(graph, dict) else document
-    envelope = plain(hollow, "template", _CODE)
+    try:
+        envelope = converted({**document, "graph": {}} if isinstance(graph, dict) else document)
+    except NotPlain as fault:
+        raise _refusal({f"{dotted(fault.place, 'template')} {fault.reason}": fault.place}) from None
     if faults := _ENVELOPE.faults(envelope):
-        messages = (f"{dotted(fault.place, 'template')}: {fault.message}" for fault in faults)
-        raise StepwellError(_CODE, "; ".join(messages))
+        raise _refusal(
+            {f"{dotted(each.place, 'template')}: {each.message}": each.place for each in faults}
+        )
     definition = envelope["definition"]
     return Template(
         key=definition["key"],
@@ -46,3 +51,62 @@ def read_template(document: object) -> Template:
         description=definition.get("description"),
         graph=graph or {},
     )
+
+
+def is_bare_graph(document: object) -> bool:
+    return (
+        isinstance(document, dict)
+        and "graph" not in document
+        and (document.get("schema") == GRAPH_SCHEMA or "nodes" in document)
+    )
+
+
+def outcomes_as_text(document: Any) -> Any:
+    """Mend, in place, the outcomes `true` and `false` that YAML has read as booleans."""
+    graph = document.get("graph", document) if isinstance(document, dict) else None
+    named = [(edge, "outcome") for edge in _objects(graph, "edges")]
+    for node in _objects(graph, "nodes"):
+        if node.get("type") == "branch" and isinstance(config := node.get("config"), dict):
+            named += [
+                (config, "default"),
+                *((case, "outcome") for case in _objects(config, "cases")),
+            ]
+    for holder, key in named:
+        if isinstance(holder.get(key), bool):
+            holder[key] = "true" if holder[key] else "false"
+    return document
+
+
+def child_starters(graph: Any) -> Iterator[tuple[dict[str, Any], Place, dict[str, Any]]]:
+    """Each config or action that starts a definition, after its node and its place in that node.
+
+    The graph may be malformed.
+    """
+    for node in _objects(graph, "nodes"):
+        for place, kind, config in configs_of(node):
+            if kind == "start_workflow" and isinstance(config.get("definition"), str):
+                yield node, place, config
+
+
+def configs_of(node: dict[str, Any]) -> Iterator[tuple[Place, Any, dict[str, Any]]]:
+    """A node's config and its escalations' actions, each after its place and its type."""
+    if isinstance(node.get("config"), dict):
+        yield ("config",), node.get("type"), node["config"]
+    for level, escalation in _indexed(node, "escalations"):
+        for index, action in _indexed(escalation, "actions"):
+            yield ("escalations", level, "actions", index), action.get("type"), action
+
+
+def _objects(holder: Any, key: str) -> list[dict[str, Any]]:
+    return [item for _, item in _indexed(holder, key)]
+
+
+def _indexed(holder: Any, key: str) -> list[tuple[int, dict[str, Any]]]:
+    items = holder.get(key) if isinstance(holder, dict) else None
+    listed = enumerate(items) if isinstance(items, list) else ()
+    return [(index, item) for index, item in listed if isinstance(item, dict)]
+
+
+def _refusal(places: dict[str, Place]) -> StepwellError:
+    faults = [{"message": message, "place": place} for message, place in places.items()]
+    return StepwellError(_CODE, "; ".join(places), {"faults": faults})

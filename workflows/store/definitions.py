@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Row, bindparam, delete, func, insert, select, update
+from sqlalchemy import Row, Text, bindparam, delete, func, insert, select, type_coerce, update
 
 from .keys import new_id
 from .sql import NOW, upsert
-from .tables import definitions, slots, versions
+from .tables import FAILED, definitions, instances, slots, versions
 from .transaction import Transaction
 
-d, v = definitions.c, versions.c
+d, v, i = definitions.c, versions.c, instances.c
 
-_VISIBLE = d.owner.in_([bindparam("owner"), ""])
+_KEPT = d.deleted_at.is_(None)
+_VISIBLE = d.owner.in_([bindparam("owner"), ""]) & _KEPT
 _BY_KEY = select(definitions).where(d.key == bindparam("key"), _VISIBLE)
 _BY_EVENT = select(definitions).where(d.trigger_event == bindparam("event"), _VISIBLE)
 _CREATE = upsert(
@@ -27,6 +28,12 @@ _RECORD_SLOT = upsert(slots, lambda insert: insert.on_conflict_do_nothing())
 
 
 def get(tx: Transaction, key: str, owner: str) -> Row[Any] | None:
+    row = holder(tx, key, owner)
+    return None if row is None or row.deleted_at else row
+
+
+def holder(tx: Transaction, key: str, owner: str) -> Row[Any] | None:
+    """The definition that has taken the key, even if it is deleted."""
     return tx.run(select(definitions).where(d.key == key, d.owner == owner)).first()
 
 
@@ -46,12 +53,14 @@ def triggered_by(tx: Transaction, event: str, owner: str) -> list[Row[Any]]:
     return [row for row in rows if row.owner == owner or in_effect(tx, row.key, owner) == row]
 
 
-def listed(tx: Transaction, owners: Sequence[str], key: str | None = None) -> Sequence[Row[Any]]:
-    """Each with the `number` of its published version."""
+def listed(
+    tx: Transaction, owners: Sequence[str], key: str | None = None, *, deleted: bool = False
+) -> Sequence[Row[Any]]:
+    """Each with the `number` of its published version. `deleted` gives only the deleted ones."""
     query = (
         select(definitions, v.number)
         .outerjoin(versions, v.id == d.version_id)
-        .where(d.owner.in_(owners))
+        .where(d.owner.in_(owners), ~_KEPT if deleted else _KEPT)
     )
     rows = tx.run(query if key is None else query.where(d.key == key))
     return sorted(rows, key=lambda row: row.key)
@@ -64,7 +73,10 @@ def create(tx: Transaction, **values: Any) -> bool:
 
 
 def lock(tx: Transaction, key: str, owner: str) -> Row[Any] | None:
-    """Edits, publishing and the scheduler take turns on this lock; starts never take it."""
+    """Edits, publishing and the scheduler take turns on this lock; starts never take it.
+
+    It finds a deleted definition too.
+    """
     tx.atomic()
     statement = update(definitions).where(d.key == key, d.owner == owner).values(name=d.name)
     return tx.run(statement.returning(definitions)).first()
@@ -88,12 +100,41 @@ def latest_version(tx: Transaction, definition_id: str) -> Row[Any]:
     return tx.run(query.order_by(v.number.desc()).limit(1)).one()
 
 
+def numbered(tx: Transaction, definition_id: str, number: int) -> Row[Any] | None:
+    query = select(versions).where(v.definition_id == definition_id, v.number == number)
+    return tx.run(query).first()
+
+
+def in_use_naming(tx: Transaction, owner: str, key: str) -> Sequence[Row[Any]]:
+    """The `key` and `graph` of the owner's versions that may yet run and hold this text at all."""
+    live = select(i.id).where(i.definition == d.key, i.ended_at.is_(None), i.version_id == v.id)
+    query = (
+        select(d.key, v.graph)
+        .join(versions, v.definition_id == d.id)
+        .where(d.owner == owner, d.key != key)
+        .where(type_coerce(v.graph, Text).contains(f'"{key}"', autoescape=True))
+        .where(((d.status == "active") & (d.version_id == v.id)) | live.exists())
+    )
+    return tx.run(query).all()
+
+
+def instances_by_node(tx: Transaction, key: str, version_id: str) -> Sequence[Sequence[Any]]:
+    """The `node`, `status` and number of a version's active and failed instances."""
+    counts = (
+        select(i.node, i.status, func.count())
+        .where(i.definition == key, i.version_id == version_id)
+        .group_by(i.node, i.status)
+    )
+    active, failed = i.ended_at.is_(None), FAILED & (i.status == "failed")
+    return tx.run(counts.where(active).union_all(counts.where(failed))).all()
+
+
 def draft(tx: Transaction, definition_id: str) -> Row[Any] | None:
     query = select(versions).where(v.definition_id == definition_id, v.status == "draft")
     return tx.run(query).first()
 
 
-def add_draft(tx: Transaction, definition_id: str, graph: Any, checksum: str) -> None:
+def add_draft(tx: Transaction, definition_id: str, **values: Any) -> None:
     last = select(func.coalesce(func.max(v.number), 0)).where(v.definition_id == definition_id)
     tx.run(
         insert(versions),
@@ -101,8 +142,7 @@ def add_draft(tx: Transaction, definition_id: str, graph: Any, checksum: str) ->
         definition_id=definition_id,
         number=tx.run(last).scalar_one() + 1,
         status="draft",
-        graph=graph,
-        checksum=checksum,
+        **values,
     )
 
 

@@ -7,13 +7,14 @@ from typing import Any
 
 from sqlalchemy import Row
 
-from stepwell.workflows.definitions import editing
+from stepwell.workflows.definitions import copying, deleting, editing, files, inspecting, review
+from stepwell.workflows.definitions.diff import Diff
 from stepwell.workflows.definitions.files import Source
+from stepwell.workflows.definitions.inspecting import Overlay, Side
+from stepwell.workflows.definitions.review import Flag
 from stepwell.workflows.definitions.sync import Checked, SyncResults, check, sync
-from stepwell.workflows.definitions.views import Definition, Slot, Version
-from stepwell.workflows.engine.starts import unknown_definition
-from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.language.names import check_definition_key
+from stepwell.workflows.definitions.views import Definition, Imported, Slot, Version
+from stepwell.workflows.engine.audit import By
 from stepwell.workflows.store import definitions
 from stepwell.workflows.store.database import Caller
 from stepwell.workflows.store.transaction import Transaction
@@ -23,14 +24,26 @@ from .tenancy import Scoped
 
 
 class Definitions(Scoped):
+    """Where a call takes `user` and `reason`, they go into the audit log."""
+
     def sync(
-        self, source: Source, publish: bool = False, owner: object = None, *, session: Caller = None
+        self,
+        source: Source,
+        publish: bool = False,
+        owner: object = None,
+        *,
+        dry: bool = False,
+        user: object = None,
+        reason: object = None,
+        session: Caller = None,
     ) -> SyncResults:
         """Save a template dict, file or folder as drafts, and publish them if asked.
 
         A faulty template does not raise: its result is `invalid` or `failed`, with a report.
+        `dry` gives the same results and writes nothing.
         """
-        return sync(self.runtime, source, self._owner(owner), publish=publish, session=session)
+        by, whose = By.of(user, reason), self._owner(owner)
+        return sync(self.runtime, source, whose, publish=publish, dry=dry, by=by, session=session)
 
     def check(self, source: Source, owner: object = None) -> builtins.list[Checked]:
         """Validate a template dict, file or folder as publishing would, and store nothing."""
@@ -40,9 +53,11 @@ class Definitions(Scoped):
         with self.runtime.transaction() as tx:
             return Definition.of(self._find(tx, key, owner))
 
-    def list(self, owner: object = None) -> builtins.list[Definition]:
+    def list(self, owner: object = None, *, deleted: bool = False) -> builtins.list[Definition]:
+        """`deleted` gives the deleted ones instead."""
         with self.runtime.transaction() as tx:
-            return [Definition.of(row) for row in definitions.listed(tx, [self._owner(owner)])]
+            rows = definitions.listed(tx, [self._owner(owner)], deleted=deleted)
+        return [Definition.of(row) for row in rows]
 
     def versions(self, key: str, owner: object = None) -> builtins.list[Version]:
         """Oldest first; the draft, if there is one, is last."""
@@ -68,12 +83,14 @@ class Definitions(Scoped):
         session: Caller = None,
     ) -> Definition:
         """A new definition, whose draft is `graph` or else a manual trigger and an end."""
-        about = {"name": name, "description": description, "subject_type": subject_type}
+        about: dict[str, Any] = {
+            "name": name,
+            "description": description,
+            "subject_type": subject_type,
+        }
         with self.runtime.transaction(session) as tx:
             if not editing.create(self.runtime, tx, key, self._owner(owner), graph=graph, **about):
-                raise StepwellError(
-                    "definition_key_taken", f'there is a definition "{key}" already'
-                )
+                raise editing.key_taken(tx, key, self._owner(owner))
             return Definition.of(self._find(tx, key, owner))
 
     def save_draft(
@@ -100,21 +117,156 @@ class Definitions(Scoped):
         expected_checksum: str | None = None,
         owner: object = None,
         *,
+        user: object = None,
+        reason: object = None,
         session: Caller = None,
     ) -> Version:
         """Make the draft the version that new instances run. Raises `invalid_graph`."""
         with self._locked(key, owner, session) as (tx, definition):
-            editing.publish(self.runtime, tx, definition, expected_checksum)
+            editing.publish(self.runtime, tx, definition, expected_checksum, By.of(user, reason))
             return self._latest(tx, definition)
 
-    def retire(self, key: str, owner: object = None, *, session: Caller = None) -> None:
+    def rollback(
+        self,
+        key: str,
+        version: int | None = None,
+        owner: object = None,
+        *,
+        user: object = None,
+        reason: object = None,
+        session: Caller = None,
+    ) -> Version:
+        """Publish an earlier graph as a new version; by default that before the published one."""
+        with self._locked(key, owner, session) as (tx, definition):
+            number = editing.rollback(self.runtime, tx, definition, version, By.of(user, reason))
+            return Version.of(editing.version(tx, definition, number))
+
+    def retire(
+        self,
+        key: str,
+        owner: object = None,
+        *,
+        user: object = None,
+        reason: object = None,
+        session: Caller = None,
+    ) -> None:
         """Refuse new starts. Live instances finish."""
         with self._locked(key, owner, session) as (tx, definition):
-            editing.retire(self.runtime, tx, definition)
+            editing.retire(self.runtime, tx, definition, By.of(user, reason))
 
-    def activate(self, key: str, owner: object = None, *, session: Caller = None) -> None:
+    def activate(
+        self,
+        key: str,
+        owner: object = None,
+        *,
+        user: object = None,
+        reason: object = None,
+        session: Caller = None,
+    ) -> None:
         with self._locked(key, owner, session) as (tx, definition):
-            editing.activate(self.runtime, tx, definition)
+            editing.activate(self.runtime, tx, definition, By.of(user, reason))
+
+    def delete(
+        self,
+        key: str,
+        owner: object = None,
+        *,
+        force: bool = False,
+        user: object = None,
+        reason: object = None,
+        session: Caller = None,
+    ) -> None:
+        """Hide it and refuse new starts. Live instances finish, and the key stays taken.
+
+        Without `force`, raises `definition_in_use` if another definition would still start it.
+        """
+        with self._locked(key, owner, session) as (tx, definition):
+            deleting.delete(tx, definition, By.of(user, reason), force=force)
+
+    def restore(
+        self,
+        key: str,
+        owner: object = None,
+        *,
+        user: object = None,
+        reason: object = None,
+        session: Caller = None,
+    ) -> Definition:
+        """Undo `delete`. One whose published graph is no longer valid comes back retired."""
+        with self.runtime.transaction(session) as tx:
+            deleting.restore(self.runtime, tx, key, self._owner(owner), By.of(user, reason))
+            return Definition.of(self._find(tx, key, owner))
+
+    def fork(
+        self,
+        key: str,
+        owner: object = None,
+        *,
+        user: object = None,
+        reason: object = None,
+        session: Caller = None,
+    ) -> Definition:
+        """Give the owner a draft of the app-wide definition. Once published, it replaces that."""
+        with self.runtime.transaction(session) as tx:
+            by = By.of(user, reason)
+            return Definition.of(copying.fork(self.runtime, tx, key, self._owner(owner), by))
+
+    def export(
+        self, key: str, version: int | str | None = None, owner: object = None
+    ) -> dict[str, Any]:
+        """A version as a template: a number, "draft", or by default the published one."""
+        with self.runtime.transaction() as tx:
+            return copying.export(self.runtime, tx, self._find(tx, key, owner), version)
+
+    def import_(
+        self,
+        template: Source,
+        owner: object = None,
+        *,
+        user: object = None,
+        reason: object = None,
+        session: Caller = None,
+    ) -> Imported:
+        """A new definition from a template dict or file, under the first free key like its own.
+
+        Its nodes get new ids. Values of another owner's are cleared, and flagged for review.
+        """
+        loaded, by = files.load_one(template, self.runtime.settings), By.of(user, reason)
+        with self.runtime.transaction(session) as tx:
+            return copying.import_(self.runtime, tx, loaded, self._owner(owner), by)
+
+    def flags(self, key: str, owner: object = None) -> builtins.list[Flag]:
+        """The draft's open review flags, each of which blocks publishing."""
+        with self.runtime.transaction() as tx:
+            return review.flags_of(definitions.draft(tx, self._find(tx, key, owner).id))
+
+    def resolve(
+        self,
+        key: str,
+        node: str | None = None,
+        path: str | None = None,
+        owner: object = None,
+        *,
+        user: object = None,
+        reason: object = None,
+        session: Caller = None,
+    ) -> builtins.list[Flag]:
+        """Close all flags, or those of a node or a path, as they stand. Gives the rest."""
+        with self._locked(key, owner, session) as (tx, definition):
+            return editing.resolve_flags(tx, definition, node, path, By.of(user, reason))
+
+    def diff(self, key: str, before: Side = None, after: Side = None, owner: object = None) -> Diff:
+        """Each side is a version's number, "draft", a template dict or the `Path` of one.
+
+        `after` is by default the latest version, and `before` the one that it would follow.
+        """
+        with self.runtime.transaction() as tx:
+            return inspecting.diff(self.runtime, tx, self._find(tx, key, owner), before, after)
+
+    def overlay(self, key: str, version: int | None = None, owner: object = None) -> Overlay:
+        """How many of a version's instances are running, waiting or failed at each node."""
+        with self.runtime.transaction() as tx:
+            return inspecting.overlay(tx, self._find(tx, key, owner), version)
 
     @contextmanager
     def _locked(
@@ -124,10 +276,7 @@ class Definitions(Scoped):
             yield tx, editing.lock(tx, key, self._owner(owner))
 
     def _find(self, tx: Transaction, key: str, owner: object) -> Row[Any]:
-        check_definition_key(key)
-        for row in definitions.listed(tx, [self._owner(owner)], key):
-            return row
-        raise unknown_definition(tx, key, self._owner(owner))
+        return editing.find(tx, key, self._owner(owner))
 
     @staticmethod
     def _latest(tx: Transaction, definition: Row[Any]) -> Version:

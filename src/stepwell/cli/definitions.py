@@ -2,12 +2,12 @@
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from . import output
-from .options import App, AsJson, Owner, open_app
+from .options import App, AsJson, Operator, Owner, Reason, open_app
 from .validate import print_issues
 
 if TYPE_CHECKING:
@@ -29,13 +29,20 @@ def migrate(context: typer.Context, app: App = None, as_json: AsJson = False) ->
 def sync(
     context: typer.Context,
     path: Annotated[Path, typer.Argument(metavar="PATH", help="A template, or a folder of them.")],
+    user: Operator,
     publish: Annotated[bool, typer.Option("--publish", help="Publish the drafts too.")] = False,
+    dry: Annotated[
+        bool, typer.Option("--dry", help="Tell what would happen; write nothing.")
+    ] = False,
+    reason: Reason = None,
     owner: Owner = None,
     app: App = None,
     as_json: AsJson = False,
 ) -> None:
     """Save templates as drafts, and publish them if asked."""
-    results = sync_unlogged(open_app(context, app), path, publish, owner)
+    results = sync_unlogged(
+        open_app(context, app), path, publish, owner, dry=dry, user=user, reason=reason
+    )
     if as_json:
         entries = [output.jsonable(result) | result.report.to_dict() for result in results]
         for entry in entries:
@@ -43,15 +50,21 @@ def sync(
         output.print_json({"results": entries, "untracked": results.untracked})
     else:
         print_synced(results, path)
+        if dry:
+            output.say("This was a dry sync; nothing was written.")
     if any(result.status in ("invalid", "failed") for result in results):
         raise typer.Exit(1)
 
 
 def definitions(
-    context: typer.Context, owner: Owner = None, app: App = None, as_json: AsJson = False
+    context: typer.Context,
+    deleted: Annotated[bool, typer.Option("--deleted", help="List the deleted ones.")] = False,
+    owner: Owner = None,
+    app: App = None,
+    as_json: AsJson = False,
 ) -> None:
     """List the definitions."""
-    found = open_app(context, app).definitions.list(owner)
+    found = open_app(context, app).definitions.list(owner, deleted=deleted)
     if as_json:
         output.print_json(found)
     elif not found:
@@ -61,6 +74,7 @@ def definitions(
             (
                 each.key,
                 output.status(each.status),
+                ("paused", "yellow") if each.paused else None,
                 str(each.version or ""),
                 each.subject_type,
                 output.moment(each.next_slot_at),
@@ -68,10 +82,12 @@ def definitions(
             )
             for each in found
         )
-        output.table(["KEY", "STATUS", "VERSION", "SUBJECT", "NEXT START", "NAME"], rows)
+        output.table(["KEY", "STATUS", "PAUSED", "VERSION", "SUBJECT", "NEXT START", "NAME"], rows)
 
 
-def sync_unlogged(wf: "Workflows", path: Path, publish: bool, owner: str | None) -> "SyncResults":
+def sync_unlogged(
+    wf: "Workflows", path: Path, publish: bool, owner: str | None, **more: Any
+) -> "SyncResults":
     """The library logs each fault for callers who do not look at the results."""
 
     def is_not_a_fault(record: logging.LogRecord) -> bool:
@@ -80,17 +96,17 @@ def sync_unlogged(wf: "Workflows", path: Path, publish: bool, owner: str | None)
     log = logging.getLogger("stepwell")
     log.addFilter(is_not_a_fault)
     try:
-        return wf.definitions.sync(path, publish=publish, owner=owner)
+        return wf.definitions.sync(path, publish=publish, owner=owner, **more)
     finally:
         log.removeFilter(is_not_a_fault)
 
 
 def print_synced(results: "SyncResults", path: Path) -> None:
     if not results:
-        output.say(f"There is no .json file in {path}.")
+        output.say(f"There is no .json or .yaml file in {path}.")
     for result in results:
         note = ", replacing a draft" if result.overwrote_draft else ""
         output.say(f"{result.key}: ", output.status(result.status), f" from {result.file}{note}")
-        print_issues(result.report)
+        print_issues(result.report, result.file)
     for key in results.untracked:
         output.say(f"{key}: ", output.status("untracked"), f", as it has no file in {path}")

@@ -79,8 +79,10 @@ def _follow(wf: "Workflows", services: Services, folder: Path | None) -> None:
 
 
 def _stamps(folder: Path | None) -> dict[Path, tuple[int, int]]:
+    from stepwell.workflows.definitions.files import templates_in
+
     stamps = {}
-    for file in folder.glob("[!.]*.[jJ][sS][oO][nN]") if folder else ():
+    for file in templates_in(folder) if folder and folder.is_dir() else ():
         with suppress(OSError):  # gone since it was listed
             facts = file.stat()
             stamps[file] = (facts.st_mtime_ns, facts.st_size)

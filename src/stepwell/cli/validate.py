@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,6 +15,7 @@ from .options import App, AsJson, Owner, open_app
 
 if TYPE_CHECKING:
     from stepwell.api.workflows import Workflows
+    from stepwell.workflows.definitions.files import Document
     from stepwell.workflows.language.validation import Report
 
 
@@ -37,15 +38,16 @@ def validate(
     else:
         for file, report in checked:
             output.say(f"{file}: ", output.status("valid" if report.valid else "invalid"))
-            print_issues(report)
+            print_issues(report, file)
     if not all(report.valid for _, report in checked):
         raise typer.Exit(1)
 
 
-def print_issues(report: "Report") -> None:
+def print_issues(report: "Report", file: Path | None = None) -> None:
     for issue in report.issues:
         colour = "red" if issue.severity == "error" else "yellow"
-        output.say((f"  {issue.severity}: ", colour), str(issue))
+        place = f"{issue.place_in(file)}: " if file and issue.line else ""
+        output.say(f"  {place}", (f"{issue.severity}: ", colour), str(issue))
 
 
 def _check(
@@ -61,26 +63,27 @@ def _check(
     named = Counter(path.parent for path in set(paths))
     for path in dict.fromkeys(paths):
         try:
-            if (graph := _bare_graph(wf, path)) is not None:
-                yield path, wf.validate(graph, subject_type, owner=owner)
+            if bare := _bare_graph(wf, path):
+                graph = {key: part for key, part in bare.value.items() if key != "$schema"}
+                yield path, bare.located(wf.validate(graph, subject_type, owner=owner))
             elif named[path.parent] > 1 and path in reports(path.parent):
                 yield path, reports(path.parent)[path]
             elif reports(path):
                 yield from reports(path).items()
             else:
-                raise StepwellError("source_missing", f"there is no .json file in {path}")
+                raise StepwellError("source_missing", f"there is no .json or .yaml file in {path}")
         except StepwellError as error:
             if error.code != "source_missing":
                 raise
             yield path, report_of(error)
 
 
-def _bare_graph(wf: "Workflows", path: Path) -> Any:
-    from stepwell.workflows.definitions.files import read_document
+def _bare_graph(wf: "Workflows", path: Path) -> "Document | None":
+    from stepwell.workflows.definitions.files import Document
+    from stepwell.workflows.language.templates import is_bare_graph
 
     try:
-        document = read_document(path, wf.settings)
+        document = Document.read(path, wf.settings)
+        return document if is_bare_graph(document.value) else None
     except StepwellError:  # checking it as a template reports why
         return None
-    bare = isinstance(document, dict) and "nodes" in document and "graph" not in document
-    return document if bare else None

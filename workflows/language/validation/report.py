@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from ..errors import StepwellError, did_you_mean
-from ..jsondata import Place, printable
+from ..jsondata import Place, pointer, printable
 
 _MAX_HINTS = 50
 
@@ -21,6 +21,11 @@ class Issue:
     edge: dict[str, str | None] | None = None
     path: str | None = None
     params: dict[str, Any] = field(default_factory=dict)
+    line: int | None = None  # for a graph that was read from a file
+
+    def place_in(self, file: object) -> str:
+        """`file:line`, as editors and terminals follow it."""
+        return f"{file}:{self.line}" if self.line else str(file)
 
     def __str__(self) -> str:
         subject = self.node and f"node {self.node}"
@@ -69,25 +74,24 @@ class Report:
         node: str | None = None,
         edge: Mapping[str, Any] | None = None,
         severity: Literal["error", "warning"] = "error",
+        line: int | None = None,
         **params: Any,
     ) -> None:
         ends = {key: edge.get(key) for key in ("from", "to", "outcome")} if edge else None
-        path = "".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in place)
+        path = printable(pointer(place)) or None
         self.issues.append(
-            Issue(code, printable(message), severity, node, ends, printable(path) or None, params)
+            Issue(code, printable(message), severity, node, ends, path, params, line)
         )
 
 
 class InvalidGraph(StepwellError):
     """A graph was refused. `report` holds every fault, and the message lists them."""
 
-    def __init__(self, report: Report) -> None:
-        errors = report.errors
+    def __init__(self, report: Report, file: object = None) -> None:
+        errors = [f"{each.place_in(file)}: {each}" if file else str(each) for each in report.errors]
         heading = f"the graph has {len(errors)} fault{'' if len(errors) == 1 else 's'}:"
-        super().__init__(
-            "invalid_graph", "\n  ".join(map(str, [heading, *errors])), report.to_dict()
-        )
-        self.report = report
+        super().__init__("invalid_graph", "\n  ".join([heading, *errors]), report.to_dict())
+        self.report, self.file = report, file
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return InvalidGraph, (self.report,)
+        return InvalidGraph, (self.report, self.file)
