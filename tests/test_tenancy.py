@@ -142,6 +142,7 @@ def public_calls(interface):
     parts = {"": interface} | {
         f"{n}.": v for n, v in vars(interface).items() if isinstance(v, Scoped)
     }
+    parts["bulk."] = interface.instances.bulk
     return {
         prefix + name: getattr(part, name)
         for prefix, part in parts.items()
@@ -180,6 +181,7 @@ def test_no_call_for_one_owner_reads_or_changes_anothers_rows(wf, url, seed):
         for name in plan:
             wanted = list(inspect.signature(calls[name]).parameters)
             wanted += ["owner", "subject"] if "filters" in wanted else []
+            wanted += ["owner", "definition"] if "options" in wanted else []
             arguments = {key: chance.choice(pools[key]) for key in wanted if key in pools}
             try:
                 told = repr(calls[name](**arguments))

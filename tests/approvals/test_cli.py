@@ -28,4 +28,4 @@ def test_an_approval_is_found_from_its_instance_and_reassigned(cli, wf):  # noqa
     assert moved.lines == [f"Approval {approval['id']} now asks bob, cy."]
     shown = cli("show", started.id).lines
     assert f"{approval['id']} pending 1 of 1 1 bob, cy root reassigned" in shown
-    assert any(line.startswith("Waits for the approval") for line in shown)
+    assert any(line.startswith("Now Waits at ask for the approval") for line in shown)

@@ -45,7 +45,7 @@ def test_dev_publishes_each_change_and_outlives_a_fault(background, monkeypatch)
     dev.expect(f"{instance_id} completed at done")
 
     told = [line.partition(f" a {instance_id} ")[2] for line in dev.output.splitlines()[-4:]]
-    assert told[1].startswith("nap: waits for the time 20")
+    assert told[1].startswith("Waits at nap until ")
     assert told[:1] + told[2:] == ["started", "nap: done", "completed at done"]
     assert dev.output.count("dealy") == 1
     family = dev.family()

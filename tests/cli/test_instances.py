@@ -124,8 +124,10 @@ def test_show_tells_the_wait_escalations_and_children(cli, wf):
 
     lines = cli("show", instance_id).lines
 
-    assert f"Waits for the event order.paid, until {wait.timeout_at:%F %T}Z" in lines
-    assert f"Escalates {wait.escalates_at:%F %T}Z" in lines
+    assert (
+        f"Now Waits at payment for the event order.paid, until {wait.timeout_at:%a %F %T} UTC."
+        f" Escalation 2 is due at {wait.escalates_at:%a %F %T} UTC."
+    ) in lines
     assert f"payment 1 {instance.escalations[0].at:%F %T}Z" in lines
     assert f"{child.id} remind completed done" in lines
     shown = cli("show", instance_id, "--json").json

@@ -39,7 +39,7 @@ class ApprovalStep(StepType):
 
     def resume(self, ctx: StepContext) -> Result:
         # Not an effect: a visit may resume many times, and settling twice is harmless.
-        runtime, visit = self._runtime, (ctx.instance_id, ctx.node, ctx.visit)
+        runtime, visit = self._runtime, (ctx.instance_id, ctx.key_node, ctx.visit)
         # A directory that is down at a review must not fail a healthy approval.
         with isolated(f"Counting {ctx.idempotency_key}"), runtime.database.open() as tx:
             if round := visits.lock_latest(runtime, tx, *visit):

@@ -63,7 +63,7 @@ def open_round(attempt: Attempt, tx: Transaction, effect: OpenRound) -> Wait:
 
 def reassign(attempt: Attempt, tx: Transaction, effect: Reassign) -> Complete | Fail:
     state = attempt.state
-    round = lock_latest(attempt.runtime, tx, state.id, state.node, state.visit)
+    round = lock_latest(attempt.runtime, tx, state.id, attempt.key_node, state.visit)
     if round is None:
         return Fail("approval_missing", "the visit's approval has been deleted")
     if round.status != "pending":
@@ -91,7 +91,7 @@ def _reopen(attempt: Attempt, old: Round) -> Round:
 
 def close_round(attempt: Attempt, tx: Transaction, effect: CloseRound) -> Complete:
     state = attempt.state
-    round = lock_latest(attempt.runtime, tx, state.id, state.node, state.visit)
+    round = lock_latest(attempt.runtime, tx, state.id, attempt.key_node, state.visit)
     if round and round.row.status == "pending":
         _lapse(round, "expired" if round.status == "expired" else "cancelled")
     return Complete()
@@ -100,7 +100,7 @@ def close_round(attempt: Attempt, tx: Transaction, effect: CloseRound) -> Comple
 def reminder_variables(attempt: Attempt, tx: Transaction, user: User) -> dict[str, Any]:
     """For a `notify` escalation. A link is of no use to someone who may not decide."""
     state, runtime = attempt.state, attempt.runtime
-    ids = approvals.of_visit(tx, state.id, state.node, state.visit)
+    ids = approvals.of_visit(tx, state.id, attempt.key_node, state.visit)
     return {"link": link_for(runtime, tx, ids[-1], user.id, attempt.origin.owner)} if ids else {}
 
 
@@ -167,7 +167,7 @@ def _add(
         tx,
         id=approval_id,
         instance_id=state.id,
-        node=state.node,
+        node=attempt.key_node,
         visit=state.visit,
         number=number,
         owner=attempt.origin.owner,

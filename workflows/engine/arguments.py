@@ -1,5 +1,6 @@
-"""Checks on the ids and keys that callers pass."""
+"""Checks on the ids, keys and times that callers pass."""
 
+from datetime import UTC, datetime
 from uuid import UUID
 
 from ..language.errors import StepwellError
@@ -26,3 +27,11 @@ def identifier(value: object, name: str) -> str:
 def optional(value: object, name: str) -> str:
     """As `identifier`, with "" for None."""
     return "" if value is None else identifier(value, name)
+
+
+def instant(value: object, name: str) -> datetime:
+    if not isinstance(value, datetime) or value.utcoffset() is None:
+        raise StepwellError(
+            "invalid_argument", f"{name} must be a datetime with a time zone, not {value!r}"
+        )
+    return value.astimezone(UTC)

@@ -9,7 +9,7 @@ from ..language.errors import StepwellError
 from ..language.scope import Scope
 from ..steps.context import StepContext
 from ..store import instances
-from ..store.rows import Origin, State
+from ..store.rows import Origin, State, key_node, names_of
 from .loop import Loop
 from .once import Ledger
 from .program import Program
@@ -32,7 +32,8 @@ class Attempt:
         self.node = program.graph.nodes[state.node]
         self.timeout = program.timeout(self.node)
         self.reader = Reader(runtime.database)
-        self.ledger = Ledger(runtime, self.reader, state, self.timeout)
+        self.key_node = key_node(origin, state)
+        self.ledger = Ledger(runtime, self.reader, state, self.timeout, self.key_node)
         self.subject: Subject | None = None
         self._outputs = outputs
 
@@ -85,6 +86,8 @@ class Attempt:
             visit=state.visit,
             attempt=state.attempt,
             signal=state.signal,
+            entered_at=state.first_started_at or state.started_at,
+            key_node=self.key_node,
             subject=self.subject and self.subject.value,
             subject_type=origin.subject_type or None,
             subject_id=origin.subject_id or None,
@@ -109,7 +112,9 @@ class Attempt:
             return trigger_output(self.origin)
         if node_id not in self._outputs:
             with self.runtime.transaction() as tx:
-                self._outputs[node_id] = instances.latest_output(tx, self.state.id, node_id)
+                names = names_of(self.origin, node_id)
+                found = (instances.latest_output(tx, self.state.id, name) for name in names)
+                self._outputs[node_id] = next((each for each in found if each is not None), None)
         output: dict[str, Any] | None = self._outputs[node_id]
         return output
 

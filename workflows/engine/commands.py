@@ -109,8 +109,26 @@ class Retry:
     """An operator gives the failed step a fresh budget of attempts."""
 
 
+@dataclass(slots=True)
+class Skip:
+    """An operator gives the live or failed step its result."""
+
+    result: Complete
+
+
+@dataclass(slots=True)
+class Move:
+    """Go on under another version. It is decided with that version's program and node."""
+
+    version_id: str
+    renames: Renames | None
+    visits: dict[str, int]
+    waits_anew: bool  # the step is entered again, to wait as the new version says
+    escalation: Escalation | None
+
+
 Outcome = Completed | Failed | Waits | Fired | StillWaiting | Held | Escalated | PutBack
-Command = Outcome | Begin | Hold | Release | Lost | Cancel | Retry
+Command = Outcome | Begin | Hold | Release | Lost | Cancel | Retry | Skip | Move
 
 
 @dataclass(slots=True)

@@ -3,14 +3,23 @@
 import copy
 import zlib
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Any
 
 from msgspec.structs import replace
 
 from ..language.errors import StepwellError
 from ..language.scope import Scope
 from ..steps.results import End
-from ..store.rows import Escalation, Failure, Origin, State, Status, StepRunRow, subject_key
+from ..store.rows import (
+    Escalation,
+    Failure,
+    Origin,
+    RunStatus,
+    State,
+    Status,
+    StepRunRow,
+    subject_key,
+)
 from . import commands as c
 from .program import Program
 
@@ -25,7 +34,7 @@ def decide(
     """A state whose `token` is still set goes on in the same worker; any other is let go."""
     if isinstance(command, c.PutBack):
         return put_back(origin, state, command.reason, now)
-    if state.stalled_since and not isinstance(command, c.Begin | c.Hold | c.Release):
+    if state.stalled_since and not isinstance(command, c.Begin | c.Hold | c.Release | c.Move):
         state = replace(state, stalled_since=None, stall_reason=None)
     decision = _Decision(program, origin, state, now)
     try:
@@ -81,8 +90,7 @@ class _Decision:
                 self._end("completed")
                 self._announce("instance.completed")
             return
-        target = self.node.edges.get(result.outcome)
-        if target is None:
+        if result.outcome not in self.node.edges:
             edges = ", ".join(self.node.edges)
             message = (
                 f'{self.node.id} has no edge for the outcome "{result.outcome}" (only {edges})'
@@ -90,8 +98,12 @@ class _Decision:
             self.failed(c.Failed(Failure("missing_outcome_edge", message), input=command.input))
             return
         self._log("completed", outcome=result.outcome, input=command.input, output=result.output)
+        self._leave(result.outcome)
+
+    def _leave(self, outcome: str) -> None:
+        target = self.node.edges[outcome]
         if self.node.type != "trigger":
-            self._announce("step.completed", visit=self.state.visit, outcome=result.outcome)
+            self._announce("step.completed", visit=self.state.visit, outcome=outcome)
         if self.state.steps >= self.program.max_steps:
             message = f"visiting {target} would exceed the limit of {self.program.max_steps} steps"
             self._fail(Failure("step_limit_exceeded", message))
@@ -142,15 +154,15 @@ class _Decision:
         state.node, state.step_type, state.queue = node.id, node.type, self.program.queue(node)
         state.steps += 1
         state.visit = state.attempt = state.first_attempt = 1
-        if node.on_cycle:
-            visits = state.visits or {}
+        visits = state.visits or {}
+        if node.on_cycle or node.id in visits:
             state.visit = visits.get(node.id, 0) + 1
             state.visits = visits | {node.id: state.visit}
         state.started_at = state.first_started_at = None
         state.live_input = state.live_output = state.signal = state.escalation = None
         state.running = state.alone = False
 
-    def _log(self, status: Literal["completed", "failed", "cancelled"], **values: Any) -> None:
+    def _log(self, status: RunStatus, **values: Any) -> None:
         state = self.state
         values["input"] = state.live_input or values.get("input")
         self.transition.runs.append(
@@ -293,6 +305,38 @@ class _Decision:
         _let_go(self.state, self.now)
         self._announce("instance.retried")
 
+    def skip(self, command: c.Skip) -> None:
+        state, result = self.state, command.result
+        if state.wait or state.signal:
+            self._call_cancel_hook()
+        if state.failure:
+            self._next_attempt()
+            state.failure = state.ended_at = None
+            self._announce("instance.retried")
+        self._unsubscribe()
+        state.status, state.wait = "running", None
+        output = (state.live_output or {}) | result.output
+        self._log("skipped", outcome=result.outcome, output=output)
+        _let_go(state, self.now)
+        self._leave(result.outcome)
+
+    def move(self, command: c.Move) -> None:
+        state = self.state
+        # A wait that has not changed is left asleep.
+        rescheduled = bool(self.node.escalations) and not command.escalation
+        look_again = state.token or rescheduled or state.escalation != command.escalation
+        if command.waits_anew:
+            self._unsubscribe()
+            state.wait = state.live_input = state.live_output = None
+            state.status = state.status if state.ended_at else "running"
+        state.step_type, state.queue = self.node.type, self.program.queue(self.node)
+        state.visits, state.escalation = command.visits or None, command.escalation
+        if state.failure:
+            state.failure = replace(state.failure, node=state.node)
+        elif command.waits_anew or (look_again and state.status == "waiting"):
+            _let_go(state, self.now)
+        self._write(c.ChangeVersion(command.version_id, command.renames))
+
     def _fail(self, failure: Failure) -> None:
         self._end("failed")
         self.state.failure = replace(failure, node=self.node.id)
@@ -364,4 +408,6 @@ _RULES: dict[type, Any] = {
     c.Lost: _Decision.lost,
     c.Cancel: _Decision.cancel,
     c.Retry: _Decision.retry,
+    c.Skip: _Decision.skip,
+    c.Move: _Decision.move,
 }

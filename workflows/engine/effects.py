@@ -46,7 +46,7 @@ def perform(attempt: Attempt, key: str, effects: list[Effect]) -> Complete | Wai
 
     state = attempt.state
     try:
-        stored = attempt.ledger.run(f"{key}:{state.node}:{state.visit}", write)
+        stored = attempt.ledger.run(f"{key}:{attempt.key_node}:{state.visit}", write)
     except _Failed as failed:
         return failed.result
     kind: type[Complete | Wait] = Wait if stored["waits"] else Complete

@@ -1,10 +1,11 @@
-"""Cancelling and retrying instances."""
+"""Finding, locking and cancelling instances."""
 
 from typing import Literal
 
 from ..language.errors import StepwellError
 from ..store import instances
 from ..store.instances import Instance, Line
+from ..store.rows import Origin
 from ..store.transaction import Transaction
 from . import apply, pauses
 from . import commands as c
@@ -25,16 +26,6 @@ def find(tx: Transaction, instance_id: str, owner: str | None) -> Instance:
     return instance
 
 
-def cancel(
-    runtime: Runtime, tx: Transaction, instance_id: str, reason: str | None, children: Children
-) -> None:
-    if not cancel_if_active(runtime, tx, instance_id, reason, children):
-        status = find(tx, instance_id, None).state.status
-        raise StepwellError(
-            "instance_not_cancellable", f"instance {instance_id} has already ended as {status}"
-        )
-
-
 def cancel_if_active(
     runtime: Runtime,
     tx: Transaction,
@@ -47,41 +38,47 @@ def cancel_if_active(
     if instance is None or instance.state.ended_at:
         return False
     apply.command(runtime, tx, instance, c.Cancel(reason))
-    _cancel_children(runtime, tx, instance_id, children)
+    cancel_children(runtime, tx, instance_id, children, "parent_cancelled")
     return True
 
 
-def _cancel_children(runtime: Runtime, tx: Transaction, parent_id: str, which: Children) -> None:
+def cancel_children(
+    runtime: Runtime, tx: Transaction, parent_id: str, which: Children, reason: str
+) -> None:
     for child in instances.children(tx, parent_id):
         if which == "all":  # a child that has ended may have left children running
-            if not cancel_if_active(runtime, tx, child.id, "parent_cancelled", which):
-                _cancel_children(runtime, tx, child.id, which)
+            if not cancel_if_active(runtime, tx, child.id, reason, which):
+                cancel_children(runtime, tx, child.id, which, reason)
         elif child.awaited and not child.ended_at:
-            cancel_if_active(runtime, tx, child.id, "parent_cancelled")
+            cancel_if_active(runtime, tx, child.id, reason)
 
 
-def retry(runtime: Runtime, tx: Transaction, instance_id: str) -> None:
-    origin = find(tx, instance_id, None).origin
-    pauses.refuse_if_paused(tx, origin.owner)
-    others = []
-    if runtime.program(tx, origin.version_id).graph.one_per_subject:
-        others = instances.lock_line(tx, Line.of(origin))
+def lock(runtime: Runtime, tx: Transaction, instance_id: str, owner: str | None = None) -> Instance:
+    """The lock of a failed instance's line comes first, as reviving it needs both."""
+    origin, state = find(tx, instance_id, owner)
+    if state.failure:
+        _active_in_line(runtime, tx, origin)
     instance = instances.lock(tx, instance_id)
     if instance is None:
         raise not_found(instance_id)
-    state = instance.state
+    return instance
+
+
+def why_not_revivable(runtime: Runtime, tx: Transaction, locked: Instance) -> str | None:
+    origin, state = locked
+    pauses.refuse_if_paused(tx, origin.owner)
     if state.failure is None:
-        why = f"it is {state.status}, not failed"
-    elif not instances.has_failed_attempt(tx, state):
-        why = f"no step failed; it ended with {state.failure.code}"
-    elif others:
-        why = f"{others[0]} is active for the same subject, and one_per_subject allows one"
-    else:
-        apply.command(runtime, tx, instance, c.Retry())
-        return
-    raise StepwellError(
-        "instance_not_retryable", f"instance {instance_id} cannot be retried: {why}"
-    )
+        return f"it is {state.status}, not failed"
+    if not instances.has_failed_attempt(tx, state):
+        return f"no step failed; it ended with {state.failure.code}"
+    if others := _active_in_line(runtime, tx, origin):
+        return f"{others[0]} is active for the same subject, and one_per_subject allows one"
+    return None
+
+
+def _active_in_line(runtime: Runtime, tx: Transaction, origin: Origin) -> list[str]:
+    limited = runtime.program(tx, origin.version_id).graph.one_per_subject
+    return instances.lock_line(tx, Line.of(origin)) if limited else []
 
 
 def close_cancelled(runtime: Runtime, tx: Transaction, instance_id: str, worker_id: str) -> None:

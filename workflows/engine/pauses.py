@@ -3,11 +3,13 @@
 from typing import Any
 
 from ..language.errors import StepwellError
-from ..store import owners
+from ..store import owners, pauses
 from ..store.transaction import Transaction
 from . import matching
 from .apply import enqueue
 from .runtime import Runtime
+
+_PAGE = 500
 
 
 def holds(runtime: Runtime, owner: str) -> bool:
@@ -23,12 +25,19 @@ def refuse_if_paused(tx: Transaction, owner: str) -> None:
 
 
 def resume(runtime: Runtime, tx: Transaction, owner: str) -> None:
-    """The waits are woken after the commit, so that none can still see the pause."""
     tx.atomic()
     owners.resume(tx, owner)
-    enqueue(runtime, tx, [("resume_owner", {"owner": owner})])
+    wake_later(runtime, tx, owner=owner)
 
 
-def wake_waits(runtime: Runtime, payload: dict[str, Any]) -> None:
+def wake_later(runtime: Runtime, tx: Transaction, **whose: str) -> None:
+    """After the commit, so that no instance can still see the pause."""
+    enqueue(runtime, tx, [("resume", whose)])
+
+
+def wake(runtime: Runtime, payload: dict[str, Any]) -> None:
     with runtime.database.open() as tx:
-        matching.nudge(runtime, tx, owners.active_instances(tx, payload["owner"]))
+        held = pauses.held(tx, **payload)
+    for start in range(0, len(held), _PAGE):
+        with runtime.database.open() as tx:
+            matching.nudge(runtime, tx, held[start : start + _PAGE])

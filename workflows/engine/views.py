@@ -14,6 +14,7 @@ from ..store.instances import from_row
 from ..store.rows import Failure, Origin, State, StepRunRow
 from .attempt import trigger_output
 from .runtime import Runtime
+from .summary import summary
 
 
 class InstanceStatus(StrEnum):
@@ -31,6 +32,7 @@ class StepStatus(StrEnum):
     COMPLETED = "completed"
     FAILED = "failed"
     CANCELLED = "cancelled"
+    SKIPPED = "skipped"
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,8 @@ class InstanceView:
     cancel_reason: str | None
     waiting_for: WaitingFor | None
     due_at: datetime | None  # when a worker is next to look at it
+    paused: bool  # by itself or with its definition
+    summary: str  # where it stands and what it waits for, as a sentence
     stalled: str | None  # why workers keep putting it back
     overdue: str | None  # what has not happened, if that look is well past its time
     created_at: datetime
@@ -141,6 +145,8 @@ def view(runtime: Runtime, row: Row[Any]) -> InstanceView:
         cancel_reason=state.cancel_reason,
         waiting_for=_waiting_for(state),
         due_at=state.due_at,
+        paused=state.paused and not state.ended_at,
+        summary=summary(state),
         stalled=state.stall_reason,
         overdue=_overdue(state, runtime.clock.now()),
         created_at=origin.created_at,

@@ -55,14 +55,14 @@ class Delay(StepType):
             return False
 
     def handle(self, ctx: StepContext) -> Result:
-        due = _due(ctx.graph_node.config, ctx.scope)
+        due = _due(ctx.graph_node.config, ctx.scope, ctx.entered_at)
         output = {"due_at": due.astimezone(UTC).isoformat()}
         return Complete("next", output) if due <= ctx.now else Wait(until=due, output=output)
 
 
-def _due(config: Mapping[str, Any], scope: Scope) -> datetime:
+def _due(config: Mapping[str, Any], scope: Scope, entered_at: datetime) -> datetime:
     if "for" in config:
-        return scope.after(scope.now, config["for"])
+        return scope.after(entered_at, config["for"])
     if "until" in config:
         source, value = "until", as_time(config["until"])
         if isinstance(value, datetime) and value.tzinfo is None:

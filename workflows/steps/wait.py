@@ -58,13 +58,14 @@ class WaitStep(StepType):
         config = ctx.graph_node.config
         if "condition" in config and holds(config["condition"], ctx.scope):
             return Complete("met")
+        timeout = config.get("timeout")
         return Wait(
             event=config.get("event"),
             match=config.get("match", "subject"),
             where=config.get("where"),
             condition=config.get("condition"),
             poll=config.get("poll", DEFAULT_POLL),
-            timeout_at=ctx.scope.after(ctx.now, config["timeout"]) if "timeout" in config else None,
+            timeout_at=timeout and ctx.scope.after(ctx.entered_at, timeout),
         )
 
     def resume(self, ctx: StepContext) -> Result:

@@ -165,7 +165,11 @@ def claimed_under(tx: Transaction, lease: Lease) -> list[Instance]:
 def _claims(tx: Transaction, rows: Sequence[Sequence[Any]]) -> list[Instance]:
     if rows:
         tx.observe(rows[0][-1])
-    return [from_row(row) for row in rows]
+    claimed = [from_row(row) for row in rows]
+    paused = still_paused(tx, [each.state.id for each in claimed if each.state.paused])
+    for each in claimed:
+        each.state.paused = each.state.id in paused
+    return claimed
 
 
 def disown(tx: Transaction, lease: Lease) -> None:
@@ -188,6 +192,11 @@ _STANDING = select(i.id, i.revision, i.token, i.ended_at, PAUSED).where(_LISTED)
 def standing(tx: Transaction, instance_ids: list[str]) -> Sequence[Row[Any]]:
     """Each one's committed `revision`, `token`, `ended_at` and `paused`, read without a lock."""
     return tx.run(_STANDING, instances=instance_ids).all()
+
+
+def still_paused(tx: Transaction, instance_ids: list[str]) -> set[str]:
+    """A statement that locks a row may see the nudge of a resume, and yet the pause before it."""
+    return {row.id for row in standing(tx, instance_ids) if row.paused} if instance_ids else set()
 
 
 _asleep = (
@@ -230,7 +239,7 @@ def nudge(tx: Transaction, instance_ids: list[str], *, sent: bool) -> Nudged:
 _OUTPUT = (
     select(step_runs.c.output)
     .where(step_runs.c.instance_id == bindparam("instance"), step_runs.c.node == bindparam("node"))
-    .where(step_runs.c.status == "completed")
+    .where(step_runs.c.outcome.is_not(None))  # completed or skipped
     .order_by(step_runs.c.visit.desc())
     .limit(1)
 )
@@ -241,10 +250,22 @@ def latest_output(tx: Transaction, instance_id: str, node: str) -> dict[str, Any
     return (row.output or {}) if row else None
 
 
+_VISITED = (
+    select(step_runs.c.node, func.max(step_runs.c.visit).label("visit"))
+    .where(step_runs.c.instance_id == bindparam("instance"), step_runs.c.number < bindparam("live"))
+    .group_by(step_runs.c.node)
+)
+
+
+def visited(tx: Transaction, state: State) -> dict[str, int]:
+    """Each node's last visit before the live one."""
+    return {row.node: row.visit for row in tx.run(_VISITED, instance=state.id, live=state.steps)}
+
+
 def has_failed_attempt(tx: Transaction, state: State) -> bool:
     """Whether the instance's last attempt failed, as opposed to the graph failing it."""
     r = step_runs.c
-    last = (r.node == state.node) & (r.visit == state.visit) & (r.attempt == state.attempt)
+    last = (r.number == state.steps) & (r.attempt == state.attempt)
     failed = exists().where(r.instance_id == state.id, last, r.status == "failed")
     return bool(tx.run(select(failed)).scalar())
 

@@ -2,9 +2,8 @@
 
 from sqlalchemy import bindparam, delete, select
 
-from .instances import ACTIVE
 from .sql import upsert
-from .tables import HAS_OWNER, instances, paused_owners
+from .tables import paused_owners
 from .transaction import Transaction
 
 _NAMED = paused_owners.c.owner == bindparam("owner")
@@ -22,8 +21,3 @@ def pause(tx: Transaction, owner: str) -> None:
 
 def resume(tx: Transaction, owner: str) -> None:
     tx.run(delete(paused_owners).where(_NAMED), owner=owner)
-
-
-def active_instances(tx: Transaction, owner: str) -> list[str]:
-    i = instances.c
-    return list(tx.run(select(i.id).where(HAS_OWNER, i.owner == owner, ACTIVE)).scalars())

@@ -12,6 +12,7 @@ from msgspec import Struct
 from ..steps.results import Signal
 
 Status = Literal["running", "waiting", "completed", "failed", "cancelled"]
+RunStatus = Literal["completed", "failed", "cancelled", "skipped"]
 
 
 class Subscription(Struct, frozen=True):
@@ -105,7 +106,7 @@ class State(Struct, kw_only=True, omit_defaults=True):
     node: str
     step_type: str
     visit: int
-    visits: dict[str, int] | None = None  # only nodes on a cycle; all others have one visit
+    visits: dict[str, int] | None = None  # only of nodes that can be visited again
     attempt: int
     first_attempt: int  # where the budget of attempts starts
     retries: int  # manual ones
@@ -139,7 +140,7 @@ class StepRunRow(Struct, kw_only=True, omit_defaults=True):
     attempt: int
     number: int  # the visit's place in the instance's path, from 1
     step_type: str
-    status: Literal["completed", "failed", "cancelled"]
+    status: RunStatus
     outcome: str | None = None
     input: dict[str, Any] | None = None
     output: dict[str, Any] | None = None
@@ -156,6 +157,17 @@ class Hint(NamedTuple):
     visit: int
     step_type: str
     queue: str
+
+
+def key_node(origin: Origin, state: State) -> str:
+    """The node in the live visit's keys. A visit that has begun keeps them through a move."""
+    live = origin.renames and origin.renames.live
+    return live[1] if live and live[0] == state.steps else state.node
+
+
+def names_of(origin: Origin, node: str) -> list[str]:
+    """The ids under which the step log may have this node, the latest first."""
+    return [node, *(origin.renames.earlier.get(node, ()) if origin.renames else ())]
 
 
 def subject_key(subject_type: str, subject_id: str) -> str:

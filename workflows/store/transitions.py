@@ -26,7 +26,7 @@ from sqlalchemy import (
     update,
 )
 
-from .instances import PAUSED, UNLOCKED
+from .instances import PAUSED, UNLOCKED, still_paused
 from .rows import State, StepRunRow
 from .sql import NOW, among, texts
 from .tables import instances, step_runs
@@ -89,7 +89,8 @@ def write(
         rows = tx.rows(
             _BATCH, instances=ids, states=encode(states).decode(), runs=encode(runs).decode()
         )
-        return {row[0]: (row[1], row[2]) for row in rows}
+        paused = still_paused(tx, [row[0] for row in rows if row[2]])
+        return {row[0]: (row[1], row[0] in paused) for row in rows}
     tx.atomic()
     moved: dict[str, tuple[int, bool]] = {}
     for state in states:

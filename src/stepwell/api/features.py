@@ -18,7 +18,7 @@ def install(runtime: Runtime) -> None:
         "lifecycle": lifecycle.tell_listeners,
         "cancel_hook": lifecycle.call_cancel_hook,
         "slot": schedules.start_slot,
-        "resume_owner": pauses.wake_waits,
+        "resume": pauses.wake,
     }
     for feature in (
         effects,

@@ -17,10 +17,11 @@ from stepwell.workflows.store.transaction import Transaction
 
 from .aio import Awaitables
 from .approvals import Approvals
+from .audit import Audit
 from .calendars import Calendars
-from .definitions import Definitions
 from .instances import Instances
 from .notifications import Notifications
+from .pauses import PausableDefinitions
 from .pictures import Pictures
 from .records import Owners, Subjects
 from .refused import Refused
@@ -44,7 +45,8 @@ class Interface(Pictures, Upkeep):
 
     def __init__(self, runtime: Runtime, tenant: str | None) -> None:
         super().__init__(runtime, tenant)
-        self.definitions = Definitions(runtime, tenant)
+        self.definitions = PausableDefinitions(runtime, tenant)
+        self.audit = Audit(runtime, tenant)
         self.instances = Instances(runtime, tenant)
         self.subjects = Subjects(runtime, tenant)
         self.owners = Owners(runtime, tenant)

@@ -3,13 +3,15 @@
 from typing import TYPE_CHECKING, Any
 
 from . import output
+from .repairs import AUDIT_HEADINGS, audit_row
 
 if TYPE_CHECKING:
+    from stepwell.api.audit import AuditEntry
     from stepwell.api.workflows import Workflows
-    from stepwell.workflows.engine.views import InstanceView, StepRun, WaitingFor
+    from stepwell.workflows.engine.views import InstanceView, StepRun
     from stepwell.workflows.store.rows import Failure
 
-_MOST_CHILDREN = 10_000
+_MOST = 10_000
 
 
 def instance_json(wf: "Workflows", instance: "InstanceView") -> dict[str, Any]:
@@ -19,12 +21,12 @@ def instance_json(wf: "Workflows", instance: "InstanceView") -> dict[str, Any]:
         "escalations": instance.escalations,
         "approvals": wf.approvals.of_instance(instance.id),
         "children": _children(wf, instance),
+        "audit": _audit(wf, instance),
     }
     return {**output.jsonable(instance), **output.jsonable(more)}
 
 
 def print_instance(wf: "Workflows", instance: "InstanceView") -> None:
-    wait = instance.waiting_for
     facts: dict[str, output.Part] = {
         "Instance": instance.id,
         "Definition": f"{instance.definition}, version {instance.version}",
@@ -33,11 +35,9 @@ def print_instance(wf: "Workflows", instance: "InstanceView") -> None:
         "Failure": fault(instance.failure),
         "Details": _brief(instance.failure.details if instance.failure else None),
         "Reason": instance.cancel_reason,
-        "Waits for": awaited(wait) if wait else None,
-        "Escalates": output.moment(wait.escalates_at if wait else None),
+        "Now": None if instance.ended_at else instance.summary,
         "Stalled": instance.stalled,
         "Overdue": instance.overdue,
-        "Due": None if wait else output.moment(instance.due_at),
         "Subject": ":".join(instance.subject or ()),
         "Owner": instance.owner,
         "User": instance.user,
@@ -86,23 +86,7 @@ def print_instance(wf: "Workflows", instance: "InstanceView") -> None:
             for child in _children(wf, instance)
         ],
     )
-
-
-def awaited(wait: "WaitingFor") -> str:
-    things = [
-        wait.event and _event(wait.event),
-        wait.condition and not wait.event and f"the condition {output.brief(wait.condition)}",
-        wait.child and f"the child {wait.child}",
-        wait.turn and "its turn on the subject",
-        wait.until and f"the time {output.moment(wait.until)}",
-    ]
-    text = " or ".join(thing for thing in things if isinstance(thing, str)) or "its timeout"
-    return f"{text}, until {output.moment(wait.timeout_at)}" if wait.timeout_at else text
-
-
-def _event(name: str) -> str:
-    """A feature's own signal is named like "@approval.review.1"."""
-    return f"the {name[1:].partition('.')[0]}" if name.startswith("@") else f"the event {name}"
+    _section(AUDIT_HEADINGS, [audit_row(each) for each in _audit(wf, instance)])
 
 
 def fault(failure: "Failure | None") -> str:
@@ -110,7 +94,11 @@ def fault(failure: "Failure | None") -> str:
 
 
 def _children(wf: "Workflows", instance: "InstanceView") -> list["InstanceView"]:
-    return wf.instances.list(parent=instance.id, limit=_MOST_CHILDREN)[::-1]
+    return wf.instances.list(parent=instance.id, limit=_MOST)[::-1]
+
+
+def _audit(wf: "Workflows", instance: "InstanceView") -> list["AuditEntry"]:
+    return wf.audit.list(instance=instance.id, limit=_MOST)[::-1]
 
 
 def _step_row(step: "StepRun") -> list[output.Part]:

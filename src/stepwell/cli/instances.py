@@ -1,24 +1,28 @@
-"""`list`, `show`, `cancel` and `retry`."""
+"""`list` and `show`."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from . import output
+from . import filters, output
 from .details import instance_json, print_instance
-from .options import App, AsJson, InstanceId, Limit, Owner, Subject, open_app, read_subject
+from .options import App, AsJson, InstanceId, Limit, Owner, Subject, open_app
 
 
 def list_instances(
     context: typer.Context,
-    definition: Annotated[str | None, typer.Option(metavar="KEY", help="Its definition.")] = None,
-    status: Annotated[
-        str | None, typer.Option(help="running, waiting, completed, failed or cancelled.")
-    ] = None,
+    definition: filters.Definition = None,
+    status: filters.Status = None,
     subject: Subject = None,
     owner: Owner = None,
-    key: Annotated[str | None, typer.Option(help="The key it was started with.")] = None,
-    parent: Annotated[str | None, typer.Option(metavar="ID", help="Its parent.")] = None,
+    key: filters.StartKey = None,
+    parent: filters.Parent = None,
+    version: filters.Version = None,
+    node: filters.Node = None,
+    failure: filters.Failure = None,
+    paused: filters.Paused = False,
+    since: filters.Since = None,
+    until: filters.Until = None,
     limit: Limit = 50,
     before: Annotated[
         str | None, typer.Option(metavar="ID", help="The last id of the page before.")
@@ -27,11 +31,9 @@ def list_instances(
     as_json: AsJson = False,
 ) -> None:
     """List instances, newest first."""
-    about = read_subject(subject)
+    chosen = filters.read_filters(context)
     instances = open_app(context, app).instances
-    filters = {"definition": definition, "status": status, "subject": about}
-    filters |= {"owner": owner, "key": key, "parent": parent}
-    page = instances.list(limit=limit, before=before, **filters)
+    page = instances.list(limit=limit, before=before, **chosen)
     if as_json:
         output.print_json(page)
         return
@@ -42,7 +44,7 @@ def list_instances(
         (
             each.id,
             each.definition,
-            output.status("stalled" if each.stalled else each.status),
+            output.status("paused" if each.paused else "stalled" if each.stalled else each.status),
             each.node,
             ":".join(each.subject or ()),
             each.owner,
@@ -51,7 +53,7 @@ def list_instances(
         for each in page
     )
     output.table(["ID", "DEFINITION", "STATUS", "NODE", "SUBJECT", "OWNER", "STARTED"], rows)
-    if len(page) == limit and instances.list(limit=1, before=page[-1].id, **filters):
+    if len(page) == limit and instances.list(limit=1, before=page[-1].id, **chosen):
         output.say(f"There are more: add --before {page[-1].id}", stderr=True)
 
 
@@ -65,36 +67,3 @@ def show(
         output.print_json(instance_json(wf, instance))
     else:
         print_instance(wf, instance)
-
-
-def cancel(
-    context: typer.Context,
-    instance_id: InstanceId,
-    reason: Annotated[str | None, typer.Option(help="Kept with the instance.")] = None,
-    children: Annotated[
-        Literal["awaited", "all"], typer.Option(help="Which children to cancel with it.")
-    ] = "awaited",
-    app: App = None,
-    as_json: AsJson = False,
-) -> None:
-    """Cancel an instance."""
-    instances = open_app(context, app).instances
-    instances.cancel(instance_id, reason, children=children)
-    instance = instances.get(instance_id)
-    if as_json:
-        output.print_json(instance)
-    else:
-        output.say(f"Cancelled {instance.id} at {instance.node}")
-
-
-def retry(
-    context: typer.Context, instance_id: InstanceId, app: App = None, as_json: AsJson = False
-) -> None:
-    """Run a failed instance's last step again."""
-    instances = open_app(context, app).instances
-    failed = instances.get(instance_id)
-    instances.retry(instance_id)
-    if as_json:
-        output.print_json(instances.get(instance_id))
-    else:
-        output.say(f"Retrying {failed.id} at {failed.node}")

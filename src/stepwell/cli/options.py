@@ -3,6 +3,7 @@
 import getpass
 import os
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -75,6 +76,28 @@ def read_subject(text: str | None) -> tuple[str, str] | None:
     if not (kind and identity):
         raise StepwellError("usage", f'--subject must be type:id, such as order:7, not "{text}"')
     return kind, identity
+
+
+def read_instant(text: str | None, option: str) -> datetime | None:
+    """An ISO 8601 date or time, in UTC unless it has an offset."""
+    if text is None:
+        return None
+    try:
+        instant = datetime.fromisoformat(text)
+    except ValueError:
+        wanted = "a time such as 2027-01-04 or 2027-01-04T09:00+01:00"
+        raise StepwellError("usage", f'{option} must be {wanted}, not "{text}"') from None
+    return instant if instant.tzinfo else instant.replace(tzinfo=UTC)
+
+
+def read_pairs(pairs: list[str] | None, option: str, form: str) -> list[tuple[str, str]]:
+    read = []
+    for pair in pairs or ():
+        name, _, value = pair.partition("=")
+        if not (name and value):
+            raise StepwellError("usage", f'{option} must be {form}, not "{pair}"')
+        read.append((name, value))
+    return read
 
 
 def read_json(text: str | None, option: str) -> Any:

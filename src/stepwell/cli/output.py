@@ -25,7 +25,7 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udff
 _UNWRAPPED = 100_000
 _COLOURS = {
     "green": ("completed", "published", "active", "valid"),
-    "yellow": ("waiting", "draft", "drafted", "created", "untracked"),
+    "yellow": ("waiting", "draft", "drafted", "created", "untracked", "paused", "skipped"),
     "red": ("failed", "invalid"),
     "cyan": ("running", "queued"),
 }

@@ -7,6 +7,7 @@ import typer
 from . import (
     approvals,
     authoring,
+    bulk,
     definitions,
     demo,
     dev,
@@ -17,6 +18,7 @@ from . import (
     instances,
     metrics,
     refused,
+    repairs,
     serve,
     services,
     starts,
@@ -65,12 +67,11 @@ for command in (
 ):
     program.command()(command)
 program.command("list")(instances.list_instances)
-for operation in (instances.show, instances.cancel, instances.retry):
-    program.command()(operation)
+program.command()(instances.show)
 for service in (services.worker, services.beat, flower.flower):
     program.command(context_settings=_PASS_ON)(service)
 program.command()(serve.serve)
-for module in (init, templates, authoring, upkeep, metrics):
+for module in (init, templates, authoring, repairs, bulk, upkeep, metrics):
     program.add_typer(module.commands)
 program.add_typer(approvals.group, name="approvals")
 program.add_typer(endpoints.group, name="endpoints")

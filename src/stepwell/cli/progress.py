@@ -4,7 +4,7 @@ import time
 from typing import TYPE_CHECKING
 
 from . import output
-from .details import awaited, fault
+from .details import fault
 
 if TYPE_CHECKING:
     from stepwell.api.workflows import Workflows
@@ -44,11 +44,7 @@ def _news(instance: "InstanceView") -> dict[object, list[output.Part]]:
     for step in instance.steps:
         key = (step.node, step.visit, step.attempt, step.status)
         if step.status == "waiting" and instance.waiting_for:
-            news[key] = [
-                f"{step.node}: ",
-                ("waits", "yellow"),
-                f" for {awaited(instance.waiting_for)}",
-            ]
+            news[key] = [(instance.summary, "yellow")]
         elif step.type not in ("trigger", "end") and step.status in ("completed", "failed"):
             news[key] = [f"{step.node}: ", *_result(step)]
     if instance.stalled:

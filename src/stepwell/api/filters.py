@@ -1,0 +1,76 @@
+"""Choosing instances, for lists, counts and bulk repairs."""
+
+from datetime import datetime
+from typing import Any, TypedDict
+
+from stepwell.workflows.engine.arguments import identifier, instant
+from stepwell.workflows.engine.calls import instance_key
+from stepwell.workflows.engine.starts import find_definition
+from stepwell.workflows.engine.views import InstanceStatus
+from stepwell.workflows.language.errors import StepwellError, did_you_mean
+from stepwell.workflows.store import definitions
+
+from .tenancy import Scoped
+
+
+class Filters(TypedDict, total=False):
+    definition: str | None
+    status: str | None
+    subject: object
+    owner: object
+    key: object
+    parent: str | None
+    version: int | None  # of `definition`
+    node: str | None  # the current or last one
+    failure: str | None  # a code
+    paused: bool | None
+    since: datetime | None  # started then or later
+    until: datetime | None  # started before then
+
+
+class Filtering(Scoped):
+    def _equal(self, filters: Filters) -> dict[str, Any]:
+        """As the store takes them."""
+        for name in filters.keys() - Filters.__annotations__.keys():
+            hint = did_you_mean(name, Filters.__annotations__)
+            raise StepwellError("invalid_argument", f'there is no filter "{name}"{hint}')
+        status, statuses = filters.get("status"), [each.value for each in InstanceStatus]
+        if status is not None and status not in statuses:
+            hint = did_you_mean(status, statuses) or f"; it is one of {', '.join(statuses)}"
+            raise StepwellError("invalid_argument", f'there is no status "{status}"{hint}')
+        parent, subject = filters.get("parent"), filters.get("subject")
+        given = {
+            "definition": filters.get("definition"),
+            "status": status and str(status),
+            "owner": self._owner(filters.get("owner")) or None,
+            "key": filters.get("key"),
+            "parent_id": parent and instance_key(parent),
+            "node": filters.get("node"),
+            "failure_code": filters.get("failure"),
+        }
+        if subject is not None:
+            given["subject_type"], given["subject_id"] = self.runtime.subjects.name(subject)
+        equal: dict[str, Any] = {
+            name: identifier(value, name) for name, value in given.items() if value is not None
+        }
+        for name, time in (("since", filters.get("since")), ("until", filters.get("until"))):
+            if time is not None:
+                equal[name] = instant(time, name)
+        if (paused := filters.get("paused")) is not None:
+            if paused is not True:
+                raise StepwellError("invalid_argument", "paused must be True or left out")
+            equal["paused"] = "true"
+        if (number := filters.get("version")) is not None:
+            equal["version_id"] = self._version_id(equal, number)
+        return equal
+
+    def _version_id(self, equal: dict[str, Any], number: int) -> str:
+        """Of the definition that a start for the filter's owner would run."""
+        if "definition" not in equal:
+            raise StepwellError("invalid_argument", "the filter version needs a definition too")
+        with self.runtime.transaction() as tx:
+            definition = find_definition(tx, equal["definition"], equal.get("owner", ""))
+            for version in definitions.versions_of(tx, definition.id):
+                if version.number == number:
+                    return str(version.id)
+        raise StepwellError("unknown_version", f"{definition.key} has no version {number!r}")

@@ -1,0 +1,224 @@
+"""Repairing one instance or pausing a definition, and the audit log."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from stepwell.workflows.language.errors import StepwellError
+
+from . import output
+from .options import (
+    App,
+    AsJson,
+    InstanceId,
+    Limit,
+    Operator,
+    Owner,
+    Reason,
+    open_app,
+    read_json,
+    read_pairs,
+)
+
+if TYPE_CHECKING:
+    from stepwell.api.audit import AuditEntry
+    from stepwell.api.workflows import Workflows
+    from stepwell.workflows.repair.moves import Moved
+
+commands = typer.Typer()
+
+Children = Annotated[
+    Literal["awaited", "all"], typer.Option(help="Which children to cancel with it.")
+]
+Outcome = Annotated[str | None, typer.Option(help="The edge to leave by, if there are several.")]
+Output = Annotated[
+    str | None, typer.Option("--output", metavar="JSON|@FILE|-", help="The skipped step's output.")
+]
+To = Annotated[int | None, typer.Option(metavar="VERSION", help="By default the published one.")]
+Map = Annotated[
+    list[str] | None,
+    typer.Option("--map", metavar="OLD=NEW", help="A node's id in that version. May be repeated."),
+]
+Dry = Annotated[bool, typer.Option("--dry", help="Tell what would happen, and change nothing.")]
+_Either = Annotated[str | None, typer.Argument(metavar="[ID]", help="An instance's id.")]
+_Whole = Annotated[
+    str | None, typer.Option(metavar="KEY", help="A definition, with its future instances.")
+]
+
+
+@commands.command()
+def cancel(
+    context: typer.Context,
+    instance_id: InstanceId,
+    user: Operator,
+    reason: Reason = None,
+    children: Children = "awaited",
+    app: App = None,
+    as_json: AsJson = False,
+) -> None:
+    """Cancel an instance."""
+    wf = open_app(context, app)
+    wf.instances.cancel(instance_id, reason, children=children, user=user)
+    _report(wf, instance_id, "Cancelled {id} at {node}", as_json)
+
+
+@commands.command()
+def retry(
+    context: typer.Context,
+    instance_id: InstanceId,
+    user: Operator,
+    reason: Reason = None,
+    app: App = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a failed instance's last step again."""
+    wf = open_app(context, app)
+    node = wf.instances.get(instance_id).node
+    wf.instances.retry(instance_id, user=user, reason=reason)
+    _report(wf, instance_id, f"Retrying {{id}} at {node}", as_json)
+
+
+@commands.command()
+def skip(
+    context: typer.Context,
+    instance_id: InstanceId,
+    user: Operator,
+    outcome: Outcome = None,
+    data: Output = None,
+    node: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only if it is at this node.")
+    ] = None,
+    reason: Reason = None,
+    app: App = None,
+    as_json: AsJson = False,
+) -> None:
+    """Leave a failed or waiting step by an outcome of your choice."""
+    given, wf = read_json(data, "--output"), open_app(context, app)
+    node = node or wf.instances.get(instance_id).node
+    wf.instances.skip(instance_id, outcome, given, node=node, user=user, reason=reason)
+    _report(wf, instance_id, f"Skipped {node} of {{id}}", as_json)
+
+
+@commands.command()
+def move(
+    context: typer.Context,
+    instance_id: InstanceId,
+    user: Operator,
+    to: To = None,
+    mapping: Map = None,
+    dry: Dry = False,
+    reason: Reason = None,
+    app: App = None,
+    as_json: AsJson = False,
+) -> None:
+    """Move an instance to another version."""
+    renamed = read_mapping(mapping)
+    moved = open_app(context, app).instances.move(
+        instance_id, to=to, mapping=renamed, dry=dry, user=user, reason=reason
+    )
+    if as_json:
+        output.print_json(moved)
+    elif moved is None:
+        output.say(f"{instance_id} is on that version already.")
+    else:
+        output.say(f"{'Would move' if dry else 'Moved'} {moved.instance_id} {route(moved)}")
+
+
+@commands.command("resume", help="Let a paused instance or definition go on.")
+@commands.command("pause", help="Hold an instance, or all of a definition's.")
+def pause_or_resume(
+    context: typer.Context,
+    user: Operator,
+    instance_id: _Either = None,
+    definition: _Whole = None,
+    owner: Owner = None,
+    reason: Reason = None,
+    app: App = None,
+    as_json: AsJson = False,
+) -> None:
+    verb = str(context.info_name)
+    if (instance_id is None) == (definition is None):
+        raise StepwellError("usage", f"{verb} takes an instance's id or --definition KEY")
+    wf = open_app(context, app)
+    if instance_id is not None:
+        getattr(wf.instances, verb)(instance_id, user=user, reason=reason)
+        _report(wf, instance_id, f"{verb.title()}d {{id}} at {{node}}", as_json)
+    elif definition is not None:
+        getattr(wf.definitions, verb)(definition, owner, user=user, reason=reason)
+        if as_json:
+            output.print_json(wf.definitions.get(definition, owner))
+        else:
+            output.say(f"{verb.title()}d the definition {definition}")
+
+
+@commands.command()
+def audit(
+    context: typer.Context,
+    instance: Annotated[
+        str | None, typer.Option(metavar="ID", help="Done to this instance.")
+    ] = None,
+    definition: Annotated[
+        str | None, typer.Option(metavar="KEY", help="Or to this definition and its instances.")
+    ] = None,
+    action: Annotated[str | None, typer.Option(help="Such as step.skipped.")] = None,
+    user: Annotated[str | None, typer.Option(metavar="ID", help="Done by this user.")] = None,
+    owner: Owner = None,
+    limit: Limit = 50,
+    before: Annotated[
+        str | None, typer.Option(metavar="ID", help="The last id of the page before.")
+    ] = None,
+    app: App = None,
+    as_json: AsJson = False,
+) -> None:
+    """List who did what by hand, and why."""
+    entries = open_app(context, app).audit.list(
+        instance=instance,
+        definition=definition,
+        action=action,
+        user=user,
+        owner=owner,
+        limit=limit,
+        before=before,
+    )
+    if as_json:
+        output.print_json(entries)
+    elif not entries:
+        output.say("No entries.")
+    else:
+        rows = (
+            [*audit_row(each), each.definition, each.instance_id, each.owner] for each in entries
+        )
+        output.table([*AUDIT_HEADINGS, "DEFINITION", "INSTANCE", "OWNER"], rows)
+        if len(entries) == limit:
+            output.say(f"There may be more: add --before {entries[-1].id}", stderr=True)
+
+
+AUDIT_HEADINGS = ["WHEN", "ACTION", "BY", "REASON", "DETAILS"]
+
+
+def audit_row(entry: "AuditEntry") -> list[output.Part]:
+    details = output.brief(entry.details, 100) if entry.details else None
+    return [output.moment(entry.at), entry.action, entry.user, entry.reason, details]
+
+
+def read_mapping(pairs: list[str] | None) -> dict[str, str]:
+    read = read_pairs(pairs, "--map", "OLD=NEW")
+    if len(dict(read)) < len(set(read)):
+        raise StepwellError("usage", "--map gives one node two new ids")
+    return dict(read)
+
+
+def route(moved: "Moved") -> str:
+    anew = ", to wait as it says there" if moved.waits_anew else ""
+    return (
+        f"from {moved.from_node} of version {moved.from_version}"
+        f" to {moved.to_node} of version {moved.to_version}{anew}"
+    )
+
+
+def _report(wf: "Workflows", instance_id: str, line: str, as_json: bool) -> None:
+    instance = wf.instances.get(instance_id)
+    if as_json:
+        output.print_json(instance)
+    else:
+        output.say(line.format(id=instance.id, node=instance.node))
