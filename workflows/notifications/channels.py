@@ -1,5 +1,6 @@
 """The ways out that the operator has registered, besides the inbox."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -34,6 +35,13 @@ class NotSent(Exception):
     """An attempt failed, for a reason that is safe to store as it is."""
 
 
+class Choosy(ABC):
+    """A sender that can tell, without sending, that it would refuse a message."""
+
+    @abstractmethod
+    def check(self, message: Message) -> None: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Channel:
     name: str
@@ -45,10 +53,21 @@ class Channel:
     def carries(self, notification: str, owner: str) -> bool:
         return self.owner in ("", owner) and (self.only is None or notification in self.only)
 
+    def check(self, message: Message) -> None:
+        if isinstance(sender := getattr(self.send, "__self__", None), Choosy):
+            sender.check(message)
+
 
 class Channels:
     def __init__(self, runtime: Runtime) -> None:
         self._known: dict[str, Channel] = {}
+        self.divert: Callable[[str, Message], object] | None = None  # a test's, for all channels
+
+    def send(self, channel: Channel, message: Message) -> object:
+        if self.divert is None:
+            return channel.send(message)
+        channel.check(message)
+        return self.divert(channel.name, message)
 
     def add(self, channel: Channel) -> None:
         if not spelled(channel.name, NAME):

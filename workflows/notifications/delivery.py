@@ -82,13 +82,15 @@ def _send(runtime: Runtime, delivery: Row[Any]) -> None:
     recipient = runtime.feature(Directory).user(delivery.recipient, delivery.owner)
     if recipient is None:
         raise _NotWanted("the recipient is no active member now")
-    channel = runtime.feature(Channels).get(delivery.channel)
+    channels = runtime.feature(Channels)
+    channel = channels.get(delivery.channel)
     if channel is None:  # another worker may have it, during a deployment
         raise NotSent(f'this worker has no channel "{delivery.channel}"')
     shared = delivery.shared_body is not None
     if channel.shared != shared or not channel.carries(delivery.name, delivery.owner):
         raise _NotWanted("the channel is no longer registered for this notification")
-    result = channel.send(
+    result = channels.send(
+        channel,
         Message(
             name=delivery.name,
             recipient=recipient,
@@ -99,7 +101,7 @@ def _send(runtime: Runtime, delivery: Row[Any]) -> None:
             owner=delivery.owner or None,
             instance_id=delivery.instance_id,
             idempotency_key=delivery.key,
-        )
+        ),
     )
     if inspect.isawaitable(result):
         runtime.local(Loop).wait_for(result, runtime.settings.step_timeout)

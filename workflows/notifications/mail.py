@@ -10,7 +10,7 @@ from apprise.plugins.email import NotifyEmail
 from apprise.plugins.email.smtp import AppriseSMTPController
 
 from ..language.jsondata import shown
-from .channels import Message, NotSent, Undeliverable
+from .channels import Choosy, Message, NotSent, Undeliverable
 from .services import invalid_url, logs_withheld, service
 from .text import one_line
 
@@ -28,7 +28,7 @@ class _Connection(AppriseSMTPController):
         self._socket.sendmail(sender, [address], mail)
 
 
-class Mail:
+class Mail(Choosy):
     def __init__(self, url: str) -> None:
         account = service(url)
         if not isinstance(account, NotifyEmail):
@@ -42,6 +42,9 @@ class Mail:
             )
         if account.pgp_mode != "no":
             raise invalid_url("asks for PGP, which stepwell does not offer")
+
+    def check(self, message: Message) -> None:
+        _address(message)
 
     def send(self, message: Message) -> None:
         address = _address(message)

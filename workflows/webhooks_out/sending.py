@@ -1,6 +1,7 @@
 """One attempt at a webhook."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any
@@ -29,6 +30,13 @@ class _Result(Outcome):
     reply: str | None = None
 
 
+class Diversion:
+    """While a test sets `divert`, it gets each delivery's id and URL, and nothing is posted."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.divert: Callable[[str, str], object] | None = None
+
+
 class WebhookCourier(Courier[_Result]):
     kind = "webhook_out"
     progress = webhook_deliveries.progress
@@ -45,6 +53,9 @@ class WebhookCourier(Courier[_Result]):
         if delivery.disabled_reason:
             message = "not sent: the endpoint is disabled"
             return _Result("failed", "endpoint_disabled", message=message)
+        if divert := runtime.feature(Diversion).divert:
+            divert(delivery.id, delivery.url)
+            return _Result("delivered", http_status=HTTPStatus.OK.value, reply="")
         return _send(delivery, runtime.settings)
 
     def abandoned(self, message: str) -> _Result:
