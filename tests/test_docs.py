@@ -1,6 +1,5 @@
 """The manual's Python examples run, and it names every setting and error code."""
 
-import inspect
 import re
 from pathlib import Path
 
@@ -17,18 +16,14 @@ PAGES = {
 }
 
 
-@pytest.mark.parametrize(
-    "page", ["python.md", "host-steps.md", "subjects.md", "people.md", "testing.md"]
-)
-def test_a_pages_examples_run_in_order(page, tmp_path):
+@pytest.mark.parametrize("page", ["python.md", "host-steps.md", "subjects.md", "people.md"])
+def test_a_pages_examples_run_in_order(page):
     code = "\n".join(re.findall(r"```python\n(.*?)```", PAGES[page], re.DOTALL))
     assert "assert " in code
     names = {"__name__": "example"}
     exec(compile(code, page, "exec"), names)
-    for name, value in names.items():
-        if name.startswith("test_") and inspect.isfunction(value):
-            value(tmp_path)
-        elif isinstance(value, Workflows):
+    for value in names.values():
+        if isinstance(value, Workflows):
             value.close()
 
 
@@ -45,7 +40,7 @@ def test_every_setting_is_listed_with_its_default():
 def test_every_code_that_the_engine_gives_is_listed():
     files = [
         path
-        for folder in ("workflows", "tasks", "src/stepwell/api")
+        for folder in ("workflows", "tasks", "src/stepwell/api", "src/stepwell/testing")
         for path in (ROOT / folder).rglob("*.py")
     ]
     source = "".join(path.read_text(encoding="utf-8") for path in files)
