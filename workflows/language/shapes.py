@@ -99,6 +99,12 @@ def _faults(error: "ValidationError") -> Iterator[Fault]:
             for inner in error.context
             if inner.validator in ("type", "const") and not inner.relative_path
         }
+        if len(meant) > 1:  # or else the one whose tag, such as "kind", has the right value
+            meant -= {
+                inner.relative_schema_path[0]
+                for inner in error.context
+                if inner.validator == "const" and len(inner.relative_path) == 1
+            }
         if len(meant) == 1:
             for inner in error.context:
                 if inner.validator and inner.relative_schema_path[0] in meant:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal, Protocol, TypeGuard
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeGuard, TypeVar
 from zoneinfo import ZoneInfo
 
 from ..language.durations import out_of_range
@@ -18,6 +18,13 @@ from ..language.scope import Scope
 from ..language.values import in_utc
 from .results import Complete, Fail, Signal, Wait
 
+if TYPE_CHECKING:  # `typing` has defaults only from Python 3.13
+    import typing_extensions
+
+    Config = typing_extensions.TypeVar("Config", covariant=True, default=dict[str, Any])
+else:
+    Config = TypeVar("Config", covariant=True)
+
 MAX_FAILURE_CODE = 64
 
 
@@ -29,12 +36,16 @@ class Host(Protocol):
     def recall(self, name: str, /) -> Any: ...
 
 
-class StepContext:
-    """One attempt's view of its instance. Data is copied when first read, so it may be changed."""
+class StepContext(Generic[Config]):
+    """One attempt's view of its instance. Data is copied when first read, so it may be changed.
+
+    In `StepContext[Model]`, `config` is an instance of the step's pydantic model.
+    """
 
     __slots__ = (
         "_config",
         "_input",
+        "_read_config",
         "_resolved",
         "_signal",
         "_trigger",
@@ -93,7 +104,8 @@ class StepContext:
         self.built: str | None = None  # the last of complete, fail and wait to be called
         self._signal = signal
         self._resolved = None if node.has_references else node.config
-        self._config: dict[str, Any] | None = None
+        self._read_config: Callable[[dict[str, Any]], Any] = clone
+        self._config: Config | None = None
         self._input: dict[str, Any] | None = None
         self._trigger: dict[str, Any] | None = None
 
@@ -116,10 +128,10 @@ class StepContext:
         return f"wf:{self.instance_id.lower()}:{self.key_node}:{self.visit}"
 
     @property
-    def config(self) -> dict[str, Any]:
+    def config(self) -> Config:
         """The node's config with its references resolved."""
         if self._config is None:
-            self._config = clone(self._resolved_config())
+            self._config = self._read_config(self._resolved_config())
         return self._config
 
     @property
@@ -219,6 +231,11 @@ class StepContext:
             timeout_at=None if timeout is None else self._deadline(timeout),
             output={} if output is None else output,
         )
+
+    def read_config_with(self, read: Callable[[dict[str, Any]], Any], *, now: bool) -> None:
+        """Have `config` be what `read` makes of the resolved one: now, or when first asked for."""
+        self._read_config = read
+        self._config = read(self._resolved_config()) if now else None
 
     def logged_input(self) -> dict[str, Any]:
         """The resolved config, whatever a hook did to `config`. It must not be changed."""

@@ -3,28 +3,34 @@
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
+
+from pydantic import BaseModel
 
 from ..language.errors import StepwellError
 from ..language.jsondata import shown
 from ..language.shapes import Shape
 from ..language.validation import NodeCheck
 from ..language.validation.host_config import check_host_config
+from ..language.values import has_reference
 from . import host_options
+from .config_model import check_literal_config, read_config
 from .context import StepContext
 from .contract import StepType
 from .results import Complete, Result, Wait
 
-_CLASS_HOOKS = ("handle", "resume", "cancel", "reassign", "simulate")
+_CLASS_HOOKS = ("handle", "resume", "cancel", "simulate")
+_KEYS = "_stepwell_types"
 
 
 def host_step(
     key: str,
     target: Callable[..., Any],
     *,
-    config: Mapping[str, Any] | None = None,
+    config: host_options.Config | None = None,
     outcomes: Iterable[str] | None = None,
     queue: str | None = None,
     timeout: float | timedelta | None = None,
@@ -40,19 +46,29 @@ def host_step(
             config = getattr(target, "config", None) if config is None else config
             outcomes = getattr(target, "outcomes", None) if outcomes is None else outcomes
         step.config_schema = host_options.config_schema(config)
+        step.config_model = host_options.config_model(config)
         step.all_outcomes = host_options.outcomes(outcomes)
         step.queue = host_options.queue(queue)
         step.timeout = host_options.timeout(timeout)
         step.retry = host_options.retry(retry)
     except StepwellError as fault:
         raise StepwellError(host_options.CODE, f"step {key}: {fault.message}") from None
+    with suppress(AttributeError):  # a bound method takes no attributes
+        setattr(target, _KEYS, keys_of(target) | {key})
     return step
+
+
+def keys_of(target: object) -> frozenset[str]:
+    """The step types that a function or a class was registered as. Subclasses inherit none."""
+    keys: frozenset[str] = getattr(target, "__dict__", {}).get(_KEYS, frozenset())
+    return keys
 
 
 class HostStep(StepType):
     """A class is instantiated for each call, so attempts share no state through `self`."""
 
     takes_escalations = True
+    config_model: type[BaseModel] | None = None
 
     def __init__(self, key: str, target: Callable[..., Any], hooks: Mapping[str, bool]) -> None:
         self.key = self.label = key
@@ -69,6 +85,8 @@ class HostStep(StepType):
 
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
         check_host_config(config, self.config_schema, check)
+        if self.config_model and not any(map(has_reference, config.values())):
+            check_literal_config(self.config_model, config, check)
 
     def handle(self, ctx: StepContext) -> Result | Awaitable[Result]:
         return self.result(self.hook("handle")(ctx), ctx)
@@ -86,7 +104,16 @@ class HostStep(StepType):
     def hook(self, name: str) -> Callable[..., Any]:
         """The callable for one of `hooks`; of a class, on a new instance."""
         hook: Callable[..., Any] = getattr(self.target(), name) if self._is_class else self.target
-        return hook
+        model = self.config_model
+        if model is None:
+            return hook
+
+        def with_model(ctx: StepContext) -> Any:
+            # A step that has begun must be able to end, so later hooks fail only if they look.
+            ctx.read_config_with(partial(read_config, model), now=name in ("handle", "simulate"))
+            return hook(ctx)
+
+        return with_model
 
     def result(self, returned: Any, ctx: StepContext) -> Result:
         """What a hook's return value means. Raises `invalid_output`."""
@@ -146,10 +173,10 @@ def _hooks_of(target: Any) -> dict[str, bool]:
     hooks = {name: hook for name in _CLASS_HOOKS if (hook := getattr(target, name, None))}
     if "handle" not in hooks:
         raise StepwellError(host_options.CODE, f"class {target.__name__} needs handle(self, ctx)")
-    for name in hooks.keys() & {"handle", "resume", "cancel", "simulate"}:
+    for name, hook in hooks.items():
         unbound = inspect.isfunction(inspect.getattr_static(target, name))
         arguments = ("self", "ctx") if unbound else ("ctx",)
-        host_options.check_callable(hooks[name], f"{target.__name__}.{name}", *arguments)
+        host_options.check_callable(hook, f"{target.__name__}.{name}", *arguments)
     return {name: _is_async(hook) for name, hook in hooks.items()}
 
 

@@ -5,14 +5,17 @@ from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any
 
+from pydantic import BaseModel
+
 from ..language.errors import StepwellError
 from ..language.jsondata import dotted, plain, shown
 from ..language.limits import Limits
 from ..language.names import HOST_TYPE, IN_WORDS, OUTCOME, spelled
 from ..language.validation.policies import retry_faults
+from .config_model import model_schema
 
 CODE = "invalid_step_type"
-Config = Mapping[str, Any]
+Config = Mapping[str, Any] | type[BaseModel]
 MAX_KEY = 64
 MAX_TIMEOUT = 366 * 86_400
 
@@ -40,11 +43,18 @@ def check_callable(target: Any, name: str, *arguments: str) -> None:
         raise StepwellError(CODE, f"{name} must be callable with {wanted}") from None
 
 
+def config_model(given: object) -> type[BaseModel] | None:
+    return given if isinstance(given, type) and issubclass(given, BaseModel) else None
+
+
 def config_schema(given: object) -> dict[str, Any]:
     if given is None:
         return {"type": "object"}
+    if model := config_model(given):
+        given = model_schema(model)
     if not isinstance(given, Mapping):
-        raise StepwellError(CODE, f"config must be a JSON Schema as a dict, not {shown(given)}")
+        wanted = "a JSON Schema as a dict, or a pydantic model's class"
+        raise StepwellError(CODE, f"config must be {wanted}, not {shown(given)}")
     from ..language.dialect import schema_fault
 
     schema: dict[str, Any] = plain(given, "config", CODE)
