@@ -61,7 +61,10 @@ class Bundle:
         targets = []
         for key, value in schema.items():
             if key in ("$ref", "$dynamicRef"):
-                targets.append(shared(self._moved(value, name, resolver, references)))
+                target = resolver.lookup(value).contents
+                targets.append(shared(self._moved(target, value, name, resolver, references)))
+                if isinstance(target, dict) and "description" in target:
+                    copy.setdefault("description", target["description"])
             elif key in _BY_NAME:
                 copy[key] = {member: inner(part, key) for member, part in value.items()}
             elif key in _ON_MEMBERS or key in _ON_ITSELF or key == "propertyNames":
@@ -75,15 +78,14 @@ class Bundle:
             copy["allOf"] = [*targets, *copy.get("allOf", ())]
         for key, part in copy.get("properties", {}).items():
             if words := HOVER.get(name, {}).get(key):
-                part.setdefault("description", words)
+                part["description"] = schema["properties"][key].get("description", words)
         if copy.get("pattern") == OUTCOME:
             copy["type"] = OUTCOME_TYPES
         if copy.get("type") == "object" and not copy.keys() & {"required", "minProperties", "if"}:
             copy |= any_object()
         return copy
 
-    def _moved(self, ref: str, name: str, resolver: Any, references: bool) -> str:
-        target = resolver.lookup(ref).contents
+    def _moved(self, target: Any, ref: str, name: str, resolver: Any, references: bool) -> str:
         if part := self._part_names.get(id(target)):
             references = references and part in ("duration", "party", "parties")
             name, wanted = part, f"{part}-with-references" if references else part
@@ -95,6 +97,8 @@ class Bundle:
             self._names[key] = unique
             self.defs[unique] = {}  # taken, for a definition that refers to itself
             self.defs[unique] = self._copy(target, name, resolver, references)
+            if isinstance(target, dict):  # an editor would show it in place of a key's own
+                self.defs[unique].pop("description", None)
         return self._names[key]
 
 

@@ -44,7 +44,7 @@ def editor_definitions(paths: Sequence[str]) -> dict[str, Schema]:
         "else": {"required": ["field", "op"]},
     }
     parts["field"]["examples"] = list(paths)
-    parts["value"]["anyOf"] = [shared("reference"), {}]
+    parts["value"]["properties"] = {"ref": {"examples": list(paths)}, "relative": {}}
     parts["reference"] = {
         "type": "object",
         "properties": {"ref": path, "relative": shared("duration")},

@@ -1,5 +1,10 @@
 """What an editor shows when the pointer rests on a key of the format."""
 
+_REFERENCE = {
+    "ref": "The value at this path when the step runs, or null.",
+    "relative": "Now plus this duration, which may be negative.",
+}
+
 # By the name of a part, a core step type or an action; then by key, at any depth within it.
 HOVER: dict[str, dict[str, str]] = {
     "template": {
@@ -49,10 +54,8 @@ HOVER: dict[str, dict[str, str]] = {
         "value": "What to compare with: a literal or a reference.",
         "case": "Affects only contains on text.",
     },
-    "reference": {
-        "ref": "The value at this path when the step runs, or null.",
-        "relative": "Now plus this duration, which may be negative.",
-    },
+    "reference": _REFERENCE,
+    "value": _REFERENCE,
     "trigger": {
         "trigger": "What starts an instance.",
         "condition": "A start is skipped unless this holds.",

@@ -1,7 +1,100 @@
 """`wf.draw`."""
 
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from stepwell.workflows.definitions.files import read_document
+from stepwell.workflows.engine import operations
+from stepwell.workflows.engine.calls import instance_key
+from stepwell.workflows.engine.views import view
+from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.language.jsondata import shown
+from stepwell.workflows.language.templates import read_template
+from stepwell.workflows.language.validation.structure import check_structure
+from stepwell.workflows.pictures.dot import as_dot
+from stepwell.workflows.pictures.graphs import picture_of
+from stepwell.workflows.pictures.mermaid import as_mermaid
+from stepwell.workflows.pictures.paths import mark_path
+from stepwell.workflows.pictures.picture import Picture
+from stepwell.workflows.store import definitions, history
+from stepwell.workflows.store.instances import from_row
+
+from .definitions import Definitions
 from .tenancy import Scoped
+
+_WRITERS = {"mermaid": as_mermaid, "dot": as_dot}
+_INSTANCE_ID = re.compile("[0-7][0-9a-hjkmnp-tv-z]{25}", re.IGNORECASE)
 
 
 class Pictures(Scoped):
-    pass
+    def draw(
+        self,
+        source: str | os.PathLike[str] | Mapping[str, Any],
+        *,
+        version: int | Literal["draft"] | None = None,
+        format: Literal["mermaid", "dot"] = "mermaid",
+        owner: object = None,
+    ) -> str:
+        """Draw a definition by its key, an instance by its id, or a template or graph.
+
+        The last two are a dict or a `Path`; text never names a file. A definition's `version` is
+        by default the published one, or else its draft.
+        """
+        if format not in _WRITERS:
+            message = f'format must be "mermaid" or "dot", not {shown(format)}'
+            raise StepwellError("invalid_argument", message)
+        if isinstance(source, str) and not _INSTANCE_ID.fullmatch(source):
+            picture = self._picture_of_definition(source, version, owner)
+        elif version is not None:
+            raise StepwellError("invalid_argument", "a version goes only with a definition's key")
+        elif isinstance(source, str):
+            picture = self._picture_of_instance(source, owner)
+        elif isinstance(source, os.PathLike):
+            picture = self._picture_of_document(read_document(Path(source), self.runtime.settings))
+        else:
+            picture = self._picture_of_document(source)
+        return _WRITERS[format](picture)
+
+    def _picture_of_definition(self, key: str, wanted: object, owner: object) -> Picture:
+        stored = Definitions(self.runtime, self._tenant)
+        definition, versions = stored.get(key, owner), stored.versions(key, owner)
+        wanted = (definition.version or "draft") if wanted is None else wanted
+        for version in versions:
+            is_draft = version.status == "draft"
+            if wanted == version.number or (is_draft and wanted == "draft"):
+                title = f"{definition.name}, version {version.number}{' (draft)' * is_draft}"
+                return picture_of(version.graph, title)
+        missing = "draft" if wanted == "draft" else f"version {shown(wanted)}"
+        known = ", ".join(str(version.number) for version in versions) or "none"
+        raise StepwellError("unknown_version", f"{key} has no {missing}; its versions: {known}")
+
+    def _picture_of_instance(self, instance_id: str, owner: object) -> Picture:
+        equal = {"id": instance_key(instance_id)}
+        if whose := self._owner(owner):
+            equal["owner"] = whose
+        with self.runtime.transaction() as tx:
+            rows = history.find(tx, equal)
+            if not rows:
+                raise operations.not_found(equal["id"])
+            origin, _ = from_row(rows[0])
+            graph = definitions.version(tx, origin.version_id).graph
+        instance = view(self.runtime, rows[0])
+        title = (
+            f"{instance.definition}, version {instance.version}: {instance.id} {instance.status}"
+        )
+        picture = picture_of(graph, title)
+        mark_path(picture, instance, origin.renames.earlier if origin.renames else {})
+        return picture
+
+    def _picture_of_document(self, document: Any) -> Picture:
+        title = ""
+        if not isinstance(document, dict) or "graph" in document or "nodes" not in document:
+            template = read_template(document)
+            document, title = template.graph, template.name
+        if faults := check_structure(document, self.runtime.settings).errors:
+            message = f"the graph cannot be drawn: {'; '.join(map(str, faults[:5]))}"
+            raise StepwellError("invalid_graph", message)
+        return picture_of(document, title)

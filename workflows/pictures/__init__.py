@@ -1,0 +1,1 @@
+"""Drawing a graph, or an instance's path through it, as Mermaid or DOT."""
