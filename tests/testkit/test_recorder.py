@@ -4,6 +4,7 @@ import pytest
 
 from stepwell import StepwellError, Workflows
 from stepwell.testing import Recorder
+from tests.engine.models import Order
 from tests.testkit.support import ORDER
 
 
@@ -71,6 +72,17 @@ def test_each_item_of_a_batch_is_a_start(wf, recorder):
     started = wf.for_owner(3).start_many({"definition": "order", "key": n} for n in (1, 2))
     assert recorder.assert_started("order", key=2, owner=3)[0].result == started[1] != started[0]
     recorder.assert_called("start_many", times=1)
+
+
+def test_a_record_that_was_never_stored_can_be_a_subject(wf, recorder):
+    wf.subject("order", Order)
+    nameless = Order()
+    wf.touch(Order(id=7))
+    wf.touch(nameless)
+    recorder.assert_touched(("order", 7), times=1)
+    recorder.assert_touched(nameless, times=1)
+    with pytest.raises(StepwellError, match="no registered type"):
+        wf.touch("order:7")
 
 
 def test_other_writes_are_recorded_as_they_were_made(wf, recorder):

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, Self
@@ -170,8 +170,7 @@ class Recorder:
         for name in kept.keys() & writes.IDENTIFIERS:
             kept[name] = None if kept[name] is None else str(kept[name])
         if kept.get("subject") is not None:
-            with suppress(StepwellError):  # such as a record that no database has stored
-                kept["subject"] = tuple(map(str, self.wf.runtime.subjects.name(kept["subject"])))
+            kept["subject"] = writes.subject_name(self.wf.runtime, kept["subject"])
         return kept
 
     def _listing(self) -> str:

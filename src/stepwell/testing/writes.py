@@ -4,6 +4,8 @@ import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from sqlalchemy.orm import object_mapper
+
 from stepwell.api.interface import Interface
 from stepwell.api.tenancy import Scoped
 from stepwell.api.workflows import Workflows
@@ -11,6 +13,7 @@ from stepwell.workflows.engine import calls
 from stepwell.workflows.engine.arguments import optional
 from stepwell.workflows.engine.emits import Emitted
 from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.engine.sources import MappedSource
 from stepwell.workflows.engine.starts import Started
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import plain_object, shown
@@ -69,6 +72,21 @@ def check(runtime: Runtime, name: str, arguments: dict[str, Any]) -> None:
         optional(arguments[key], key)
     if "instance_id" in arguments and name.startswith(("signal", "instances.")):
         calls.instance_key(arguments["instance_id"])
+
+
+def subject_name(runtime: Runtime, given: object) -> object:
+    """`(type, id)`, also for a record that no database has stored; one with no id stays itself."""
+    try:
+        return tuple(map(str, runtime.subjects.name(given)))
+    except StepwellError as error:
+        if error.code != "subject_missing":
+            raise
+    for source in runtime.subjects.types.values():
+        if isinstance(source, MappedSource) and isinstance(given, source.mapped.model):
+            key, *more = object_mapper(given).primary_key_from_instance(given)
+            if key is not None and not more:
+                return source.name, str(key)
+    return given
 
 
 def made_up_result(name: str) -> object:
