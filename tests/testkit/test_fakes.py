@@ -2,6 +2,7 @@ import asyncio
 from datetime import timedelta
 
 import pytest
+from pydantic import BaseModel
 
 from stepwell import StepwellError
 from stepwell.testing import Complete, Fail, Harness
@@ -94,6 +95,16 @@ def test_a_class_keeps_its_resume_hook(wf, harness):
     run = wf.start("sign")
     wf.signal(run.id, "doc.signed")
     assert harness.assert_step_ran(run, "sign")[0].output == {"resumed_by": "event"}
+
+
+def test_a_fake_gets_the_steps_config_model(wf, harness):
+    class Boxes(BaseModel):
+        count: int = 3
+
+    wf.step("shop.box", config=Boxes)(lambda ctx: None)
+    harness.fake_step("shop.box", lambda ctx: {"count": ctx.config.count})
+    run = wf.start(publish(wf, "box", chain(node("box", "shop.box"))))
+    assert harness.assert_step_ran(run, "box")[0].output == {"count": 3}
 
 
 def test_the_authoriser_is_still_asked(wf, harness, order):

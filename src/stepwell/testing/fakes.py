@@ -43,7 +43,10 @@ class FakeStep:
         answers = answer if isinstance(answer, list | tuple) else [answer]
         if not answers:
             raise StepwellError("invalid_argument", f"the list of answers for {type} is empty")
-        self._handlers = [host_step("testing.fake", self._handler(each)) for each in answers]
+        model = self._step.config_model if isinstance(self._step, HostStep) else None
+        self._handlers = [
+            host_step("testing.fake", self._handler(each), config=model) for each in answers
+        ]
         self._began: dict[str, StepType] = {}
 
     @contextmanager

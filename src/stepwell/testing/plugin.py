@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from stepwell.api.workflows import Workflows
 
     from .harness import Harness
@@ -40,9 +41,6 @@ def _stepwell_first(request: pytest.FixtureRequest) -> None:
 @pytest.fixture
 def stepwell_app(request: pytest.FixtureRequest) -> Workflows:
     """The application's Workflows, from the ini option stepwell_app or from STEPWELL_APP."""
-    import os
-    import sys
-
     from stepwell.api.loading import load_app
     from stepwell.workflows.language.errors import StepwellError
 
@@ -146,4 +144,4 @@ def _options(request: pytest.FixtureRequest) -> dict[str, Any]:
 def _flows(config: pytest.Config, options: dict[str, Any]) -> list[Any]:
     given = options.get("flows", config.getini("stepwell_flows")) or []
     sources = given if isinstance(given, list | tuple) else [given]
-    return [each if isinstance(each, dict) else config.rootpath / each for each in sources]
+    return [config.rootpath / each if isinstance(each, str | Path) else each for each in sources]

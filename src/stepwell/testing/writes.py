@@ -83,8 +83,8 @@ def subject_name(runtime: Runtime, given: object) -> object:
             raise
     for source in runtime.subjects.types.values():
         if isinstance(source, MappedSource) and isinstance(given, source.mapped.model):
-            key, *more = object_mapper(given).primary_key_from_instance(given)
-            if key is not None and not more:
+            key = object_mapper(given).primary_key_from_instance(given)[0]
+            if key is not None:
                 return source.name, str(key)
     return given
 
