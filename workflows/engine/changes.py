@@ -29,7 +29,6 @@ def watch(runtime: Runtime, source: MappedSource) -> Action:
                 _cancel_instances(runtime, tx, source.name, subject_id, by)
 
     return source.mapped.watch(
-        source.attributes,
         lambda subject_id: partial(changed, subject_id),
         lambda subject_id: partial(deleted, subject_id, CAUSE.get().instance_id),
     )

@@ -58,7 +58,7 @@ class Ledger:
         """An awaitable in an async step, whose loop other steps share."""
         if not is_on_loop():
             return fn(*arguments)
-        self._awaitables.append(asyncio.to_thread(fn, *arguments))
+        self._awaitables.append(asyncio.to_thread(self._runtime.database.in_thread, fn, *arguments))
         return self._awaitables[-1]
 
     def _key(self, name: str) -> str:
@@ -70,14 +70,14 @@ class Ledger:
 
     def run(self, key: str, fn: Callable[[Session], Any]) -> Any:
         with self._lock:
-            session = self._reader.own_session
+            database, session = self._runtime.database, self._reader.own_session
             if session.in_effect:
                 raise StepwellError("invalid_effect", "once() cannot be called inside once()")
             # A rollback would undo changes made before the call, so then the handler runs again.
             most_tries = 1 if session.has_changes else _CONFLICT_TRIES
             for tries in range(1, most_tries + 1):
                 try:
-                    with self._runtime.database.explaining(host_code=True):
+                    with database.explaining(host_code=True), database.effect():
                         return self._transact(key, fn)
                 except BaseException as error:
                     session.rollback()
@@ -103,7 +103,7 @@ class Ledger:
         session.in_effect = session.autoflush = True
         try:
             returned = fn(session)
-            session.flush()
+            session.save()
         finally:
             session.in_effect = session.autoflush = False
             CAUSE.reset(outer)

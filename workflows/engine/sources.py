@@ -13,7 +13,7 @@ from ..language.fields import Field, read_value
 from ..language.jsondata import plain
 from ..store import records
 from ..store.database import Database
-from ..store.mapped import MappedModel, identity
+from ..store.mapped import Model, attribute_of, comparisons, identity
 from ..store.sessions import HostSession
 from ..store.transaction import Transaction
 
@@ -25,6 +25,7 @@ class Reader:
         self._database = database
         self._tx = tx
         self._session: HostSession | None = None
+        self._leave = database.visit()
 
     @property
     def own_session(self) -> HostSession:
@@ -34,10 +35,6 @@ class Reader:
             callers = self._tx.connection if self._tx and not self._tx.own else None
             self._session = HostSession(callers or self._database.engine(own=False))
         return self._session
-
-    @property
-    def is_callers(self) -> bool:
-        return self._tx is not None and not self._tx.own
 
     @property
     def session(self) -> Session:
@@ -59,6 +56,7 @@ class Reader:
         """Give the connection back, so that a long handler holds no transaction open."""
         if self._session is not None:
             self._session.end_reading()
+        self._leave()
 
     def __enter__(self) -> "Reader":
         return self
@@ -66,6 +64,7 @@ class Reader:
     def __exit__(self, *_: object) -> None:
         if self._session is not None:
             self._session.close()
+        self._leave()
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +85,7 @@ class Subject:
 
 def _follow(value: Any, path: str) -> Any:
     for part in path.split("."):
-        value = value.get(part) if isinstance(value, Mapping) else getattr(value, part, None)
+        value = value.get(part) if isinstance(value, Mapping) else attribute_of(value, part)
     return value
 
 
@@ -124,9 +123,13 @@ class Source:
         """
         raise NotImplementedError
 
-    def recognise(self, record: object) -> Subject | None:
-        """The subject that a caller's object is, if it is of this type."""
+    def identify(self, record: object) -> str | None:
+        """The id of a caller's object, if it is of this type."""
         return None
+
+    def recognise(self, reader: Reader, record_id: str, record: object) -> Subject:
+        """The subject that a caller's object is."""
+        return self._subject(record_id, record)
 
     def _subject(self, record_id: object, record: Any) -> Subject:
         owner = _id_of(_follow(record, self.owner_path)) if self.owner_path else None
@@ -137,13 +140,12 @@ class Source:
 
 class MappedSource(Source):
     def __init__(
-        self, name: str, fields: Mapping[str, Field], owner_path: str | None, model: type[Any]
+        self, name: str, fields: Mapping[str, Field], owner_path: str | None, mapped: Model
     ) -> None:
         super().__init__(name, fields, owner_path)
-        self.mapped = MappedModel(model)
+        self.mapped = mapped
         paths = [field.path or key for key, field in fields.items()]
-        self.attributes = {path.partition(".")[0] for path in [*paths, owner_path] if path}
-        self.mapped.check_attributes(self.attributes)
+        mapped.declare([*paths, owner_path] if owner_path else paths)
 
     def load(self, reader: Reader, record_id: str) -> Subject | None:
         record = self.mapped.get(reader.session, record_id)
@@ -164,21 +166,32 @@ class MappedSource(Source):
         limit: int,
     ) -> Mapping[str, Subject | None]:
         owned = (self.owner_path, owner) if owner and self.owner_path else None
+        narrowed = comparisons(where or {}, self.fields)
         found = self.mapped.page(
-            reader.session, after=after, limit=limit, owner=owned, where=where, fields=self.fields
+            reader.session, after=after, limit=limit, owner=owned, where=narrowed
         )
         return {str(identity(each)): self._subject(identity(each), each) for each in found}
 
-    def recognise(self, record: object) -> Subject | None:
+    def identify(self, record: object) -> str | None:
         if not isinstance(record, self.mapped.model):
             return None
         record_id = self.mapped.flushed_id(record)
         if record_id is None:
             raise StepwellError(
                 "subject_missing",
-                f"this {self.name} is not stored yet; add it to the session first",
+                f"this {self.name} is not stored yet; save it first,"
+                " or add it to a session and pass that as session=",
             )
-        return self._subject(record_id, record)
+        return str(record_id)
+
+    def recognise(self, reader: Reader, record_id: str, record: object) -> Subject:
+        """As the reader sees it: the object may be expired, and of a session that cannot load."""
+        stored = self.load(reader, record_id)
+        if stored is None:  # a worker might look before the caller's commit
+            raise StepwellError(
+                "subject_missing", f'{self.name} "{record_id}" is not committed; pass its session='
+            )
+        return stored
 
 
 class SubjectAdapter(Protocol):
@@ -218,9 +231,9 @@ class AdaptedSource(Source):
     ) -> Mapping[str, Subject | None]:
         return dict.fromkeys(map(str, self._method("page")(owner or None, after, limit)))
 
-    def recognise(self, record: object) -> Subject | None:
+    def identify(self, record: object) -> str | None:
         record_id = self._adapter.identify(record) if hasattr(self._adapter, "identify") else None
-        return None if record_id is None else self._subject(record_id, record)
+        return None if record_id is None else str(record_id)
 
     def _method(self, name: str) -> Any:
         if not hasattr(self._adapter, name):

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from ..language.errors import StepwellError, did_you_mean
 from ..language.fields import Field, declare_fields
-from ..store.mapped import is_mapped
+from ..store.mapped import as_model
 from .arguments import identifier
 from .sources import AdaptedSource, KeptSource, MappedSource, Reader, Source, Subject, missing
 
@@ -27,8 +27,8 @@ def make_source(
                 " and `put` gives each its owner",
             )
         return KeptSource(name, declared, ZoneInfo(zone))
-    if is_mapped(model):
-        return MappedSource(name, declared, owner, model)
+    if mapped := as_model(model):
+        return MappedSource(name, declared, owner, mapped)
     return AdaptedSource(name, declared, owner, model)
 
 
@@ -69,18 +69,8 @@ class Subjects:
             if subject is None:
                 raise missing(source.name, subject_id)
         else:
-            subject = self._recognise(given)
-            if (
-                isinstance(source := self.types[subject.type], MappedSource)
-                and not reader.is_callers
-            ):
-                stored = source.load(reader, subject.id)
-                if stored is None:  # a worker might look before the caller's commit
-                    raise StepwellError(
-                        "subject_missing",
-                        f'{subject.type} "{subject.id}" is not committed; pass its session=',
-                    )
-                subject = stored
+            name, subject_id = self._identify(given)
+            subject = self.types[name].recognise(reader, subject_id, given)
         if owner and not self.belongs(subject, owner):
             raise StepwellError(
                 "subject_owner_mismatch",
@@ -93,8 +83,7 @@ class Subjects:
         """A subject's type and id, whether or not it still exists."""
         if isinstance(given, tuple | list) and len(given) == 2:
             return given[0], given[1]
-        subject = self._recognise(given)
-        return subject.type, subject.id
+        return self._identify(given)
 
     def load_owner(self, reader: Reader, owner: str) -> Subject | None:
         return self.owners.load(reader, owner) if owner and self.owners else None
@@ -102,8 +91,9 @@ class Subjects:
     def belongs(self, subject: Subject, owner: str) -> bool:
         return subject.owner == owner or not self.types[subject.type].has_owner
 
-    def _recognise(self, record: object) -> Subject:
-        found = [subject for source in self.types.values() if (subject := source.recognise(record))]
+    def _identify(self, record: object) -> tuple[str, str]:
+        ids = {name: source.identify(record) for name, source in self.types.items()}
+        found = [(name, record_id) for name, record_id in ids.items() if record_id is not None]
         if len(found) != 1:
             why = "is registered under several types" if found else "is of no registered type"
             raise StepwellError(

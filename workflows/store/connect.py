@@ -2,9 +2,10 @@
 
 import sqlite3
 import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from sqlalchemy import URL, Engine, create_engine, event, exc, make_url
+from sqlalchemy import URL, Engine, NullPool, create_engine, event, exc, make_url
 from sqlalchemy.engine import ExceptionContext
 
 from ..language.errors import StepwellError
@@ -100,6 +101,21 @@ def create(url: URL, tuning: Tuning, *, own: bool) -> Engine:
         event.listen(engine, "connect", _prepare_sqlite)
     else:
         _drop_dead_connections(engine)
+    return engine
+
+
+def borrow(url: URL, lend: Callable[[], Any]) -> Engine:
+    """An engine over DBAPI connections that another library opens, commits and closes."""
+    options = {} if url.drivername == "sqlite" else {"use_native_hstore": False}
+    engine = create_engine(
+        URL.create(url.drivername),
+        creator=lend,
+        poolclass=NullPool,
+        pool_reset_on_return=None,
+        hide_parameters=True,
+        **options,
+    )
+    event.listen(engine, "handle_error", _mark_as_ours)
     return engine
 
 

@@ -4,8 +4,8 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +41,7 @@ class Database:
         self.url = connect.parse_url(url)
         self.clock = Clock()
         self._unprepared = embedded
-        self._tuning = tuning
+        self.tuning = tuning
         self._begin = connect.begin_statement(self.url, tuning)
         self._engines: dict[bool, Engine] = {}
         self._same: weakref.WeakKeyDictionary[Engine, bool] = weakref.WeakKeyDictionary()
@@ -63,7 +63,7 @@ class Database:
                     schema.prepare_embedded(self.url)
                     self._unprepared = False
                 if own not in self._engines:
-                    self._engines[own] = connect.create(self.url, self._tuning, own=own)
+                    self._engines[own] = connect.create(self.url, self.tuning, own=own)
         return self._engines[own]
 
     def migrate(self) -> None:
@@ -134,7 +134,7 @@ class Database:
             raise StepwellError(
                 "invalid_session",
                 f"session must be a SQLAlchemy Session or Connection, not {type(caller).__name__};"
-                " wf.aio takes the async kinds",
+                " wf.aio takes the async kinds, and Workflows(django=True) joins Django's",
             )
         if not self.holds(tx.connection):
             raise StepwellError(
@@ -143,6 +143,20 @@ class Database:
                 " together; point STEPWELL_DATABASE_URL at the application's database",
             )
         return tx
+
+    # For a host framework that keeps connections of its own, one for each thread.
+
+    def effect(self) -> AbstractContextManager[object]:
+        """Surrounds the session of a `once()`, whose commit it may put off until it ends."""
+        return nullcontext()
+
+    def visit(self) -> Action:
+        """The host's code is about to run in this thread. Gives what to call when it has."""
+        return lambda: None
+
+    def in_thread(self, call: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Run a call that an event loop has handed to this thread."""
+        return call(*args, **kwargs)
 
     def holds(self, connection: Connection) -> bool:
         """Whether a connection reaches these very tables, by whichever driver or address."""

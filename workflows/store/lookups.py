@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import singledispatch
 from typing import Any
 
 import msgspec
@@ -53,6 +54,14 @@ def mapped_ids(
     limit: int,
 ) -> list[str]:
     """In key order. `equal` pairs an attribute, or a dotted path of relations, with its value."""
+    return ids_of(model, session, equal, after, limit)
+
+
+@singledispatch
+def ids_of(
+    model: Any, session: Session, equal: Sequence[tuple[str, object]], after: str | None, limit: int
+) -> list[str]:
+    """Another ORM registers its metaclass here."""
     mapper: Mapper[Any] = inspect(model)
     key = getattr(model, mapper.get_property_by_column(mapper.primary_key[0]).key)
     query = select(key).where(*(_equals(mapper, path, value) for path, value in equal))

@@ -4,55 +4,137 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from enum import Enum
-from typing import Any
+from functools import singledispatch
+from typing import Any, NamedTuple, Protocol
 
-from sqlalchemy import ColumnElement, Connection, DateTime, event, inspect, select
+from sqlalchemy import ColumnElement, Connection, DateTime, event, exc, inspect, select
+from sqlalchemy.ext.asyncio import async_session
 from sqlalchemy.orm import Mapper, Session, object_session
+from sqlalchemy.util.concurrency import in_greenlet
 
 from ..language.errors import StepwellError, did_you_mean
 from ..language.fields import Field
 from .transaction import Action, commit_actions
 
-# Clauses that SQL decides as the language does, or more loosely, by field and column type.
 _EXACT = {"string": str, "text": str, "enum": str, "integer": int, "boolean": bool}
-_ORDERED = {"gt": "__ge__", "gte": "__ge__", "lt": "__le__", "lte": "__le__"}
+_ORDERED = {"integer": int, "decimal": Decimal}
+_BOUNDS = {"gt": "gte", "gte": "gte", "lt": "lte", "lte": "lte"}
 
 
-def is_mapped(model: object) -> bool:
-    return isinstance(inspect(model, raiseerr=False), Mapper)
+class Model(Protocol):
+    """A class of some ORM with a single-column primary key, whose ids travel as text."""
+
+    model: type[Any]
+
+    def declare(self, paths: Iterable[str]) -> None:
+        """Check the attributes, or dotted paths of relations, that graphs will read."""
+
+    def flushed_id(self, record: object) -> Any: ...
+
+    def set(self, record: object, attribute: str, value: Any) -> None: ...
+
+    def get(self, session: Session, record_id: str, *, lock: bool = False) -> Any: ...
+
+    def page(
+        self,
+        session: Session,
+        *,
+        after: str | None,
+        limit: int,
+        owner: tuple[str, str] | None,
+        where: Iterable["Comparison"],
+    ) -> Sequence[Any]:
+        """A superset of the records that match, in key order: the caller tests each one."""
+
+    def watch(self, changed: Callable[[str], Action], deleted: Callable[[str], Action]) -> Action:
+        """Run an action after each commit that changes or deletes a record. Gives the undoing."""
 
 
+class Comparison(NamedTuple):
+    """A clause that SQL may decide, if the attribute is a column that holds `kind`."""
+
+    attribute: str
+    kind: type
+    op: str  # "in", "gte" or "lte"
+    value: Any
+
+
+def comparisons(where: Mapping[str, Any], fields: Mapping[str, Field]) -> Iterator[Comparison]:
+    """What SQL decides of a condition as the language does, or more loosely."""
+    for part in where.get("all", ()):
+        yield from comparisons(part, fields)
+    root, _, name = where.get("field", "").partition(".")
+    if root != "subject" or name not in fields:
+        return
+    field, op, value = fields[name], where["op"], where.get("value")
+    values = value if op == "in" and isinstance(value, list) else [value]
+    if op in ("equals", "in") and (kind := _EXACT.get(field.type)):
+        if all(type(each) is kind for each in values):
+            yield Comparison(field.path or name, kind, "in", values)
+    elif op in _BOUNDS and field.type in _ORDERED and isinstance(value, int | str):
+        yield Comparison(field.path or name, _ORDERED[field.type], _BOUNDS[op], value)
+
+
+def check_attributes(model: type[Any], names: Iterable[str], columns: Iterable[str]) -> None:
+    for name in sorted(names):
+        if not hasattr(model, name):
+            hint = did_you_mean(name, columns)
+            raise StepwellError(
+                "invalid_field", f'{model.__name__} has no attribute "{name}"{hint}'
+            )
+
+
+def composite_key(model: type[Any]) -> StepwellError:
+    return StepwellError(
+        "invalid_subject_type",
+        f"{model.__name__} has a composite primary key; register an adapter for it",
+    )
+
+
+@singledispatch
+def as_model(model: Any) -> Model | None:
+    """Another ORM registers its metaclass here, and its base class with `identity`."""
+    return MappedModel(model) if isinstance(inspect(model, raiseerr=False), Mapper) else None
+
+
+@singledispatch
 def identity(record: object) -> Any:
     """The primary key of a stored, mapped object; otherwise None."""
     key = getattr(inspect(record, raiseerr=False), "identity", None)
     return key[0] if key else None
 
 
+def attribute_of(record: object, name: str) -> Any:
+    """Also a relation with `lazy="raise"`, as async applications declare them."""
+    try:
+        return getattr(record, name, None)
+    except exc.InvalidRequestError:
+        state: Any = inspect(record, raiseerr=False)
+        if not (state and state.persistent and name in state.mapper.relationships):
+            raise
+    state.session.refresh(record, [name])
+    return getattr(record, name)
+
+
 class MappedModel:
-    """A mapped class with a single-column primary key, whose ids travel as text."""
+    """The `Model` for SQLAlchemy."""
 
     def __init__(self, model: type[Any]) -> None:
         self.model = model
         self._mapper: Mapper[Any] = inspect(model)
         if len(self._mapper.primary_key) != 1:
-            raise StepwellError(
-                "invalid_subject_type",
-                f"{model.__name__} has a composite primary key; register an adapter for it",
-            )
+            raise composite_key(model)
         self._key = self._mapper.primary_key[0]
+        self._names: set[str] = set()
 
-    def check_attributes(self, names: Iterable[str]) -> None:
-        for name in sorted(names):
-            if not hasattr(self.model, name):
-                hint = did_you_mean(name, self._mapper.columns.keys())
-                raise StepwellError(
-                    "invalid_field", f'{self.model.__name__} has no attribute "{name}"{hint}'
-                )
+    def declare(self, paths: Iterable[str]) -> None:
+        self._names = {path.partition(".")[0] for path in paths}
+        check_attributes(self.model, self._names, self._mapper.columns.keys())
 
     def flushed_id(self, record: object) -> Any:
         """Flushes the record's session if that is what gives it an id."""
         state: Any = inspect(record)
-        if state.pending:
+        if state.pending and (in_greenlet() or async_session(state.session) is None):
             state.session.flush()
         return identity(record)
 
@@ -84,47 +166,28 @@ class MappedModel:
         after: str | None,
         limit: int,
         owner: tuple[str, str] | None,
-        where: Mapping[str, Any] | None,
-        fields: Mapping[str, Field],
+        where: Iterable[Comparison],
     ) -> Sequence[Any]:
-        """A superset of the records that match, in key order: the caller tests each one."""
-        query = select(self.model).where(*self._narrow(where or {}, fields))
+        query = select(self.model).where(*self._narrow(where))
         if after is not None:
             query = query.where(self._key > _as_column(self._key, after))
         if owner and (column := self._mapper.columns.get(owner[0])) is not None:
             query = query.where(column == _as_column(column, owner[1]))
         return session.scalars(query.order_by(self._key).limit(limit)).unique().all()
 
-    def _narrow(
-        self, where: Mapping[str, Any], fields: Mapping[str, Field]
-    ) -> Iterator[ColumnElement[bool]]:
-        for part in where.get("all", ()):
-            yield from self._narrow(part, fields)
-        root, _, name = where.get("field", "").partition(".")
-        if root != "subject" or name not in fields:
-            return
-        field, op, value = fields[name], where["op"], where.get("value")
-        column = self._mapper.columns.get(field.path or name)
-        kind = None if column is None else _python_type(column)
-        if column is None or kind is None:
-            return
-        values = value if op == "in" and isinstance(value, list) else [value]
-        if op in ("equals", "in") and kind is _EXACT.get(field.type):
-            if all(type(each) is kind and _as_column(column, each) is not None for each in values):
-                yield column.in_(values)
-        elif op in _ORDERED and (field.type, kind) in (("integer", int), ("decimal", Decimal)):
-            bound = _as_column(column, value) if isinstance(value, int | str) else None
-            if bound is not None:
-                yield getattr(column, _ORDERED[op])(bound)
+    def _narrow(self, where: Iterable[Comparison]) -> Iterator[ColumnElement[bool]]:
+        for attribute, kind, op, value in where:
+            column = self._mapper.columns.get(attribute)
+            if column is None or _python_type(column) is not kind:
+                continue
+            if op == "in":
+                if all(_as_column(column, each) is not None for each in value):
+                    yield column.in_(value)
+            elif (bound := _as_column(column, value)) is not None:
+                yield column >= bound if op == "gte" else column <= bound
 
-    def watch(
-        self,
-        attributes: Iterable[str],
-        changed: Callable[[str], Action],
-        deleted: Callable[[str], Action],
-    ) -> Action:
-        """Run an action after each commit that changes or deletes a record. Gives the undoing."""
-        names = set(attributes)
+    def watch(self, changed: Callable[[str], Action], deleted: Callable[[str], Action]) -> Action:
+        names = self._names
 
         def after_commit(record: object, make: Callable[[str], Action]) -> None:
             session, record_id = object_session(record), identity(record)

@@ -1,7 +1,22 @@
 """The session that subjects are read with and `once()` effects are written in."""
 
+from typing import Protocol
+
 from sqlalchemy import Connection, Engine
 from sqlalchemy.orm import Session
+
+
+class Guest(Protocol):
+    """A record of another ORM, which a `HostSession` treats as it does its own."""
+
+    def is_changed(self) -> bool: ...
+
+    def refresh(self) -> None:
+        """Read again what has not been changed."""
+
+    def save(self) -> None: ...
+
+    def discard(self) -> None: ...
 
 
 class HostSession(Session):
@@ -13,16 +28,30 @@ class HostSession(Session):
         super().__init__(
             bind, autoflush=False, expire_on_commit=False, join_transaction_mode="rollback_only"
         )
+        self.guests: list[Guest] = []
 
     @property
     def has_changes(self) -> bool:
-        return bool(self.new or self.deleted or any(map(self.is_modified, self.dirty)))
+        own = self.new or self.deleted or any(map(self.is_modified, self.dirty))
+        return bool(own) or any(guest.is_changed() for guest in self.guests)
 
     def forget_reads(self) -> None:
         """Have everything that was loaded, and not changed since, read again when it is used."""
         for state in self.identity_map.all_states():
             if (record := state.obj()) is not None and state.unmodified:
                 self.expire(record, state.unmodified)
+        for guest in self.guests:
+            guest.refresh()
+
+    def save(self) -> None:
+        self.flush()
+        for guest in self.guests:
+            guest.save()
+
+    def rollback(self) -> None:
+        super().rollback()
+        for guest in self.guests:
+            guest.discard()
 
     def commit(self) -> None:
         if self.in_effect:

@@ -54,6 +54,11 @@ class Transaction:
             begin, self._begin = self._begin, None
             self.connection.exec_driver_sql(begin)
 
+    def reserve(self) -> None:
+        """Wait for SQLite's write lock, as a transaction that has already read would not."""
+        if self.dialect == "sqlite":
+            self.connection.exec_driver_sql("DELETE FROM stepwell_workers WHERE 0")
+
     def run(self, statement: Executable, /, **values: Any) -> CursorResult[Any]:
         self._sent = time.monotonic()
         return self.connection.execute(statement, values | self._time())

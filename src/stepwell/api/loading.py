@@ -4,11 +4,14 @@ import os
 import sys
 import traceback
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 from stepwell.workflows.language.errors import StepwellError, did_you_mean
 
 from .workflows import Workflows
+
+_DJANGO_SETTINGS = "DJANGO_SETTINGS_MODULE"
 
 
 def load_app(name: str | None = None) -> Workflows:
@@ -22,6 +25,7 @@ def load_app(name: str | None = None) -> Workflows:
     if str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))
     try:
+        _set_up_django(module_name)
         module = import_module(module_name)
     except StepwellError:
         raise
@@ -38,7 +42,23 @@ def load_app(name: str | None = None) -> Workflows:
     raise _refusal(name, f'{module_name} has no Workflows object called "{attribute}"{hint}')
 
 
+def _set_up_django(module_name: str) -> None:
+    """A project's own package commonly names its settings, as it imports its Celery app."""
+    if "." in module_name and _DJANGO_SETTINGS not in os.environ:
+        import_module(module_name.partition(".")[0])
+    if os.environ.get(_DJANGO_SETTINGS) and find_spec("django"):
+        import django
+        from django.apps import apps
+
+        if not (apps.ready or apps.loading):
+            django.setup()
+
+
 def _import_fault(module_name: str, error: Exception) -> str:
+    if type(error).__module__ == "django.core.exceptions" and not (
+        sys.modules["django.conf"].settings.configured
+    ):
+        return f"it needs Django; set {_DJANGO_SETTINGS}, such as to shop.settings"
     if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}."):
         return f"there is no module {error.name} in this folder or on the Python path"
     place = ""

@@ -1,5 +1,6 @@
 """`Workflows`: one application's engine, and where it registers what graphs may use."""
 
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
@@ -50,20 +51,35 @@ class Workflows(
 ):
     """Reads STEPWELL_* variables; keywords override them. Nothing connects until it is used.
 
-    With `celery`, stepwell joins that app and uses its broker.
+    With `celery`, stepwell joins that app and uses its broker. With `django`, True or a database
+    alias, it uses that database of the Django project and joins its transactions.
     """
 
-    def __init__(self, *, celery: Celery | None = None, **settings: Any) -> None:
+    def __init__(
+        self, *, celery: Celery | None = None, django: bool | str = False, **settings: Any
+    ) -> None:
+        self._project = None
+        if django:
+            from stepwell.django.project import Project
+
+            if settings.get("database_url"):
+                raise StepwellError("invalid_setting", "give django= or database_url=, not both")
+            self._project = Project("default" if django is True else django)
+            settings["database_url"] = self._project.url
+        if isinstance(url := settings.get("database_url"), URL):
+            settings["database_url"] = url.render_as_string(hide_password=False)
         self.settings = read_settings(settings)
         if celery is not None and settings.get("broker_url"):
             raise StepwellError("invalid_setting", "give celery= or broker_url=, not both")
         runtime = Runtime(self.settings)
+        self._watches: list[Callable[[], object]] = []
+        if self._project:
+            self._watches.append(self._project.attach(runtime))
         install(runtime)
         super().__init__(runtime, None)
         self.celery = create_app(self.settings) if celery is None else celery
         self.fleet = Fleet(runtime, self.celery)
         self.outbox = Outbox(runtime)
-        self._watches: list[Callable[[], object]] = []
 
     @property
     def database_url(self) -> URL:
@@ -126,10 +142,11 @@ class Workflows(
         fields: Mapping[str, str | Field] | None = None,
         owner: str | None = None,
     ) -> None:
-        """Register a subject type: a mapped class, an adapter, or records that stepwell keeps.
+        """Register a subject type: a model class, an adapter, or records that stepwell keeps.
 
         Graphs can read only `fields`. `owner` is the attribute that holds a record's owner.
         """
+        self._check_project(model)
         source = make_source(type, model, fields or {}, owner, self.settings.timezone)
         self.runtime.subjects.add(source)
         if isinstance(source, MappedSource):
@@ -137,8 +154,19 @@ class Workflows(
 
     def owner(self, model: Any = None, fields: Mapping[str, str | Field] | None = None) -> None:
         """Declare the fields behind `owner.*`, and where the owners' records are."""
+        self._check_project(model)
         source = make_source(OWNER_TYPE, model, fields or {}, None, self.settings.timezone)
         self.runtime.subjects.owners = source
+
+    def _check_project(self, model: Any) -> None:
+        models = sys.modules.get("django.db.models")
+        if models and isinstance(model, models.base.ModelBase):
+            if self._project is None:
+                raise StepwellError(
+                    "invalid_subject_type",
+                    f"{model.__name__} is a Django model; write Workflows(django=True)",
+                )
+            self._project.check(model)
 
     def owner_context(self, function: F) -> F:
         """Register `function(owner)`, a context manager or generator, around an owner's code."""

@@ -1,0 +1,1 @@
+"""What `Workflows(django=True)` brings in. Nothing else imports Django."""

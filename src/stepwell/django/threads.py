@@ -1,0 +1,56 @@
+"""Django's connections in threads where no request ends, so that nothing else tends them."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from asgiref.sync import SyncToAsync
+from django.db import close_old_connections, connections
+
+from stepwell.workflows.store.connect import PING_AFTER
+from stepwell.workflows.store.transaction import Action
+
+_pinged: WeakKeyDictionary[Any, float] = WeakKeyDictionary()
+
+
+def in_transaction(connection: Any) -> bool:
+    return connection.connection is not None and not connection.autocommit
+
+
+def visit(connection: Any) -> Action:
+    """Drop the connection if it has died. Gives what lets go of one that is opened meanwhile."""
+    thread, was_open = threading.current_thread(), connection.connection is not None
+    if was_open and not in_transaction(connection):
+        now = time.monotonic()
+        if connection.errors_occurred or now - _pinged.get(connection, 0) > PING_AFTER:
+            _pinged[connection] = now
+            if not connection.is_usable():
+                connection.close()
+
+    def leave() -> None:
+        if thread is not threading.current_thread() or in_transaction(connection):
+            return
+        if thread.name.startswith("stepwell-"):  # of which there may be hundreds
+            connection.close()
+            if thread.name.startswith("stepwell-async"):  # where `await Model.objects.aget()` ran
+                SyncToAsync.single_thread_executor.submit(close_old_connections)
+        elif not was_open and thread is not threading.main_thread():
+            connection.close_if_unusable_or_obsolete()
+
+    return leave
+
+
+@contextmanager
+def sharing(connection: Any) -> Iterator[None]:
+    """Make another thread's connection this one's too."""
+    own = connections[connection.alias]
+    connection.inc_thread_sharing()
+    connections[connection.alias] = connection
+    try:
+        yield
+    finally:
+        connections[connection.alias] = own
+        connection.dec_thread_sharing()

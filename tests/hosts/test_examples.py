@@ -1,0 +1,140 @@
+"""Each example, run by the commands on its page."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from textwrap import dedent
+
+import httpx
+import pytest
+from sqlalchemy import make_url
+
+from stepwell import Workflows
+from tests.fleet.processes import LocalProcess
+from tests.fleet.waiting import PATIENCE, until
+from tests.support.servers import Redis, free_port
+
+ROOT = Path(__file__).resolve().parents[2]
+DOOMED_UVICORN = """
+import os, signal, uvicorn
+from stepwell.tasks.publisher import Publisher
+Publisher.send = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+uvicorn.main()
+"""
+
+
+def blocks(framework, language):
+    page = (ROOT / "docs" / f"{framework}.md").read_text()
+    return re.findall(rf"^```{language}\n(.*?)^```$", page, re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture
+def folder(framework, tmp_path):
+    return shutil.copytree(ROOT / "examples" / f"{framework}_app", tmp_path / "example")
+
+
+@pytest.fixture
+def environment(postgres_url):
+    url = make_url(postgres_url)
+    return os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "SHOP_DATABASE_URL": str(url.set(drivername="postgresql+asyncpg")),
+        "PGDATABASE": url.database,
+        "PGHOST": url.host,
+        "PGPORT": str(url.port),
+        "PGUSER": url.username,
+    }
+
+
+def shell(script, folder, environment):
+    ran = subprocess.run(
+        ["sh", "-ec", script], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    return ran.stdout + ran.stderr
+
+
+@pytest.mark.parametrize("framework", ["django", "fastapi"])
+def test_the_pages_listings_are_from_the_example(framework, folder):
+    for block in blocks(framework, "python"):
+        name, *lines = block.splitlines()
+        source = (folder / name.removeprefix("# ")).read_text()
+        assert "".join(map(dedent, lines)) in "".join(map(dedent, source.splitlines()))
+
+
+@pytest.mark.parametrize("framework", ["django", "fastapi"])
+def test_an_order_and_its_start_commit_together(framework, folder, environment, postgres_url):
+    setup, services, requests, *_ = blocks(framework, "sh")
+    worker, beat, web = (shlex.split(line)[1:] for line in services.splitlines())
+    order = json.loads(shlex.split(requests)[3])
+
+    with ExitStack() as stack:
+
+        def serve(*program):
+            port = free_port()
+            command = [sys.executable, *program, *web, f"--port={port}"]
+            server = stack.enter_context(subprocess.Popen(command, cwd=folder, env=environment))
+            stack.callback(server.kill)
+            url = f"http://127.0.0.1:{port}"
+            client = httpx.Client(base_url=url, timeout=PATIENCE, trust_env=False)
+            return server, stack.enter_context(client)
+
+        def is_up(server, client):
+            assert server.poll() is None
+            with suppress(httpx.ConnectError):
+                return client.get("/orders/1").status_code == 404
+
+        def pay_and_see_it_through(number):
+            until(lambda: client.get(f"/orders/{number}").json()["checkout"] == "waiting")
+            client.post(f"/orders/{number}/payment").raise_for_status()
+            end = {"state": "confirmed", "invoices": [450], "receipt_sent": True}
+            until(lambda: client.get(f"/orders/{number}").json() == end | {"checkout": "completed"})
+
+        environment["SHOP_BROKER_URL"] = stack.enter_context(Redis()).url
+        shell(setup, folder, environment)
+        for name, arguments in {"worker": worker, "beat": beat}.items():
+            process = LocalProcess(name, arguments, folder, environment)
+            stack.callback(process.teardown)
+            stack.callback(lambda process=process: print(process.logs()))
+        server, client = serve("-m", "uvicorn")
+        doomed, last_client = serve("-c", DOOMED_UVICORN)
+        until(lambda: is_up(server, client) and is_up(doomed, last_client))
+        wf = stack.enter_context(closing(Workflows(database_url=postgres_url)))
+
+        assert client.post("/orders", json=order).json() == {"id": 1}
+        pay_and_see_it_through(1)
+
+        refused = client.post("/orders", json=order | {"lines": [{"item": "Tea", "cents": -1}]})
+        assert (refused.status_code, client.get("/orders/2").status_code) == (422, 404)
+        assert wf.instances.count() == 1
+
+        with pytest.raises(httpx.TransportError):
+            last_client.post("/orders", json=order)
+        assert doomed.wait() == -signal.SIGKILL
+        pay_and_see_it_through(3)
+
+        assert "code" in client.post("/workflows/hooks/unknown").json()["error"]
+
+
+@pytest.mark.parametrize("framework", ["django"])
+@pytest.mark.parametrize("engine", ["postgresql", "sqlite3"])
+def test_djangos_test_runner_runs_the_harness(framework, folder, environment, engine):
+    with (folder / "shop" / "settings.py").open("a") as settings:
+        settings.write(f'DATABASES["default"]["ENGINE"] = "django.db.backends.{engine}"\n')
+    (folder / "orders" / "test_committing.py").write_text(
+        "from django.test import TransactionTestCase\n"
+        "from .tests import CheckoutTests as Rolled\n"
+        "class Committing(TransactionTestCase):\n"
+        "    setUp, test = Rolled.setUp, Rolled.test_a_paid_order_is_confirmed\n"
+        "del Rolled\n"
+    )
+    printed = shell(blocks(framework, "sh")[-1], folder, environment)
+    assert "Ran 3 tests" in printed
+    assert "Traceback" not in printed
