@@ -1,8 +1,9 @@
 """`wf.definitions`. On `wf` itself, `owner=None` names the app-wide definitions."""
 
 import builtins
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from os import PathLike
 from typing import Any
 
 from sqlalchemy import Row
@@ -15,6 +16,7 @@ from stepwell.workflows.definitions.review import Flag
 from stepwell.workflows.definitions.sync import Checked, SyncResults, check, sync
 from stepwell.workflows.definitions.views import Definition, Imported, Slot, Version
 from stepwell.workflows.engine.audit import By
+from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.store import definitions
 from stepwell.workflows.store.database import Caller
 from stepwell.workflows.store.transaction import Transaction
@@ -220,17 +222,19 @@ class Definitions(Scoped):
 
     def import_(
         self,
-        template: Source,
+        template: Mapping[str, Any] | PathLike[str],
         owner: object = None,
         *,
         user: object = None,
         reason: object = None,
         session: Caller = None,
     ) -> Imported:
-        """A new definition from a template dict or file, under the first free key like its own.
+        """A new definition from a template dict or `Path`, under the first free key like its own.
 
         Its nodes get new ids. Values of another owner's are cleared, and flagged for review.
         """
+        if isinstance(template, str):  # an uploaded JSON string must not name a file to read
+            raise StepwellError("invalid_template", "give a dict, or a file as a Path, not text")
         loaded, by = files.load_one(template, self.runtime.settings), By.of(user, reason)
         with self.runtime.transaction(session) as tx:
             return copying.import_(self.runtime, tx, loaded, self._owner(owner), by)

@@ -2,6 +2,8 @@
 
 import json
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeGuard
 
@@ -60,7 +62,8 @@ def publish(
 ) -> None:
     """Publish a definition's draft."""
     definitions = open_app(context, app).definitions
-    version = definitions.publish(key, checksum, owner, user=user, reason=reason)
+    with _faults_listed(as_json):
+        version = definitions.publish(key, checksum, owner, user=user, reason=reason)
     _tell(version, f"Published version {version.number} of {key}.", as_json)
 
 
@@ -79,7 +82,8 @@ def rollback(
 ) -> None:
     """Publish an earlier version's graph again."""
     definitions = open_app(context, app).definitions
-    new = definitions.rollback(key, version, owner, user=user, reason=reason)
+    with _faults_listed(as_json):
+        new = definitions.rollback(key, version, owner, user=user, reason=reason)
     told = f"Published the graph of version {version or new.number - 2} as version {new.number}"
     _tell(new, f"{told} of {key}.", as_json)
 
@@ -112,7 +116,8 @@ def activate(
 ) -> None:
     """Let a retired definition start again."""
     definitions = open_app(context, app).definitions
-    definitions.activate(key, owner, user=user, reason=reason)
+    with _faults_listed(as_json):
+        definitions.activate(key, owner, user=user, reason=reason)
     _tell(definitions.get(key, owner), f"Activated {key}.", as_json)
 
 
@@ -217,7 +222,8 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Make a new definition from a template, and flag values to review."""
-    imported = open_app(context, app).definitions.import_(file, owner, user=user, reason=reason)
+    with _faults_listed(as_json):
+        imported = open_app(context, app).definitions.import_(file, owner, user=user, reason=reason)
     _tell(imported, f"Imported {file} as the draft {imported.key}.", as_json)
     if imported.review_flags and not as_json:
         output.say("Before publishing, set these values or resolve their flags:")
@@ -277,7 +283,8 @@ def diff(
         if after is not None:
             raise StepwellError("usage", "a file is compared with one version, not two")
         target, after = files.load_one(target, wf.settings).require().key, target
-    found = wf.definitions.diff(target, _side(before), _side(after), owner)
+    with _faults_listed(as_json):
+        found = wf.definitions.diff(target, _side(before), _side(after), owner)
     if as_json:
         output.print_json(found.to_dict())
     else:
@@ -304,6 +311,23 @@ def overlay(
             for each in found.nodes
         )
         output.table(["NODE", "RUNNING", "WAITING", "FAILED"], rows)
+
+
+@contextmanager
+def _faults_listed(as_json: bool) -> Iterator[None]:
+    """Other refusals take one line; a graph's faults take one each."""
+    from stepwell.workflows.language.validation import InvalidGraph
+
+    try:
+        yield
+    except InvalidGraph as error:
+        if as_json:
+            raise
+        heading, *faults = str(error).split("\n")
+        output.say(("error: ", "bold red"), heading, stderr=True)
+        for fault in faults:
+            output.say(fault, stderr=True)
+        raise typer.Exit(1) from None
 
 
 def _is_number(text: str | None) -> TypeGuard[str]:

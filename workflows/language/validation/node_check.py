@@ -1,12 +1,13 @@
 """The checks that a step type may ask for on the values in its config."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from typing import Any
 
 from ..calendars import DEFAULT_CALENDAR, zone_names
-from ..cycles import Links, reached
+from ..cycles import Links, depth_first
 from ..durations import Duration, parse_duration
 from ..errors import StepwellError, did_you_mean
 from ..fields import Field
@@ -22,7 +23,7 @@ _ROOTS = ("subject", "owner", "input", "trigger", "steps", "now")
 _PARTY_KEYS = {"user": "id", "field": "field", "role": "role"}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Surroundings:
     """What is known about the whole graph. None marks what an earlier fault has hidden."""
 
@@ -35,6 +36,24 @@ class Surroundings:
     inputs: Mapping[str, Input] | None
     sources: Links  # each node, with those that have an edge to it
 
+    def leads(self, source: str, target: str | None) -> bool:
+        """Whether some path leads from one node to the other."""
+        bits, ancestors = self._ancestry
+        return target in ancestors and bool(ancestors[target] & bits[source])
+
+    @cached_property
+    def _ancestry(self) -> tuple[dict[str, int], dict[str, int]]:
+        """A bit for each node, and for each the bits of all before it. Cycles take more rounds."""
+        order = depth_first(self.sources)[0]
+        bits = {node: 1 << index for index, node in enumerate(order)}
+        ancestors, before = dict(bits), None
+        while ancestors != before:
+            before = dict(ancestors)
+            for node in order:
+                for source in self.sources[node]:
+                    ancestors[node] |= ancestors[source]
+        return bits, ancestors
+
 
 @dataclass(frozen=True, slots=True)
 class NodeCheck:
@@ -46,7 +65,7 @@ class NodeCheck:
     base: Place = ()
 
     def at(self, *place: str | int) -> "NodeCheck":
-        return replace(self, base=(*self.base, *place))
+        return NodeCheck(self.graph, self.report, self.node, (*self.base, *place))
 
     def error(self, code: str, message: str, /, *place: str | int, **params: Any) -> None:
         self.report.add(code, message, (*self.base, *place), node=self.node, **params)
@@ -200,10 +219,6 @@ class NodeCheck:
             return f"there is no node {shown(node)}{self.report.near(node, sources)}"
         if node == self.node:
             return "a node cannot read its own output"
-        if (
-            self.node is None
-            or self.node not in sources
-            or node not in reached(sources, [self.node])
-        ):
+        if not self.graph.leads(node, self.node):
             return f"no path leads from {node} to {self.node}"
         return ""

@@ -11,6 +11,7 @@ from ..schemas import array, escalation_schema, retry_schema, settings_schema
 from ..shapes import Fault, Shape
 from .lookup import NodeType
 from .node_check import NodeCheck
+from .screening import faults_of
 
 MAX_BACKOFF = 10 * 366 * 86_400
 
@@ -26,11 +27,11 @@ def _shapes(limits: Limits) -> dict[str, Shape]:
 
 
 def retry_faults(retry: Any, limits: Limits) -> list[Fault]:
-    return _shapes(limits)["retry"].faults(retry)
+    return faults_of(_shapes(limits)["retry"], retry)
 
 
 def check_settings(settings: Mapping[str, Any], check: NodeCheck, limits: Limits) -> None:
-    check.fits(_shapes(limits)["settings"].faults(settings), "invalid_structure")
+    check.fits(faults_of(_shapes(limits)["settings"], settings), "invalid_structure")
     if "retry" in settings:
         check_retry(settings["retry"], check, limits)
     if isinstance(timezone := settings.get("timezone"), str):
@@ -51,7 +52,7 @@ def check_escalations(levels: list[Any], step: NodeType, check: NodeCheck, limit
     if not step.takes_escalations:
         check.invalid(f"a {step.key} node takes no escalations", keyword="maxItems", expected=0)
         return
-    faults = _shapes(limits)["escalations"].faults(levels)
+    faults = faults_of(_shapes(limits)["escalations"], levels)
     check.fits(faults, "invalid_structure")
     broken = {fault.place[:1] for fault in faults}
     for index, level in enumerate(levels):
@@ -71,6 +72,6 @@ def _check_action(config: dict[str, Any], step: NodeType, check: NodeCheck) -> N
     elif action.only_on not in (None, step.key):
         message = f"{name} applies only to {action.only_on} nodes"
         check.invalid(message, "type", keyword="enum", expected=action.only_on)
-    elif check.fits(action.shape.faults(config)):
+    elif check.fits(faults_of(action.shape, config)):
         check.allowed(action.only_on or name, "type")
         action.check(config, check)

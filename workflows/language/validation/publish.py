@@ -14,6 +14,7 @@ from .lookup import Lookup, StepCatalogue
 from .node_check import NodeCheck, Surroundings
 from .policies import check_escalations, check_retry, check_settings
 from .report import Report
+from .screening import faults_of
 from .structure import check_structure
 from .topology import CheckedNode, check_topology, links_of
 
@@ -90,7 +91,7 @@ def _trigger_config(nodes: Mapping[str, Any], catalogue: StepCatalogue) -> dict[
     """The config of the first trigger, if it fits its schema."""
     step = catalogue.get("trigger")
     config = next((config_of(node) for node in nodes.values() if node["type"] == "trigger"), None)
-    return None if step is None or config is None or step.shape.faults(config) else config
+    return None if step is None or config is None or faults_of(step.shape, config) else config
 
 
 def _inputs(trigger: dict[str, Any], lookup: Lookup) -> dict[str, Input] | None:
@@ -135,7 +136,7 @@ def _check_node(node: dict[str, Any], check: NodeCheck, limits: Limits) -> Check
     if adapter := step.missing_adapter:
         message = f"a {kind} node needs a {adapter} adapter, and none is registered"
         check.error("adapter_missing", message, type=kind, package=adapter)
-    if not check.fits(step.shape.faults(config)):
+    if not check.fits(faults_of(step.shape, config)):
         return CheckedNode(node["id"], kind, step, None)
     step.check(config, check)
     if "retry" in node:
