@@ -58,6 +58,15 @@ def test_a_refused_import_names_the_file_and_line(app, tmp_path):
         app.definitions.import_(file)
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("\n", "is empty"), ("{\r// note\r}", "no comments"), ('{"a": 1,\n}', "a comma stands")],
+)
+def test_the_usual_slips_in_json_are_named(text, cause):
+    with refused("invalid_json", f"{cause}.* at line 2,"):
+        jsontext.parse(text, "a.json")
+
+
 def test_a_valid_file_is_read_once(app, tmp_path, monkeypatch):
     monkeypatch.delattr(jsontext, "lines_of")
     (tmp_path / "a.json").write_text(json.dumps(flow()))

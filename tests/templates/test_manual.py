@@ -3,8 +3,8 @@ import re
 from tests import test_docs
 
 
-def test_the_examples_run_in_order(tmp_path):
-    test_docs.test_a_pages_examples_run_in_order("templates.md", tmp_path)
+def test_the_examples_run_in_order():
+    test_docs.test_a_pages_examples_run_in_order("templates.md")
 
 
 def test_the_yaml_example_publishes(app, tmp_path):

@@ -7,9 +7,10 @@ from stepwell.workflows.language.cycles import reached
 from stepwell.workflows.language.jsondata import clone
 from stepwell.workflows.language.shapes import Shape
 from stepwell.workflows.language.validation.node_check import Surroundings
-from stepwell.workflows.language.validation.screening import screen_of
+from stepwell.workflows.language.validation.screening import passes
 
 VALUES = [None, True, 0, -1, 1, 1.0, 10**6, "", "a\n", "x" * 300, "P1D", "user", [], {}, [{}] * 51]
+VALUES += [{"ref": "now"}]
 TREE = {
     "type": "object",
     "properties": {"a": {"$ref": "#/$defs/tree"}, "b": {"oneOf": [{}, {"type": "integer"}]}},
@@ -27,7 +28,7 @@ def damaged(value, chance):
         else:
             value[step] = damaged(value[step], chance)
         return value
-    return chance.choice(VALUES)
+    return clone(chance.choice(VALUES))
 
 
 def test_a_screen_passes_sound_configs_and_none_that_jsonschema_refuses(tmp_path):
@@ -35,15 +36,14 @@ def test_a_screen_passes_sound_configs_and_none_that_jsonschema_refuses(tmp_path
     samples = [
         (wf.runtime.catalogue.get(each["type"]).shape, each["config"])
         for each in mixed_graph(13)["nodes"]
-        if each["type"] != "shop.charge"
     ]
     wf.close()
-    assert all(screen_of(shape)(config) for shape, config in samples)
+    assert all(passes(shape, config) for shape, config in samples)
     samples += [(Shape(TREE), {"a": [[[]]]}), (Shape(TREE), {"b": 1})]
     passed = 0
     for _ in range(4000):
         shape, config = chance.choice(samples)
-        if screen_of(shape)(value := damaged(clone(config), chance)):
+        if passes(shape, value := damaged(clone(config), chance)):
             passed += 1
             assert shape.faults(value) == [], value
     assert 400 < passed < 3000

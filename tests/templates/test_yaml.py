@@ -86,6 +86,7 @@ def test_a_merge_fills_in_what_an_object_lacks(read):
         ("a: 1\nb: !!python/name:os.getcwd", "only !!str", 2),
         ("a: !!set {b}", "only !!str", 1),
         ("a: &a\n  - *a", "inside its own anchor", 2),
+        ("a:\xa01\nb: 2", "no-break space", 1),
         ("a: *b", "has no anchor", 1),
         ("a:\n  b: {{ total }}", "a key must be text", 2),
         ("<<: 1", "merges an object", 1),

@@ -38,7 +38,7 @@ def parse(data: bytes | str, where: str) -> Any:
             parse_int=_integer,
         )
     except json.JSONDecodeError as error:
-        reason, offset = error.msg.removesuffix(" at"), error.pos
+        reason, offset = _cause(error), error.pos
     except Refused as error:
         reason, offset = error.reason, _locate(text, error.token)
     except RecursionError:
@@ -89,6 +89,18 @@ def lines_of(data: bytes) -> dict[tuple[str | int, ...], int]:
             if place:
                 place[-1] = place[-1] + 1 if isinstance(place[-1], int) else _KEY_NEXT
     return lines
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    """The json module says what it expected; for the usual slips, this says what is there."""
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos : error.pos + 2]
+    if not (before or after):
+        return "it is empty"
+    if after.startswith(("//", "/*", "#")):
+        return "JSON has no comments, and there is one"
+    if before.endswith(",") and after.startswith(("]", "}")):
+        return f'a comma stands before the "{after[0]}"'
+    return error.msg.removesuffix(" at")
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -50,6 +50,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, where: str) -> Stepwel
     reason, offset = str(error.problem), error.problem_mark.index if error.problem_mark else 0
     if text[offset : offset + 1] == "\t":
         reason = "YAML is indented with spaces, and there is a tab"
+    elif (space := text.rfind(":\xa0", 0, offset + 2)) >= 0:
+        reason, offset = "a colon is followed by a no-break space", space + 1
     elif error.context and error.context_mark:
         reason = f"{error.context} from line {error.context_mark.line + 1}, {reason}"
     return malformed(where, "YAML", reason, text, offset)

@@ -4,12 +4,13 @@ A screen knows only the common keywords. It may fail a value that fits, and neve
 does not; jsonschema judges all that it fails, and finds every fault.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 from ..schemas import standalone
 from ..shapes import Fault, Shape
+from ..values import is_reference
 
 Screen = Callable[[Any], bool]
 
@@ -26,34 +27,43 @@ _TYPES: dict[str, tuple[type, ...]] = {
 
 
 def faults_of(shape: Shape, value: Any) -> list[Fault]:
-    return [] if screen_of(shape)(value) else shape.faults(value)
+    return [] if passes(shape, value) else shape.faults(value)
 
 
-@lru_cache(maxsize=1024)
-def screen_of(shape: Shape) -> Screen:
-    schema = standalone(shape.schema)
-    return _screen(schema, {f"#/$defs/{name}": part for name, part in schema["$defs"].items()})
+def passes(shape: Shape, value: Any) -> bool:
+    """A reference may stand for a part of a config, but not for all of it."""
+    return not is_reference(value) and _screens(shape).whole(value)
 
 
-def _screen(schema: Any, known: Mapping[str, Any]) -> Screen:
-    if not isinstance(schema, dict):
-        return lambda value: schema is True
-    screens = [
-        _keyword(keyword, schema, known)
-        for keyword in schema
-        if keyword not in _NOTES and not keyword.startswith("x-")
-    ]
+class _Screens:
+    def __init__(self, shape: Shape) -> None:
+        schema = standalone(shape.schema)
+        self._references_fit = shape.references_fit
+        self.shared = {f"#/$defs/{name}": self.of(part) for name, part in schema["$defs"].items()}
+        self.whole = self.of(schema)
 
-    def passes(value: Any) -> bool:
-        for screen in screens:  # noqa: SIM110 - all() with a generator takes twice as long
-            if not screen(value):
-                return False
-        return True
+    def of(self, schema: Any) -> Screen:
+        if not isinstance(schema, dict):
+            return lambda value: schema is True
+        screens = [
+            _keyword(keyword, schema, self)
+            for keyword in schema
+            if keyword not in _NOTES and not keyword.startswith("x-")
+        ]
 
-    return passes
+        def screen(value: Any) -> bool:
+            for each in screens:
+                if not each(value):
+                    return self._references_fit and is_reference(value)
+            return True
+
+        return screen
 
 
-def _keyword(keyword: str, schema: dict[str, Any], known: Mapping[str, Any]) -> Screen:
+_screens = lru_cache(maxsize=1024)(_Screens)
+
+
+def _keyword(keyword: str, schema: dict[str, Any], screens: _Screens) -> Screen:
     wanted = schema[keyword]
     match keyword:
         case "type":
@@ -66,18 +76,18 @@ def _keyword(keyword: str, schema: dict[str, Any], known: Mapping[str, Any]) -> 
         case "required":
             return lambda value: type(value) is not dict or value.keys() >= set(wanted)
         case "properties":
-            parts = {key: _screen(part, known) for key, part in wanted.items()}
+            parts = {key: screens.of(part) for key, part in wanted.items()}
             return lambda value: (
                 type(value) is not dict
                 or all(parts[key](item) for key, item in value.items() if key in parts)
             )
         case "additionalProperties":
-            named, other = schema.get("properties", {}).keys(), _screen(wanted, known)
+            named, other = schema.get("properties", {}).keys(), screens.of(wanted)
             return lambda value: (
                 type(value) is not dict or all(other(value[key]) for key in value.keys() - named)
             )
         case "items":
-            item = _screen(wanted, known)
+            item = screens.of(wanted)
             return lambda value: type(value) is not list or all(map(item, value))
         case "minItems" | "maxItems" | "minLength" | "maxLength":
             sized, sign = list if "Items" in keyword else str, 1 if "min" in keyword else -1
@@ -90,8 +100,8 @@ def _keyword(keyword: str, schema: dict[str, Any], known: Mapping[str, Any]) -> 
             alone = Shape({keyword: wanted})
             return lambda value: not alone.faults(value)
         case "anyOf":
-            forms = [_screen(form, known) for form in wanted]
+            forms = [screens.of(form) for form in wanted]
             return lambda value: any(form(value) for form in forms)
-        case "$ref" if wanted in known:  # and unknown inside itself, which ends any recursion
-            return _screen(known[wanted], {ref: known[ref] for ref in known if ref != wanted})
+        case "$ref":
+            return lambda value: wanted in screens.shared and screens.shared[wanted](value)
     return lambda value: False
