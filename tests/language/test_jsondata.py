@@ -107,7 +107,7 @@ def test_text_may_start_with_a_byte_order_mark():
     ("data", "reason"),
     [
         (b'{\n  "a": }', "Expecting value at line 2, column 8"),
-        (b"", "Expecting value at line 1, column 1"),
+        (b"", "it is empty at line 1, column 1"),
         (b'{\n"a": "\xe1"}', "not UTF-8 at line 2, column 7"),
         (b'["NaN",\n NaN]', "NaN is not a JSON number at line 2, column 2"),
         (b'{"a": {"a": 1},\n "b": 1, "b": 2}', "key is repeated at line 2, column 10"),

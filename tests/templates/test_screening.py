@@ -2,7 +2,7 @@
 
 import random
 
-from benchmarks.authoring import application, mixed_graph
+from benchmarks.templates import application, mixed_graph
 from stepwell.workflows.language.cycles import reached
 from stepwell.workflows.language.jsondata import clone
 from stepwell.workflows.language.shapes import Shape
