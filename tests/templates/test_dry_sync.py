@@ -31,7 +31,7 @@ def test_a_dry_sync_writes_nothing_and_gives_the_results_of_a_real_one(wf, tmp_p
             (folder / f"{name}.json").write_text(json.dumps(document, indent=1))
         if number % 6 == 4:
             wf.definitions.delete(chance.choice(wf.definitions.list(owner)).key, owner, force=True)
-        publish, before = number % 12 > 0, all_rows(wf)
+        publish, before = number % 12 not in (0, 3), all_rows(wf)
 
         dry = wf.definitions.sync(folder, publish, owner, dry=True)
         assert all_rows(wf) == before
