@@ -1,14 +1,51 @@
-"""Reading instances, their step log and their escalations, for people."""
+"""Reading instances, their step log and their escalations, for people.
+
+Each filter's index goes on with the phase and the start time. A page merges one short range of it
+for each phase, so one index serves the filter alone, with a status and with times.
+"""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
+from operator import gt, lt
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Row, Text, bindparam, func, insert, select
+from sqlalchemy import (
+    ColumnElement,
+    Row,
+    Select,
+    Text,
+    and_,
+    asc,
+    bindparam,
+    case,
+    desc,
+    false,
+    func,
+    insert,
+    literal_column,
+    or_,
+    select,
+    true,
+    union_all,
+)
+from ulid import ULID
 
+from ..language.errors import StepwellError
 from .instances import ACTIVE, COLUMNS, PAUSED
 from .rows import StepRunRow
-from .tables import FAILED, HAS_OWNER, HAS_SUBJECT, escalations, instances, step_runs, versions
+from .sql import among
+from .tables import (
+    DEFINITION_PAUSED,
+    HAS_OWNER,
+    HAS_SUBJECT,
+    PAUSED_ITSELF,
+    definitions,
+    escalations,
+    instances,
+    step_runs,
+    versions,
+)
 from .transaction import Transaction
 
 i, r = instances.c, step_runs.c
@@ -23,65 +60,122 @@ _ESCALATIONS = (
 )
 
 
-_OF_STATUS = {"running": ACTIVE, "waiting": ACTIVE, "failed": FAILED}
+_LIVE, ENDINGS = ("running", "waiting", "claimed"), ("completed", "failed", "cancelled")
+_INDEXED = ("definition", "owner", "subject_id", "key")
+_FLAGS = {"active", "paused"}
+_paused_keys = select(definitions.c.key).where(DEFINITION_PAUSED).scalar_subquery()
+_PAUSES: list[ColumnElement[bool]] = [
+    PAUSED_ITSELF,
+    ~PAUSED_ITSELF & among(i.definition, _paused_keys) & PAUSED.element,
+]
 
 
-def _has_code(code: str) -> ColumnElement[bool]:
+def _has_code(code: object) -> ColumnElement[bool]:
     """A failure's text begins with its code, so no JSON need be parsed."""
     start = msgspec.json.encode({"code": code}).decode().removesuffix("}")
     return func.substr(i.failure, 1, len(start), type_=Text) == start
 
 
-def _clauses(name: str, value: Any) -> list[ColumnElement[bool]]:
-    """One filter, with the condition of the index that serves it."""
+def _unindexed(condition: ColumnElement[bool]) -> ColumnElement[bool]:
+    """Opaque to the planner, which would sort all matches where it expected few."""
+    return case((condition, true()), else_=false())
+
+
+def _clause(name: str, value: object) -> ColumnElement[bool]:
     match name:
         case "since":
-            return [i.created_at >= value]
+            return i.created_at >= value
         case "until":
-            return [i.created_at < value]
-        case "active":
-            return [ACTIVE]
-        case "paused":
-            return [ACTIVE, PAUSED.element]
+            return i.created_at < value
         case "failure_code":
-            return [FAILED, _has_code(value)]
-        case "status" if value in _OF_STATUS:
-            return [_OF_STATUS[value], i.status == value]
+            return _unindexed(_has_code(value))
+        case "node" | "version_id":
+            return _unindexed(i[name] == value)
         case "owner" if value:
-            return [HAS_OWNER, i.owner == value]
+            return HAS_OWNER & (i.owner == value)
         case "subject_id" if value:
-            return [HAS_SUBJECT, i.subject_id == value]
-    return [i[name] == value]
+            return HAS_SUBJECT & (i.subject_id == value)
+    return i[name] == value
+
+
+def _phases(equal: Mapping[str, Any]) -> list[str]:
+    phases = list(_LIVE if equal.keys() & _FLAGS else _LIVE + ENDINGS)
+    for status in filter(None, (equal.get("status"), "failure_code" in equal and "failed")):
+        phases = [
+            each for each in phases if each == status or (each == "claimed" and status in _LIVE)
+        ]
+    return phases
 
 
 def _matching(equal: Mapping[str, Any]) -> list[ColumnElement[bool]]:
-    """Keys are columns, or `since`, `until` (excluded), `active`, `paused` or `failure_code`."""
-    return [clause for name, value in equal.items() for clause in _clauses(name, value)]
+    """Conditions that share the matching instances among them, each one range of an index.
+
+    Keys are columns, or `since`, `until` (excluded), `active`, `paused` or `failure_code`.
+    """
+    given = {name: _clause(name, value) for name, value in equal.items() if name not in _FLAGS}
+    phases = _phases(equal)
+    ways = _PAUSES if "paused" in equal else [true()]
+    if "id" in equal or "parent_id" in equal or not phases:  # few, so the phase is only a filter
+        return [and_((i.phase + "").in_(phases), or_(*ways), *given.values())]
+    ranges: list[ColumnElement[bool]] = []
+    for phase in phases:
+        # Left out where the phase implies it, since a planner would count it twice.
+        clauses = [each for name, each in given.items() if name != "status" or phase == "claimed"]
+        if not any(equal.get(name) for name in _INDEXED):
+            clauses.append(ACTIVE if phase in _LIVE else ~ACTIVE)
+        ranges += (and_(i.phase == literal_column(f"'{phase}'"), way, *clauses) for way in ways)
+    return ranges
+
+
+def _start_of(tx: Transaction, instance_id: str) -> datetime:
+    """One that has been deleted meanwhile is placed by the time in its id."""
+    started: datetime | None = tx.run(select(i.created_at).where(i.id == instance_id)).scalar()
+    if started:
+        return started
+    try:
+        return ULID.from_str(instance_id.upper()).datetime
+    except (ValueError, OverflowError):
+        raise StepwellError("unknown_instance", f'there is no instance "{instance_id}"') from None
+
+
+def _page(
+    tx: Transaction, equal: Mapping[str, Any], last: str | None, limit: int, *, newest_first: bool
+) -> Select[Any]:
+    """The ids that follow `last`."""
+    way, onward = (desc, lt) if newest_first else (asc, gt)
+    query = select(i.id, i.created_at).order_by(way(i.created_at), way(i.id)).limit(limit)
+    if last is not None:
+        start = _start_of(tx, last)
+        query = query.where(
+            ~onward(start, i.created_at), onward(i.created_at, start) | onward(i.id, last)
+        )
+    heads = (select(query.where(each).correlate(None).subquery()) for each in _matching(equal))
+    merged = union_all(*heads).subquery()
+    return select(merged.c.id).order_by(way(merged.c.created_at), way(merged.c.id)).limit(limit)
 
 
 def find(
     tx: Transaction, equal: Mapping[str, Any], *, before: str | None = None, limit: int = 1
 ) -> Sequence[Row[Any]]:
     """Instances whose columns have these values, newest first."""
-    query = _INSTANCES.where(*_matching(equal))
-    if before is not None:
-        query = query.where(i.id < before)
-    return tx.run(query.order_by(i.id.desc()).limit(limit)).all()
+    if "id" in equal:
+        return tx.run(_INSTANCES.where(*_matching(equal))).all()
+    page = _page(tx, equal, before, limit, newest_first=True).scalar_subquery()
+    return tx.run(
+        _INSTANCES.where(among(i.id, page)).order_by(i.created_at.desc(), i.id.desc())
+    ).all()
 
 
 def ids(
     tx: Transaction, equal: Mapping[str, Any], *, after: str | None = None, limit: int
 ) -> list[str]:
     """As `find`, but only the ids, and oldest first."""
-    query = select(i.id).where(*_matching(equal))
-    if after is not None:
-        query = query.where(i.id > after)
-    return list(tx.run(query.order_by(i.id).limit(limit)).scalars())
+    return list(tx.run(_page(tx, equal, after, limit, newest_first=False)).scalars())
 
 
 def count(tx: Transaction, equal: Mapping[str, Any]) -> int:
-    query = select(func.count()).select_from(instances).where(*_matching(equal))
-    return int(tx.run(query).scalar_one())
+    counts = (select(func.count()).select_from(instances).where(each) for each in _matching(equal))
+    return sum(tx.run(union_all(*counts)).scalars())
 
 
 def runs_of(tx: Transaction, instance_id: str) -> list[StepRunRow]:

@@ -9,7 +9,7 @@ from sqlalchemy import URL, Connection, NullPool, create_engine, exc, inspect
 
 from ..language.errors import StepwellError
 
-REVISION = "0008"
+REVISION = "0009"
 VERSION_TABLE = "stepwell_version"
 _MIGRATION_LOCK = 0x73746570_77656C6C
 
@@ -21,7 +21,7 @@ def migrate(url: URL) -> None:
         url, isolation_level="AUTOCOMMIT", poolclass=NullPool, connect_args=arguments
     )
     with engine.connect() as connection:
-        if _revision(connection) == REVISION:
+        if revision(connection) == REVISION:
             return
         # Foreign keys stay off on SQLite, where rebuilding a table would cascade its deletion.
         if url.drivername == "sqlite":
@@ -45,7 +45,7 @@ def prepare_embedded(url: URL) -> None:
     migrate(url)
 
 
-def _revision(connection: Connection) -> str | None:
+def revision(connection: Connection) -> str | None:
     if not inspect(connection).has_table(VERSION_TABLE):
         return None
     return connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()

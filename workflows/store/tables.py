@@ -7,6 +7,7 @@ from sqlalchemy import (
     Boolean,
     Column,
     ColumnElement,
+    Computed,
     ForeignKey,
     Index,
     Integer,
@@ -147,6 +148,12 @@ instances = Table(
     Column("trace", Text),
     Column("renames", Json(Renames)),
     Column("paused_at", Instant),
+    # The status for indexes, which unlike `status` stays the same for as long as a claim lasts.
+    Column(
+        "phase",
+        Text,
+        Computed("CASE WHEN token IS NULL THEN status ELSE 'claimed' END", persisted=True),
+    ),
 )
 _i = instances.c
 UNSENT = _i.due_at.is_not(None) & _i.sent_at.is_(None)
@@ -155,17 +162,21 @@ SENT = _i.sent_at.is_not(None)
 HAS_SUBJECT = _i.subject_id != literal_column("''")
 HAS_OWNER = _i.owner != literal_column("''")
 FAILED = _i.failure.is_not(None)
+PAUSED_ITSELF = _i.paused_at.is_not(None)
 index("instances_unsent", _i.due_at, where=UNSENT)
 index("instances_sent", _i.queue, _i.due_at, where=SENT)
 index("instances_claimed", _i.worker_id, where=_i.worker_id.is_not(None))
-index("instances_active", _i.definition, where=_i.ended_at.is_(None))
 index("instances_digest", _i.digest, where=_i.digest.is_not(None), unique=True)
-index("instances_key", _i.key, where=_i.key.is_not(None))
 index("instances_parent", _i.parent_id, where=_i.parent_id.is_not(None))
-index("instances_subject", _i.subject_id, _i.subject_type, where=HAS_SUBJECT)
-index("instances_owner", _i.owner, _i.id, where=HAS_OWNER)
-index("instances_definition", _i.definition, _i.id)
-index("instances_failed", _i.id, where=FAILED)
+index("instances_failed", _i.ended_at, where=FAILED)
+_PAGED = (_i.phase, _i.created_at)  # see history.py
+index("instances_active", *_PAGED, _i.definition, where=_i.ended_at.is_(None))
+index("instances_ended", *_PAGED, where=_i.ended_at.is_not(None))
+index("instances_paused", *_PAGED, where=PAUSED_ITSELF)
+index("instances_key", _i.key, *_PAGED, where=_i.key.is_not(None))
+index("instances_subject", _i.subject_id, _i.subject_type, *_PAGED, where=HAS_SUBJECT)
+index("instances_owner", _i.owner, *_PAGED, _i.definition, where=HAS_OWNER)
+index("instances_definition", _i.definition, *_PAGED)
 
 step_runs = Table(
     "stepwell_step_runs",
@@ -294,6 +305,11 @@ index("records_owner", records.c.type, records.c.owner, records.c.id)
 
 # Locked by starts under `one_per_subject`, since there may be no instance to lock yet.
 turns = Table("stepwell_turns", metadata, Column("line", Text, primary_key=True))
+
+# When the fleet last did something that it does from time to time.
+chores = Table(
+    "stepwell_chores", metadata, Column("name", Text, primary_key=True), required("at", Instant)
+)
 
 paused_owners = Table("stepwell_paused_owners", metadata, Column("owner", Text, primary_key=True))
 
