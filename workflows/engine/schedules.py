@@ -11,7 +11,7 @@ from ..language.conditions import holds
 from ..language.errors import StepwellError
 from ..language.schedule import Schedule, schedule_of
 from ..language.scope import Scope
-from ..store import definitions, owners
+from ..store import definitions, owners, slots
 from ..store.connect import DatabaseUnavailable
 from ..store.transaction import Transaction
 from . import starts
@@ -64,7 +64,13 @@ def _take(runtime: Runtime, tx: Transaction, definition: Row[Any]) -> None:
         definitions.record_slot(tx, definition.id, slot, "skipped" if paused else "started")
     run = [] if paused else run
     definitions.change(tx, definition.id, next_slot_at=schedule.after(last))
-    enqueue(runtime, tx, [("slot", {"definition": definition.id, "at": at}) for at in run])
+    start_slots(runtime, tx, definition.id, run)
+
+
+def start_slots(
+    runtime: Runtime, tx: Transaction, definition_id: str, times: list[datetime]
+) -> None:
+    enqueue(runtime, tx, [("slot", {"definition": definition_id, "at": at}) for at in times])
 
 
 def _record_skipped(
@@ -81,6 +87,8 @@ def _record_skipped(
 def start_slot(runtime: Runtime, payload: dict[str, Any]) -> None:
     """Start one page of a slot's instances. Their keys make a repeat harmless."""
     with runtime.database.open() as tx:
+        if not slots.has_definition(tx, payload["definition"]):  # erased with its owner
+            return
         definition = definitions.by_id(tx, payload["definition"])
         program = runtime.program(tx, definition.version_id)
     if definition.status != "active" or program.graph.trigger_kind != "schedule":

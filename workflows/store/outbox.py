@@ -6,11 +6,18 @@ from typing import Any
 
 from sqlalchemy import Row, bindparam, case, delete, exists, func, insert, null, select, update
 
+from .json_paths import text_at
+from .shares import listed
 from .sql import NOW, Instant, among
 from .tables import outbox, workers
 from .transaction import Transaction
 
 o = outbox.c
+
+# Of a cancel hook or a listener call.
+INSTANCE_ID = func.coalesce(
+    text_at(o.payload, "instance_id"), text_at(o.payload, "event", "instance_id")
+)
 
 _ADD = insert(outbox).values(
     attempts=0,
@@ -42,6 +49,17 @@ def add(
 def claim(tx: Transaction, worker_id: str, deadline: datetime) -> Row[Any] | None:
     """Claim the oldest due entry. At `deadline` it is simply due again."""
     return tx.run(_CLAIM, worker_id=worker_id, due_at=deadline).first()
+
+
+def reserve(tx: Transaction, instance_ids: Sequence[str], until: datetime) -> list[Row[Any]]:
+    """Keep workers from these instances' unclaimed calls for a while. Oldest first."""
+    theirs = update(outbox).where(listed(INSTANCE_ID, instance_ids), o.worker_id.is_(None))
+    rows = tx.run(theirs.values(due_at=until).returning(o.id, o.kind, o.payload))
+    return sorted(rows, key=lambda row: row.id)
+
+
+def has(tx: Transaction, kind: str) -> bool:
+    return bool(tx.run(select(exists().where(o.kind == kind))).scalar())
 
 
 def finish(tx: Transaction, entry_id: int) -> None:

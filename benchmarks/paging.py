@@ -1,0 +1,185 @@
+"""Times pages of instances among a million, then export, erasure, the doctor and pruning.
+
+python -m benchmarks.paging [--instances N]
+
+Exits with 1 if a page by one or two of the indexed filters takes 30 ms or more.
+"""
+
+import argparse
+import itertools
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any
+
+from stepwell import Workflows
+from stepwell.workflows.engine.views import view
+from stepwell.workflows.store import history
+from tests.support.filling import copy_id, copy_instance
+from tests.support.servers import Postgres
+
+from .operations import median_ms, template
+
+TARGET_MS = 30
+PAGE = 100
+YEAR = timedelta(days=365)
+WARM_UP = 11  # by then PostgreSQL has settled on the plan that it keeps for a prepared statement
+
+Filter = dict[str, Any]
+
+
+def failure(code: str) -> str:
+    return json.dumps({"code": code, "message": "It broke."}, separators=(",", ":"))
+
+
+def fill(wf: Workflows, count: int, began: datetime) -> tuple[str, str]:
+    """A year of instances. Gives the id of the one that they copy, and of its version.
+
+    The biggest owner never runs the biggest definition, which never fails: pairs of common values
+    that match nothing are the hardest.
+    """
+    wf.definitions.sync(template("model", 2), publish=True)
+    model = wf.start("model").id or ""
+    wf.instances.cancel(model)
+    at = f"timestamptz '{began.isoformat()}' + n * interval '{(YEAR / count).total_seconds()} s'"
+    live = "(n % 11 = 0 OR n % 50021 = 0)"
+    failed = f"(n % 2 = 1 AND n % 7 = 0 AND NOT {live})"
+    copy_instance(
+        wf,
+        model,
+        count,
+        runs=False,
+        definition="CASE WHEN n % 2 = 0 THEN 'common' WHEN n % 40009 = 0 THEN 'rare'"
+        " ELSE 'flow-' || n % 101 END",
+        owner="CASE WHEN n % 30011 = 0 THEN 'rare' WHEN n % 4 = 1 THEN 'common'"
+        " ELSE 'owner-' || n % 997 END",
+        status=f"CASE WHEN n % 50021 = 0 THEN 'running' WHEN {live} THEN 'waiting'"
+        f" WHEN {failed} THEN 'failed' WHEN n % 20011 = 0 THEN 'cancelled' ELSE 'completed' END",
+        failure=f"CASE WHEN {failed} AND n % 10007 = 0 THEN '{failure('rare')}'"
+        f" WHEN {failed} THEN '{failure('common')}' END",
+        node="CASE WHEN n % 60013 = 0 THEN 'rare' ELSE 'wait' END",
+        subject_type="'order'",
+        subject_id="CASE WHEN n % 200 = 3 THEN 'common' ELSE (n / 3)::text END",
+        key="CASE WHEN n % 200 = 4 THEN 'common' ELSE 'key-' || n END",
+        parent_id=f"CASE WHEN n % 1000 = 5 AND n > 5 THEN {copy_id(model, '1')}"
+        f" WHEN n % 10 = 6 THEN {copy_id(model, 'n - 2')} END",
+        paused_at=f"CASE WHEN n % 110000 = 0 THEN {at} END",
+        created_at=at,
+        mark=at,
+        ended_at=f"CASE WHEN NOT {live} THEN {at} END",
+    )
+    with wf.runtime.database.open() as tx:
+        tx.connection.exec_driver_sql("VACUUM ANALYZE")
+        return model, history.find(tx, {"id": model})[0].version_id
+
+
+def numbered(model: str, number: int) -> str:
+    return f"{model[-8:]}{10**17 + number}"
+
+
+def indexed_filters(model: str, began: datetime) -> dict[str, list[Filter]]:
+    def values(name: str, *each: object) -> list[Filter]:
+        return [{name: value} for value in each]
+
+    early, late = began + timedelta(hours=1), began + YEAR - timedelta(hours=1)
+    return {
+        "definition": values("definition", "common", "rare"),
+        "status": values("status", "completed", "waiting", "failed", "cancelled", "running"),
+        "subject": [{"subject_type": "order", "subject_id": each} for each in ("common", "7")],
+        "owner": values("owner", "common", "rare"),
+        "key": values("key", "common", "key-7"),
+        "parent": values("parent_id", numbered(model, 1), numbered(model, 4)),
+        "since": values("since", early, late),
+        "until": values("until", late, early),
+    }
+
+
+def page_ms(wf: Workflows, equal: Filter, before: str | None, warm_up: int) -> float:
+    def page() -> object:
+        with wf.runtime.transaction() as tx:
+            rows = history.find(tx, equal, before=before, limit=PAGE)
+        return [view(wf.runtime, row) for row in rows]
+
+    for _ in range(warm_up):
+        page()
+    return median_ms(page, 3)
+
+
+def combinations(filters: dict[str, list[Filter]]) -> Iterator[tuple[str, list[Filter]]]:
+    for size in range(3):
+        for names in itertools.combinations(filters, size):
+            chosen = itertools.product(*(filters[name] for name in names))
+            merged = [{k: v for part in parts for k, v in part.items()} for parts in chosen]
+            yield " + ".join(names) or "none", merged
+
+
+def time_pages(wf: Workflows, filters: dict[str, list[Filter]], deep: str) -> bool:
+    """Gives whether all met the target."""
+    worst = 0.0
+    print("| Filter | Slowest first page, ms | Slowest deep page, ms |\n|---|---|---|")
+    for name, cases in combinations(filters):
+        first, later = (
+            max(page_ms(wf, each, before, WARM_UP) for each in cases) for before in (None, deep)
+        )
+        worst = max(worst, first, later)
+        print(f"| {name} | {first:.1f} | {later:.1f} |", flush=True)
+    return worst < TARGET_MS
+
+
+def time_other_pages(wf: Workflows, version_id: str) -> None:
+    cases: dict[str, Filter] = {
+        "active": {"active": "true"},
+        "common version": {"definition": "common", "version_id": version_id},
+        "unused version": {"definition": "common", "version_id": "unused"},
+        "common node": {"node": "wait"},
+        "rare node": {"node": "rare"},
+        "rare node, active": {"node": "rare", "active": "true"},
+        "common failure code": {"failure_code": "common"},
+        "rare failure code": {"failure_code": "rare"},
+        "paused, rare": {"paused": "true"},
+    }
+    print("\n| Filter without an index | First page, ms |\n|---|---|")
+    for name, equal in cases.items():
+        print(f"| {name} | {page_ms(wf, equal, None, 0):.1f} |", flush=True)
+
+
+def time_upkeep(wf: Workflows) -> None:
+    age = YEAR * 0.9
+    calls: dict[str, Callable[[], object]] = {
+        "export a subject": lambda: sum(1 for _ in wf.export_data(subject=("order", 7))),
+        "export an owner": lambda: sum(1 for _ in wf.export_data(owner="owner-7")),
+        "erase a subject": lambda: wf.erase(subject=("order", 7)).rows,
+        "erase an owner": lambda: wf.erase(owner="owner-7").rows,
+        "doctor": lambda: len(wf.doctor().findings),
+        "prune, dry": partial(wf.prune, older_than=age, dry=True),
+        "prune": partial(wf.prune, older_than=age),
+    }
+    print("\n| Operation | Seconds | Result |\n|---|---|---|")
+    for name, call in calls.items():
+        began = time.perf_counter()
+        result = call()
+        print(f"| {name} | {time.perf_counter() - began:.2f} | {result} |", flush=True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--instances", type=int, default=1_000_000)
+    count = parser.parse_args().instances
+    began = datetime.now(UTC) - YEAR
+    with Postgres() as server:
+        wf = Workflows(database_url=server.create_database(), dispatch="inline")
+        wf.migrate()
+        model, version_id = fill(wf, count, began)
+        met = time_pages(wf, indexed_filters(model, began), numbered(model, count // 10))
+        time_other_pages(wf, version_id)
+        time_upkeep(wf)
+        wf.close()
+    print(f"\nThe target of {TARGET_MS} ms is {'met' if met else 'MISSED'}.")
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,77 @@
+"""The doctor's checks of the broker and the workers."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from stepwell.workflows.engine.failures import describe
+from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.engine.settings import QUEUE
+from stepwell.workflows.upkeep.findings import Finding
+
+_TIMEOUT = 2.0
+REPLY_TIME = 1.0  # seconds for which workers' answers are collected
+
+
+def examine(runtime: Runtime, app: Any) -> Iterator[Finding]:
+    options = {"max_retries": 0, "socket_timeout": _TIMEOUT, "socket_connect_timeout": _TIMEOUT}
+    connection = app.connection_for_write(
+        connect_timeout=_TIMEOUT, transport_options=options, heartbeat=0
+    )
+    try:
+        with connection:
+            connection.ensure_connection(max_retries=0)
+            if connection.transport.driver_type == "redis":
+                yield from _redis(connection.default_channel.client.info())
+            yield from _queues(runtime, app, connection)
+    except Exception as error:  # each transport has its own
+        reason = describe(error)
+        if connection.password:
+            reason = reason.replace(connection.password, "***")
+        yield Finding(
+            "error",
+            "broker_unavailable",
+            f"the broker does not answer: {reason}",
+            "Check the broker's URL and the server. Meanwhile work waits in the database.",
+        )
+
+
+def _redis(info: dict[str, Any]) -> Iterator[Finding]:
+    at_risk = "start, emit and signal messages that no worker has taken yet"
+    if info.get("aof_enabled") == 0:
+        yield Finding(
+            "warning",
+            "redis_not_persistent",
+            f"Redis has no append-only file, so a restart loses {at_risk}",
+            "If producers send those, set appendonly yes.",
+        )
+    if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
+        yield Finding(
+            "warning",
+            "redis_evicts",
+            f"Redis has the policy {policy}, so when full it may drop {at_risk}",
+            "Set maxmemory-policy noeviction.",
+        )
+
+
+def _queues(runtime: Runtime, app: Any, connection: Any) -> Iterator[Finding]:
+    """No worker lists the sweep's queue, which its keeper takes; the sweeps show that instead."""
+    if not connection.supports_exchange_type("fanout"):
+        yield Finding(
+            "note",
+            "queues_unchecked",
+            "this broker cannot ask workers which queues they consume",
+            "Watch for instances_overdue instead.",
+        )
+        return
+    replies = app.control.inspect(timeout=REPLY_TIME, connection=connection).active_queues() or {}
+    consumed = {queue["name"] for queues in replies.values() for queue in queues}
+    needed = {QUEUE, *(step.queue for step in runtime.catalogue if step.queue)}
+    for queue in sorted(needed - consumed):
+        steps = sorted(step.key for step in runtime.catalogue if step.queue == queue)
+        yield Finding(
+            "warning",
+            "queue_not_consumed",
+            f"no worker that answered consumes the queue {queue}"
+            + (f", on which {', '.join(steps)} would run" if steps and queue != QUEUE else ""),
+            f"Run `stepwell worker`, or add {queue} to a worker's -Q.",
+        )

@@ -1,0 +1,119 @@
+"""An application that leaves a trace of an owner and of its ticket in every table."""
+
+import json
+import socket
+from contextlib import closing
+from datetime import timedelta
+
+import pytest
+
+from stepwell import Workflows
+from stepwell.tasks import intake
+from stepwell.testing import Harness
+from stepwell.workflows.store import hooks, moves
+from tests.engine.conftest import MONDAY
+from tests.support.graphs import chain, graph, node, publish
+from tests.upkeep.support import call, waiting
+
+TEXT = {"text": {"ref": "subject.text"}}
+ADA = [{"kind": "user", "id": "ada"}]
+
+
+class Shop:
+    def __init__(self, wf, harness, url):
+        self.wf, self.harness, self.url = wf, harness, url
+        self.released, self.pager_works, self.listener_works = [], False, False
+        shop = self
+        wf.subject("ticket", fields={"text": "string"})
+        wf.owner(fields={"text": "string"})
+        wf.notification("hello", title="{{ text }}", body="Hello")
+        wf.roles(lambda role, owner: ["ada"])
+        wf.step("t.fail")(lambda ctx: ctx.fail("no", ctx.config["text"]))
+
+        @wf.step("t.reserve")
+        class Reserve:
+            def handle(self, ctx):
+                ctx.once("reserve", lambda session: ctx.config)
+                return ctx.wait("paid")
+
+            def cancel(self, ctx):
+                shop.released.append(ctx.subject["text"])
+
+        @wf.channel("pager")
+        def pager(message):
+            if not self.pager_works:
+                raise ConnectionError(message.title)
+
+        @wf.on("instance.failed")
+        def listener(event):
+            if not self.listener_works:
+                raise ValueError(event.message)
+
+    def furnish(self, owner, ticket, text):
+        wf, own = self.wf, self.wf.for_owner(owner)
+        own.owners.put(owner, {"text": owner})
+        own.calendars.put("main", hours={"mon": ["08:00-17:00"]}, timezone="UTC")
+        own.endpoints.create("main", self.url)
+        publish(own, "child", waiting())
+        publish(own, "review", _review(), "ticket")
+        publish(own, "fails", chain(node("fail", "t.fail", TEXT)), "ticket")
+        reserve = node("reserve", "t.reserve", TEXT)
+        alone = {"one_per_subject": "queue"}
+        publish(own, "holds", chain(call("child", input=TEXT), reserve, settings=alone), "ticket")
+        publish(
+            own,
+            "hooked",
+            chain(trigger={"trigger": "webhook", "idempotency": {"from": "payload:id"}}),
+        )
+        publish(own, "daily", chain(trigger={"trigger": "schedule", "cron": "30 9 * * *"}))
+        own.hooks.get("hooked")
+        own.schedules.backfill("daily", MONDAY - timedelta(days=2), MONDAY, reason=owner)
+        self.add_ticket(owner, ticket, text)
+        self._refuse(owner, definition="absent", owner=owner)
+        with wf.runtime.database.open() as tx:
+            hooks.lock_receipt(tx, f"receipt-{len(own.instances.list())}-{hash(owner)}")
+
+    def add_ticket(self, owner, ticket, text):
+        wf, own, subject = self.wf, self.wf.for_owner(owner), ("ticket", ticket)
+        own.subjects.put(*subject, {"text": text})
+        review = own.start("review", subject, key=text).id
+        own.start("fails", subject)
+        holding = own.start("holds", subject).id
+        own.signal(holding, "later", {"text": text})
+        own.emit("noted", {"text": text}, subject, key=text)
+        self._refuse(f"{owner}{ticket}", definition="absent", subject=subject, input={"text": text})
+        self._refuse(holding, instance_id=holding, payload={"text": text})
+        with wf.runtime.database.open() as tx:
+            moves.lock(tx, holding)
+            moves.note(tx, holding, f"wf:{holding}:move:1")
+        self.harness.travel(timedelta(minutes=2))
+        (approval,) = own.approvals.of_instance(review)
+        own.approvals.delegate(approval.id, user="ada", to="bob", comment=text)
+
+    def _refuse(self, task_id, /, **arguments):
+        body = json.dumps([[], arguments])
+        assert "refused" in intake.receive(self.wf.runtime, "stepwell.start", task_id, body)
+
+
+def _review():
+    remind = {"type": "notify", "notification": "hello", "recipients": ADA, "data": TEXT}
+    asking = {"approvers": [{"kind": "role", "role": "boss"}]}
+    nodes = [
+        node("post", "webhook", {"endpoint": "main", "event": "opened", "payload": TEXT}),
+        node("ask", "approval", asking, escalations=[{"after": "PT1M", "actions": [remind]}]),
+    ]
+    endings = [f"ask {outcome} done" for outcome in ("approved", "rejected", "expired")]
+    return graph(nodes, ["start post", "post queued ask", *endings])
+
+
+@pytest.fixture
+def shop(database_url):
+    """Its endpoints are at a port of our own that refuses connections."""
+    settings = {"allowed_networks": ["127.0.0.1/32"], "public_url": "https://shop.example"}
+    with (
+        socket.socket() as held,
+        closing(Workflows(database_url=database_url, **settings)) as wf,
+        Harness(wf, MONDAY) as harness,
+    ):
+        held.bind(("127.0.0.1", 0))
+        yield Shop(wf, harness, f"http://127.0.0.1:{held.getsockname()[1]}/")

@@ -1,0 +1,82 @@
+"""Pages of instances agree with a plain filter over all of them."""
+
+import random
+from datetime import timedelta
+
+import pytest
+from sqlalchemy import select, update
+
+from stepwell import StepwellError
+from stepwell.workflows.store import history
+from stepwell.workflows.store.tables import definitions, instances
+from tests.engine.conftest import MONDAY
+from tests.support.graphs import chain, node, publish
+from tests.upkeep.support import MONTH, call, waiting
+
+KEYS = ["quick", "waits", "fails", "calls"]
+
+
+def matches(row, name, value):
+    paused = row.ended_at is None and (row.paused_at is not None or row.definition == "waits")
+    special = {
+        "since": lambda: row.created_at >= value,
+        "until": lambda: row.created_at < value,
+        "active": lambda: row.ended_at is None,
+        "paused": lambda: paused,
+        "failure_code": lambda: row.failure is not None and row.failure.code == value,
+    }
+    return special.get(name, lambda: getattr(row, name) == value)()
+
+
+def test_any_filters_give_each_match_once_and_in_order(wf, harness):
+    chance = random.Random(0)
+    wf.step("t.fail")(lambda ctx: ctx.fail(chance.choice(["no", "no_way"]), "no"))
+    graphs = [chain(), waiting(), chain(node("work", "t.fail")), chain(call("waits", wait=True))]
+    for key, graph in zip(KEYS, graphs, strict=True):
+        publish(wf, key, graph, "ticket")
+    for n, owner in enumerate([None, "a", "b"]):
+        wf.subjects.put("ticket", n, {}, owner)
+    for n in range(50):
+        started = wf.start(chance.choice(KEYS), ("ticket", n % 3), key=n % 17)
+        if n % 7 == 0 and started.created:
+            wf.instances.cancel(started.id)
+        if n % 10 == 0:
+            harness.travel(timedelta(hours=1))
+    i = instances.c
+    with wf.runtime.database.open() as tx:
+        tx.run(update(instances).where(i.subject_id == "0").values(token="claimed by a worker"))
+        tx.run(update(instances).where(i.ended_at.is_not(None)).values(token=None))
+        tx.run(update(instances).where(i.subject_id == "1").values(paused_at=MONDAY))
+        tx.run(update(instances).where(i.owner == "b").values(created_at=MONDAY))  # a tie
+        tx.run(update(definitions).where(definitions.c.key == "waits").values(paused_at=MONDAY))
+        rows = sorted(tx.run(select(instances)), key=lambda row: (row.created_at, row.id))
+        columns = ["definition", "status", "owner", "subject_id", "key", "parent_id", "node"]
+        pools = {name: [getattr(r, name) for r in rows if getattr(r, name)] for name in columns}
+        pools |= {name: [row.created_at for row in rows] for name in ("since", "until")}
+        pools |= {"active": ["true"], "paused": ["true"], "failure_code": ["no", "no_way"]}
+        found = 0
+        for _ in range(40):
+            names = chance.sample(sorted(pools), chance.randrange(4))
+            equal = {name: chance.choice(pools[name]) for name in names}
+            expected = [r.id for r in rows if all(matches(r, *each) for each in equal.items())]
+            forward, back = [], []
+            while page := history.ids(tx, equal, after=forward[-1] if forward else None, limit=16):
+                forward += page
+            while page := history.find(tx, equal, before=back[-1] if back else None, limit=16):
+                back += [row.id for row in page]
+            assert forward == back[::-1] == expected, equal
+            assert history.count(tx, equal) == len(expected), equal
+            found += bool(expected)
+    assert found > 20
+
+
+def test_a_page_can_follow_an_instance_that_has_been_deleted(make):
+    wf = make(dispatch="inline")
+    first = wf.start(publish(wf, "flow", waiting())).id
+    wf.prune(MONTH)
+    gone = wf.start(publish(wf, "quick", chain())).id
+    wf.start("flow")
+    assert wf.prune(timedelta()).instances == 1
+    assert [each.id for each in wf.instances.list(before=gone)] == [first]
+    with pytest.raises(StepwellError, match="unknown_instance"):
+        wf.instances.list(before="nonsense")

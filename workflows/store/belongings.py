@@ -1,0 +1,170 @@
+"""Which rows of each table belong to some instances, to an owner or to a subject."""
+
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import ColumnElement, delete, exists, func, select, true
+
+from . import keys
+from .approval_tables import asked_roles
+from .calendars import calendars
+from .destinations import destinations
+from .endpoints import endpoints
+from .hooks import hooks
+from .instances import Line
+from .json_paths import text_at
+from .moves import moves
+from .notification_deliveries import deliveries as notification_deliveries
+from .notifications import notifications
+from .outbox import INSTANCE_ID
+from .rows import subject_key
+from .shares import Share, listed
+from .sql import among
+from .tables import (
+    audit,
+    definitions,
+    events,
+    inbox,
+    instances,
+    outbox,
+    paused_owners,
+    records,
+    refusals,
+    slots,
+    turns,
+    versions,
+)
+from .transaction import Transaction
+from .webhook_deliveries import deliveries as webhook_deliveries
+
+i, e = instances.c, events.c
+
+_LINE = [i[name] for name in Line._fields]
+_MOVER = func.substr(moves.c.mover, len("wf:") + 1, len(keys.new_id()))
+
+WITHOUT_INSTANCE = ~exists().where(i.id == webhook_deliveries.c.instance_id)
+# Not so for a start that committed while its owner's definitions were being erased.
+HAS_VERSION = (
+    select(versions.c.id).where(versions.c.id == i.version_id).scalar_subquery().is_not(None)
+)
+# Signing secrets, an incoming webhook's address, and a worker's claim.
+SECRET_COLUMNS = {
+    endpoints: {"secret", "old_secret"},
+    hooks: {"id", "secret", "old_secret"},
+    instances: {"token"},
+}
+
+
+def of_instances(ids: Sequence[str]) -> list[Share]:
+    """In an order in which they can be deleted. Each brings its dependants."""
+    offered = Share(inbox, listed(inbox.c.instance_id, ids))
+    return [
+        Share(events, offered.holds(e.id, inbox.c.event_id) & e.target_id.is_not(None)),
+        _webhooks(ids),
+        Share(moves, listed(_MOVER, ids)),
+        Share(instances, listed(i.id, ids)),
+    ]
+
+
+def outbox_of_instances(ids: Sequence[str]) -> Share:
+    """Their listener calls, cancel hooks and deliveries."""
+    delivery = text_at(outbox.c.payload, "delivery")
+    return Share(
+        outbox,
+        listed(INSTANCE_ID, ids)
+        | _webhooks(ids).holds(delivery, webhook_deliveries.c.id)
+        | messages(ids).holds(delivery, notification_deliveries.c.id),
+    )
+
+
+def _webhooks(ids: Sequence[str]) -> Share:
+    return Share(webhook_deliveries, listed(webhook_deliveries.c.instance_id, ids))
+
+
+def messages(ids: Sequence[str]) -> Share:
+    """The deliveries of these instances' notifications."""
+    sent = Share(notifications, listed(notifications.c.instance_id, ids))
+    link = notification_deliveries.c.notification_id
+    return Share(notification_deliveries, sent.holds(link, notifications.c.id))
+
+
+def delete_instances(tx: Transaction, ids: Sequence[str]) -> int:
+    """With all that is theirs but outbox entries. They must have ended."""
+    tx.atomic()
+    lines = tx.run(select(*_LINE).where(listed(i.id, ids), i.subject_id != "")).all()
+    theirs = listed(turns.c.line, [keys.digest(*line) for line in lines])
+    free = select(turns.c.line).where(theirs).with_for_update(skip_locked=True).correlate(None)
+    tx.run(delete(turns).where(among(turns.c.line, free.scalar_subquery())))
+    return [share.delete(tx) for share in of_instances(ids)][-1]
+
+
+def heirs(tx: Transaction, ids: Sequence[str], owner: str) -> list[str]:
+    """Their children, but for those about a subject that were given no input."""
+    told = (i.subject_id == "") | (i.input != {})
+    query = select(i.id).where(listed(i.parent_id, ids), told, _owned(i.owner, owner))
+    return list(tx.run(query).scalars())
+
+
+def active(tx: Transaction, ids: Sequence[str]) -> list[str]:
+    """Those that can be cancelled; parents first, as locks are taken."""
+    rows = tx.run(select(i.id, i.depth, i.ended_at).where(listed(i.id, ids), HAS_VERSION))
+    return [row.id for row in sorted(rows, key=lambda row: row.depth) if not row.ended_at]
+
+
+def of_owner(owner: str) -> list[Share]:
+    """As `of_instances`, for what is the owner's and belongs to no instance."""
+    defined = Share(definitions, definitions.c.owner == owner)
+    reached = Share(endpoints, endpoints.c.owner == owner)
+    payload = outbox.c.payload
+    destination = func.substr(destinations.c.name, len("endpoint:") + 1)
+    return [
+        Share(
+            outbox,
+            defined.holds(text_at(payload, "definition"), definitions.c.id)
+            | (text_at(payload, "owner") == owner)
+            | ((text_at(payload, "event", "owner") == owner) & INSTANCE_ID.is_(None)),
+        ),
+        Share(webhook_deliveries, (webhook_deliveries.c.owner == owner) & WITHOUT_INSTANCE),
+        Share(destinations, reached.holds(destination, endpoints.c.id)),
+        reached,
+        Share(slots, defined.holds(slots.c.definition_id, definitions.c.id)),
+        Share(versions, defined.holds(versions.c.definition_id, definitions.c.id)),
+        defined,
+        Share(audit, (audit.c.owner == owner) & audit.c.instance_id.is_(None)),
+        *(
+            Share(table, table.c.owner == owner)
+            for table in (hooks, calendars, asked_roles, events, records, paused_owners)
+        ),
+    ]
+
+
+def loose_with_dependants(share: Share) -> Iterable[Share]:
+    """An endpoint's deliveries are listed with their instances."""
+    return [share] if share.table is endpoints else share.with_dependants()
+
+
+def of_subject(subject_type: str, subject_id: str, owner: str) -> list[Share]:
+    """Likewise for a subject. With `owner`, only that owner's rows."""
+    about = e.subject == subject_key(subject_type, subject_id)
+    record = (records.c.type == subject_type) & (records.c.id == subject_id)
+    schedules = Share(
+        definitions,
+        (definitions.c.subject_type == subject_type) & _owned(definitions.c.owner, owner),
+    )
+    return [
+        Share(
+            outbox,
+            (text_at(outbox.c.payload, "only") == subject_id)
+            & schedules.holds(text_at(outbox.c.payload, "definition"), definitions.c.id),
+        ),
+        Share(events, about & _owned(e.owner, owner)),
+        Share(records, record & _owned(records.c.owner, owner)),
+    ]
+
+
+def refused(owner: str) -> Share:
+    """The owner's refused messages, or for "" all."""
+    return Share(refusals, _owned(refusals.c.owner, owner))
+
+
+def _owned(column: ColumnElement[str], owner: str) -> ColumnElement[bool]:
+    return column == owner if owner else true()

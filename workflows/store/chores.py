@@ -1,0 +1,34 @@
+"""When the fleet last swept, and last began to prune."""
+
+from datetime import datetime, timedelta
+
+from sqlalchemy import bindparam, select
+
+from .sql import NOW, Instant, upsert
+from .tables import chores
+from .transaction import Transaction
+
+c = chores.c
+
+_since = bindparam("since", type_=Instant())
+_TAKE = upsert(
+    chores,
+    lambda insert: (
+        insert.values(at=NOW)
+        .on_conflict_do_update(
+            index_elements=[c.name],
+            set_={"at": insert.excluded.at},
+            where=(c.at <= _since) | (c.at > insert.excluded.at),  # or the clock was set back
+        )
+        .returning(c.name)
+    ),
+)
+
+
+def take(tx: Transaction, name: str, interval: timedelta) -> bool:
+    """Note that it is done now, unless it was within `interval`. Of rivals, one gets True."""
+    return bool(tx.run(_TAKE(tx.dialect), name=name, since=tx.now() - interval).all())
+
+
+def last_done(tx: Transaction, name: str) -> datetime | None:
+    return tx.run(select(c.at).where(c.name == name)).scalar()

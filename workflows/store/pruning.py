@@ -1,0 +1,153 @@
+"""Finding ended trees and spent rows. Nothing here locks an active instance."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import Row, exists, func, null, select, update
+
+from . import belongings, history
+from .hooks import receipts
+from .instances import ACTIVE
+from .notification_deliveries import deliveries as notification_deliveries
+from .notifications import notifications
+from .outbox import INSTANCE_ID
+from .shares import Share, listed
+from .sql import NOW
+from .tables import FAILED, events, instances, refusals, slots
+from .transaction import Transaction
+from .webhook_deliveries import deliveries as webhook_deliveries
+
+i, e, s = instances.c, events.c, slots.c
+
+FORGOTTEN = "pruned"  # the status of a slot that stands for itself and all before it
+TAKEN_BY = (e.name, e.owner, e.committed_by)  # what tells who might take an event
+
+
+class Horizon(NamedTuple):
+    ended: datetime  # what ended before this is old
+    keyed: datetime  # a key from before this has expired
+
+
+class Member(NamedTuple):
+    id: str
+    parent_id: str | None
+    status: str
+    steps: int
+    done_with: bool
+
+
+def _member(horizon: Horizon) -> tuple[Any, ...]:
+    old = ~ACTIVE & (i.ended_at < horizon.ended) & i.worker_id.is_(None)
+    done_with = old & (i.digest.is_(None) | (i.created_at < horizon.keyed))
+    return i.id, i.parent_id, i.status, i.steps, done_with
+
+
+class Place(NamedTuple):
+    """How far a walk through the ended instances has come."""
+
+    phase: str
+    created_at: datetime
+    id: str
+
+
+def next_ended(tx: Transaction, horizon: Horizon, after: Place | None, limit: int) -> list[Place]:
+    """Those that started before the horizon, in the order of their index."""
+    for phase in history.ENDINGS[history.ENDINGS.index(after.phase) if after else 0 :]:
+        query = select(i.phase, i.created_at, i.id).where(
+            ~ACTIVE, i.phase == phase, i.created_at < horizon.ended
+        )
+        if after and after.phase == phase:
+            later = (i.created_at > after.created_at) | (i.id > after.id)
+            query = query.where(i.created_at >= after.created_at, later)
+        if rows := tx.run(query.order_by(i.created_at, i.id).limit(limit)).all():
+            return [Place._make(row) for row in rows]
+    return []
+
+
+def roots(tx: Transaction, horizon: Horizon, ids: Sequence[str]) -> list[Member]:
+    """Those without a parent. An erasure may have taken it."""
+    parents = instances.alias()
+    parent = select(parents.c.id).where(parents.c.id == i.parent_id).scalar_subquery()
+    query = select(*_member(horizon)).where(listed(i.id, ids), parent.is_(None))
+    return [Member._make(row) for row in tx.run(query)]
+
+
+def children(tx: Transaction, horizon: Horizon, ids: Sequence[str]) -> list[Member]:
+    query = select(*_member(horizon)).where(listed(i.parent_id, ids))
+    return [Member._make(row) for row in tx.run(query)]
+
+
+def lock_unchanged(tx: Transaction, horizon: Horizon, ids: Sequence[str]) -> set[str]:
+    """Lock those that nobody is repairing, or has repaired since they were read."""
+    tx.atomic()
+    query = select(*_member(horizon)).where(listed(i.id, ids)).with_for_update(skip_locked=True)
+    return {each.id for each in map(Member._make, tx.run(query)) if each.done_with}
+
+
+def seal(tx: Transaction, ids: Sequence[str]) -> None:
+    """Put failed instances beyond repair, since part of their tree is about to go."""
+    ending = {"status": "cancelled", "cancel_reason": "pruned", "failure": null()}
+    tx.run(update(instances).where(listed(i.id, ids)).values(revision=i.revision + 1, **ending))
+
+
+def awaiting_delivery(tx: Transaction, ids: Sequence[str], *, lock: bool) -> set[str]:
+    """Those with a listener call, a cancel hook, a webhook or a message still to go out.
+
+    With `lock`, none of their deliveries can be resent before `tx` ends.
+    """
+    w, d = webhook_deliveries.c, notification_deliveries.c
+    sender = select(notifications.c.instance_id).where(notifications.c.id == d.notification_id)
+    found = set(tx.run(select(INSTANCE_ID).where(listed(INSTANCE_ID, ids))).scalars())
+    for query in (
+        select(w.instance_id, w.status).where(listed(w.instance_id, ids)),
+        select(sender.scalar_subquery(), d.status).where(belongings.messages(ids).where),
+    ):
+        rows = tx.run(query.with_for_update() if lock else query)
+        found |= {row[0] for row in rows if row.status == "pending"}
+    return found
+
+
+def earliest_marks(tx: Transaction, gone: Sequence[str]) -> list[Row[Any]]:
+    """Where active and failed instances stand: `owner`, `version_id`, `node` and least `mark`."""
+    place = (i.owner, i.version_id, i.node)
+    query = (
+        select(*place, func.min(i.mark).label("mark"))
+        .group_by(*place)
+        .having(belongings.HAS_VERSION)
+    )
+    # One statement, or an instance that is retried meanwhile could be in neither half.
+    kept = query.where(FAILED, i.id.not_in(select(i.id).where(listed(i.id, gone)).correlate(None)))
+    return list(tx.run(query.where(ACTIVE).union_all(kept)))
+
+
+def old_events(horizon: Horizon) -> Share:
+    """Signals go with their instance instead."""
+    expired = e.digest.is_(None) | (e.created_at < horizon.keyed)
+    untargeted = ~exists().where(i.id == e.target_id)
+    return Share(events, e.matched & (e.committed_by < horizon.ended) & expired & untargeted)
+
+
+def mark_old_slots(tx: Transaction, horizon: Horizon) -> None:
+    """Before any is deleted, so that a backfill never takes it for one that did not run."""
+    other = slots.alias().c
+    latest = select(func.max(other.at)).where(
+        other.definition_id == s.definition_id, other.at < horizon.ended
+    )
+    last = (s.at < horizon.ended) & (s.at == latest.scalar_subquery())
+    tx.run(update(slots).where(last, s.status != FORGOTTEN).values(status=FORGOTTEN, through=None))
+
+
+def spent(horizon: Horizon) -> list[Share]:
+    """What is old and belongs to no instance. Of each schedule's old slots the latest stays."""
+    w, other = webhook_deliveries.c, slots.alias().c
+    followed = exists().where(
+        other.definition_id == s.definition_id, other.at > s.at, other.at < horizon.ended
+    )
+    settled = (w.status != "pending") & (w.created_at < horizon.ended)
+    return [
+        Share(slots, (s.at < horizon.ended) & followed),
+        Share(webhook_deliveries, settled & belongings.WITHOUT_INSTANCE),
+        Share(refusals, refusals.c.refused_at < horizon.ended),
+        Share(receipts, receipts.c.expires_at <= NOW),
+    ]

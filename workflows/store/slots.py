@@ -1,0 +1,43 @@
+"""A schedule's past slots, for backfills. The definition's lock guards them."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Row, exists, func, select
+
+from .pruning import FORGOTTEN
+from .sql import upsert
+from .tables import definitions, slots
+from .transaction import Transaction
+
+s = slots.c
+
+_PUT = upsert(
+    slots,
+    lambda insert: insert.on_conflict_do_update(
+        index_elements=list(slots.primary_key),
+        set_={name: insert.excluded[name] for name in ("status", "through")},
+    ),
+)
+
+
+def has_definition(tx: Transaction, definition_id: str) -> bool:
+    return bool(tx.run(select(exists().where(definitions.c.id == definition_id))).scalar())
+
+
+def between(
+    tx: Transaction, definition_id: str, since: datetime, until: datetime
+) -> Sequence[Row[Any]]:
+    query = select(slots).where(s.definition_id == definition_id, s.at >= since, s.at < until)
+    return tx.run(query).all()
+
+
+def forgotten_through(tx: Transaction, definition_id: str) -> datetime | None:
+    query = select(func.max(s.at)).where(s.definition_id == definition_id, s.status == FORGOTTEN)
+    return tx.run(query).scalar()
+
+
+def mark_backfilled(tx: Transaction, definition_id: str, times: Sequence[datetime]) -> None:
+    same = {"definition_id": definition_id, "status": "backfilled", "through": None}
+    tx.run_many(_PUT(tx.dialect), [same | {"at": at} for at in times])

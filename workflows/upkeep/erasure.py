@@ -1,0 +1,109 @@
+"""Erasing an owner or a subject. It takes many transactions, and can be run again after a crash."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from ..engine import operations
+from ..engine.audit import By
+from ..engine.runtime import Runtime
+from ..store import belongings, outbox, owners
+from ..store.rows import subject_key
+from . import batches
+from .holdings import AT_ONCE, Holdings
+from .prune import Progress
+
+log = logging.getLogger("stepwell")
+
+_REASON = "erased"
+
+
+@dataclass(frozen=True, slots=True)
+class Erased:
+    """What was erased, or would be."""
+
+    rows: dict[str, int]  # by table
+    cancelled: int  # instances that were active
+    failed_calls: int = 0  # cancel hooks and listener calls that raised, and were dropped
+
+
+def erase(holdings: Holdings, by: By, *, dry: bool, progress: Progress | None) -> Erased:
+    runtime, ids = holdings.runtime, holdings.instance_ids()
+    rows = holdings.count(ids)
+    with runtime.database.open() as tx:
+        active = sum(len(belongings.active(tx, some)) for some in batches.chunks(ids, AT_ONCE))
+        if dry:
+            return Erased(rows, active)
+        if not holdings.subject:
+            owners.pause(tx, holdings.owner)  # so that nothing new starts; erased last of all
+    refusals, *loose = holdings.loose(ids)
+    batches.delete(runtime, refusals)  # while the instances that they name can still be found
+    failed = _erase_instances(holdings, progress)
+    for share in loose:
+        for page in batches.pages(runtime, share):
+            batches.delete(runtime, share.only(page))
+    failed += _erase_instances(holdings, None)  # started while the subject's record was there
+
+    whom = subject_key(*holdings.subject) if holdings.subject else holdings.owner
+    with runtime.database.open() as tx:
+        by.record(
+            tx,
+            "subject.erased" if holdings.subject else "owner.erased",
+            holdings.owner if holdings.subject else "",
+            sha256=hashlib.sha256(whom.encode()).hexdigest(),
+            rows=rows,
+        )
+    return Erased(rows, active, failed)
+
+
+def _erase_instances(holdings: Holdings, progress: Progress | None) -> int:
+    """Gives the number of calls that failed.
+
+    All are cancelled before any is deleted, since a running one may start another child. Children
+    go first, since they are found through their parents.
+    """
+    runtime, failed = holdings.runtime, 0
+    ended: list[str] = []
+    while fresh := _without(holdings.instance_ids(), ended):
+        failed += sum(_end(runtime, some) for some in batches.chunks(fresh, AT_ONCE))
+        ended += fresh
+    done = 0
+    for some in batches.chunks(ended[::-1], AT_ONCE):
+        with runtime.database.open() as tx:
+            tx.atomic()
+            for retried in belongings.active(tx, some):
+                operations.cancel_if_active(runtime, tx, retried, _REASON)
+            belongings.outbox_of_instances(some).delete(tx)
+            belongings.delete_instances(tx, some)
+        batches.give_way(runtime)
+        done += len(some)
+        if progress:
+            progress(done, len(ended))
+    return failed
+
+
+def _without(ids: list[str], others: list[str]) -> list[str]:
+    known = set(others)
+    return [each for each in ids if each not in known]
+
+
+def _end(runtime: Runtime, ids: Sequence[str]) -> int:
+    """Cancel them, and make their last calls here: a worker might come after they are gone."""
+    with runtime.database.open() as tx:
+        tx.atomic()
+        for instance_id in belongings.active(tx, ids):
+            operations.cancel_if_active(runtime, tx, instance_id, _REASON)
+        until = tx.now() + timedelta(seconds=runtime.settings.step_timeout)
+        calls = outbox.reserve(tx, ids, until)
+    failed = 0
+    for call in calls:
+        try:
+            runtime.deliveries[call.kind](runtime, call.payload)
+        except Exception as error:  # whose text may quote the data
+            log.warning("A %s call raised %s during an erasure", call.kind, type(error).__name__)
+            failed += 1
+        with runtime.database.open() as tx:
+            outbox.finish(tx, call.id)
+    return failed
