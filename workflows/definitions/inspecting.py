@@ -52,7 +52,7 @@ def diff(
 def overlay(tx: Transaction, definition: Row[Any], which: object) -> Overlay:
     version = editing.version(tx, definition, which)
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for node, status, count in definitions.instances_by_node(tx, definition.key, version.id):
+    for node, status, count in definitions.instances_by_node(tx, version.id):
         counts[node][status] += count
     nodes = [NodeCount(node, **counts[node]) for node in sorted(counts)]
     return Overlay(version.number, sum(each.total() for each in counts.values()), nodes)

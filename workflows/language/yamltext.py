@@ -81,7 +81,9 @@ def _expanded(events: Iterator[Any], room: int) -> Iterator[Any]:
         for each in meant:
             size += len(getattr(each, "value", "")) + 2
         if size > room:
-            raise _Fault(f"with its aliases written out, it passes {room} characters", event)
+            raise _Fault(
+                f"its content, with any aliases written out, passes {room} characters", event
+            )
         given += meant
         yield from meant
 

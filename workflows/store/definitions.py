@@ -107,22 +107,23 @@ def numbered(tx: Transaction, definition_id: str, number: int) -> Row[Any] | Non
 
 def in_use_naming(tx: Transaction, owner: str, key: str) -> Sequence[Row[Any]]:
     """The `key` and `graph` of the owner's versions that may yet run and hold this text at all."""
-    live = select(i.id).where(i.definition == d.key, i.ended_at.is_(None), i.version_id == v.id)
+    live = select(i.version_id).where(i.ended_at.is_(None))
     query = (
         select(d.key, v.graph)
         .join(versions, v.definition_id == d.id)
         .where(d.owner == owner, d.key != key)
         .where(type_coerce(v.graph, Text).contains(f'"{key}"', autoescape=True))
-        .where(((d.status == "active") & (d.version_id == v.id)) | live.exists())
+        .where(((d.status == "active") & (d.version_id == v.id)) | v.id.in_(live))
     )
     return tx.run(query).all()
 
 
-def instances_by_node(tx: Transaction, key: str, version_id: str) -> Sequence[Sequence[Any]]:
+def instances_by_node(tx: Transaction, version_id: str) -> Sequence[Sequence[Any]]:
     """The `node`, `status` and number of a version's active and failed instances."""
+    # With the definition's key too, SQLite would read all its instances, not the partial indexes.
     counts = (
         select(i.node, i.status, func.count())
-        .where(i.definition == key, i.version_id == version_id)
+        .where(i.version_id == version_id)
         .group_by(i.node, i.status)
     )
     active, failed = i.ended_at.is_(None), FAILED & (i.status == "failed")

@@ -56,13 +56,13 @@ def _places_in(issue: Issue, graph: dict[str, Any]) -> list[Place]:
     if issue.code in _FROM_GRAPH and place[:1] in (("nodes",), ("edges",)):
         return [place]
     if issue.edge:
-        ends = issue.edge.items()
-        found = [
+        edges, wanted = graph["edges"], tuple(issue.edge.values())
+        last = next(
             index
-            for index, edge in enumerate(graph["edges"])
-            if all(edge.get(key) == value for key, value in ends)
-        ]
-        return [("edges", found[-1], "outcome")]  # of equal edges, the last is the repeat
+            for index in reversed(range(len(edges)))
+            if (edges[index]["from"], edges[index]["to"], edges[index].get("outcome")) == wanted
+        )
+        return [("edges", last, "outcome")]  # of equal edges, the last is the repeat
     if issue.node in (None, "*"):
         return [("nodes",) if issue.code in ("no_end", "trigger_count") else place]
     index, node = next(
