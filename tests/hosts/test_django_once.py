@@ -16,6 +16,7 @@ from tests.support.graphs import chain, node, publish
 from tests.webhooks_in.senders import SQLITE_ONLY
 
 from .shop.models import Order, Receipt, Team
+from .test_django_transactions import POSTGRES_ONLY
 
 
 @pytest.fixture
@@ -95,6 +96,23 @@ def test_a_cancelled_attempt_writes_nothing(wf, run):
         ctx.once("write", lambda _: Receipt.objects.create(text="r").pk)
 
     assert (run(step).status, Receipt.objects.count()) == ("cancelled", 0)
+
+
+@POSTGRES_ONLY
+def test_after_a_deadlock_the_function_starts_afresh_in_the_same_attempt(run):
+    tries = []
+
+    def step(ctx):
+        def write(_):
+            tries.append(ctx.attempt)
+            ctx.subject.lines += 1
+            ctx.subject.save()
+            if len(tries) == 1:
+                connection.cursor().execute("DO $$ BEGIN RAISE deadlock_detected; END $$")
+
+        ctx.once("write", write)
+
+    assert (run(step).status, tries, Order.objects.get().lines) == ("completed", [1, 1], 2)
 
 
 def test_a_swallowed_error_does_not_pass_for_a_commit(run):

@@ -1,15 +1,21 @@
 """Django's models as subjects and owners."""
 
+import asyncio
 import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
+import psycopg
 import pytest
-from django.db import connection, transaction
+from asgiref.sync import sync_to_async
+from django.db import DatabaseError, connection, connections, transaction
 from django.db.models.signals import post_init
 from django.test.utils import CaptureQueriesContext
 
 from stepwell import StepwellError
+from stepwell.workflows.engine.sources import Reader
 from tests.support.graphs import chain, graph, node, publish
 from tests.webhooks_in.senders import SQLITE_ONLY, Web, hooked, refusal
 
@@ -142,9 +148,9 @@ def test_a_webhook_finds_its_subject_by_a_column_or_a_relation(wf, harness, monk
 @POSTGRES_ONLY
 def test_a_connection_that_died_costs_no_attempt(wf, harness, postgres_url):
     def cut():
-        with wf.runtime.database.open() as tx:
+        with psycopg.connect(postgres_url) as other:
             pid = connection.connection.info.backend_pid
-            tx.connection.exec_driver_sql(f"SELECT pg_terminate_backend({pid}, 5000)")
+            other.execute("SELECT pg_terminate_backend(%s, 5000)", [pid])
 
     attempts = []
 
@@ -153,13 +159,38 @@ def test_a_connection_that_died_costs_no_attempt(wf, harness, postgres_url):
         attempts.append(ctx.attempt)
         if len(attempts) == 1:
             cut()
-        ctx.once("write", lambda _: Receipt.objects.create(text="r").pk)
+        ctx.once("write", create)
+
+    def create(_):
+        if len(attempts) == 2:
+            cut()
+        Receipt.objects.create(text="r")
 
     publish(wf, "flow", chain(node("write", "t.write")), "order")
     run = wf.start("flow", Order.objects.create())
     cut()
     harness.travel(timedelta(seconds=20))
-    assert (wf.instances.get(run.id).status, attempts) == ("completed", [1, 1])
+    assert (wf.instances.get(run.id).status, attempts) == ("completed", [1, 1, 1])
+
+
+@POSTGRES_ONLY
+def test_an_async_steps_thread_keeps_no_connection_and_revives_the_async_orms(wf):
+    order = Order.objects.create()
+
+    def visit_in_a_lane():
+        with Reader(wf.runtime.database) as reader:
+            wf.runtime.subjects.source("order").load(reader, str(order.pk))
+        return connection.connection
+
+    def die():
+        with suppress(DatabaseError):
+            connection.cursor().execute("SELECT pg_terminate_backend(pg_backend_pid())")
+
+    asyncio.run(sync_to_async(die)())
+    with ThreadPoolExecutor(1, "stepwell-async") as lane:
+        assert lane.submit(visit_in_a_lane).result() is None
+    assert asyncio.run(Order.objects.acount()) == 1
+    asyncio.run(sync_to_async(connections.close_all)())
 
 
 @SQLITE_ONLY

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import threading
 from contextlib import closing, suppress
-from datetime import timedelta
 
 import pytest
 from django.db import DatabaseError, IntegrityError, connection, connections, transaction
@@ -107,9 +106,8 @@ def test_times_are_right_without_use_tz_and_djangos_are_as_they_were(wf, harness
         connection.close()
         with transaction.atomic():
             order = Order.objects.create(notes=[{"a": 1}])
-            assert wf.instances.get(wf.start("flow", order).id).created_at - MONDAY < timedelta(
-                seconds=1
-            )
+            created = wf.instances.get(wf.start("flow", order).id).created_at
+            assert created.replace(microsecond=0) == MONDAY
             read = Order.objects.get()
     assert (read.changed_at, read.notes) == (order.changed_at, [{"a": 1}])
 

@@ -129,12 +129,16 @@ def test_djangos_test_runner_runs_the_harness(framework, folder, environment, en
     with (folder / "shop" / "settings.py").open("a") as settings:
         settings.write(f'DATABASES["default"]["ENGINE"] = "django.db.backends.{engine}"\n')
     (folder / "orders" / "test_committing.py").write_text(
-        "from django.test import TransactionTestCase\n"
+        "from django.test import SimpleTestCase, TransactionTestCase\n"
+        "from .flows import wf\n"
         "from .tests import CheckoutTests as Rolled\n"
         "class Committing(TransactionTestCase):\n"
         "    setUp, test = Rolled.setUp, Rolled.test_a_paid_order_is_confirmed\n"
         "del Rolled\n"
+        "class WithNoDatabase(SimpleTestCase):\n"
+        "    def test(self):\n"
+        "        self.assertRaisesRegex(AssertionError, 'not allowed', wf.instances.count)\n"
     )
     printed = shell(blocks(framework, "sh")[-1], folder, environment)
-    assert "Ran 3 tests" in printed
+    assert "Ran 4 tests" in printed
     assert "Traceback" not in printed

@@ -13,7 +13,7 @@ ORDER = {"email": "ada@example.com", "lines": [{"item": "Tea", "cents": 450}]}
 class CheckoutTests(TestCase):
     def setUp(self):
         self.harness = self.enterContext(Harness(wf, raise_errors=True))
-        wf.definitions.sync("flows", publish=True)
+        self.harness.sync("flows")
         placed = self.client.post("/orders", ORDER, content_type="application/json")
         self.url = f"/orders/{placed.json()['id']}"
         self.harness.drain()

@@ -58,14 +58,14 @@ class Workflows(
     def __init__(
         self, *, celery: Celery | None = None, django: bool | str = False, **settings: Any
     ) -> None:
-        self._project = None
+        self.django = None
         if django:
             from stepwell.django.project import Project
 
             if settings.get("database_url"):
                 raise StepwellError("invalid_setting", "give django= or database_url=, not both")
-            self._project = Project("default" if django is True else django)
-            settings["database_url"] = self._project.url
+            self.django = Project("default" if django is True else django)
+            settings["database_url"] = self.django.url
         if isinstance(url := settings.get("database_url"), URL):
             settings["database_url"] = url.render_as_string(hide_password=False)
         self.settings = read_settings(settings)
@@ -73,8 +73,8 @@ class Workflows(
             raise StepwellError("invalid_setting", "give celery= or broker_url=, not both")
         runtime = Runtime(self.settings)
         self._watches: list[Callable[[], object]] = []
-        if self._project:
-            self._watches.append(self._project.attach(runtime))
+        if self.django:
+            self._watches.append(self.django.attach(runtime))
         install(runtime)
         super().__init__(runtime, None)
         self.celery = create_app(self.settings) if celery is None else celery
@@ -161,12 +161,12 @@ class Workflows(
     def _check_project(self, model: Any) -> None:
         models = sys.modules.get("django.db.models")
         if models and isinstance(model, models.base.ModelBase):
-            if self._project is None:
+            if self.django is None:
                 raise StepwellError(
                     "invalid_subject_type",
                     f"{model.__name__} is a Django model; write Workflows(django=True)",
                 )
-            self._project.check(model)
+            self.django.check(model)
 
     def owner_context(self, function: F) -> F:
         """Register `function(owner)`, a context manager or generator, around an owner's code."""

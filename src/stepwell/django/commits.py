@@ -1,5 +1,6 @@
 """Work that follows Django's commit."""
 
+import sys
 from typing import Any
 
 from stepwell.workflows.store.transaction import Action, perform
@@ -18,6 +19,12 @@ def after_commit(connection: Any, action: Action) -> None:
     """Outside a transaction, at once. One that is managed by hand has no such event."""
     if connection.in_atomic_block or connection.autocommit:
         connection.on_commit(_Hook(action))
+
+
+def under_test(connection: Any) -> bool:
+    """Also where no test database was made, and Django forbids the use of the real one."""
+    utils = sys.modules.get("django.test.utils")
+    return hasattr(getattr(utils, "_TestState", None), "saved_data") or in_test_case(connection)
 
 
 def in_test_case(connection: Any) -> bool:

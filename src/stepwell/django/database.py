@@ -40,7 +40,7 @@ class DjangoDatabase(Database):
         super().__init__(plain.url, plain.tuning, embedded=False)
         self._alias, self._locate = alias, locate
         self._first = connections[alias]  # the one that the test runner uses
-        self._name = self._real_name = self._first.settings_dict["NAME"]
+        self._name = self._first.settings_dict["NAME"]
         lent = Lent(self._djangos)
         self._borrowed = connect.borrow(self.url, lambda: lent)
         event.listen(self._borrowed, "handle_error", self._note_error)
@@ -52,31 +52,34 @@ class DjangoDatabase(Database):
     def migrate(self) -> None:
         self._follow_settings()
         with self.explaining():
+            if commits.under_test(connection := self._djangos()):
+                connection.ensure_connection()
             schema.migrate(self.url)
 
     @contextmanager
     def explaining(self, *, host_code: bool = False) -> Iterator[None]:
-        with super().explaining(host_code=host_code):
-            try:
-                yield
-            except Error as error:
-                connection, cause = self._djangos(), error.__cause__
-                if connection.errors_occurred and isinstance(cause, Exception):
-                    drivers = exc.DBAPIError.instance(None, None, cause, connection.Database.Error)
-                    if refusal := connect.explain(drivers, self.url):
-                        raise refusal from error
-                raise
+        with super().explaining(host_code=host_code), self._explaining_orm(surely_ours=False):
+            yield
+
+    @contextmanager
+    def _explaining_orm(self, *, surely_ours: bool) -> Iterator[None]:
+        """Only the connection tells whether an error was its own, and only until it rolls back."""
+        try:
+            yield
+        except Error as error:
+            connection, cause = self._djangos(), error.__cause__
+            if (surely_ours or connection.errors_occurred) and isinstance(cause, Exception):
+                drivers = exc.DBAPIError.instance(None, None, cause, connection.Database.Error)
+                if refusal := connect.explain(drivers, self.url):
+                    raise refusal from error
+            raise
 
     @contextmanager
     def open(self) -> Iterator[Transaction]:
         self._follow_settings()
         connection = self._djangos()
         connection.validate_no_broken_transaction()
-        in_test = (
-            self._name != self._real_name
-            or commits.in_test_case(connection)
-            or (connection.vendor == "sqlite" and connection.is_in_memory_db())
-        )
+        in_test = commits.under_test(connection)
         if not (in_test or threads.in_transaction(connection)):
             with super().open() as tx:
                 yield tx
@@ -111,9 +114,13 @@ class DjangoDatabase(Database):
         connection = self._djangos()
         commits.settle(connection)
         connection.validate_no_broken_transaction()
-        with transaction.atomic(self._alias):
-            yield
+        with ExitStack() as block:
+            block.enter_context(transaction.atomic(self._alias))
+            with self._explaining_orm(surely_ours=False):
+                yield
             connection.validate_no_broken_transaction()  # or it would roll back without a word
+            with self._explaining_orm(surely_ours=True):
+                block.close()
         commits.settle(connection)
 
     def visit(self) -> Action:

@@ -8,7 +8,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from asgiref.sync import SyncToAsync
-from django.db import close_old_connections, connections
+from django.db import connections
 
 from stepwell.workflows.store.connect import PING_AFTER
 from stepwell.workflows.store.transaction import Action
@@ -29,14 +29,14 @@ def visit(connection: Any) -> Action:
             _pinged[connection] = now
             if not connection.is_usable():
                 connection.close()
+    if thread.name.startswith("stepwell-async"):  # whose `await Model.objects.aget()` runs there
+        SyncToAsync.single_thread_executor.submit(lambda: visit(connections[connection.alias]))
 
     def leave() -> None:
         if thread is not threading.current_thread() or in_transaction(connection):
             return
         if thread.name.startswith("stepwell-"):  # of which there may be hundreds
             connection.close()
-            if thread.name.startswith("stepwell-async"):  # where `await Model.objects.aget()` ran
-                SyncToAsync.single_thread_executor.submit(close_old_connections)
         elif not was_open and thread is not threading.main_thread():
             connection.close_if_unusable_or_obsolete()
 
