@@ -4,14 +4,19 @@ import logging
 import os
 from typing import Any, cast
 
+from billiard.process import current_process
 from celery import Celery, bootsteps, signals
 
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.settings import QUEUE
 from stepwell.workflows.engine.worker import Worker
+from stepwell.workflows.observability import spans
+from stepwell.workflows.observability.heirloom import Heirlooms
+from stepwell.workflows.observability.tally import Tally
+from stepwell.workflows.observability.watcher import Watcher
 from stepwell.workflows.store.keys import new_id
 
-from . import names
+from . import names, secrecy
 from .keeper import Keeper
 from .publisher import Publisher, declared_queue
 
@@ -23,6 +28,7 @@ class Boot:
         self._runtime, self._publisher = runtime, publisher
         self._app = cast(Any, app)
         self._worker_pid: int | None = None
+        self._heirlooms: Heirlooms | None = None
         self.keeper_id: str | None = None
         boot = self
 
@@ -43,7 +49,7 @@ class Boot:
                     self.keeper.start(green=parent.pool_cls.is_green)
 
             def stop(self, parent: Any) -> None:
-                boot._finish_async_visits()
+                boot._finish_work()
                 self.terminate(parent)
 
             def terminate(self, parent: Any) -> None:
@@ -55,7 +61,9 @@ class Boot:
         if self._app.configured:
             self._schedule_sweep()
         signals.celeryd_init.connect(self._offer_queues)
-        signals.worker_process_shutdown.connect(self._finish_async_visits)
+        signals.celeryd_init.connect(self._prepare_logs)
+        signals.worker_process_init.connect(self._inherit_counts)
+        signals.worker_process_shutdown.connect(self._finish_work)
         signals.beat_init.connect(self._start_beat)
 
     @property
@@ -72,10 +80,16 @@ class Boot:
             for name in self._queues():
                 self._app.amqp.queues.select_add(declared_queue(self._app, name))
 
+    def _prepare_logs(self, instance: Any, **_: object) -> None:
+        if instance.app is self._app:
+            secrecy.prepare_logs()
+
     def _prepare_worker(self) -> Keeper | None:
         """Before the pool forks, so that its children inherit all this."""
         self._worker_pid = os.getpid()
         self._runtime.dispatcher = self._publisher  # `inline` is for callers, not for sweeps
+        self._runtime.feature(Watcher).in_worker = True
+        self._heirlooms = Heirlooms()
         queues = self._app.amqp.queues
         if not {names.SWEEP_QUEUE, *self._queues()} & set(queues.consume_from):
             return None
@@ -84,9 +98,17 @@ class Boot:
         self.keeper_id = new_id()
         return Keeper(self.keeper_id, self._app, self._runtime)
 
-    def _finish_async_visits(self, **_: object) -> None:
+    def _inherit_counts(self, **_: object) -> None:
+        """The pool gives a new process the index of the one that it replaces."""
+        index = getattr(current_process(), "index", None)
+        if self._heirlooms and index is not None and (heirloom := self._heirlooms.slot(index)):
+            self._runtime.local(Tally).inherit(heirloom)
+
+    def _finish_work(self, **_: object) -> None:
         if self._worker_pid is not None:
             self._runtime.local(Worker).finish()
+            self._runtime.observer.drained()
+            spans.flush()
 
     def _sweep_entry(self) -> dict[str, Any]:
         entry = {

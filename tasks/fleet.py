@@ -11,13 +11,15 @@ from kombu.utils.uuid import uuid
 
 from stepwell.workflows.engine import outbox
 from stepwell.workflows.engine.inline import InlineDispatcher
+from stepwell.workflows.engine.observer import Trace
 from stepwell.workflows.engine.runtime import Runtime
-from stepwell.workflows.engine.shift import Place, Shift, Trace
+from stepwell.workflows.engine.shift import Place, Shift
 from stepwell.workflows.engine.sweep import sweep
 from stepwell.workflows.engine.worker import Worker
 from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.observability import spans
 
-from . import alarm, intake, names, tracing
+from . import alarm, intake, names, secrecy, tracing
 from .boot import Boot
 from .publisher import Publisher
 
@@ -47,9 +49,9 @@ class Fleet:
         self._task(names.VISIT, self._run_visit, self._wake_for_visit, throws=(StepwellError,))
         self._task(names.DELIVER, self._run_deliver, send_events=False)
         self._task(names.SWEEP, self._run_sweep, send_events=False, apply_async=self._send_sweep)
-        for name in intake.CALLS:  # the app's own setting says whether their results are kept
+        for name in names.INTAKE:  # the app's own setting says whether their results are kept
             run = partial(self._run_intake, name)
-            self._task(name, run, intake.keep_raw_body, ignore_result=None)
+            self._task(name, run, intake.keep_raw_body, ignore_result=None, Request=secrecy.Request)
 
         inline = runtime.settings.dispatch == "inline"
         runtime.dispatcher = InlineDispatcher(runtime, self.trace) if inline else self.publisher
@@ -118,6 +120,8 @@ class Fleet:
             in_pool = queue is not None
             place = Place(trace, queue, batches=in_pool, overlaps=in_pool, alarm=set_alarm)
             Shift(worker, place).run(instance_id)
+        if request.is_eager:
+            self.runtime.observer.drained()
 
     def _run_visit(self, request: Any, instance_id: str, *_: object) -> str | None:
         if claimed := tracing.CLAIMED.get():
@@ -140,4 +144,5 @@ class Fleet:
         body = request.get(names.RAW_BODY)
         if body is None:
             body = kombu_json.dumps([args, kwargs])
-        return intake.receive(self.runtime, task, request.id or uuid(), body)
+        with spans.within(spans.of_message(request.headers or {})):
+            return intake.receive(self.runtime, task, request.id or uuid(), body)

@@ -14,6 +14,7 @@ from stepwell.workflows.engine.failures import describe
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import parse, printable
+from stepwell.workflows.observability.redaction import scrub, secrets_in
 from stepwell.workflows.store import keys, refusals
 from stepwell.workflows.store.connect import DatabaseUnavailable
 from stepwell.workflows.store.transaction import Transaction
@@ -64,7 +65,7 @@ def receive(runtime: Runtime, task: str, task_id: str, body: str) -> dict[str, A
         except Exception as error:  # not even the refusal could be stored
             if time.monotonic() > give_up:
                 log.warning("%s[%s] goes back to the broker: %s", task, task_id, error)
-                raise Reject(str(error), requeue=True) from error
+                raise Reject(scrub(str(error)), requeue=True) from error
         time.sleep(0.25)
 
 
@@ -76,7 +77,8 @@ def _receive(runtime: Runtime, task: str, task_id: str, body: str) -> dict[str, 
         raise
     except Exception as error:
         refusal = keep_refusal(runtime, task, task_id, body, error)
-        log.warning("%s[%s] was refused and is kept: %s", task, task_id, refusal)
+        reason = scrub(str(refusal), secrets_in(_readable_arguments(task, body)))
+        log.warning("%s[%s] was refused and is kept: %s", task, task_id, reason)
         return {"refused": refusal.code}
     return {"id": result.id, "created": result.created}
 
@@ -94,10 +96,7 @@ def keep_refusal(
     refusal = (
         error if isinstance(error, StepwellError) else StepwellError("exception", describe(error))
     )
-    try:
-        owner = _arguments(task, body).get("owner")
-    except StepwellError:
-        owner = None
+    owner = _readable_arguments(task, body).get("owner")
     task_id = printable(task_id)
     with runtime.database.open() as tx:
         refusals.keep(
@@ -118,6 +117,13 @@ def _arguments(task: str, body: str) -> dict[str, Any]:
         case [list(args), dict(kwargs), *_]:
             return calls.bind(CALLS[task], args, kwargs)
     raise StepwellError("invalid_message", "the message's body must be [args, kwargs, embed]")
+
+
+def _readable_arguments(task: str, body: str) -> dict[str, Any]:
+    try:
+        return _arguments(task, body)
+    except StepwellError:
+        return {}
 
 
 def _untag(value: Any, depth: int = 0) -> Any:

@@ -2,7 +2,7 @@
 
 It answers beat's sweeps, so that a pool full of long handlers cannot starve them. It also vouches
 for the pool's processes: one that holds the GIL cannot renew its own lease, and one that has died
-need not be waited for.
+need not be waited for. And it serves the metrics port.
 """
 
 import logging
@@ -23,6 +23,7 @@ from stepwell.workflows.engine.sweep import sweep
 from stepwell.workflows.store import leases
 
 from . import names
+from .exporter import Exporter
 from .publisher import declared_queue
 
 log = logging.getLogger("stepwell")
@@ -81,7 +82,8 @@ class Keeper:
         os._exit(0)
 
     def _keep(self) -> None:
-        threading.Thread(target=self._repeat, args=(self._vouch,), daemon=True).start()
+        for duty in (self._vouch, Exporter(self._runtime).serve):
+            threading.Thread(target=self._repeat, args=(duty,), daemon=True).start()
         self._repeat(self._answer_sweeps)
 
     def _repeat(self, duty: Callable[[], None]) -> None:
@@ -119,7 +121,12 @@ class Keeper:
     def _vouch(self) -> None:
         alive, dead = [], []
         with self._runtime.database.open() as tx:
-            for row in leases.kept_by(tx, self.id):
+            kept = leases.kept_by(tx, self.id)
+            if self._has_worker() and self.id not in (row.id for row in kept):
+                # It holds no claim. By this lease an idle worker, too, is seen to be alive.
+                interval = self._runtime.settings.lease / 3
+                leases.renew(tx, self.id, keeper=self.id, pid=self._worker_pid, interval=interval)
+            for row in kept:
                 status = _status(row.pid)
                 if status in (psutil.STATUS_DEAD, psutil.STATUS_ZOMBIE):
                     dead.append(row.id)

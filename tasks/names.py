@@ -5,6 +5,7 @@ WAKE = "stepwell.wake"
 DELIVER = "stepwell.deliver"
 SWEEP = "stepwell.sweep"
 START, EMIT, SIGNAL = "stepwell.start", "stepwell.emit", "stepwell.signal"
+INTAKE = (START, EMIT, SIGNAL)
 
 SWEEP_QUEUE = "stepwell.sweep"
 

@@ -14,6 +14,7 @@ from celery.app import trace
 from stepwell.workflows.engine import commands as c
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import printable
+from stepwell.workflows.observability.scene import SCENE, scrubbed
 from stepwell.workflows.steps.results import End
 from stepwell.workflows.store.rows import State
 
@@ -37,7 +38,7 @@ class Tracer:
     def __call__(self, state: State, execute: Callable[[], c.Outcome]) -> c.Outcome:
         outcomes: list[c.Outcome] = []
         place = (state.id, state.node, state.visit)
-        task_id = names.visit_id(*place)
+        task_id = _task_id(state)
 
         def body() -> str:
             CLAIMED.set(None)
@@ -85,7 +86,7 @@ class Announcer:
 
     def __call__(self, state: State, execute: Callable[[], c.Outcome]) -> c.Outcome:
         place = (state.id, state.node, state.visit)
-        task_id = names.visit_id(*place)
+        task_id = _task_id(state)
         described = {"name": state.step_type, "args": repr(place), "kwargs": "{}"}
         if state.attempt > 1:
             self._reopen(task_id)
@@ -94,13 +95,13 @@ class Announcer:
         began = time.monotonic()
         outcome = self._tracer(state, execute)
         if isinstance(outcome, c.Failed):
-            failure = f"{outcome.failure.code}: {outcome.failure.message}"
-            stack = "".join(traceback.format_tb(_exception(outcome).__traceback__))
+            failure = f"{outcome.failure.code}: {scrubbed(outcome.failure.message)}"
+            stack = "".join(map(scrubbed, traceback.format_tb(_exception(outcome).__traceback__)))
             if state.signal:  # it succeeded as it began to wait
                 self._reopen(task_id)
             self._send("task-failed", task_id, exception=failure, traceback=stack)
         elif isinstance(outcome, c.PutBack):
-            self._send("task-retried", task_id, exception=outcome.reason)
+            self._send("task-retried", task_id, exception=scrubbed(outcome.reason))
         else:
             took = time.monotonic() - began
             self._send("task-succeeded", task_id, result=_summary(outcome), runtime=took)
@@ -113,6 +114,13 @@ class Announcer:
     def _send(self, kind: str, task_id: str, **fields: Any) -> None:
         fields["uuid"] = task_id
         self._publisher.publish(lambda producer: self._events.publish(kind, fields, producer))
+
+
+def _task_id(state: State) -> str:
+    """A visit that was moved to a renamed node keeps its id."""
+    scene = SCENE.get()
+    node = scene.attempt.key_node if scene and scene.attempt else state.node
+    return names.visit_id(state.id, node, state.visit)
 
 
 def _exception(failed: c.Failed) -> Exception:

@@ -17,7 +17,18 @@ from .runtime import Runtime
 
 
 def apply(runtime: Runtime, tx: Transaction, batch: Sequence[c.Transition]) -> dict[str, State]:
-    """Write the transitions whose instance has not moved on, and give their stored states.
+    """Write the transitions whose instance has not moved on, and give their stored states."""
+    if any(each.runs for each in batch):
+        tx.atomic()
+    stored = write_batch(runtime, tx, batch)
+    runtime.observer.written(tx, [each for each in batch if each.state.id in stored])
+    return stored
+
+
+def write_batch(
+    runtime: Runtime, tx: Transaction, batch: Sequence[c.Transition]
+) -> dict[str, State]:
+    """As `apply`, for a worker, which tells the observer itself once it knows what committed.
 
     Each instance row is locked before its step runs, waits and escalations.
     """
@@ -42,7 +53,9 @@ def apply(runtime: Runtime, tx: Transaction, batch: Sequence[c.Transition]) -> d
             continue
         for write in transition.writes:
             if isinstance(write, c.Deliver):
-                deliveries.append((write.kind, write.payload))
+                deliveries.append(
+                    (write.kind, runtime.observer.outgoing(transition, write.payload))
+                )
             else:
                 _write(runtime, tx, state.id, write)
         nudges, state.paused = written[state.id]

@@ -10,7 +10,7 @@ from ..store import instances
 from ..store.connect import DatabaseUnavailable
 from ..store.rows import State
 from . import operations
-from .apply import apply
+from .apply import write_batch
 from .claim import Claim
 from .runtime import Runtime
 from .worker import Worker
@@ -24,9 +24,11 @@ def write(runtime: Runtime, claims: list[Claim]) -> tuple[dict[str, State], set[
     An instance that is in neither has moved on without this worker.
     """
 
+    batch = [claim.pending for claim in claims if claim.pending]
+
     def attempt(_repeated: bool) -> tuple[dict[str, State], set[str]]:
         with runtime.database.open() as tx:
-            stored = apply(runtime, tx, [claim.pending for claim in claims if claim.pending])
+            stored = write_batch(runtime, tx, batch)
             left = {claim.state.id: claim.state for claim in claims if claim.state.id not in stored}
             rows = instances.standing(tx, list(left)) if left else ()
         for row in rows:  # an earlier try may have committed, and only its reply been lost
@@ -35,7 +37,9 @@ def write(runtime: Runtime, claims: list[Claim]) -> tuple[dict[str, State], set[
                 stored[row.id] = replace(state, revision=row.revision, paused=row.paused)
         return stored, {row.id for row in rows if row.revision == left[row.id].revision}
 
-    return persist(attempt, runtime.settings.step_timeout)
+    stored, locked = persist(attempt, runtime.settings.step_timeout)
+    runtime.observer.committed([each for each in batch if each.state.id in stored])
+    return stored, locked
 
 
 def close(worker: Worker, fenced: Claim) -> None:

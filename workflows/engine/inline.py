@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from ..store.rows import Hint
 from . import outbox
+from .observer import Trace
 from .runtime import Runtime
-from .shift import Place, Shift, Trace
+from .shift import Place, Shift
 from .worker import Worker
 
 
@@ -35,6 +36,7 @@ class LocalQueue:
                 Shift(self._runtime.local(Worker), self._place).run(hint.instance_id)
             else:
                 outbox.deliver_due(self._runtime)
+        self._runtime.observer.drained()
 
 
 class InlineDispatcher(LocalQueue):

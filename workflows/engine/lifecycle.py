@@ -15,9 +15,9 @@ from ..store.rows import Renames
 from ..store.transaction import Transaction
 from . import effects
 from .apply import enqueue
-from .attempt import Attempt
 from .loop import Loop
 from .runtime import CAUSE, Cause, Runtime
+from .watched import WatchedAttempt
 
 _ROLLOUT = timedelta(days=1)  # after this, a listener that no worker had is taken to be gone
 
@@ -131,7 +131,8 @@ def call_cancel_hook(runtime: Runtime, payload: dict[str, Any]) -> None:
     origin = replace(instance.origin, version_id=payload["version"], renames=renames)
     place = {name: payload[name] for name in ("node", "visit", "attempt")}
     state = replace(instance.state, **place, steps=payload["number"], token=None)
-    attempt = Attempt(runtime, program, origin, state, {node.id: payload["output"] or {}})
+    attempt = WatchedAttempt(runtime, program, origin, state, {node.id: payload["output"] or {}})
+    runtime.observer.cancelling(attempt)
     with attempt.entered():
         try:
             attempt.load_subject()

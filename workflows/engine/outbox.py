@@ -38,15 +38,18 @@ def deliver_due(runtime: Runtime, alarm: Callable[[float], object] | None = None
 
 
 def _deliver(runtime: Runtime, entry: Row[Any]) -> None:
-    try:
-        runtime.deliveries[entry.kind](runtime, entry.payload)
-    except Exception as error:
-        log.exception("A %s delivery failed and will be tried again", entry.kind)
-        with runtime.database.open() as tx:
-            postpone(tx, entry, describe(error))
-    else:
-        with runtime.database.open() as tx:
+    failure = None
+    with runtime.observer.delivering(entry.kind, entry.payload):
+        try:
+            runtime.deliveries[entry.kind](runtime, entry.payload)
+        except Exception as error:
+            failure = runtime.observer.undelivered(error, describe(error))
+            log.exception("A %s delivery failed and will be tried again", entry.kind)
+    with runtime.database.open() as tx:
+        if failure is None:
             outbox.finish(tx, entry.id)
+        else:
+            postpone(tx, entry, failure)
 
 
 def postpone(tx: Transaction, entry: Row[Any], error: str) -> None:

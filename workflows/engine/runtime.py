@@ -23,6 +23,7 @@ from ..store.connect import Tuning
 from ..store.database import Caller, Database
 from ..store.rows import Hint
 from ..store.transaction import Transaction
+from .observer import Observer
 from .program import Program
 from .settings import Settings
 from .sources import Reader, Subject
@@ -91,6 +92,7 @@ class Runtime:
         self.performers: dict[type, Callable[[Any, Transaction, Any], Complete | Wait | Fail]] = {}
         self.guards: list[Callable[[Any, str, StepContext], None]] = []
         self.duties: list[Callable[[Runtime], bool | None]] = []  # of the sweep
+        self.observer = Observer()
         self.names: dict[str, Names] = {}
         self.forms: dict[str, Form] = {}
         self.find_calendar: Callable[[Reader, str, str], Calendar | None] | None = None

@@ -18,15 +18,15 @@ from functools import partial
 from ..steps.contract import StepType
 from ..store import instances
 from ..store.instances import Instance, Lease
-from ..store.rows import State
 from ..store.transaction import Transaction
 from . import commands as c
 from . import commits, visit
 from .apply import apply
-from .attempt import Attempt
 from .claim import Claim
 from .decide import put_back
+from .observer import Trace
 from .runtime import CAUSE, Cause, UnreadableVersion
+from .watched import WatchedAttempt
 from .worker import Worker
 
 log = logging.getLogger("stepwell")
@@ -35,14 +35,12 @@ BATCH = 32
 TIME_SLICE = 0.5  # seconds for which a shift takes on work, and for which it keeps an instance
 OVERSTAY = 0.1  # seconds after which a visit stops holding up its batch
 
-Trace = Callable[[State, Callable[[], c.Outcome]], c.Outcome]
-
 
 @dataclass(frozen=True, slots=True)
 class Place:
     """Where a shift runs. The defaults suit a caller's own process."""
 
-    trace: Trace  # runs a visit as a task
+    trace: Trace
     queue: str | None = None  # whose handlers it may run; None for every queue's
     batches: bool = False
     overlaps: bool = False  # whether async steps leave the pool's slot free
@@ -106,10 +104,11 @@ class Shift:
     def _open(self, tx: Transaction, instance: Instance) -> Claim | None:
         runtime = self._runtime
         try:
-            return Claim(runtime, runtime.program(tx, instance.origin.version_id), instance)
+            program = runtime.program(tx, instance.origin.version_id)
         except UnreadableVersion as error:
             apply(runtime, tx, [put_back(*instance, error.message, runtime.clock.now())])
             return None
+        return Claim(runtime, program, runtime.observer.claimed(tx, instance))
 
     def _top_up(self) -> None:
         """Take other ready visits; once none were found, look again only with empty hands."""
@@ -145,7 +144,9 @@ class Shift:
         place, probing = self._place, claim.state.wait is not None
         if claim.state.started_at is None:
             claim.take(c.Begin())
-        attempt = Attempt(self._runtime, claim.program, claim.origin, claim.state, claim.outputs)
+        attempt = WatchedAttempt(
+            self._runtime, claim.program, claim.origin, claim.state, claim.outputs
+        )
         execute = partial(visit.execute, attempt, step)
         began = time.monotonic()
         self._executing = (claim, began)
@@ -153,10 +154,13 @@ class Shift:
         try:
             if place.alarm:
                 place.alarm(attempt.timeout)
-            outcome = execute() if probing else place.trace(attempt.state, execute)
+            outcome = self._runtime.observer.visit(
+                attempt, execute, None if probing else place.trace
+            )
         finally:
             if place.alarm:
                 place.alarm(0)
+            attempt.close()
             took = time.monotonic() - began
             self._lock.acquire()
             self._executing = None

@@ -161,10 +161,10 @@ def _start_version(
         "chain": request.chain,
         "node": graph.trigger.id,
         "queue": QUEUE,
-        "trace": None,
         "renames": None,
     }
-    holder = instances.insert(tx, values, runtime.settings.keys_kept)
+    with runtime.observer.starting(instance_id, definition.key, request.kind) as trace:
+        holder = instances.insert(tx, values | {"trace": trace}, runtime.settings.keys_kept)
     if holder != instance_id:
         return Started(holder, created=False) if holder else None
     if graph.one_per_subject == "replace":

@@ -18,9 +18,19 @@ if TYPE_CHECKING:
     from stepwell.api.workflows import Workflows
 
 Quiet = Annotated[bool, typer.Option("--quiet", help="Leave out Celery's banner.")]
+MetricsPort = Annotated[
+    int | None, typer.Option(min=1, max=65535, help="Serve the fleet's metrics on this port.")
+]
+MetricsHost = Annotated[str | None, typer.Option(help="Its address; by default 127.0.0.1.")]
 
 
-def worker(context: typer.Context, quiet: Quiet = False, app: App = None) -> None:
+def worker(
+    context: typer.Context,
+    quiet: Quiet = False,
+    metrics_port: MetricsPort = None,
+    metrics_host: MetricsHost = None,
+    app: App = None,
+) -> None:
     """Run a Celery worker.
 
     Other options go to `celery worker`, such as -c 4, -Q stepwell, -P threads or -l info.
@@ -33,6 +43,9 @@ def worker(context: typer.Context, quiet: Quiet = False, app: App = None) -> Non
     celery.maybe_patch_concurrency(["worker", *spelled_out])
     from celery import signals
 
+    # As variables, they also reach the process that --detach starts.
+    given = {"STEPWELL_METRICS_PORT": metrics_port, "STEPWELL_METRICS_HOST": metrics_host}
+    os.environ.update({name: str(value) for name, value in given.items() if value})
     wf = open_app(context, app)
     _check_database(wf)
     arguments = ["worker", "--without-mingle", "--without-gossip", *context.args]

@@ -1,0 +1,27 @@
+from prometheus_client.parser import text_string_to_metric_families
+
+from stepwell.workflows.engine.shift import Place, Shift
+from stepwell.workflows.engine.worker import Worker
+
+MARKER = "hunter2-" + "9f3a7c"  # in two parts, since a traceback quotes the source
+
+
+def total(text, name, **labels):
+    """The sum of the metric's samples that have these labels."""
+    return sum(
+        sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+        if sample.name == f"stepwell_{name}" and labels.items() <= sample.labels.items()
+    )
+
+
+def with_inputs(**types):
+    """A manual trigger's config."""
+    inputs = [{"name": name, "type": kind} for name, kind in types.items()]
+    return {"trigger": "manual", "inputs": inputs}
+
+
+def run_as_a_pool_would(wf, instance_id):
+    place = Place(wf.fleet.trace, "stepwell", batches=True)
+    Shift(wf.runtime.local(Worker), place).run(instance_id)

@@ -1,0 +1,52 @@
+"""The visit that the running code belongs to, for logs, spans and task events."""
+
+from contextvars import ContextVar
+from typing import Any
+
+from ..engine.watched import WatchedAttempt
+from .redaction import scrub, secrets_in
+
+
+class Scene:
+    """Made for every step, so it works nothing out until a record or a span asks."""
+
+    __slots__ = ("_secrets", "_sources", "about", "attempt", "data")
+
+    def __init__(self, attempt: WatchedAttempt | None, about: dict[str, Any] | None = None) -> None:
+        self.attempt, self.about = attempt, about
+        self.data: tuple[Any, ...] = ()  # more that may hold secrets
+        self._sources: object = None
+
+    def fields(self) -> dict[str, Any]:
+        if self.about is None:
+            assert self.attempt is not None
+            origin, state = self.attempt.origin, self.attempt.state
+            self.about = {
+                "instance": state.id,
+                "node": state.node,
+                "visit": state.visit,
+                "attempt": state.attempt,
+                "definition": origin.definition,
+                "owner": origin.owner or None,
+            }
+        return self.about
+
+    def secrets(self) -> list[str]:
+        data = (*self.data, *(self.attempt.known_data() if self.attempt else ()))
+        sources = [id(each) for each in data]
+        if sources != self._sources:
+            self._secrets, self._sources = secrets_in(*data), sources
+        return self._secrets
+
+
+SCENE: ContextVar[Scene | None] = ContextVar("stepwell_scene", default=None)
+
+
+def known_secrets() -> list[str]:
+    scene = SCENE.get()
+    return scene.secrets() if scene else []
+
+
+def scrubbed(text: str) -> str:
+    """`text` with no secret, whether by its looks or because the running visit knows it."""
+    return scrub(text, known_secrets())

@@ -1,0 +1,79 @@
+"""What a process has committed and not yet counted: a row for every commit would be dear."""
+
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec import msgpack
+
+from ..engine import commands as c
+from ..engine.runtime import Runtime
+from . import counting
+from .heirloom import Heirloom
+
+log = logging.getLogger("stepwell")
+
+_FLUSH_INTERVAL = 1.0
+
+
+class Tally:
+    def __init__(self, runtime: Runtime) -> None:
+        self._database = runtime.database
+        self._pending: counting.Increments = defaultdict(int)
+        self._heirloom: Heirloom | None = None
+        self._lock, self._flushing = threading.Lock(), threading.Lock()
+        self._flusher: threading.Thread | None = None
+
+    def inherit(self, heirloom: Heirloom) -> None:
+        """Take over what a killed process left, and leave the same for this one's successor."""
+        self._heirloom = heirloom
+        if left := heirloom.read():
+            self._pending.update(msgpack.decode(left))
+        self.add((), flush_soon=True)
+
+    def add(self, transitions: Iterable[c.Transition], *, flush_soon: bool) -> None:
+        with self._lock:
+            counting.count(transitions, self._pending)
+            self._bequeath()
+            if flush_soon and self._pending and self._flusher is None:
+                self._flusher = threading.Thread(
+                    target=self._keep_flushing, name="stepwell-metrics", daemon=True
+                )
+                self._flusher.start()
+
+    def flush(self) -> None:
+        """Never raises. Counts are kept for another try, unless they may have committed."""
+        with self._flushing:
+            with self._lock:
+                increments = self._pending.copy()
+            if not increments:
+                return
+            try:
+                with self._database.open() as tx:
+                    counting.store(tx, increments)
+                    self._subtract(increments)
+            except Exception as error:
+                log.debug("The metrics could not be stored yet: %s", error)
+
+    def _subtract(self, increments: counting.Increments) -> None:
+        with self._lock:
+            for series, amount in increments.items():
+                if rest := self._pending.pop(series) - amount:
+                    self._pending[series] = rest
+            self._bequeath()
+
+    def _bequeath(self) -> None:
+        if self._heirloom:
+            self._heirloom.write(msgpack.encode(self._pending))
+
+    def _keep_flushing(self) -> None:
+        """The pause comes first, so that the write does not delay the visit that follows."""
+        while True:
+            time.sleep(_FLUSH_INTERVAL)
+            self.flush()
+            with self._lock:
+                if not self._pending:
+                    self._flusher = None
+                    return
