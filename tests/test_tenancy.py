@@ -156,7 +156,7 @@ def all_rows(wf):
         return {
             f"{table.name} {dict(row._mapping)}"
             for table in metadata.sorted_tables
-            if table.name != "stepwell_workers"
+            if table.name not in ("stepwell_workers", "stepwell_counts")
             for row in tx.run(select(table))
         }
 

@@ -16,7 +16,7 @@ from tests.upkeep.support import call, ids, rows_with, sizes, waiting
 
 OWNER, TICKET, TEXT = "gone-co", "gone-ticket", "gone-text"
 SUBJECT = ("ticket", TICKET)
-NOBODYS = {"workers", "chores", "secrets", "hook_receipts"}  # hold no data of anyone's
+NOBODYS = {"counts", "workers", "chores", "secrets", "hook_receipts"}  # hold no data of anyone's
 
 
 def test_erasing_an_owner_empties_every_table_of_it_and_of_nothing_else(shop):

@@ -208,6 +208,7 @@ def test_all_that_hangs_on_an_instance_goes_with_it_but_nothing_that_is_pending(
     harness.travel(MONTH)  # the webhook is given up
     assert wf.prune(MONTH).instances == 1
     assert sizes(wf).keys() == {
+        "counts",
         *("definitions", "versions", "slots", "audit", "records", "calendars", "endpoints"),
         *("hooks", "hook_receipts", "approval_roles", "destinations", "secrets", "chores"),
         "workers",
