@@ -141,7 +141,7 @@ def time_other_pages(wf: Workflows, version_id: str) -> None:
         "rare failure code": {"failure_code": "rare"},
         "paused, rare": {"paused": "true"},
     }
-    print("\n| Filter without an index | First page, ms |\n|---|---|")
+    print("\n| Other filter | First page, ms |\n|---|---|")
     for name, equal in cases.items():
         print(f"| {name} | {page_ms(wf, equal, None, 0):.1f} |", flush=True)
 

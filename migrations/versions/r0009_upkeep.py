@@ -28,7 +28,8 @@ def upgrade() -> None:
         ("paused", PAGED, "paused_at IS NOT NULL"),
         ("key", ["key", *PAGED], "key IS NOT NULL"),
         ("subject", ["subject_id", "subject_type", *PAGED], "subject_id != ''"),
-        ("owner", ["owner", *PAGED, "definition"], "owner != ''"),
+        ("owner", ["owner", *PAGED], "owner != ''"),
+        ("owner_definition", ["owner", "definition", *PAGED], "owner != ''"),
         ("definition", ["definition", *PAGED], None),
     ):
         where = sa.text(condition) if condition else None

@@ -10,7 +10,7 @@ import pytest
 from stepwell import Workflows
 from stepwell.tasks import intake
 from stepwell.testing import Harness
-from stepwell.workflows.store import hooks, moves
+from stepwell.workflows.store import moves
 from tests.engine.conftest import MONDAY
 from tests.support.graphs import chain, graph, node, publish
 from tests.upkeep.support import call, waiting
@@ -50,7 +50,7 @@ class Shop:
                 raise ValueError(event.message)
 
     def furnish(self, owner, ticket, text):
-        wf, own = self.wf, self.wf.for_owner(owner)
+        own = self.wf.for_owner(owner)
         own.owners.put(owner, {"text": owner})
         own.calendars.put("main", hours={"mon": ["08:00-17:00"]}, timezone="UTC")
         own.endpoints.create("main", self.url)
@@ -70,8 +70,6 @@ class Shop:
         own.schedules.backfill("daily", MONDAY - timedelta(days=2), MONDAY, reason=owner)
         self.add_ticket(owner, ticket, text)
         self._refuse(owner, definition="absent", owner=owner)
-        with wf.runtime.database.open() as tx:
-            hooks.lock_receipt(tx, f"receipt-{len(own.instances.list())}-{hash(owner)}")
 
     def add_ticket(self, owner, ticket, text):
         wf, own, subject = self.wf, self.wf.for_owner(owner), ("ticket", ticket)

@@ -9,6 +9,7 @@ from tests.support.graphs import chain, node
 
 DAY = timedelta(days=1)
 MONTH = 30 * DAY
+NOBODYS = {"workers", "chores", "counts", "secrets", "hook_receipts"}  # tables of no one's data
 
 
 def waiting(event="go", **config):

@@ -12,18 +12,16 @@ from stepwell.workflows.store import belongings
 from stepwell.workflows.store.tables import metadata
 from tests.engine.steering import Crash
 from tests.support.graphs import chain, node, publish
-from tests.upkeep.support import call, ids, rows_with, sizes, waiting
+from tests.upkeep.support import NOBODYS, call, ids, rows_with, sizes, waiting
 
 OWNER, TICKET, TEXT = "gone-co", "gone-ticket", "gone-text"
 SUBJECT = ("ticket", TICKET)
-NOBODYS = {"counts", "workers", "chores", "secrets", "hook_receipts"}  # hold no data of anyone's
 
 
 def test_erasing_an_owner_empties_every_table_of_it_and_of_nothing_else(shop):
     wf = shop.wf
     shop.furnish("kept-co", "kept-ticket", "kept-text")
     wf.owners.pause("kept-co")
-    kept = rows_with(wf, "kept-")
     before, others = sizes(wf), ids(wf)
     shop.furnish(OWNER, TICKET, TEXT)
     wf.owners.pause(OWNER)

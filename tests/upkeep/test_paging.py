@@ -11,7 +11,7 @@ from stepwell.workflows.store import history
 from stepwell.workflows.store.tables import definitions, instances
 from tests.engine.conftest import MONDAY
 from tests.support.graphs import chain, node, publish
-from tests.upkeep.support import MONTH, call, waiting
+from tests.upkeep.support import call, waiting
 
 KEYS = ["quick", "waits", "fails", "calls"]
 
@@ -73,7 +73,6 @@ def test_any_filters_give_each_match_once_and_in_order(wf, harness):
 def test_a_page_can_follow_an_instance_that_has_been_deleted(make):
     wf = make(dispatch="inline")
     first = wf.start(publish(wf, "flow", waiting())).id
-    wf.prune(MONTH)
     gone = wf.start(publish(wf, "quick", chain())).id
     wf.start("flow")
     assert wf.prune(timedelta()).instances == 1

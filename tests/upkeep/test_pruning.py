@@ -13,9 +13,10 @@ from stepwell.workflows.upkeep import prune, trees
 from stepwell.workflows.upkeep.prune import Pruned
 from tests.engine.conftest import MONDAY
 from tests.engine.steering import PATIENCE, Crash, in_thread
+from tests.fleet.waiting import until
 from tests.support.filling import copy_instance
 from tests.support.graphs import chain, node, publish
-from tests.upkeep.support import DAY, MONTH, call, ids, sizes, waiting
+from tests.upkeep.support import DAY, MONTH, NOBODYS, call, ids, sizes, waiting
 
 
 @pytest.fixture
@@ -46,8 +47,11 @@ def test_old_instances_go_under_load_and_one_as_old_that_waits_can_finish(make, 
             ran.append(wf.instances.get(wf.start("flow").id))
 
     def noting(tx, instance_ids):
-        batches.append((len(instance_ids), len(ran)))
-        return delete(tx, instance_ids)
+        batches.append(delete(tx, instance_ids))
+        if len(batches) == 1 and tx.dialect == "postgresql":
+            before = len(ran)
+            until(lambda: len(ran) > before + 1, "a whole instance while a batch holds its locks")
+        return batches[-1]
 
     monkeypatch.setattr(belongings, "delete_instances", noting)
     going.set()
@@ -58,8 +62,7 @@ def test_old_instances_go_under_load_and_one_as_old_that_waits_can_finish(make, 
         going.clear()
     loading.result(PATIENCE)
 
-    assert max(size for size, _ in batches) == 500
-    assert batches[-1][1] > batches[0][1]
+    assert max(batches) == 500
     assert {each.status for each in ran} == {"completed"}
     assert sizes(wf)["instances"] == len(ran) + 1
     assert sizes(wf)["step_runs"] == 2 * len(ran) + 2
@@ -207,11 +210,9 @@ def test_all_that_hangs_on_an_instance_goes_with_it_but_nothing_that_is_pending(
     assert wf.prune(MONTH).instances == 0
     harness.travel(MONTH)  # the webhook is given up
     assert wf.prune(MONTH).instances == 1
-    assert sizes(wf).keys() == {
-        "counts",
+    assert sizes(wf).keys() - NOBODYS == {
         *("definitions", "versions", "slots", "audit", "records", "calendars", "endpoints"),
-        *("hooks", "hook_receipts", "approval_roles", "destinations", "secrets", "chores"),
-        "workers",
+        *("hooks", "approval_roles", "destinations"),
     }
     assert [slot.status for slot in wf.definitions.slots("daily", "acme")] == [pruning.FORGOTTEN]
 

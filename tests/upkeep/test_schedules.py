@@ -119,6 +119,7 @@ def test_the_rest_of_a_long_outage_stays_on_record(wf, harness, monkeypatch):
 def test_slots_whose_history_is_pruned_are_not_run_again(wf, harness):
     publish(wf, "flow", DAILY)
     harness.travel(4 * DAY)
-    assert wf.prune(DAY - timedelta(minutes=1)).slots == 2
+    age = DAY - timedelta(minutes=1)
+    assert [wf.prune(age, dry=dry).slots for dry in (True, False, False)] == [2, 2, 0]
     with pytest.raises(StepwellError, match="slots_pruned.*2027-01-07T09:00"):
         wf.schedules.backfill("flow", MONDAY, MONDAY + 2 * DAY)

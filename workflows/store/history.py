@@ -20,6 +20,7 @@ from sqlalchemy import (
     bindparam,
     case,
     desc,
+    exists,
     false,
     func,
     insert,
@@ -40,7 +41,6 @@ from .tables import (
     HAS_OWNER,
     HAS_SUBJECT,
     PAUSED_ITSELF,
-    definitions,
     escalations,
     instances,
     step_runs,
@@ -63,11 +63,6 @@ _ESCALATIONS = (
 _LIVE, ENDINGS = ("running", "waiting", "claimed"), ("completed", "failed", "cancelled")
 _INDEXED = ("definition", "owner", "subject_id", "key")
 _FLAGS = {"active", "paused"}
-_paused_keys = select(definitions.c.key).where(DEFINITION_PAUSED).scalar_subquery()
-_PAUSES: list[ColumnElement[bool]] = [
-    PAUSED_ITSELF,
-    ~PAUSED_ITSELF & among(i.definition, _paused_keys) & PAUSED.element,
-]
 
 
 def _has_code(code: object) -> ColumnElement[bool]:
@@ -79,6 +74,13 @@ def _has_code(code: object) -> ColumnElement[bool]:
 def _unindexed(condition: ColumnElement[bool]) -> ColumnElement[bool]:
     """Opaque to the planner, which would sort all matches where it expected few."""
     return case((condition, true()), else_=false())
+
+
+# The second costs nothing while no definition is paused.
+_PAUSES: list[ColumnElement[bool]] = [
+    PAUSED_ITSELF,
+    ~PAUSED_ITSELF & exists().where(DEFINITION_PAUSED) & _unindexed(PAUSED.element),
+]
 
 
 def _clause(name: str, value: object) -> ColumnElement[bool]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, exists, func, null, select, update
+from sqlalchemy import ColumnElement, Row, exists, func, null, select, tuple_, update
 
 from . import belongings, history
 from .hooks import receipts
@@ -14,7 +14,7 @@ from .notifications import notifications
 from .outbox import INSTANCE_ID
 from .shares import Share, listed
 from .sql import NOW
-from .tables import FAILED, events, instances, refusals, slots
+from .tables import FAILED, definitions, events, instances, refusals, slots
 from .transaction import Transaction
 from .webhook_deliveries import deliveries as webhook_deliveries
 
@@ -128,25 +128,28 @@ def old_events(horizon: Horizon) -> Share:
     return Share(events, e.matched & (e.committed_by < horizon.ended) & expired & untargeted)
 
 
+def _last_old_slot(
+    horizon: Horizon, definition_id: ColumnElement[str], *, marked: bool
+) -> ColumnElement[datetime]:
+    other = slots.alias().c
+    query = select(other.at).where(other.definition_id == definition_id, other.at < horizon.ended)
+    query = query.where(other.status == FORGOTTEN) if marked else query
+    return query.order_by(other.at.desc()).limit(1).scalar_subquery()
+
+
 def mark_old_slots(tx: Transaction, horizon: Horizon) -> None:
     """Before any is deleted, so that a backfill never takes it for one that did not run."""
-    other = slots.alias().c
-    latest = select(func.max(other.at)).where(
-        other.definition_id == s.definition_id, other.at < horizon.ended
-    )
-    last = (s.at < horizon.ended) & (s.at == latest.scalar_subquery())
-    tx.run(update(slots).where(last, s.status != FORGOTTEN).values(status=FORGOTTEN, through=None))
+    last = select(definitions.c.id, _last_old_slot(horizon, definitions.c.id, marked=False))
+    unmarked = update(slots).where(tuple_(s.definition_id, s.at).in_(last), s.status != FORGOTTEN)
+    tx.run(unmarked.values(status=FORGOTTEN, through=None))
 
 
-def spent(horizon: Horizon) -> list[Share]:
-    """What is old and belongs to no instance. Of each schedule's old slots the latest stays."""
-    w, other = webhook_deliveries.c, slots.alias().c
-    followed = exists().where(
-        other.definition_id == s.definition_id, other.at > s.at, other.at < horizon.ended
-    )
+def spent(horizon: Horizon, *, marked: bool) -> list[Share]:
+    """What is old and belongs to no instance. `marked` says that `mark_old_slots` has run."""
+    w = webhook_deliveries.c
     settled = (w.status != "pending") & (w.created_at < horizon.ended)
     return [
-        Share(slots, (s.at < horizon.ended) & followed),
+        Share(slots, s.at < _last_old_slot(horizon, s.definition_id, marked=marked)),
         Share(webhook_deliveries, settled & belongings.WITHOUT_INSTANCE),
         Share(refusals, refusals.c.refused_at < horizon.ended),
         Share(receipts, receipts.c.expires_at <= NOW),

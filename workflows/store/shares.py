@@ -42,7 +42,7 @@ class Share(NamedTuple):
         return int(tx.run(query).scalar_one())
 
     def page(
-        self, tx: Transaction, after: Row[Any] | None, *columns: Column[Any]
+        self, tx: Transaction, after: Sequence[Any] | None, *columns: Column[Any]
     ) -> Sequence[Row[Any]]:
         """The rows that follow `after`, each with its primary key and `columns`."""
         key = self.table.primary_key.columns
@@ -58,5 +58,5 @@ class Share(NamedTuple):
     def delete(self, tx: Transaction) -> int:
         return tx.run(delete(self.table).where(self.where)).rowcount
 
-    def _key_of(self, row: Row[Any]) -> tuple[Any, ...]:
+    def _key_of(self, row: Sequence[Any]) -> tuple[Any, ...]:
         return tuple(row[: len(self.table.primary_key)])

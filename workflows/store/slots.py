@@ -18,6 +18,7 @@ _PUT = upsert(
     lambda insert: insert.on_conflict_do_update(
         index_elements=list(slots.primary_key),
         set_={name: insert.excluded[name] for name in ("status", "through")},
+        where=s.status != FORGOTTEN,
     ),
 )
 

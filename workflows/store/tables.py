@@ -175,7 +175,8 @@ index("instances_ended", *_PAGED, where=_i.ended_at.is_not(None))
 index("instances_paused", *_PAGED, where=PAUSED_ITSELF)
 index("instances_key", _i.key, *_PAGED, where=_i.key.is_not(None))
 index("instances_subject", _i.subject_id, _i.subject_type, *_PAGED, where=HAS_SUBJECT)
-index("instances_owner", _i.owner, *_PAGED, _i.definition, where=HAS_OWNER)
+index("instances_owner", _i.owner, *_PAGED, where=HAS_OWNER)
+index("instances_owner_definition", _i.owner, _i.definition, *_PAGED, where=HAS_OWNER)
 index("instances_definition", _i.definition, *_PAGED)
 
 step_runs = Table(

@@ -16,15 +16,16 @@ def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
-def pages(runtime: Runtime, share: Share, *columns: Column[Any]) -> Iterator[Sequence[Row[Any]]]:
-    last = None
+def pages(
+    runtime: Runtime, share: Share, *columns: Column[Any], after: Sequence[Any] | None = None
+) -> Iterator[Sequence[Row[Any]]]:
     while True:
         with runtime.database.open() as tx:
-            rows = share.page(tx, last, *columns)
+            rows = share.page(tx, after, *columns)
         if not rows:
             return
         yield rows
-        last = rows[-1]
+        after = rows[-1]
 
 
 def delete(runtime: Runtime, share: Share) -> int:

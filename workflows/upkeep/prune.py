@@ -53,7 +53,7 @@ def by_hand(runtime: Runtime, age: timedelta, *, dry: bool, progress: Progress |
 def hand_to_outbox(runtime: Runtime, tx: Transaction) -> None:
     tx.atomic()
     if chores.take(tx, KIND, INTERVAL) and not outbox.has(tx, KIND):
-        enqueue(runtime, tx, [(KIND, {"after": None})])
+        enqueue(runtime, tx, [(KIND, {"instance": None, "event": None})])
 
 
 def go_on(runtime: Runtime, payload: dict[str, Any]) -> None:
@@ -61,12 +61,13 @@ def go_on(runtime: Runtime, payload: dict[str, Any]) -> None:
     if (days := runtime.settings.retention_days) is None:
         return
     run = _Run(runtime, timedelta(days=days), dry=False)
-    run.after = msgspec.convert(payload["after"], Place | None)
+    run.after = msgspec.convert(payload["instance"], Place | None)
+    run.after_event = payload["event"]
     stop = time.monotonic() + TIME_SLICE
     for _ in run.batches():
         if time.monotonic() >= stop:
             with runtime.database.open() as tx:
-                enqueue(runtime, tx, [(KIND, {"after": run.after})])
+                enqueue(runtime, tx, [(KIND, {"instance": run.after, "event": run.after_event})])
             return
 
 
@@ -77,6 +78,7 @@ class _Run:
             now = tx.now()
         self.horizon = Horizon(now - age, now - runtime.settings.keys_kept)
         self.after: Place | None = None
+        self.after_event: tuple[str] | None = None
         self.seen = 0
         self.counts: Counter[str] = Counter()
         self._spared: list[str] = []  # failed instances that only a dry run has left
@@ -88,7 +90,7 @@ class _Run:
         if not self._dry:
             with self._runtime.database.open() as tx:
                 pruning.mark_old_slots(tx, self.horizon)
-        for share in pruning.spent(self.horizon):
+        for share in pruning.spent(self.horizon, marked=not self._dry):
             for rows in batches.pages(self._runtime, share):
                 self._delete(share.only(rows), len(rows))
                 yield
@@ -111,13 +113,14 @@ class _Run:
 
     def _events(self) -> Iterator[None]:
         old, takers = pruning.old_events(self.horizon), None
-        for rows in batches.pages(self._runtime, old, *pruning.TAKEN_BY):
+        for rows in batches.pages(self._runtime, old, *pruning.TAKEN_BY, after=self.after_event):
             if takers is None:
                 with self._runtime.database.open() as tx:
                     takers = Takers(self._runtime, tx, self._spared)
             if spent := [row for row in rows if not takers.may_take(row)]:
                 self._delete(old.only(spent), len(spent))
-                yield
+            self.after_event = (rows[-1].id,)
+            yield
 
     def _delete(self, share: Share, expected: int) -> None:
         self.counts[share.name] += expected if self._dry else batches.delete(self._runtime, share)
