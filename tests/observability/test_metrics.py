@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from stepwell import StepwellError, Workflows
 from stepwell.cli import main
 from stepwell.workflows.observability import counting
-from stepwell.workflows.store import counts, instances, tables
+from stepwell.workflows.store import counts, gauges, instances, tables
 from tests.support.graphs import chain, node, publish
 from tests.test_docs import PAGES
 
@@ -102,6 +102,14 @@ def test_backlog_and_timer_lag_leave_out_what_is_paused_or_not_due(wf, harness):
     assert total(text, "backlog_age_seconds", queue="stepwell") == 90
     assert 'stepwell_backlog{queue="pdf"} 0.0' in text
     assert (total(text, "timers_overdue"), total(text, "timer_lag_seconds")) == (1, 40)
+
+
+def test_sqlite_counts_active_instances_without_reading_history(sqlite_url):
+    wf = Workflows(database_url=sqlite_url)
+    with wf.runtime.database.open() as tx:
+        plan = tx.connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {gauges._ACTIVE}").all()
+    wf.close()
+    assert "stepwell_instances_active" in plan[0].detail
 
 
 def test_the_outbox_shows_what_is_due_and_what_fails(wf, harness):

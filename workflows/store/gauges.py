@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import Row, func, select
+from sqlalchemy import Row, func, literal_column, select
 
 from .instances import ACTIVE, PAUSED
 from .sql import NOW
@@ -18,7 +18,13 @@ _due = select(func.count().label("size"), func.min(i.due_at).label("oldest")).wh
 )
 _BACKLOGS = _due.add_columns(i.queue).where(SENT).group_by(i.queue)
 _OVERDUE = _due.where(UNSENT)
-_ACTIVE = select(i.definition, func.count().label("size")).where(ACTIVE).group_by(i.definition)
+# An expression, or SQLite would read all history in the order of the index by definition.
+_definition = i.definition + literal_column("''")
+_ACTIVE = (
+    select(_definition.label("definition"), func.count().label("size"))
+    .where(ACTIVE)
+    .group_by(_definition)
+)
 _DELIVERIES = select(func.count().label("size"), func.min(o.due_at).label("oldest")).where(
     o.due_at <= NOW
 )
