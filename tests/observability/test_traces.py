@@ -7,6 +7,7 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace.sampling import ParentBasedTraceIdRatio
 from opentelemetry.trace import StatusCode
 
+from stepwell.workflows.engine import worker
 from stepwell.workflows.store import instances
 from tests.support.graphs import chain, node, publish
 
@@ -97,7 +98,8 @@ def test_a_bad_header_does_not_stop_a_start(wf, spans, harness, header):
     assert result.get()["created"]
 
 
-def test_instances_of_one_batch_keep_traces_of_their_own(wf, harness, set_provider):
+def test_instances_of_one_batch_keep_traces_of_their_own(wf, harness, set_provider, monkeypatch):
+    monkeypatch.setattr(worker, "_QUICK", 60)  # however slow the machine is
     nap = node("nap", "delay", {"for": "PT1H"})
     publish(wf, "flow", chain(node("a", "t.nothing"), nap))
     runs = [wf.start("flow").id for _ in range(8)]  # by a producer with no provider
