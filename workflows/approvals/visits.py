@@ -42,7 +42,16 @@ class CloseRound(Effect):
 
 
 def open_round(attempt: Attempt, tx: Transaction, effect: OpenRound) -> Wait:
-    config, roster = effect.config, Roster(attempt.runtime, attempt.origin.owner)
+    roster = Roster(attempt.runtime, attempt.origin.owner)
+    round = _add(attempt, tx, new_ballot(attempt, roster, effect.config), effect.expires_at, 1)
+    round.roster = roster
+    round.begin_stage()
+    waiting = wait(round)
+    waiting.output = output(round)
+    return waiting
+
+
+def new_ballot(attempt: Attempt, roster: Roster, config: Mapping[str, Any]) -> Ballot:
     ballot = Ballot([], continue_on_rejection=config.get("continue_on_rejection", False))
     ballot.opened_with = registrations(attempt.runtime, attempt.origin.owner)
     _exclude(attempt, ballot)
@@ -53,12 +62,7 @@ def open_round(attempt: Attempt, tx: Transaction, effect: OpenRound) -> Wait:
         where = f"stage {index + 1}" if len(config["stages"]) > 1 else "approvers"
         _give_seats(attempt, roster, ballot, stage, written["approvers"], where)
         ballot.stages.append(stage)
-    round = _add(attempt, tx, ballot, effect.expires_at, 1)
-    round.roster = roster
-    round.begin_stage()
-    waiting = wait(round)
-    waiting.output = output(round)
-    return waiting
+    return ballot
 
 
 def reassign(attempt: Attempt, tx: Transaction, effect: Reassign) -> Complete | Fail:

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 
 from ..language.errors import StepwellError
@@ -19,6 +20,8 @@ from .sources import Reader, Subject, missing
 
 class Attempt:
     """`outputs` holds earlier steps' outputs that are known already, committed or not."""
+
+    simulating = False
 
     def __init__(
         self,
@@ -61,11 +64,14 @@ class Attempt:
             )
         self.subject = subject
 
+    def now(self) -> datetime:
+        return self.runtime.clock.now()
+
     def scope(self) -> Scope:
         origin = self.origin
         return self.runtime.scope(
             self.program.graph,
-            self.runtime.clock.now(),
+            self.now(),
             self.reader,
             origin.owner,
             input=origin.input,
@@ -88,6 +94,7 @@ class Attempt:
             signal=state.signal,
             entered_at=state.first_started_at or state.started_at,
             key_node=self.key_node,
+            simulating=self.simulating,
             subject=self.subject and self.subject.value,
             subject_type=origin.subject_type or None,
             subject_id=origin.subject_id or None,

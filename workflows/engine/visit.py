@@ -40,7 +40,7 @@ def execute(attempt: Attempt, step: StepType) -> c.Outcome:
                     "the step changed its subject and nothing saved that;"
                     " make the change in ctx.once(name, lambda session: ...)",
                 )
-            outcome = _command(attempt, result, logged)
+            outcome = command_for(attempt, result, logged)
     except DatabaseUnavailable as error:
         outcome = c.PutBack(str(error))
     except OutOfTime:
@@ -60,7 +60,7 @@ def _logged_input(attempt: Attempt, ctx: StepContext) -> dict[str, Any] | None:
     return loggable(ctx.logged_input(), attempt.runtime.settings.max_input_bytes)
 
 
-def _command(attempt: Attempt, result: Result, logged: dict[str, Any] | None) -> c.Outcome:
+def command_for(attempt: Attempt, result: Result, logged: dict[str, Any] | None) -> c.Outcome:
     if isinstance(result, Effect):
         result = effects.perform(attempt, type(result).__name__, [result])
     if isinstance(result, Complete):

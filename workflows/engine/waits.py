@@ -134,10 +134,10 @@ def first_escalation(attempt: Attempt) -> Escalation | None:
     state = attempt.state
     if state.escalation or not attempt.node.escalations:
         return None
-    return _level(attempt, 1, state.first_started_at or state.started_at)
+    return escalation_level(attempt, 1, state.first_started_at or state.started_at)
 
 
-def _level(attempt: Attempt, level: int, since: datetime | None) -> Escalation:
+def escalation_level(attempt: Attempt, level: int, since: datetime | None) -> Escalation:
     levels, scope = attempt.node.escalations, attempt.scope()
     if level > len(levels):
         return Escalation(level, None)
@@ -148,7 +148,7 @@ def _escalate(attempt: Attempt, escalation: Escalation) -> c.Escalated:
     """A level's actions commit together or not at all, and only while the step still waits."""
     runtime, ctx, level = attempt.runtime, attempt.context(), escalation.level
     try:
-        following = _level(attempt, level + 1, None)
+        following = escalation_level(attempt, level + 1, None)
     except DatabaseUnavailable:
         raise
     except StepwellError as error:  # such as a deleted calendar: that level fails, not the step

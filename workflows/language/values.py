@@ -138,3 +138,11 @@ def in_utc(instant: datetime | None) -> datetime | None:
         return None if instant is None else instant.astimezone(UTC)
     except OverflowError:
         return None
+
+
+def outputs_read(value: object) -> set[str]:
+    """The nodes whose output a config, a condition or any part of one names."""
+    if isinstance(value, str):
+        return set(re.findall(r"^steps\.(\w+)\.output", value))
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return {node for item in items for node in outputs_read(item)}

@@ -15,13 +15,12 @@ from ..language.cycles import reached
 from ..language.errors import StepwellError, did_you_mean
 from ..language.graph import Graph
 from ..language.jsondata import encode, shown
+from ..language.values import outputs_read
 from ..store import definitions, instances
 from ..store.instances import Instance
 from ..store.rows import Escalation, Renames, key_node, names_of
 from ..store.transaction import Transaction
 from . import actions
-
-_OUTPUT_PATH = re.compile(r'"steps\.(\w+)\.output')
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +105,7 @@ class Mover:
         given = {name: self._mapping[name] for name in old.nodes if name in self._mapping}
         targets = same | given | {old.trigger.id: new.trigger.id}
         reads = {
-            node.id: _outputs_read([node.config, node.escalations]) for node in new.nodes.values()
+            node.id: outputs_read([node.config, node.escalations]) for node in new.nodes.values()
         }
         return _Route(old, new, source.number, target.number, target.id, targets, reads)
 
@@ -166,7 +165,7 @@ class _Plan:
         if step and step.outcomes_vary:
             for outcome in old.edges.keys() - new.edges.keys() - set(step.optional_outcomes):
                 yield f'its wait may end with "{outcome}", and {new.id} has no such edge'
-        for name in _outputs_read(state.wait and state.wait.where) - self._route.new.nodes.keys():
+        for name in outputs_read(state.wait and state.wait.where) - self._route.new.nodes.keys():
             yield f"its wait reads the output of {name}, which that version lacks"
 
     def _faults_ahead(self) -> Iterator[str]:
@@ -244,7 +243,3 @@ class _Plan:
 
 def _ahead(graph: Graph, node: str) -> set[str]:
     return reached({each.id: each.edges.values() for each in graph.nodes.values()}, [node])
-
-
-def _outputs_read(value: Any) -> set[str]:
-    return set(_OUTPUT_PATH.findall(encode(value).decode()))

@@ -17,6 +17,7 @@ from stepwell.workflows.store.transaction import Transaction
 
 from .aio import Awaitables
 from .approvals import Approvals
+from .dry_runs import DryRuns
 from .audit import Audit
 from .calendars import Calendars
 from .instances import Instances
@@ -40,7 +41,7 @@ class StepTypes(Scoped):
         return self.runtime.catalogue.export(validator.allows)
 
 
-class Interface(Pictures, Upkeep):
+class Interface(DryRuns, Pictures, Upkeep):
     """Every write takes `session`, and then commits or rolls back with that transaction."""
 
     def __init__(self, runtime: Runtime, tenant: str | None) -> None:

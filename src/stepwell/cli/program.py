@@ -11,6 +11,7 @@ from . import (
     definitions,
     demo,
     dev,
+    dry_runs,
     endpoints,
     flower,
     hooks,
@@ -71,7 +72,7 @@ program.command()(instances.show)
 for service in (services.worker, services.beat, flower.flower):
     program.command(context_settings=_PASS_ON)(service)
 program.command()(serve.serve)
-for module in (init, templates, authoring, repairs, bulk, upkeep, metrics):
+for module in (init, templates, authoring, dry_runs, repairs, bulk, upkeep, metrics):
     program.add_typer(module.commands)
 program.add_typer(approvals.group, name="approvals")
 program.add_typer(endpoints.group, name="endpoints")

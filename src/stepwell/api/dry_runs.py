@@ -1,0 +1,69 @@
+"""`wf.dry_run` and `wf.explore`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar, Unpack
+
+from stepwell.workflows.dry_runs.explore import explore
+from stepwell.workflows.dry_runs.start import Definition, NotStarted, Options, Start, prepare
+from stepwell.workflows.dry_runs.views import DryRun, Exploration
+from stepwell.workflows.dry_runs.walk import Walk
+from stepwell.workflows.engine.sources import Reader, missing
+from stepwell.workflows.language.errors import StepwellError
+
+from .tenancy import Scoped
+
+T = TypeVar("T")
+Assumed = Mapping[str, str | Sequence[str]]
+
+
+class DryRuns(Scoped):
+    def dry_run(
+        self,
+        definition: Definition,
+        subject: object = None,
+        input: Mapping[str, Any] | None = None,
+        assume: Assumed | None = None,
+        **options: Unpack[Options],
+    ) -> DryRun:
+        """The path and the actions of a run, with nothing written and no handler called.
+
+        `definition` is a key, a template, a graph or a `Path`. `assume` gives nodes their outcome.
+        """
+        try:
+            return self._walk(lambda start: Walk(start).result, definition, subject, input, assume, options)
+        except NotStarted as refusal:
+            return refusal.result
+
+    def explore(
+        self,
+        definition: Definition,
+        subject: object = None,
+        input: Mapping[str, Any] | None = None,
+        assume: Assumed | None = None,
+        **options: Unpack[Options],
+    ) -> Exploration:
+        """A dry run for every outcome that has to be assumed, and the nodes that none reached."""
+        try:
+            return self._walk(explore, definition, subject, input, assume, options)
+        except NotStarted as refusal:
+            return Exploration(refusal.result, runs=[refusal.result], complete=False)
+
+    def _walk(
+        self,
+        walk: Callable[[Start], T],
+        definition: Definition,
+        subject: object,
+        input: object,
+        assume: object,
+        options: Options,
+    ) -> T:
+        options["owner"] = self._owner(options.get("owner")) or None
+        with Reader(self.runtime.database) as reader:
+            try:
+                start = prepare(self.runtime, reader, definition, subject, input, assume, options)
+            except NotStarted as refusal:  # to a tenant, another's subject does not exist
+                if self._tenant and isinstance(cause := refusal.__cause__, StepwellError):
+                    if cause.code == "subject_owner_mismatch":
+                        raise missing(*cause.details["subject"]) from None
+                raise
+            return walk(start)

@@ -1,0 +1,105 @@
+"""What a step with side effects would do, told from the effect that it asks for."""
+
+from dataclasses import dataclass, field
+from functools import singledispatch
+from typing import Any
+
+from ..approvals.roster import Roster
+from ..approvals.visits import OpenRound, new_ballot
+from ..language.jsondata import shown
+from ..lifecycles.moving import MakeTransition
+from ..notifications.step import Notify
+from ..people.directory import Directory
+from ..steps.results import Complete, Effect, Fail, SetField, StartChild, Wait
+from ..webhooks_out.step import QueueWebhook
+from .attempt import DryAttempt
+
+
+@dataclass(slots=True)
+class Preview:
+    """With no `result`, or a wait as its result, the outcome has to be assumed."""
+
+    description: str
+    details: dict[str, Any] = field(default_factory=dict)
+    result: Complete | Wait | Fail | None = None
+    simulated: bool = False
+    knows_output: bool = False
+    writes: dict[str, dict[str, Any]] = field(default_factory=dict)  # subject fields, by outcome
+
+
+@singledispatch
+def preview(effect: Effect, attempt: DryAttempt) -> Preview:
+    return Preview(f"Runs {attempt.node.type}")
+
+
+@preview.register
+def _set_field(effect: SetField, attempt: DryAttempt) -> Preview:
+    return Preview(
+        f"Sets {effect.name} to {shown(effect.output['value'])}",
+        effect.output,
+        Complete(output=effect.output),
+        simulated=True,
+        knows_output=True,
+        writes={"next": {effect.name: effect.value}},
+    )
+
+
+@preview.register
+def _start_child(effect: StartChild, attempt: DryAttempt) -> Preview:
+    return Preview(
+        f"Starts {effect.definition}" + (", and waits for its end" if effect.wait else ""),
+        {"definition": effect.definition, "input": effect.input, "wait": effect.wait},
+        None if effect.wait else Complete("started"),
+        simulated=True,
+    )
+
+
+@preview.register
+def _notify(effect: Notify, attempt: DryAttempt) -> Preview:
+    directory = attempt.runtime.feature(Directory)
+    users = [user.id for user in directory.resolve(attempt, effect.recipients)]
+    return Preview(
+        f"Sends {effect.notification} to {_names(users)}",
+        {"notification": effect.notification, "recipients": users, "data": effect.data},
+        Complete(output={"recipients": len(users)}),
+        simulated=True,
+        knows_output=True,
+    )
+
+
+@preview.register
+def _open_round(effect: OpenRound, attempt: DryAttempt) -> Preview:
+    ballot = new_ballot(attempt, Roster(attempt.runtime, attempt.origin.owner), effect.config)
+    stages = [[seat.user for seat in stage.seats] for stage in ballot.stages]
+    return Preview(
+        f"Asks {', then '.join(map(_names, stages))}",
+        {"approvers": stages, "expires_at": effect.expires_at},
+        Wait(timeout_at=effect.expires_at),
+    )
+
+
+@preview.register
+def _queue_webhook(effect: QueueWebhook, attempt: DryAttempt) -> Preview:
+    details = {"endpoint": effect.endpoint, "event": effect.event, "payload": effect.payload}
+    return Preview(f"Posts {effect.event} to the endpoint {effect.endpoint}", details)
+
+
+@preview.register
+def _transition(effect: MakeTransition, attempt: DryAttempt) -> Preview:
+    """The states are checked. The application's guard is not asked, as it may write."""
+    rule, name, output = effect.rule, effect.lifecycle.field, {"transition": effect.name}
+    made = Preview(f"Makes the transition {effect.name}", output)
+    if rule and name:
+        made.writes = {"transitioned": {name: rule.target}}
+        if denial := effect.wrong_state(attempt.subject):
+            made.description = f"Is denied: {denial.message}"
+            made.result = effect.result(denial)
+        elif not effect.lifecycle.ask:
+            made.result = effect.result(None)
+        made.simulated = made.knows_output = made.result is not None
+    return made
+
+
+def _names(users: list[str]) -> str:
+    more = f" and {len(users) - 5} more" if len(users) > 5 else ""
+    return ", ".join(users[:5]) + more or "nobody"

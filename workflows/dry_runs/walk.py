@@ -1,0 +1,207 @@
+"""One walk through a graph. Steps give commands, and the engine's `decide` does the rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from ..engine import commands as c
+from ..engine import failures, waits
+from ..engine.attempt import trigger_output
+from ..engine.decide import decide
+from ..engine.visit import command_for
+from ..language.errors import StepwellError
+from ..language.jsondata import loggable
+from ..language.validation import Report
+from ..language.values import outputs_read
+from ..steps.context import StepContext
+from ..steps.contract import StepType
+from ..steps.host import HostStep
+from ..steps.results import Complete, Effect, Fail, Result, Signal, Wait
+from ..store.connect import DatabaseUnavailable
+from ..store.rows import Failure
+from .attempt import DryAttempt
+from .previews import Preview, preview
+from .start import Start
+from .views import Action, DryRun, Visit
+
+_AT_THE_DEADLINE = ("timed_out", "expired")
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    node: str
+    taken: str
+    offered: tuple[str, ...]
+
+
+class Walk:
+    """`script` has the outcomes to take at the first steps that offer a choice."""
+
+    def __init__(self, start: Start, script: Sequence[str] = ()) -> None:
+        self._start, self._script = start, script
+        self._state, self._now = start.state(), start.origin.created_at
+        subject = start.subject
+        self._subject = subject and replace(subject, written=dict(subject.written))
+        self._outputs: dict[str, Any] = dict.fromkeys(start.program.graph.nodes)
+        self._guessed: set[str] = set()  # nodes whose real output cannot be known
+        self.choices: list[Choice] = []
+        self.result = DryRun(Report(list(start.report.issues)), started=True)
+        while not self._state.ended_at:
+            self._visit()
+        self._conclude()
+
+    def _visit(self) -> None:
+        self._take(c.Begin())
+        attempt = self._attempt()
+        node, step = attempt.node, self._start.program.catalogue.get(attempt.node.type)
+        assert step is not None
+        self._assumed, logged = False, {}
+        try:
+            with attempt.entered():
+                ctx = attempt.context()
+                logged = self._loggable(ctx.logged_input())
+                command = command_for(attempt, self._run(attempt, step, ctx), None)
+        except DatabaseUnavailable:
+            raise
+        except Exception as error:
+            command = failures.from_exception(error, attempt.runtime.settings)
+        if isinstance(command, c.Failed):
+            command.retryable = False
+        run = self._take(command).runs[-1]
+        output = self._outputs[node.id] = run.output or {}
+        if node.type == "trigger":
+            logged = trigger_output(attempt.origin)
+        outcome = None if node.type == "end" else run.outcome
+        self.result.path.append(
+            Visit(node.id, node.type, outcome, self._assumed, self._now, logged, output)
+        )
+
+    def _run(self, attempt: DryAttempt, step: StepType, ctx: StepContext) -> Result:
+        """The visit's last result: no wait and no effect."""
+        node, made = attempt.node, Preview("", knows_output=True)
+        result: Result | None
+        if step.pure:
+            result = attempt.call(step.handle, ctx)
+        else:
+            made = self._preview(attempt, step, ctx)
+            result = made.result
+            self._tell(made.description, made.details, simulated=made.simulated)
+        wait = result if isinstance(result, Wait) else None
+        if wait and step.pure and not (wait.event or wait.condition):
+            result = self._sleep(attempt, step, wait)
+        if node.type == "end" and result:
+            return result
+        known = result if isinstance(result, Complete) else None
+        outcome = self._outcome(step, known)
+        if isinstance(result, Fail) and not self._is_forced():
+            return result
+        if wait and wait.timeout_at and outcome in _AT_THE_DEADLINE:
+            self._now = max(self._now, wait.timeout_at)
+        if known is None:
+            self._tell_escalations(attempt)
+        if self._subject:
+            self._subject.written.update(made.writes.get(outcome, {}))
+        given = self._start.outputs.get(node.id)
+        if given is None and (not made.knows_output or (wait and outcome == "received")):
+            self._guessed.add(node.id)
+        else:
+            self._guessed.discard(node.id)
+        earlier = known or wait
+        return Complete(outcome, (earlier.output if earlier else {}) | (given or {}))
+
+    def _preview(self, attempt: DryAttempt, step: StepType, ctx: StepContext) -> Preview:
+        """What would stop a real run here is a warning, so that the rest is still walked."""
+        try:
+            if not (self._subject and self._subject.is_sample):
+                attempt.authorize(step.key, ctx)
+        except StepwellError as error:
+            self._warn(error)
+        if isinstance(step, HostStep):
+            if "simulate" not in step.hooks:
+                return Preview(f"Runs {step.key}", {"config": ctx.logged_input()})
+            returned: Any = step.result(attempt.call(step.hook("simulate"), ctx), ctx)
+            return Preview(f"Runs {step.key}", {"config": ctx.logged_input()}, returned, True, True)
+        asked = attempt.call(step.handle, ctx)
+        if not isinstance(asked, Effect):
+            return Preview(f"Runs {step.key}", result=asked, simulated=True)
+        try:
+            return preview(asked, attempt)
+        except DatabaseUnavailable:
+            raise
+        except StepwellError as error:
+            self._warn(error)
+            return Preview(f"Runs {step.key}")
+
+    def _sleep(self, attempt: DryAttempt, step: StepType, wait: Wait) -> Result:
+        self._take(command_for(attempt, wait, None))
+        self._now = max(self._now, wait.until or self._now)
+        self._take(c.Fired(Signal("turn" if wait.turn else "timer"), at=self._now))
+        woken = self._attempt()
+        result: Result = woken.call(step.resume, woken.context())
+        return result
+
+    def _outcome(self, step: StepType, known: Complete | None) -> str:
+        """A step that was worked out from outputs that are only guessed offers a choice too."""
+        node = self._start.program.graph.nodes[self._state.node]
+        if assumed := self._start.assume.get(node.id):
+            self._assumed = True
+            return assumed[min(self._state.visit, len(assumed)) - 1]
+        offered = tuple(each for each in step.outcomes(node.config) if each in node.edges)
+        required = next(each for each in offered if each not in step.optional_outcomes)
+        outcome = known.outcome if known else required
+        if len(offered) > 1 and (known is None or outputs_read(node.config) & self._guessed):
+            if len(self.choices) < len(self._script):
+                outcome = self._script[len(self.choices)]
+            self.choices.append(Choice(node.id, outcome, offered))
+        self._assumed = known is None or outcome != known.outcome
+        return outcome
+
+    def _is_forced(self) -> bool:
+        return self._state.node in self._start.assume
+
+    def _tell_escalations(self, attempt: DryAttempt) -> None:
+        due_at: datetime | None = attempt.now()
+        for level, written in enumerate(attempt.node.escalations, 1):
+            due_at = waits.escalation_level(attempt, level, due_at).due_at
+            kinds = [action["type"] for action in written["actions"]]
+            details = {"level": level, "due_at": due_at, "actions": written["actions"]}
+            self._tell(f"Escalates by {' and '.join(kinds)}, if still waiting", details, "escalation")
+
+    def _tell(
+        self, description: str, details: dict[str, Any], type: str = "", *, simulated: bool = False
+    ) -> None:
+        state, status = self._state, "simulated" if simulated else "would_run"
+        self.result.actions.append(
+            Action(state.node, type or state.step_type, status, description, self._loggable(details))  # type: ignore[arg-type]
+        )
+
+    def _warn(self, error: StepwellError) -> None:
+        report, node = self.result.report, self._state.node
+        if not any((each.code, each.node) == (error.code, node) for each in report.issues):
+            message = f"a real run would fail here: {error.message}"
+            report.add(error.code, message, node=node, severity="warning")
+
+    def _loggable(self, data: dict[str, Any]) -> dict[str, Any]:
+        return loggable(data, self._start.runtime.settings.max_input_bytes)
+
+    def _attempt(self) -> DryAttempt:
+        start = self._start
+        return DryAttempt(
+            start.runtime, start.program, start.origin, self._state, self._outputs, self._subject, self._now
+        )
+
+    def _take(self, command: c.Command) -> c.Transition:
+        transition = decide(self._start.program, self._start.origin, self._state, command, self._now)
+        self._state = transition.state
+        return transition
+
+    def _conclude(self) -> None:
+        result, failure = self.result, self._state.failure or Failure("ended_by_graph", "")
+        result.failure = self._state.failure
+        if failure.code == "ended_by_graph":
+            result.ended_by, result.ended_at = "end", self._state.node
+        elif failure.code == "missing_outcome_edge":
+            result.ended_by, result.reason = "invalid", "missing_edge"
+        else:
+            result.ended_by = "limit" if failure.code == "step_limit_exceeded" else "failure"
