@@ -101,3 +101,24 @@ def test_the_purchase_recipe_runs_by_every_path(wf, harness, office):
     }
     assert wf.subjects.get("document", "reassigned")["priority"] == "approved"
     assert len(office.told("rex")) == 2
+
+
+def test_a_host_step_with_a_reassign_hook_is_handed_to_the_active_parties(wf, harness, office):
+    @wf.step("t.ticket")
+    class Ticket:
+        def handle(self, ctx):
+            return ctx.wait("closed", output={"assignee": "ada", "id": 7})
+
+        def reassign(self, ctx, users):
+            return {"assignee": users}
+
+    office.left.add("bob")
+    levels = [reassign("P1D", "bob cy"), reassign("P1D", "bob")]
+    run = wf.start(publish(wf, "flow", chain(node("fix", "t.ticket", escalations=levels)))).id
+    harness.travel(timedelta(days=3))
+
+    instance = wf.instances.get(run)
+    assert instance.steps[-1].output == {"assignee": ["cy"], "id": 7}
+    assert [each.error and each.error.code for each in instance.escalations] == [None, "no_approvers"]
+    unable = wf.validate(chain(node("fix", "t.nothing", escalations=levels)))
+    assert {each.code for each in unable.errors} == {"invalid_config"}

@@ -8,8 +8,9 @@ from typing import Any
 from ..engine.attempt import Attempt
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
-from ..language.jsondata import plain
+from ..language.jsondata import plain, plain_object
 from ..people.directory import Directory, User
+from ..steps.host import HostStep
 from ..steps.results import Complete, Effect, Fail, Wait
 from ..store import approvals, instances
 from ..store.keys import new_id
@@ -66,7 +67,9 @@ def new_ballot(attempt: Attempt, roster: Roster, config: Mapping[str, Any]) -> B
 
 
 def reassign(attempt: Attempt, tx: Transaction, effect: Reassign) -> Complete | Fail:
-    state = attempt.state
+    state, step = attempt.state, attempt.runtime.catalogue.get(attempt.node.type)
+    if isinstance(step, HostStep):
+        return _reassign_by_hook(attempt, step, effect)
     round = lock_latest(attempt.runtime, tx, state.id, attempt.key_node, state.visit)
     if round is None:
         return Fail("approval_missing", "the visit's approval has been deleted")
@@ -83,6 +86,21 @@ def reassign(attempt: Attempt, tx: Transaction, effect: Reassign) -> Complete | 
     if stage.verdict is None:
         round.tell(seats)
     return Complete(output={"step_output": output(round)})
+
+
+def _reassign_by_hook(attempt: Attempt, step: HostStep, effect: Reassign) -> Complete | Fail:
+    if "reassign" not in step.hooks:
+        return Fail("unknown_escalation_action", f"{step.key} no longer has a reassign hook")
+    users = [user.id for user in attempt.runtime.feature(Directory).resolve(attempt, effect.to)]
+    if not users:
+        return Fail("no_approvers", "reassign: to comes to nobody who is an active member")
+    ctx = attempt.context()
+    result = step.result(attempt.call(lambda ctx: step.hook("reassign")(ctx, users), ctx), ctx)
+    if isinstance(result, Complete):
+        limit = attempt.runtime.settings.max_output_bytes
+        changed = plain_object(result.output, "output", "invalid_output", limit)
+        return Complete(output={"step_output": changed})
+    return result if isinstance(result, Fail) else Fail("invalid_output", "reassign cannot wait")
 
 
 def _reopen(attempt: Attempt, old: Round) -> Round:

@@ -42,6 +42,7 @@ class StepType(Configured):
     timeout: float | None = None  # seconds for one attempt
     retry: Mapping[str, Any] = MappingProxyType({})
     takes_escalations: bool = False
+    own_actions: tuple[str, ...] = ()  # other types' escalation actions that it has a hook for
     missing_adapter: str | None = None  # what must be registered before a graph may use it
 
     all_outcomes: tuple[str, ...] = ("next",)

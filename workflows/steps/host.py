@@ -22,7 +22,7 @@ from .context import StepContext
 from .contract import StepType
 from .results import Complete, Result, Wait
 
-_CLASS_HOOKS = ("handle", "resume", "cancel", "simulate")
+_CLASS_HOOKS = ("handle", "resume", "cancel", "reassign", "simulate")
 _KEYS = "_stepwell_types"
 
 
@@ -76,6 +76,7 @@ class HostStep(StepType):
         self.hooks = hooks  # each hook that the target has, and whether it is `async def`
         self.description = inspect.cleandoc(target.__doc__ or "").partition("\n\n")[0]
         self.has_cancel = "cancel" in hooks
+        self.own_actions = ("reassign",) if "reassign" in hooks else ()
         self.cancel_on_failure = bool(getattr(target, "cancel_on_failure", False))
         self._is_class = isinstance(target, type)
 
@@ -108,10 +109,10 @@ class HostStep(StepType):
         if model is None:
             return hook
 
-        def with_model(ctx: StepContext) -> Any:
+        def with_model(ctx: StepContext, *more: object) -> Any:
             # A step that has begun must be able to end, so later hooks fail only if they look.
             ctx.read_config_with(partial(read_config, model), now=name in ("handle", "simulate"))
-            return hook(ctx)
+            return hook(ctx, *more)
 
         return with_model
 
@@ -175,7 +176,8 @@ def _hooks_of(target: Any) -> dict[str, bool]:
         raise StepwellError(host_options.CODE, f"class {target.__name__} needs handle(self, ctx)")
     for name, hook in hooks.items():
         unbound = inspect.isfunction(inspect.getattr_static(target, name))
-        arguments = ("self", "ctx") if unbound else ("ctx",)
+        arguments: tuple[str, ...] = ("self", "ctx") if unbound else ("ctx",)
+        arguments += ("users",) if name == "reassign" else ()
         host_options.check_callable(hook, f"{target.__name__}.{name}", *arguments)
     return {name: _is_async(hook) for name, hook in hooks.items()}
 

@@ -16,6 +16,14 @@ from . import output
 if TYPE_CHECKING:
     from stepwell.api.workflows import Workflows
 
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unknown"
+
+
 App = Annotated[
     str | None,
     typer.Option(
@@ -34,7 +42,7 @@ Operator = Annotated[
     typer.Option(
         "--user",
         metavar="ID",
-        default_factory=getpass.getuser,
+        default_factory=_login,
         show_default="your login",
         help="For the audit log.",
     ),

@@ -36,6 +36,9 @@ class NodeType(Configurable, Protocol):
     def takes_escalations(self) -> bool: ...
 
     @property
+    def own_actions(self) -> Collection[str]: ...
+
+    @property
     def outcomes_vary(self) -> bool: ...
 
     @property

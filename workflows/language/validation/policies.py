@@ -69,9 +69,9 @@ def _check_action(config: dict[str, Any], step: NodeType, check: NodeCheck) -> N
     if action is None:
         message = f"there is no escalation action {shown(name)}{did_you_mean(name, actions)}"
         check.invalid(message, "type", keyword="enum", expected=list(actions))
-    elif action.only_on not in (None, step.key):
-        message = f"{name} applies only to {action.only_on} nodes"
+    elif action.only_on not in (None, step.key) and name not in step.own_actions:
+        message = f"{name} applies only to {action.only_on} nodes, and steps with a {name} hook"
         check.invalid(message, "type", keyword="enum", expected=action.only_on)
     elif check.fits(faults_of(action.shape, config)):
-        check.allowed(action.only_on or name, "type")
+        check.allowed(step.key if action.only_on else name, "type")
         action.check(config, check)
