@@ -6,6 +6,7 @@ import pytest
 
 from stepwell import Field
 from tests.approvals.office import reassign, refused, stage
+from tests.support.graphs import chain, node, publish
 
 RECIPE = Path(__file__).resolve().parents[3] / "shared/recipes/purchase-approval.json"
 
@@ -119,6 +120,9 @@ def test_a_host_step_with_a_reassign_hook_is_handed_to_the_active_parties(wf, ha
 
     instance = wf.instances.get(run)
     assert instance.steps[-1].output == {"assignee": ["cy"], "id": 7}
-    assert [each.error and each.error.code for each in instance.escalations] == [None, "no_approvers"]
+    assert [each.error and each.error.code for each in instance.escalations] == [
+        None,
+        "no_approvers",
+    ]
     unable = wf.validate(chain(node("fix", "t.nothing", escalations=levels)))
     assert {each.code for each in unable.errors} == {"invalid_config"}

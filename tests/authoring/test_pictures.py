@@ -93,7 +93,9 @@ def test_a_definition_is_drawn_as_published_unless_a_version_is_named(database_u
     wf.definitions.create("flow", graph=chain(node("one", "shop.pay_back")))
     assert "flow, version 1 (draft)" in wf.draw("flow")
     wf.definitions.publish("flow")
-    with pytest.raises(StepwellError, match="unknown_version: flow has no draft; its versions: 1"):
+    with pytest.raises(
+        StepwellError, match="unknown_version: flow has no draft; its latest version is 1"
+    ):
         wf.draw("flow", version="draft")
     publish(wf, "flow", chain(node("two", "shop.pay_back")))
     wf.definitions.save_draft("flow", chain(node("three", "t.unknown")))

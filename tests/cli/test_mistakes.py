@@ -5,8 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
+import typer
 
 from stepwell import Workflows
+from stepwell.cli.program import program
 from tests.cli.support import STEPWELL
 from tests.support.graphs import chain, node, publish
 from tests.support.servers import free_port
@@ -110,3 +112,10 @@ def test_ctrl_c_ends_a_wait_with_one_line(background):
     waiting = background("start", "slow", "--wait").expect("Started")
     assert waiting.stop(signal.SIGINT) == 130
     assert waiting.output.splitlines()[1:] == ["error: interrupted: stopped by Ctrl-C or a signal"]
+
+
+def test_help_and_the_manual_name_every_command(cli):
+    listed = {line.split()[0] for line in cli("--help").out.splitlines() if line.startswith("  ")}
+    manual = (Path(__file__).parents[2] / "docs/cli.md").read_text(encoding="utf-8")
+    names = typer.main.get_command(program).commands
+    assert [name for name in names if name not in listed or f"`{name}" not in manual] == []

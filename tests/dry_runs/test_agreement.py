@@ -19,7 +19,10 @@ def clause(chance, counters):
             {"field": "subject.state", "op": "equals", "value": "done"},
             {"field": "input.n", "op": "lt", "value": {"ref": "subject.total"}},
             {"field": "now", "op": "after", "value": {"ref": "subject.due"}},
-            *({"field": f"steps.{each}.output.iteration", "op": "gt", "value": 1} for each in counters),
+            *(
+                {"field": f"steps.{each}.output.iteration", "op": "gt", "value": 1}
+                for each in counters
+            ),
         ]
     )
 
@@ -38,7 +41,11 @@ def step(chance, counters):
             ("set_field", {"field": "subject.due", "value": {"relative": span}}, ["next"]),
             ("notify", TELL, ["next"]),
             ("wait", {"event": "go", "timeout": span}, ["received", "timed_out"]),
-            ("approval", {"approvers": people("ada"), "expires_in": span}, ["approved", "rejected", "expired"]),
+            (
+                "approval",
+                {"approvers": people("ada"), "expires_in": span},
+                ["approved", "rejected", "expired"],
+            ),
             ("start_workflow", {"definition": "child"}, ["started"]),
             ("t.pick", {}, ["left", "right"]),
         ]
@@ -53,7 +60,10 @@ def generate(chance):
         later = [*names[index + 1 :], "done"]
         if index and chance.random() < 0.2:
             nodes.append(node(name, "loop", {"max": chance.randint(1, 3)}))
-            edges += [f"{name} continue {chance.choice(names[:index])}", f"{name} exhausted {later[0]}"]
+            edges += [
+                f"{name} continue {chance.choice(names[:index])}",
+                f"{name} exhausted {later[0]}",
+            ]
             counters.append(name)
             continue
         kind, config, outcomes = step(chance, counters)
@@ -105,7 +115,9 @@ def test_a_dry_run_and_a_real_run_take_the_same_path(wf, harness):
         document = generate(chance)
         assume = choices(chance, document)
         due = chance.choice([None, *[(harness.now + timedelta(days=3)).date()] * 3])
-        wf.subjects.put("ticket", number, {"state": "new", "total": chance.randrange(10), "due": due})
+        wf.subjects.put(
+            "ticket", number, {"state": "new", "total": chance.randrange(10), "due": due}
+        )
         start = publish(wf, f"flow{number}", document, "ticket"), ("ticket", number), {"n": 5}
 
         dry = wf.dry_run(*start, assume=assume)

@@ -31,7 +31,7 @@ def test_nothing_is_written_and_later_steps_see_what_would_have_been(wf):
             pytest.fail("written")
 
     wf.subject("far", Tickets(), fields={"state": Field("string", writable=True)})
-    wf.lifecycle("far", field="state", transitions={"close": {"from": ["new"], "to": "shut"}})
+    wf.lifecycle("far", field="state", transitions={"close": ("new", "shut")})
     wf.subjects.put("ticket", 1, {"state": "new"})
     publish(wf, "child", chain())
     nodes = [
@@ -138,10 +138,17 @@ def test_what_would_stop_an_assumed_step_is_a_warning(wf):
 
 def test_each_way_of_not_starting_or_not_ending_has_its_reason(wf):
     needs = {"trigger": "manual", "inputs": [{"name": "n", "type": "integer", "required": True}]}
-    picky = {"trigger": "event", "event": "go", "condition": when("trigger.payload.n", "gt", 1)["when"]}
+    picky = {
+        "trigger": "event",
+        "event": "go",
+        "condition": when("trigger.payload.n", "gt", 1)["when"],
+    }
     wf.subjects.put("ticket", 1, {}, owner="acme")
     late = template("late", chain(node("nap", "delay", {"until_field": "subject.due"})), "ticket")
-    forever = graph([node("nap", "delay", {"for": "P1D"}), node("p", "t.never")], ["start nap", "nap p", "p left nap", "p right done"])
+    forever = graph(
+        [node("nap", "delay", {"for": "P1D"}), node("p", "t.never")],
+        ["start nap", "nap p", "p left nap", "p right done"],
+    )
     lacking = asking({"approvers": people("ada")}, outcomes=("approved", "rejected", "expired"))
     runs = [
         wf.dry_run(chain(node("x", "t.unknown"))),

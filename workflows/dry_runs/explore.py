@@ -12,7 +12,7 @@ Script = tuple[str, ...]
 
 
 def explore(start: Start) -> Exploration:
-    """Outcomes that no walk has taken come first, so that the limit hides as few nodes as it can."""
+    """Untried outcomes come first, so that the limit hides as few nodes as it can."""
     first = Walk(start)
     root = Exploration(first.result)
     taken: set[tuple[str, str]] = set()

@@ -8,10 +8,11 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypedDict
 
-from ..definitions import files
+from ..definitions import editing, files
 from ..definitions.lookup import Validator
 from ..engine import calls, starts
 from ..engine.arguments import instant, optional
+from ..engine.changes import checked_fields
 from ..engine.program import Program
 from ..engine.runtime import Runtime
 from ..engine.sources import Reader
@@ -176,30 +177,26 @@ def _stored(runtime: Runtime, key: str, owner: str, wanted: object) -> tuple[Tem
         row = starts.find_definition(tx, key, owner)
         if wanted is not None and owner:  # an owner's own draft is not in effect yet
             row = definitions.get(tx, key, owner) or row
-        versions = definitions.versions_of(tx, row.id)
-    if wanted is None:
-        wanted = "published" if row.version_id else "draft"
-    for version in versions:
-        if wanted in (version.number, version.status):
-            return Template(key, row.name, row.subject_type or None, None, version.graph), row.owner
-    raise StepwellError("unknown_version", f"{key} has no version {shown(wanted)}")
+        graph = editing.version(tx, row, wanted).graph
+    return Template(key, row.name, row.subject_type or None, None, graph), row.owner
 
 
 def _with_fields(
     runtime: Runtime, copy: SubjectCopy | None, subject_type: str | None, owner: str, fields: object
 ) -> SubjectCopy | None:
-    given = plain_object(fields, "fields", "invalid_value", runtime.settings.max_payload_bytes)
     if subject_type is None:
-        if given:
+        if fields:
             raise StepwellError("subject_type_mismatch", "the definition takes no subject's fields")
         return copy
     source = runtime.subjects.source(subject_type)
-    check_fields(source, given, runtime.settings.zone)
+    given = checked_fields(runtime, source, fields)
     sample = SubjectCopy(subject_type, "sample", owner, given, source.fields, is_sample=True)
     return replace(copy or sample, written=given)
 
 
-def _trigger(runtime: Runtime, program: Program, options: Options) -> tuple[datetime, dict[str, Any]]:
+def _trigger(
+    runtime: Runtime, program: Program, options: Options
+) -> tuple[datetime, dict[str, Any]]:
     """When the run begins, and what `trigger.*` holds."""
     graph, given_time, event = program.graph, options.get("now"), options.get("event")
     now = runtime.clock.now() if given_time is None else instant(given_time, "now")
@@ -207,7 +204,9 @@ def _trigger(runtime: Runtime, program: Program, options: Options) -> tuple[date
     payload = plain_object(options.get("payload"), "payload", "invalid_payload", limit)
     kind, awaited = graph.trigger_kind, graph.trigger.config.get("event")
     if event is not None and (kind, awaited) != ("event", event):
-        raise StepwellError("trigger_mismatch", f"the event {shown(event)} does not start this graph")
+        raise StepwellError(
+            "trigger_mismatch", f"the event {shown(event)} does not start this graph"
+        )
     if payload and kind not in ("event", "webhook"):
         raise StepwellError("trigger_mismatch", f"a {kind} trigger takes no payload")
     if kind == "schedule":
@@ -231,6 +230,8 @@ def _read_assumptions(start: Start, assume: object, outputs: object) -> None:
         for outcome in start.assume[name]:
             if outcome not in known:
                 hint = did_you_mean(outcome, known) or f"; it has {', '.join(known) or 'none'}"
-                raise StepwellError("unknown_outcome", f"{name} has no outcome {shown(outcome)}{hint}")
+                raise StepwellError(
+                    "unknown_outcome", f"{name} has no outcome {shown(outcome)}{hint}"
+                )
     for name, output in given.items():
         start.outputs[name] = plain_object(output, f"outputs.{name}", "invalid_argument", limit)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from ..engine import commands as c
 from ..engine import failures, waits
@@ -166,14 +166,19 @@ class Walk:
             due_at = waits.escalation_level(attempt, level, due_at).due_at
             kinds = [action["type"] for action in written["actions"]]
             details = {"level": level, "due_at": due_at, "actions": written["actions"]}
-            self._tell(f"Escalates by {' and '.join(kinds)}, if still waiting", details, "escalation")
+            self._tell(
+                f"Escalates by {' and '.join(kinds)}, if still waiting", details, "escalation"
+            )
 
     def _tell(
         self, description: str, details: dict[str, Any], type: str = "", *, simulated: bool = False
     ) -> None:
-        state, status = self._state, "simulated" if simulated else "would_run"
+        state = self._state
+        status: Literal["simulated", "would_run"] = "simulated" if simulated else "would_run"
         self.result.actions.append(
-            Action(state.node, type or state.step_type, status, description, self._loggable(details))  # type: ignore[arg-type]
+            Action(
+                state.node, type or state.step_type, status, description, self._loggable(details)
+            )
         )
 
     def _warn(self, error: StepwellError) -> None:
@@ -188,11 +193,19 @@ class Walk:
     def _attempt(self) -> DryAttempt:
         start = self._start
         return DryAttempt(
-            start.runtime, start.program, start.origin, self._state, self._outputs, self._subject, self._now
+            start.runtime,
+            start.program,
+            start.origin,
+            self._state,
+            self._outputs,
+            self._subject,
+            self._now,
         )
 
     def _take(self, command: c.Command) -> c.Transition:
-        transition = decide(self._start.program, self._start.origin, self._state, command, self._now)
+        transition = decide(
+            self._start.program, self._start.origin, self._state, command, self._now
+        )
         self._state = transition.state
         return transition
 

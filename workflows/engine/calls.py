@@ -42,7 +42,7 @@ def start(
         chain=starts.next_in_chain(runtime, f"this start of {definition}"),
     )
     with Reader(runtime.database, tx) as reader:
-        request.subject, request.owner = _subject_and_owner(runtime, reader, subject, owner)
+        request.subject, request.owner = subject_and_owner(runtime, reader, subject, owner)
         return starts.start(runtime, tx, reader, request)
 
 
@@ -59,7 +59,7 @@ def emit(
 ) -> emits.Emitted:
     checked = _payload(runtime, event, payload)
     with Reader(runtime.database, tx) as reader:
-        found, owner_id = _subject_and_owner(runtime, reader, subject, owner)
+        found, owner_id = subject_and_owner(runtime, reader, subject, owner)
         return emits.emit(
             runtime,
             tx,
@@ -96,7 +96,7 @@ def signal(
 
 def touch(runtime: Runtime, subject: object, owner: object = None, *, tx: Transaction) -> None:
     with Reader(runtime.database, tx) as reader:
-        found, _ = _subject_and_owner(runtime, reader, subject, owner)
+        found, _ = subject_and_owner(runtime, reader, subject, owner)
     if found:
         matching.poke(runtime, tx, c.SUBJECT_CHANGED, subject_key(found.type, found.id))
 
@@ -129,7 +129,7 @@ def _payload(runtime: Runtime, event: str, payload: object) -> dict[str, Any]:
     return plain_object(payload, "payload", "invalid_payload", runtime.settings.max_payload_bytes)
 
 
-def _subject_and_owner(
+def subject_and_owner(
     runtime: Runtime, reader: Reader, subject: object, owner: object
 ) -> tuple[Subject | None, str]:
     owner_id = optional(owner, "owner")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from ..language.errors import StepwellError, did_you_mean
 from ..language.fields import read_value
@@ -13,7 +14,7 @@ from ..store.transaction import Action, Transaction
 from . import commands as c
 from . import matching, operations
 from .runtime import CAUSE, Runtime
-from .sources import KeptSource, MappedSource, Reader, missing
+from .sources import KeptSource, MappedSource, Reader, Source, missing
 
 
 def watch(runtime: Runtime, source: MappedSource) -> Action:
@@ -34,6 +35,21 @@ def watch(runtime: Runtime, source: MappedSource) -> Action:
     )
 
 
+def checked_fields(runtime: Runtime, source: Source, fields: object) -> dict[str, Any]:
+    given = plain_object(fields, "fields", "invalid_value", runtime.settings.max_payload_bytes)
+    for name, value in given.items():
+        field = source.fields.get(name)
+        if field is None:
+            hint = did_you_mean(name, source.fields)
+            raise StepwellError("unknown_field", f'"{source.name}" has no field "{name}"{hint}')
+        read = read_value(field, value, ZoneInfo(runtime.settings.timezone))
+        options = [str(option) for option in field.options or ()]
+        if value is not None and (read is None or (options and str(read) not in options)):
+            wanted = f"one of {', '.join(options)}" if options else f"of the type {field.type}"
+            raise StepwellError("invalid_value", f"{name} must be {wanted}, not {shown(value)}")
+    return given
+
+
 def put(
     runtime: Runtime,
     tx: Transaction,
@@ -45,17 +61,7 @@ def put(
     may_move: bool,
 ) -> None:
     """Merge fields into a kept record, creating it if need be."""
-    given = plain_object(fields, "fields", "invalid_value", runtime.settings.max_payload_bytes)
-    for name, value in given.items():
-        field = source.fields.get(name)
-        if field is None:
-            hint = did_you_mean(name, source.fields)
-            raise StepwellError("unknown_field", f'"{source.name}" has no field "{name}"{hint}')
-        read = read_value(field, value, source.zone)
-        options = [str(option) for option in field.options or ()]
-        if value is not None and (read is None or (options and str(read) not in options)):
-            wanted = f"one of {', '.join(options)}" if options else f"of the type {field.type}"
-            raise StepwellError("invalid_value", f"{name} must be {wanted}, not {shown(value)}")
+    given = checked_fields(runtime, source, fields)
     row = records.lock(tx, source.name, record_id, owner)
     if not may_move and row.owner != owner:
         raise missing(source.name, record_id)

@@ -133,17 +133,20 @@ class Runtime:
         if program is None:
             version = definitions.version(tx, version_id)
             try:
-                graph = compile_graph(version.graph, self.settings.timezone)
+                program = self.compile(version.graph, version.owner)
             except Exception as error:
                 message = f"this process cannot read version {version.number}: {error!r}"
                 raise UnreadableVersion("unreadable_version", message) from error
-            if form := self.forms.get(graph.trigger.config.get("form", "")):
-                graph.inputs.update(form.typed | graph.inputs)
-            program = Program(graph, version.owner, self.catalogue, self.settings, self.listeners)
             if len(self._programs) >= _PROGRAMS_KEPT:
                 self._programs.clear()
             self._programs[version_id] = program
         return program
+
+    def compile(self, document: dict[str, Any], owner: str) -> Program:
+        graph = compile_graph(document, self.settings.timezone)
+        if form := self.forms.get(graph.trigger.config.get("form", "")):
+            graph.inputs.update(form.typed | graph.inputs)
+        return Program(graph, owner, self.catalogue, self.settings, self.listeners)
 
     def scope(self, graph: Graph, now: datetime, reader: Reader, owner: str, **data: Any) -> Scope:
         """A `Scope` that can reach the owner's fields and calendars."""

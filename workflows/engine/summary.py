@@ -15,7 +15,7 @@ def summary(state: State) -> str:
     sentences = [_doing(state)]
     if state.status == "waiting" and state.escalation and state.escalation.due_at:
         level, due_at = state.escalation.level, state.escalation.due_at
-        sentences.append(f"Escalation {level} is due at {_moment(due_at)}.")
+        sentences.append(f"Escalation {level} is due at {moment(due_at)}.")
     if state.paused:
         sentences.append("It is paused, and goes no further until it is resumed.")
     return " ".join(sentences)
@@ -28,7 +28,7 @@ def _doing(state: State) -> str:
     if state.token:
         return f"Runs {attempt}{state.node}."
     if attempt and state.due_at:
-        return f"Waits until {_moment(state.due_at)} for {attempt}{state.node}."
+        return f"Waits until {moment(state.due_at)} for {attempt}{state.node}."
     return f"Is ready to run {attempt}{state.node}."
 
 
@@ -45,13 +45,13 @@ def _awaited(wait: Waiting) -> str:
     elif wait.turn:
         what = "its turn on the subject"
     else:
-        return f"until {_moment(until)}" if until else "for nothing"
-    return f"for {what}, " + (f"until {_moment(until)}" if until else "with no time limit")
+        return f"until {moment(until)}" if until else "for nothing"
+    return f"for {what}, " + (f"until {moment(until)}" if until else "with no time limit")
 
 
 def _holds(condition: object) -> str:
     return printable(encode(condition).decode(), 200)
 
 
-def _moment(instant: datetime) -> str:
+def moment(instant: datetime) -> str:
     return f"{instant.astimezone(UTC):%a %Y-%m-%d %H:%M:%S} UTC"

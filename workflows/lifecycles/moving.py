@@ -45,11 +45,29 @@ class MakeTransition(Effect):
             return None
         return read_value(subject.fields[field], subject.raw(field), UTC)
 
+    def wrong_state(self, subject: Subject | None) -> Denial | None:
+        rule, state = self.rule, self.state_of(subject)
+        if rule is None or state in rule.sources:
+            return None
+        wanted = " or ".join(sorted(map(shown, rule.sources)))
+        message = (
+            f"{self.name} needs {self.lifecycle.field} to be {wanted}, but it is {shown(state)}"
+        )
+        return Denial("wrong_state", message)
+
+    def result(self, denial: Denial | None) -> Complete | Fail:
+        output = {"transition": self.name}
+        if denial is None:
+            return Complete("transitioned", output)
+        if "denied" in self.ctx.graph_node.edges:
+            return Complete("denied", output | {"code": denial.code, "message": denial.message})
+        return Fail(f"transition_denied:{denial.code}", denial.message, denial.retryable, output)
+
 
 def announce(runtime: Runtime, effect: MakeTransition) -> None:
     """Commit that this visit is about to write through an adapter, if it may."""
     source, rule = effect.lifecycle.source, effect.rule
-    if rule is None or not isinstance(source, AdaptedSource):
+    if rule is None or effect.ctx.simulating or not isinstance(source, AdaptedSource):
         return
     with runtime.database.open() as tx:
         mover = moves.lock(tx, effect.lock_key)
@@ -70,14 +88,10 @@ def perform(attempt: Attempt, tx: Transaction, effect: MakeTransition) -> Comple
         else:
             moves.lock_record(tx, source.name, effect.subject_id)
         denial = _move(attempt, tx, reader, effect, _load(attempt, reader, effect))
-    output = {"transition": effect.name}
     if denial is None:
         changed = subject_key(source.name, effect.subject_id)
         matching.poke(attempt.runtime, tx, c.SUBJECT_CHANGED, changed)
-        return Complete("transitioned", output)
-    if "denied" in attempt.node.edges:
-        return Complete("denied", output | {"code": denial.code, "message": denial.message})
-    return Fail(f"transition_denied:{denial.code}", denial.message, denial.retryable, output)
+    return effect.result(denial)
 
 
 def _move_adapted(
@@ -106,10 +120,8 @@ def _move(
     attempt: Attempt, tx: Transaction, reader: Reader, effect: MakeTransition, subject: Subject
 ) -> Denial | None:
     lifecycle, rule, state = effect.lifecycle, effect.rule, effect.state_of(subject)
-    if rule and state not in rule.sources:
-        wanted = " or ".join(sorted(map(shown, rule.sources)))
-        message = f"{effect.name} needs {lifecycle.field} to be {wanted}, but it is {shown(state)}"
-        return Denial("wrong_state", message)
+    if denial := effect.wrong_state(subject):
+        return denial
     if lifecycle.ask:
         ctx = effect.ctx
         move = Move(

@@ -1,9 +1,7 @@
 """Moving an instance to another version of its definition, if it can go on there."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -14,7 +12,7 @@ from ..engine.runtime import Runtime
 from ..language.cycles import reached
 from ..language.errors import StepwellError, did_you_mean
 from ..language.graph import Graph
-from ..language.jsondata import encode, shown
+from ..language.jsondata import shown
 from ..language.values import outputs_read
 from ..store import definitions, instances
 from ..store.instances import Instance

@@ -8,7 +8,6 @@ from stepwell.workflows.dry_runs.start import Definition, NotStarted, Options, S
 from stepwell.workflows.dry_runs.views import DryRun, Exploration
 from stepwell.workflows.dry_runs.walk import Walk
 from stepwell.workflows.engine.sources import Reader, missing
-from stepwell.workflows.language.errors import StepwellError
 
 from .tenancy import Scoped
 
@@ -30,7 +29,9 @@ class DryRuns(Scoped):
         `definition` is a key, a template, a graph or a `Path`. `assume` gives nodes their outcome.
         """
         try:
-            return self._walk(lambda start: Walk(start).result, definition, subject, input, assume, options)
+            return self._walk(
+                lambda start: Walk(start).result, definition, subject, input, assume, options
+            )
         except NotStarted as refusal:
             return refusal.result
 
@@ -62,8 +63,7 @@ class DryRuns(Scoped):
             try:
                 start = prepare(self.runtime, reader, definition, subject, input, assume, options)
             except NotStarted as refusal:  # to a tenant, another's subject does not exist
-                if self._tenant and isinstance(cause := refusal.__cause__, StepwellError):
-                    if cause.code == "subject_owner_mismatch":
-                        raise missing(*cause.details["subject"]) from None
+                if self._tenant and refusal.result.reason == "owner_mismatch":
+                    raise missing(*map(str, self.runtime.subjects.name(subject))) from None
                 raise
             return walk(start)

@@ -3,12 +3,12 @@
 from datetime import datetime
 from typing import Any, TypedDict
 
+from stepwell.workflows.definitions import editing
 from stepwell.workflows.engine.arguments import identifier, instant
 from stepwell.workflows.engine.calls import instance_key
 from stepwell.workflows.engine.starts import find_definition
 from stepwell.workflows.engine.views import InstanceStatus
 from stepwell.workflows.language.errors import StepwellError, did_you_mean
-from stepwell.workflows.store import definitions
 
 from .tenancy import Scoped
 
@@ -70,7 +70,4 @@ class Filtering(Scoped):
             raise StepwellError("invalid_argument", "the filter version needs a definition too")
         with self.runtime.transaction() as tx:
             definition = find_definition(tx, equal["definition"], equal.get("owner", ""))
-            for version in definitions.versions_of(tx, definition.id):
-                if version.number == number:
-                    return str(version.id)
-        raise StepwellError("unknown_version", f"{definition.key} has no version {number!r}")
+            return str(editing.version(tx, definition, number).id)

@@ -17,9 +17,9 @@ from stepwell.workflows.store.transaction import Transaction
 
 from .aio import Awaitables
 from .approvals import Approvals
-from .dry_runs import DryRuns
 from .audit import Audit
 from .calendars import Calendars
+from .dry_runs import DryRuns
 from .instances import Instances
 from .notifications import Notifications
 from .pauses import PausableDefinitions

@@ -6,13 +6,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+from stepwell.workflows.definitions import editing
 from stepwell.workflows.definitions.files import read_document
 from stepwell.workflows.engine import operations
 from stepwell.workflows.engine.calls import instance_key
+from stepwell.workflows.engine.starts import find_definition
 from stepwell.workflows.engine.views import view
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
-from stepwell.workflows.language.templates import read_template
+from stepwell.workflows.language.templates import is_bare_graph, read_template
 from stepwell.workflows.language.validation.structure import check_structure
 from stepwell.workflows.pictures.dot import as_dot
 from stepwell.workflows.pictures.graphs import picture_of
@@ -22,7 +24,6 @@ from stepwell.workflows.pictures.picture import Picture
 from stepwell.workflows.store import definitions, history
 from stepwell.workflows.store.instances import from_row
 
-from .definitions import Definitions
 from .tenancy import Scoped
 
 _WRITERS = {"mermaid": as_mermaid, "dot": as_dot}
@@ -59,17 +60,11 @@ class Pictures(Scoped):
         return _WRITERS[format](picture)
 
     def _picture_of_definition(self, key: str, wanted: object, owner: object) -> Picture:
-        stored = Definitions(self.runtime, self._tenant)
-        definition, versions = stored.get(key, owner), stored.versions(key, owner)
-        wanted = (definition.version or "draft") if wanted is None else wanted
-        for version in versions:
-            is_draft = version.status == "draft"
-            if wanted == version.number or (is_draft and wanted == "draft"):
-                title = f"{definition.name}, version {version.number}{' (draft)' * is_draft}"
-                return picture_of(version.graph, title)
-        missing = "draft" if wanted == "draft" else f"version {shown(wanted)}"
-        known = ", ".join(str(version.number) for version in versions) or "none"
-        raise StepwellError("unknown_version", f"{key} has no {missing}; its versions: {known}")
+        with self.runtime.transaction() as tx:
+            definition = find_definition(tx, key, self._owner(owner), app_wide=False)
+            version = editing.version(tx, definition, wanted)
+        draft = " (draft)" if version.status == "draft" else ""
+        return picture_of(version.graph, f"{definition.name}, version {version.number}{draft}")
 
     def _picture_of_instance(self, instance_id: str, owner: object) -> Picture:
         equal = {"id": instance_key(instance_id)}
@@ -91,7 +86,7 @@ class Pictures(Scoped):
 
     def _picture_of_document(self, document: Any) -> Picture:
         title = ""
-        if not isinstance(document, dict) or "graph" in document or "nodes" not in document:
+        if not is_bare_graph(document):
             template = read_template(document)
             document, title = template.graph, template.name
         if faults := check_structure(document, self.runtime.settings).errors:

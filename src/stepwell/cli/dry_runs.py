@@ -7,7 +7,20 @@ import typer
 
 from . import output
 from .details import fault
-from .options import App, AsJson, Input, Owner, Payload, Subject, User, open_app, read_instant, read_json, read_pairs, read_subject
+from .options import (
+    App,
+    AsJson,
+    Input,
+    Owner,
+    Payload,
+    Subject,
+    User,
+    open_app,
+    read_instant,
+    read_json,
+    read_pairs,
+    read_subject,
+)
 from .validate import print_issues
 
 if TYPE_CHECKING:
@@ -30,18 +43,26 @@ def dry_run(
     context: typer.Context,
     source: Annotated[str, typer.Argument(metavar="KEY|FILE", help="A definition, or its file.")],
     subject: Subject = None,
-    fields: Annotated[str | None, typer.Option(metavar=_JSON, help="Sample values for the subject.")] = None,
+    fields: Annotated[
+        str | None, typer.Option(metavar=_JSON, help="Sample values for the subject.")
+    ] = None,
     input: Input = None,
     payload: Payload = None,
     assume: Annotated[
         list[str] | None,
         typer.Option(metavar="NODE=OUTCOME", help="Repeat it for other nodes, or later visits."),
     ] = None,
-    outputs: Annotated[str | None, typer.Option(metavar=_JSON, help="Steps' outputs, by node.")] = None,
+    outputs: Annotated[
+        str | None, typer.Option(metavar=_JSON, help="Steps' outputs, by node.")
+    ] = None,
     explore: Annotated[bool, typer.Option("--explore", help="Walk every outcome.")] = False,
     now: Annotated[str | None, typer.Option(metavar="TIME", help="When it starts.")] = None,
-    version: Annotated[str | None, typer.Option(metavar="NUMBER|draft", help="By default the published one.")] = None,
-    subject_type: Annotated[str | None, typer.Option(metavar="TYPE", help="For a bare graph.")] = None,
+    version: Annotated[
+        str | None, typer.Option(metavar="NUMBER|draft", help="By default the published one.")
+    ] = None,
+    subject_type: Annotated[
+        str | None, typer.Option(metavar="TYPE", help="For a bare graph.")
+    ] = None,
     user: User = None,
     owner: Owner = None,
     app: App = None,
@@ -110,10 +131,15 @@ def _print_run(run: "DryRun") -> None:
 
 def _print_exploration(found: "Exploration") -> None:
     for run in found.runs[:_PATHS_SHOWN]:
-        visits = (f"{each.node} ({each.outcome})" if each.assumed and each.outcome != "next" else each.node for each in run.path)
+        visits = (
+            f"{each.node} ({each.outcome})"
+            if each.assumed and each.outcome != "next"
+            else each.node
+            for each in run.path
+        )
         output.say(" > ".join(visits), (f": {_ending(run)}", "red") if run.failure else None)
     output.say()
-    hidden = f", of which --json lists all" if len(found.runs) > _PATHS_SHOWN else ""
+    hidden = ", of which --json lists all" if len(found.runs) > _PATHS_SHOWN else ""
     limit = "" if found.complete else "; there are more than can be walked"
     output.say(f"Paths: {len(found.runs)}{hidden}{limit}.")
     if found.unreached:

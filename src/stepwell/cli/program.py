@@ -1,8 +1,9 @@
-"""The commands, in the order in which `--help` lists them."""
+"""All commands, and the sections in which `--help` lists them."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from . import (
     approvals,
@@ -29,7 +30,27 @@ from . import (
 )
 from .options import App
 
-program = typer.Typer(add_completion=False, rich_markup_mode=None)
+_SECTIONS = {
+    "Begin": "demo init dev",
+    "Author": "validate dry-run graph schema build",
+    "Definitions": "sync definitions versions diff publish rollback retire activate delete restore"
+    " export import flags resolve fork overlay schedules",
+    "Instances": "start emit signal list show approvals",
+    "Repair": "retry skip cancel pause resume move bulk audit refused",
+    "Operate": "migrate worker beat flower serve doctor metrics prune export-data erase endpoints hooks",
+}
+
+
+class _Sectioned(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, names in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name, self.commands[name].get_short_help_str(200)) for name in names.split()]
+                )
+
+
+program = typer.Typer(cls=_Sectioned, add_completion=False, rich_markup_mode=None)
 
 _PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -98,10 +98,14 @@ def stepwell_harness(
     from .harness import Harness
 
     options = _options(request)
+    database: AbstractContextManager[str | None]
     with ExitStack() as undo:
         try:
             if own := options.get("database_url", stepwell_database_url):
                 database = databases.borrowed(stepwell_app, own)
+            elif stepwell_app.django:
+                request.getfixturevalue("db")  # pytest-django's
+                database = nullcontext(None)
             else:
                 database = databases.copy_of(request.getfixturevalue("_stepwell_migrated"))
             harness = Harness(

@@ -1,9 +1,10 @@
 """An instance's path in words, for the message of a failed assertion."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import groupby
 
+from stepwell.workflows.engine.summary import moment
 from stepwell.workflows.engine.views import EscalationRun, InstanceView, StepRun
 
 
@@ -19,10 +20,6 @@ def tell(instance: InstanceView, now: datetime) -> str:
         escalations = [each for each in instance.escalations if (each.node, each.visit) == visit]
         lines += (f"      {detail}" for detail in _details(attempts, escalations))
     return "\n".join([*lines, instance.summary])
-
-
-def moment(instant: datetime) -> str:
-    return f"{instant.astimezone(UTC):%a %Y-%m-%d %H:%M:%S} UTC"
 
 
 def _ending(attempts: list[StepRun]) -> str:
