@@ -93,7 +93,7 @@ def test_the_option_overrides_the_variable_on_either_side_of_the_command(cli, wf
 
 def test_help_and_version_import_no_engine(cli):
     assert cli("--version").out == "stepwell 0.1.0\n"
-    assert "Commands:" in cli().out
+    assert "Definitions:" in cli().out
     code = "import sys, stepwell.cli; stepwell.cli.main(['--help']); print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"celery", "sqlalchemy", "pydantic", "rich"} & set(imported)

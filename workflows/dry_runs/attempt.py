@@ -22,6 +22,10 @@ class SubjectCopy(Subject):
     written: dict[str, Any] = field(default_factory=dict)
     is_sample: bool = False
 
+    @classmethod
+    def of(cls, real: Subject) -> "SubjectCopy":
+        return cls(real.type, real.id, real.owner, real.value, real.fields)
+
     def raw(self, name: str) -> object:
         if name in self.written or self.is_sample:
             return self.written.get(name)

@@ -107,7 +107,7 @@ def prepare(
     if not report.valid:
         raise NotStarted("invalid_graph", report)
     program = runtime.compile(template.graph, defined_by)
-    copy = found and SubjectCopy(found.type, found.id, found.owner, found.value, found.fields)
+    copy = SubjectCopy.of(found) if found else None
     copy = _with_fields(runtime, copy, template.subject_type, owner, options.get("fields"))
     now, trigger = _trigger(runtime, program, options)
     user = optional(options.get("user"), "user") or None
@@ -213,7 +213,10 @@ def _trigger(
         schedule = schedule_of(graph)
         slot = now if schedule.latest(now) == now else schedule.after(now)
         return slot, schedule.trigger_data(slot)
-    data = {"event": {"event": awaited, "payload": payload}, "webhook": {"payload": payload}}
+    data: dict[str, Any] = {
+        "event": {"event": awaited, "payload": payload},
+        "webhook": {"payload": payload},
+    }
     return now, data.get(kind, {})
 
 

@@ -37,7 +37,8 @@ _SECTIONS = {
     " export import flags resolve fork overlay schedules",
     "Instances": "start emit signal list show approvals",
     "Repair": "retry skip cancel pause resume move bulk audit refused",
-    "Operate": "migrate worker beat flower serve doctor metrics prune export-data erase endpoints hooks",
+    "Operate": "migrate worker beat flower serve doctor metrics prune"
+    " export-data erase endpoints hooks",
 }
 
 
