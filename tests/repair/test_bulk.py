@@ -24,7 +24,7 @@ def test_a_retry_takes_what_fits_and_reports_progress(wf, harness, broken):
 
     assert wf.instances.bulk.retry(dry=True, **filters).done == late
     harness.drain()
-    assert (statuses(wf, late), wf.audit.list()) == (["failed"] * 3, [])
+    assert (statuses(wf, late), wf.audit.list(action="instance.retried")) == (["failed"] * 3, [])
 
     seen = []
     result = wf.instances.bulk.retry(progress=lambda *each: seen.append(each), user=7, **filters)

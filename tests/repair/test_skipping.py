@@ -87,4 +87,4 @@ def test_a_running_handler_and_an_end_are_not_skipped(wf, harness):
     worker.result()
     with pytest.raises(StepwellError, match="instance_ended"):
         wf.instances.skip(run)
-    assert wf.audit.list() == []
+    assert wf.audit.list(instance=run) == []

@@ -17,8 +17,8 @@ from .notification_deliveries import deliveries as notification_deliveries
 from .notifications import notifications
 from .outbox import INSTANCE_ID
 from .rows import subject_key
-from .shares import Share, listed
-from .sql import among
+from .shares import Share
+from .sql import among, listed
 from .tables import (
     audit,
     definitions,

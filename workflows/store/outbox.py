@@ -7,8 +7,7 @@ from typing import Any
 from sqlalchemy import Row, bindparam, case, delete, exists, func, insert, null, select, update
 
 from .json_paths import text_at
-from .shares import listed
-from .sql import NOW, Instant, among
+from .sql import NOW, Instant, among, listed
 from .tables import outbox, workers
 from .transaction import Transaction
 

@@ -12,8 +12,8 @@ from .instances import ACTIVE
 from .notification_deliveries import deliveries as notification_deliveries
 from .notifications import notifications
 from .outbox import INSTANCE_ID
-from .shares import Share, listed
-from .sql import NOW
+from .shares import Share
+from .sql import NOW, listed
 from .tables import FAILED, definitions, events, instances, refusals, slots
 from .transaction import Transaction
 from .webhook_deliveries import deliveries as webhook_deliveries

@@ -3,18 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, ColumnElement, Row, Table, bindparam, delete, func, select, tuple_
+from sqlalchemy import Column, ColumnElement, Row, Table, delete, func, select, tuple_
 
-from .sql import Json, _Texts, among
 from .tables import metadata
 from .transaction import Transaction
 
 BATCH = 500
-
-
-def listed(column: ColumnElement[str], values: Sequence[str]) -> ColumnElement[bool]:
-    """`column IN values`, as one statement for every length."""
-    return among(column, _Texts(bindparam(None, list(values), type_=Json())))
 
 
 class Share(NamedTuple):

@@ -1,6 +1,6 @@
 """Column types and expressions that mean the same on PostgreSQL and SQLite."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
@@ -136,6 +136,11 @@ def _among_postgresql(element: among, compiler: SQLCompiler, **kw: Any) -> str:
 def _among(element: among, compiler: SQLCompiler, **kw: Any) -> str:
     column, values = (compiler.process(clause, **kw) for clause in element.clauses)
     return f"{column} IN {values}"
+
+
+def listed(column: ColumnElement[str], values: Sequence[str]) -> ColumnElement[bool]:
+    """`column IN values`, as one statement for every length."""
+    return among(column, _Texts(bindparam(None, list(values), type_=Json())))
 
 
 def upsert(table: Table, build: Callable[[Upsert], Insert]) -> Callable[[str], Insert]:

@@ -16,7 +16,8 @@ from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 from ..language.jsondata import parse
 from ..store import belongings, history, records
-from ..store.shares import BATCH, Share, listed
+from ..store.shares import BATCH, Share
+from ..store.sql import listed
 from ..store.transaction import Transaction
 from .batches import chunks, pages
 
