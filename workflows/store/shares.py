@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Column, ColumnElement, Row, Table, delete, func, select, tuple_
 
+from .sql import among
 from .tables import metadata
 from .transaction import Transaction
 
