@@ -8,7 +8,6 @@ from billiard.process import current_process
 from celery import Celery, bootsteps, signals
 
 from stepwell.workflows.engine.runtime import Runtime
-from stepwell.workflows.engine.settings import QUEUE
 from stepwell.workflows.engine.worker import Worker
 from stepwell.workflows.observability import spans
 from stepwell.workflows.observability.heirloom import Heirlooms
@@ -70,14 +69,11 @@ class Boot:
     def is_pool_child(self) -> bool:
         return self._worker_pid not in (None, os.getpid())
 
-    def _queues(self) -> set[str]:
-        return {QUEUE, *(step.queue for step in self._runtime.catalogue if step.queue)}
-
     def _offer_queues(self, instance: Any, **_: object) -> None:
         """Before `-Q` and `-X` are applied: a worker given neither consumes all of stepwell's."""
         if instance.app is self._app:
             declared_queue(self._app, names.SWEEP_QUEUE)
-            for name in self._queues():
+            for name in self._runtime.queues():
                 self._app.amqp.queues.select_add(declared_queue(self._app, name))
 
     def _prepare_logs(self, instance: Any, **_: object) -> None:
@@ -91,7 +87,7 @@ class Boot:
         self._runtime.feature(Watcher).in_worker = True
         self._heirlooms = Heirlooms()
         queues = self._app.amqp.queues
-        if not {names.SWEEP_QUEUE, *self._queues()} & set(queues.consume_from):
+        if not {names.SWEEP_QUEUE, *self._runtime.queues()} & set(queues.consume_from):
             return None
         if len(queues.consume_from) > 1:
             queues.deselect(names.SWEEP_QUEUE)  # the keeper takes these

@@ -96,7 +96,8 @@ class Announcer:
         outcome = self._tracer(state, execute)
         if isinstance(outcome, c.Failed):
             failure = f"{outcome.failure.code}: {scrubbed(outcome.failure.message)}"
-            stack = "".join(map(scrubbed, traceback.format_tb(_exception(outcome).__traceback__)))
+            frames = traceback.format_tb(_exception(outcome).__traceback__)
+            stack = scrubbed("".join(frames), is_code=True)
             if state.signal:  # it succeeded as it began to wait
                 self._reopen(task_id)
             self._send("task-failed", task_id, exception=failure, traceback=stack)

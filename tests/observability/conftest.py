@@ -9,6 +9,12 @@ from stepwell.testing import Harness
 
 
 @pytest.fixture
+def database_url(request):
+    """SQLite, unless the test is marked `on_both_databases`."""
+    return request.getfixturevalue(f"{getattr(request, 'param', 'sqlite')}_url")
+
+
+@pytest.fixture
 def wf(database_url):
     wf = Workflows(database_url=database_url, backoff=[60], max_attempts=2, jitter=0)
     wf.step("t.nothing")(lambda ctx: None)

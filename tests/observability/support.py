@@ -1,9 +1,13 @@
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from stepwell.workflows.engine.shift import Place, Shift
 from stepwell.workflows.engine.worker import Worker
 
 MARKER = "hunter2-" + "9f3a7c"  # in two parts, since a traceback quotes the source
+
+# For a test that is the one to prove a statement, a lock or a transaction.
+on_both_databases = pytest.mark.parametrize("database_url", ["postgres", "sqlite"], indirect=True)
 
 
 def total(text, name, **labels):

@@ -38,12 +38,11 @@ def scrape(fleet):
 def test_a_trace_and_no_secret_reach_logs_spans_and_flower(new_fleet):
     fleet = new_fleet
     flower = Flower(fleet)
-    fleet.beat()
     app = {"STEPWELL_APP": "tests.observability.app:wf"}
-    worker = fleet.worker("-c2", "-E", "-ldebug", env=app)
+    worker = fleet.worker("-c2", "-E", "-ldebug", "--heartbeat-interval=1", env=app)
     worker.ready()
     flower.ready()
-    until(lambda: "enable_events" in worker.logs(), "a Flower that listens")
+    until(lambda: b"true" in flower.get("/api/workers?status=1")[1], "a Flower that listens")
     nodes = node("ask", "wait", {"event": "answer"}), node("die", "t.exit"), node("a", "t.leak")
     key = fleet.publish(*nodes, trigger=with_inputs(password="string"))
 
@@ -60,6 +59,12 @@ def test_a_trace_and_no_secret_reach_logs_spans_and_flower(new_fleet):
         send("emit", "order.paid", {"credentials": {"pin": MARKER}})
         fleet.waiting(run)
         send("signal", run, "answer", secret)
+
+    def ended_after_a_sweep():
+        fleet.wf.fleet.publisher.send_sweep()  # as beat would
+        return fleet.wf.instances.get(run).ended_at
+
+    until(ended_after_a_sweep)
     instance = fleet.ended(run)
     assert instance.input == secret
     assert instance.failure.message == "ValueError: rejected [redacted]"
@@ -87,20 +92,21 @@ def test_a_trace_and_no_secret_reach_logs_spans_and_flower(new_fleet):
 
 def test_counts_outlast_processes_and_workers_share_a_port(new_fleet, tmp_path):
     fleet = new_fleet
-    fleet.beat()
     options = {"STEPWELL_DISPATCH": "broker", "PROMETHEUS_MULTIPROC_DIR": str(tmp_path)}
     first = fleet.worker("-c2", "--max-tasks-per-child=5", env=options)
     until(lambda: total(scrape(fleet), "workers") == 1, "an idle worker's port")
+    # Twelve tasks are more than its two processes take before one is replaced.
+    runs = fleet.start_many(fleet.publish(node("a", "t.note")), 4)
     joined = {"FLEET_SCHEDULE": "before", "FLEET_REDIS": fleet.broker_url}
     second = fleet.worker(app="tests.fleet.apps.joined", env=joined)
+    for run in runs:
+        fleet.completed(run)
+    until(lambda: total(scrape(fleet), "steps_total") >= 12, "every step in the count")
     until(lambda: "cannot serve metrics" in second.logs(), "a second worker")
     until(lambda: total(scrape(fleet), "workers") == 2)
 
-    for run in fleet.start_many(fleet.publish(node("a", "t.note")), 30):
-        fleet.completed(run)
-    until(lambda: total(scrape(fleet), "steps_total") >= 90, "every step in the count")
     first.container.kill("SIGKILL")
     text = until(lambda: scrape(fleet), "the second worker's port")
-    assert total(text, "steps_total") == 90
-    assert total(text, "instances_ended_total", result="completed") == 30
+    assert total(text, "steps_total") == 12
+    assert total(text, "instances_ended_total", result="completed") == 4
     assert total(text, "backlog") == 0

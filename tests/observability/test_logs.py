@@ -1,7 +1,7 @@
 import logging
 from datetime import timedelta
 
-import pytest
+from celery import current_task
 
 from tests.support.graphs import chain, graph, node, publish
 
@@ -9,11 +9,6 @@ from .support import MARKER, with_inputs
 
 log = logging.getLogger("shop.billing")
 FIELDS = ("instance", "node", "visit", "attempt", "definition", "owner")
-
-
-@pytest.fixture
-def database_url(sqlite_url):
-    return sqlite_url
 
 
 def places(caplog, message):
@@ -131,3 +126,34 @@ def test_a_cancels_reason_is_redacted_in_its_event(wf, harness):
     wf.instances.cancel(wf.start("flow", input={"password": MARKER}).id, f"{MARKER} was exposed")
     harness.drain()
     assert [event.reason for event in heard] == ["[redacted] was exposed"]
+
+
+def test_an_exception_without_a_secret_reaches_logs_and_its_failure_whole(wf, harness, caplog):
+    message = "invalid_token: the token has expired"
+
+    def call(token):
+        raise PermissionError(message)
+
+    wf.step("t.call")(lambda ctx: call(token=ctx.instance_id))
+    run = wf.start(publish(wf, "flow", chain(node("a", "t.call")))).id
+    harness.travel(timedelta(seconds=60))
+
+    assert wf.instances.get(run).failure.message == f"PermissionError: {message}"
+    assert {record.exc_info[0] for record in caplog.records if record.exc_info} == {PermissionError}
+    assert "call(token=ctx.instance_id)" in caplog.text
+
+
+def test_a_moved_visit_keeps_its_task_id_and_logs_its_new_node(wf, harness, caplog):
+    @wf.step("t.charge")
+    def charge(ctx):
+        log.warning("charging %s", current_task.request.id)
+        return None if ctx.config else ctx.fail("misconfigured", "no")
+
+    run = wf.start(publish(wf, "flow", chain(node("pay", "t.charge")))).id
+    harness.drain()
+    publish(wf, "flow", chain(node("charge", "t.charge", {"fixed": True})))
+    wf.instances.move(run, mapping={"pay": "charge"})
+    wf.instances.retry(run)
+    harness.drain()
+
+    assert [place[1] for place in places(caplog, f"charging wf:{run}:pay:1")] == ["pay", "charge"]

@@ -2,7 +2,9 @@ import json
 import re
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import timedelta
+from threading import Thread
 
 import pytest
 import yaml
@@ -12,16 +14,17 @@ from sqlalchemy.orm import Session
 
 from stepwell import StepwellError, Workflows
 from stepwell.cli import main
-from stepwell.workflows.observability import counting
+from stepwell.workflows.observability import counting, tally
 from stepwell.workflows.store import counts, gauges, instances, tables
 from tests.support.graphs import chain, node, publish
 from tests.test_docs import PAGES
 
-from .support import run_as_a_pool_would, total, with_inputs
+from .support import on_both_databases, run_as_a_pool_would, total, with_inputs
 
 WAIT = node("ask", "wait", {"event": "answer"})
 
 
+@on_both_databases
 def test_steps_instances_and_failures_are_counted_as_they_end(wf, harness):
     publish(wf, "good", chain(node("a", "t.flaky"), node("nap", "delay", {"for": "PT30M"})))
     publish(wf, "bad", chain(node("a", "t.decline")))
@@ -46,6 +49,7 @@ def test_steps_instances_and_failures_are_counted_as_they_end(wf, harness):
     assert total(text, "instances_active") == 0
 
 
+@on_both_databases
 def test_a_cancel_counts_only_if_it_commits(wf, harness):
     run = wf.start(publish(wf, "flow", chain(WAIT))).id
     harness.drain()
@@ -83,6 +87,7 @@ def test_an_attempt_that_the_sweep_ends_is_counted(wf, harness):
     assert total(wf.metrics(), "instance_failures_total", code="lease_expired") == 1
 
 
+@on_both_databases
 def test_backlog_and_timer_lag_leave_out_what_is_paused_or_not_due(wf, harness):
     wf.step("t.pdf", queue="pdf")(lambda ctx: None)
     publish(wf, "nap", chain(node("nap", "delay", {"for": "PT1M"})))
@@ -112,6 +117,7 @@ def test_sqlite_counts_active_instances_without_reading_history(sqlite_url):
     assert "stepwell_instances_active" in plan[0].detail
 
 
+@on_both_databases
 def test_the_outbox_shows_what_is_due_and_what_fails(wf, harness):
     wf.on("instance.completed")(lambda event: 1 / 0)
     run = wf.start(publish(wf, "flow", chain())).id
@@ -144,11 +150,14 @@ def test_codes_and_definitions_past_their_limits_share_a_label(wf, harness, monk
     assert total(text, "instances_started_total", definition="(other)") == 1
 
 
+@on_both_databases
 def test_writers_and_folds_that_overlap_lose_nothing_and_never_show_less(wf):
+    one = defaultdict(int, {(counting.STARTED, "flow"): 1})
+
     def write():
         for _ in range(70):
             with wf.runtime.database.open() as tx:
-                counting.store(tx, defaultdict(int, {(counting.STARTED, "flow"): 1}))
+                counting.store(wf.runtime.database, tx, one)
 
     with ThreadPoolExecutor() as pool:
         writers, seen = [pool.submit(write) for _ in range(3)], []
@@ -160,6 +169,7 @@ def test_writers_and_folds_that_overlap_lose_nothing_and_never_show_less(wf):
         assert len(counts.read(tx)) < 64
 
 
+@on_both_databases
 def test_counts_that_could_not_be_stored_are_stored_later(wf, harness, monkeypatch):
     def add_and_fail(tx, increments, add=counts.add):
         add(tx, increments)
@@ -171,6 +181,51 @@ def test_counts_that_could_not_be_stored_are_stored_later(wf, harness, monkeypat
         harness.drain()
         assert total(wf.metrics(), "instances_ended_total") == 0
     assert total(wf.metrics(), "instances_ended_total") == 1
+
+
+def test_a_fold_that_fails_does_not_undo_a_cancel(wf, harness, monkeypatch):
+    run = wf.start(publish(wf, "flow", chain(WAIT))).id
+    monkeypatch.setattr(counting, "_FOLD_EVERY", 1)
+    monkeypatch.setattr(counts, "take", lambda tx: 1 / 0)
+    wf.instances.cancel(run)
+    assert total(wf.metrics(), "instances_ended_total", result="cancelled") == 1
+
+
+def test_rows_written_in_a_hosts_transactions_are_folded(wf, harness, monkeypatch):
+    monkeypatch.setattr(counting, "_FOLD_EVERY", 1)
+    publish(wf, "flow", chain(WAIT))
+    for _ in range(2):
+        with Session(wf.runtime.database.engine(own=False)) as session, session.begin():
+            wf.instances.cancel(wf.start("flow", session=session).id, session=session)
+    with wf.runtime.database.open() as tx:
+        assert len(counts.read(tx)) == 1
+
+
+def test_a_fold_leaves_the_rows_to_one_that_is_under_way(postgres_url):
+    """Without the oldest row it could not tell which labels have kept their names."""
+    with closing(Workflows(database_url=postgres_url)) as wf:
+        database = wf.runtime.database
+        with database.open() as tx:
+            counts.add(tx, ["old"])
+        with database.open() as first:
+            assert counts.take(first) == [["old"]]
+            with database.open() as tx:
+                counts.add(tx, ["new"])
+            with database.open() as second:
+                assert not counts.take(second)
+
+
+def test_a_worker_that_can_start_no_thread_goes_on_and_stores_its_counts_later(
+    wf, harness, monkeypatch
+):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    wf.runtime.observer.in_worker = True
+    wf.start(publish(wf, "flow", chain(node("a", "t.nothing"))))
+    monkeypatch.setattr(tally, "Thread", type("Refused", (Thread,), {"start": refuse}))
+    harness.drain()
+    assert total(wf.metrics(), "instances_ended_total", result="completed") == 1
 
 
 def test_a_collector_reports_an_unreadable_database_and_the_call_raises(tmp_path):

@@ -28,6 +28,16 @@ from stepwell.workflows.observability.redaction import scrub, scrub_data, secret
         ("https://token:{}@example.com/a@b", "abc"),
         ("amqp://me@example.com:{}@broker", "abc"),
         ("truncated {{'password': {}", "'abc de"),
+        ("user: app\npassword: {}\nport: 5", "swordfish"),
+        ("password: {} user: app", "swordfish"),
+        ("password={} was refused", "swordfish"),
+        ("invalid_token: {} has expired", "eyJhbGciOi"),
+        ("token: {} has expired", "expired.a1"),
+        ("Authorization: {}", "Token abcdef"),
+        ("Authorization: {}", "Custom a1b2"),
+        ('"credentials": {},', '{\n  "pin": "a1b2"\n}'),
+        ("private_key={} is bad", "-----BEGIN PRIVATE KEY-----\nMII\n-----END PRIVATE KEY-----"),
+        ("login(secret_id={})", "'a1b2'"),
     ],
 )
 def test_what_looks_secret_is_hidden_and_the_rest_is_kept(text, secret):
@@ -45,6 +55,21 @@ def test_what_looks_secret_is_hidden_and_the_rest_is_kept(text, secret):
         "if token == expected:",
         "max_tokens=100 http://example.com:8080/a@b",
         "the bearer token is missing.",
+        "Bearer Token is missing",
+        'Bearer error="invalid_token"',
+        "invalid_token: the access token has expired",
+        "could not refresh token: Connection refused",
+        "could not refresh token: 401 Unauthorized",
+        "could not refresh token: ConnectionError('no route')",
+        "password: can't be blank",
+        "payment authorization: card declined, try another",
+        "Unexpected token: <",
+        "token: expired.",
+        "Login(token=None, has_password=False, api_key='')",
+        '{"secret": null, "credentials": {}}',
+        '{"token":null,"page":2}',
+        "authorization_id=ch_3Nx9 secret_name=prod/db passwordExpiresAt=2027-01-04",
+        "secretary=Ana",
     ],
 )
 def test_ordinary_text_is_kept(text):
@@ -66,6 +91,30 @@ def test_a_known_value_is_hidden_however_it_is_spelled(rest):
         assert "QQ" not in scrub(f"refused {text}", secrets)
 
 
+def test_values_that_only_describe_a_secret_are_kept():
+    data = {
+        "credentials": {"username": "admin", "type": "basic"},
+        "authorization_status": "pending",
+        "api_key": {"ref": "input.key"},
+        "cookies": {"seen": "true", "session_id": "a1b2c3"},
+    }
+    text = "basic login of admin is pending, and input.key is not true in "
+    assert scrub(f"{text}a1b2c3", secrets_in(data)) == f"{text}[redacted]"
+    flags = {"has_password": False, "token": None, "secret_name": "prod/db"}
+    assert scrub_data(flags) is flags
+
+
+def test_a_short_secret_is_not_found_inside_a_word_or_number():
+    secrets = secrets_in({"password": "test", "pin_secret": 1234})
+    assert scrub("the latest order, 912345", secrets) == "the latest order, 912345"
+    assert scrub(r"a_test 1234 \ntest %3Dtest", secrets).count("[redacted]") == 4
+
+
+def test_in_source_code_only_a_literal_is_hidden():
+    code = 'login(token=token, password="{}")'
+    assert scrub(code.format("a1b2"), is_code=True) == code.replace('"{}"', "[redacted]")
+
+
 def test_a_secret_that_a_shortened_message_cuts_is_hidden():
     key = "-----BEGIN KEY-----" + "MIIEvQ" * 500
     assert scrub(printable(f"bad {key}"), secrets_in({"private_key": key})) == "bad [redacted]"
@@ -73,7 +122,7 @@ def test_a_secret_that_a_shortened_message_cuts_is_hidden():
 
 def test_data_is_copied_only_if_it_holds_a_secret_and_may_contain_itself():
     plain, looped = {"items": [1, ("a",)]}, []
-    looped.append(looped)
+    looped += [looped, looped]
     assert scrub_data(plain) is plain
     assert scrub_data([{"token": 1, "n": 2}]) == [{"token": "[redacted]", "n": 2}]
     assert "[redacted]" in repr(scrub_data(looped))
@@ -97,12 +146,14 @@ def test_data_is_copied_only_if_it_holds_a_secret_and_may_contain_itself():
         "token=&",
         "token=, ",
         "cookie:,",
+        "token: a ",
+        "-----BEGIN PRIVATE KEY-----",
         "bearer ",
         "api ",
         "a.",
     ],
 )
 def test_long_awkward_text_is_scanned_to_its_end(unit):
-    """A quadratic scan would not end within the suite's time limit."""
-    text = f"x={unit * (500_000 // len(unit))}\n://a:QQ@b"
+    """A quadratic scan would take some 10**10 steps."""
+    text = f"x={unit * (200_000 // len(unit))}\n://a:QQ@b"
     assert "QQ" not in scrub(text)

@@ -4,14 +4,15 @@ from datetime import timedelta
 
 import pytest
 from opentelemetry import trace
-from opentelemetry.sdk.trace.sampling import ParentBasedTraceIdRatio
+from opentelemetry.sdk.trace import SynchronousMultiSpanProcessor
+from opentelemetry.sdk.trace.sampling import ParentBased, ParentBasedTraceIdRatio
 from opentelemetry.trace import StatusCode
 
 from stepwell.workflows.engine import worker
 from stepwell.workflows.store import instances
 from tests.support.graphs import chain, node, publish
 
-from .support import run_as_a_pool_would
+from .support import on_both_databases, run_as_a_pool_would
 
 TRACE_ID = 0x4BF92F3577B34DA6A3CE929D0E0E4736
 TRACEPARENT = f"00-{TRACE_ID:x}-00f067aa0ba902b7-01"
@@ -98,6 +99,7 @@ def test_a_bad_header_does_not_stop_a_start(wf, spans, harness, header):
     assert result.get()["created"]
 
 
+@on_both_databases
 def test_instances_of_one_batch_keep_traces_of_their_own(wf, harness, set_provider, monkeypatch):
     monkeypatch.setattr(worker, "_QUICK", 60)  # however slow the machine is
     nap = node("nap", "delay", {"for": "PT1H"})
@@ -138,3 +140,20 @@ def test_without_a_provider_no_trace_is_stored(wf, harness):
     harness.drain()
     with wf.runtime.database.open() as tx:
         assert instances.get(tx, run).origin.trace is None
+
+
+@pytest.mark.parametrize(
+    ("part", "method"),
+    [(ParentBased, "should_sample"), (SynchronousMultiSpanProcessor, "on_end")],
+)
+def test_tracing_that_raises_neither_stops_nor_repeats_work(
+    wf, harness, spans, monkeypatch, caplog, part, method
+):
+    calls = []
+    monkeypatch.setattr(part, method, lambda *_: 1 / 0)
+    wf.step("t.charge")(lambda ctx: calls.append("charged"))
+    wf.on("instance.completed")(lambda event: calls.append("heard"))
+    run = wf.start(publish(wf, "flow", chain(node("a", "t.charge")))).id
+    harness.travel(timedelta(hours=1))
+    assert (wf.instances.get(run).status, calls) == ("completed", ["charged", "heard"])
+    assert "ZeroDivisionError" in caplog.text

@@ -25,7 +25,7 @@ from ..store.rows import Hint
 from ..store.transaction import Transaction
 from .observer import Observer
 from .program import Program
-from .settings import Settings
+from .settings import QUEUE, Settings
 from .sources import Reader, Subject
 from .subjects import Subjects
 
@@ -157,6 +157,10 @@ class Runtime:
 
         calendars = self.find_calendar and partial(self.find_calendar, reader, owner)
         return Scope(graph, now, owner=load_owner, calendars=calendars, **data)
+
+    def queues(self) -> set[str]:
+        """Those on which this process's step types run."""
+        return {QUEUE, *(step.queue for step in self.catalogue if step.queue)}
 
     def feature(self, kind: Callable[["Runtime"], T]) -> T:
         """This runtime's one `kind(runtime)`, in which a feature keeps what the host registers."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..engine import commands as c
 from ..store import counts
+from ..store.database import Database
 from ..store.transaction import Transaction
 
 BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 600, 3600, 86_400, 604_800)
@@ -67,12 +68,17 @@ def admit(label: str, admitted: set[str], most: int) -> str:
     return label if label in admitted else OTHER
 
 
-def store(tx: Transaction, increments: Increments) -> None:
-    """Append a row, and now and then fold the rows into one."""
+def store(database: Database, tx: Transaction, increments: Increments) -> None:
+    """Append a row. Now and then the rows are folded into one, once `tx` holds no locks."""
     tx.atomic()
-    is_time = counts.add(tx, _row(increments)) % _FOLD_EVERY == 0
-    if is_time and tx.own and (rows := counts.take(tx)):
-        counts.add(tx, _row(totals(rows.values())), id=min(rows))
+    if counts.add(tx, _row(increments)) % _FOLD_EVERY == 0:
+        tx.after_commit(lambda: _fold(database))
+
+
+def _fold(database: Database) -> None:
+    with database.open() as tx:
+        if rows := counts.take(tx):
+            counts.add(tx, _row(totals(rows)), id=counts.FIRST)
 
 
 def _row(increments: Increments) -> list[tuple[Any, ...]]:

@@ -56,7 +56,7 @@ def _hide(record: logging.LogRecord, secrets: list[str]) -> None:
         text, held_a_secret = scrub_traceback(error, secrets)
         if held_a_secret:
             record.exc_info, record.exc_text = (Redacted, Redacted(text), None), text
-    record.stack_info = record.stack_info and scrub(record.stack_info, secrets)
+    record.stack_info = record.stack_info and scrub(record.stack_info, secrets, is_code=True)
     if isinstance(record.msg, Mapping) and not record.args:  # for a JSON formatter
         record.msg = scrub_data(record.msg, secrets)
         return

@@ -10,7 +10,6 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from ..engine.runtime import Runtime
-from ..engine.settings import QUEUE
 from ..language.errors import StepwellError
 from ..store import counts, gauges
 from ..store.transaction import Transaction
@@ -59,8 +58,7 @@ class Metrics(Collector):
         def age(oldest: datetime | None) -> float:
             return max((now - (oldest or now)).total_seconds(), 0)
 
-        queues = {QUEUE, *(step.queue for step in self._runtime.catalogue if step.queue)}
-        idle = dict.fromkeys(queues, 0.0)
+        idle = dict.fromkeys(self._runtime.queues(), 0.0)
         sizes = idle | {queue: row.size for queue, row in backlogs.items()}
         ages = idle | {queue: age(row.oldest) for queue, row in backlogs.items()}
         yield _by("backlog", "Visits that wait for a worker.", "queue", sizes)

@@ -6,7 +6,7 @@ the time is linear in the text.
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
 from traceback import format_exception
@@ -18,13 +18,36 @@ from ..language.jsondata import MAX_DEPTH, redact
 HIDDEN = "[redacted]"
 
 _SHORTEST = 4  # a shorter value would be found in ordinary words
+_SHORT_WORD = 8  # nor is a shorter word or number looked for inside another
 _MOST_SECRETS = 1000
 
+# The last word of a key whose value only describes a secret, as in `secret_name`.
+_DESCRIBING = re.compile(
+    "amount|at|count|enabled|expires|expiry|file|host|kind|length|method|name|path|policy|port"
+    "|reason|ref|region|required|scheme|status|type|user|username|version"
+)
+_SECRET_ID = re.compile("secret.?id|cookie")  # any other id is taken to name a secret
+_WORD_BREAK = re.compile(r"[-_ .]|(?<=[a-z])(?=[A-Z])")
+# What stands where a secret would, and says that there is none or what is wrong with it.
+_VERDICTS = (
+    "none|null|true|false|undefined|empty|missing|required|invalid|expired|revoked|incorrect"
+    "|unknown|denied|declined|failed|refused|rejected|unauthorized|forbidden|timeout"
+)
+_NO_SECRET = re.compile(
+    rf"""(?:(?i:{_VERDICTS})|''|""|\{{\}}|\[\]|[^\w\s"'\\(\[{{])"""
+    r"""(?=,"|[.,;:)\]}"']{0,4}(?:\s|\Z))"""
+)
+_PLAIN = r"(?:[A-Za-z][a-z']{0,15}+|\d{1,3}+)[.,:]?+"
+_EXCEPTION = re.compile(r"[A-Z]\w*(?:Error|Exception|Warning)|(?:Invalid|Expired|Missing)\w+")
+# After "key: ", a sentence or an exception, and not a word that the next key follows.
+_PROSE = re.compile(
+    rf"{_PLAIN} (?![\w-]{{1,64}}+[:=])\S|[A-Z][A-Za-z]{{0,60}}(?:Error|Exception)\b"
+)
+_PROSE_IN_HEADER = re.compile(rf"(?!(?i:basic|bearer|token) ){_PLAIN} {_PLAIN}(?!\S)")
 _KEY = re.compile(
     r"""(?<![\w-])(?P<key>(?i:(?:api|private|access)[ ])?+[\w-]++)(?P<quote>\\{0,7}+["'])?+"""
     r"[ \t]*+(?P<sign>=>|=(?!=)|:)(?P<gap>[ \t]*+)"
 )
-_EXCEPTION = re.compile(r"[A-Z]\w*(?:Error|Exception|Warning)|(?:Invalid|Expired|Missing)\w+")
 _STRING = r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?"""
 # The second form is a string inside the repr or JSON of another.
 _QUOTED = re.compile(
@@ -35,12 +58,30 @@ _BRACKET = re.compile(rf"(?P<open>[(\[{{])|(?P<close>[)\]}}])|\\.|{_STRING}", re
 _WORD = re.compile(r"(?:[^\s&]|&(?![\w-]{1,64}+=))*+")
 _LINE = re.compile(r"[^\r\n]*+")
 _URL_PASSWORD = re.compile(r"(://[^\s:/]*+:)[^\s/]+@")
-_BEARER = re.compile(r"((?i:bearer)[ \t]++)(?![a-z]{1,15}(?![\w~+/=-]|\.\w))[\w.~+/=-]++")
+_BEARER = re.compile(
+    r'((?i:bearer)[ \t]++)(?![A-Za-z][a-z]{0,14}(?:="|(?![\w~+/=-]|\.\w)))[\w.~+/=-]++'
+)
+_PRIVATE_KEY = re.compile(
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.*?(?:PRIVATE KEY-----|\Z)", re.DOTALL
+)
+_FRAME = re.compile(r'[ |]*+File "')
 
 
 @lru_cache(maxsize=4096)
 def _is_secret(key_end: str) -> bool:
+    key = key_end.lower()
+    is_an_id = _last_word(key_end) == "id" and not _SECRET_ID.search(key)
+    if is_an_id or _describes(key_end) or "secretar" in key:
+        return False
     return redact({key_end: None})[key_end] is not None
+
+
+def _describes(key: object) -> bool:
+    return bool(_DESCRIBING.fullmatch(_last_word(str(key)[-200:])))
+
+
+def _last_word(key: str) -> str:
+    return _WORD_BREAK.split(key)[-1].lower()
 
 
 def is_secret(key: object) -> bool:
@@ -66,41 +107,57 @@ def _escaped(text: str) -> set[str]:
 def _secret_values(data: Any, inside: bool, room: int) -> Iterator[str]:
     if isinstance(data, Mapping):
         for key, value in data.items() if room else ():
-            yield from _secret_values(value, inside or is_secret(key), room - 1)
+            hides = is_secret(key) or (inside and not _describes(key))
+            yield from _secret_values(value, hides, room - 1)
     elif isinstance(data, list | tuple):
         for value in data if room else ():
             yield from _secret_values(value, inside, room - 1)
-    elif inside and type(data) in (str, int) and len(text := str(data)) >= _SHORTEST:
-        yield text
+    elif inside and type(data) in (str, int):
+        text = str(data)
+        if len(text) >= _SHORTEST and not _NO_SECRET.fullmatch(text):
+            yield text
 
 
-def scrub(text: str, secrets: Collection[str] = ()) -> str:
-    """`text` without `secrets`, nor whatever else looks like one."""
+def scrub(text: str, secrets: Collection[str] = (), *, is_code: bool = False) -> str:
+    """`text` without `secrets`, nor whatever else looks like one. In code only a literal does."""
     for secret in secrets:
-        text = text.replace(secret, HIDDEN)
+        if secret in text:
+            text = _without(secret, text)
     if text.endswith("…"):
         text = _without_cut_secret(text, secrets)
+    text = _PRIVATE_KEY.sub(HIDDEN, text)
     if ":" in text or "=" in text:
-        text = "".join(_without_secret_values(_URL_PASSWORD.sub(rf"\1{HIDDEN}@", text)))
+        text = "".join(_without_secret_values(_URL_PASSWORD.sub(rf"\1{HIDDEN}@", text), is_code))
     return _BEARER.sub(rf"\1{HIDDEN}", text) if "bearer" in text.lower() else text
 
 
-def scrub_data(data: Any, secrets: Collection[str] = (), room: int = MAX_DEPTH) -> Any:
+def scrub_data(data: Any, secrets: Collection[str] = ()) -> Any:
     """As `scrub`, through mappings and lists. What holds no secret is given back as it is."""
-    if isinstance(data, str | BaseException):
-        text = scrub(str(data), secrets)
-        return data if text == str(data) else text
-    if not isinstance(data, Mapping | list | tuple):
-        return data
-    if not room:
-        return HIDDEN
+    seen: dict[int, tuple[Any, Any]] = {}  # holding each original keeps its id from being reused
+
+    def walk(data: Any, room: int) -> Any:
+        if isinstance(data, str | BaseException):
+            text = scrub(str(data), secrets)
+            return data if text == str(data) else text
+        if not isinstance(data, Mapping | list | tuple):
+            return data
+        if id(data) not in seen:
+            seen[id(data)] = data, HIDDEN  # for wherever it contains itself
+            if room:
+                seen[id(data)] = data, _rebuilt(data, lambda member: walk(member, room - 1))
+        return seen[id(data)][1]
+
+    return walk(data, MAX_DEPTH)
+
+
+def _rebuilt(data: Mapping[Any, Any] | Sequence[Any], clean: Callable[[Any], Any]) -> Any:
     if isinstance(data, Mapping):
         members = {
-            key: HIDDEN if is_secret(key) else scrub_data(value, secrets, room - 1)
+            key: HIDDEN if is_secret(key) and not isinstance(value, bool | None) else clean(value)
             for key, value in data.items()
         }
         return data if all(members[key] is value for key, value in data.items()) else members
-    items = [scrub_data(item, secrets, room - 1) for item in data]
+    items = [clean(item) for item in data]
     if all(new is old for new, old in zip(items, data, strict=True)):
         return data
     return items if isinstance(data, list) else tuple(items)
@@ -108,9 +165,16 @@ def scrub_data(data: Any, secrets: Collection[str] = (), room: int = MAX_DEPTH) 
 
 def scrub_traceback(error: BaseException, secrets: Collection[str]) -> tuple[str, bool]:
     """The traceback with its causes, and whether it held a secret."""
-    parts = format_exception(error)
-    scrubbed = [scrub(part.rstrip("\n"), secrets) for part in parts]
-    return "\n".join(scrubbed), scrubbed != [part.rstrip("\n") for part in parts]
+    parts = [part.rstrip("\n") for part in format_exception(error)]
+    scrubbed = [scrub(part, secrets, is_code=bool(_FRAME.match(part))) for part in parts]
+    return "\n".join(scrubbed), scrubbed != parts
+
+
+def _without(secret: str, text: str) -> str:
+    if len(secret) >= _SHORT_WORD or not (secret.isascii() and secret.isalnum()):
+        return text.replace(secret, HIDDEN)
+    after_a_break = r"(?:(?<![A-Za-z\d])|(?<=\\[nrt])|(?<=%[\dA-F]{2}))"
+    return re.sub(rf"{after_a_break}{secret}(?![A-Za-z\d])", HIDDEN, text)
 
 
 def _without_cut_secret(text: str, secrets: Collection[str]) -> str:
@@ -122,10 +186,12 @@ def _without_cut_secret(text: str, secrets: Collection[str]) -> str:
     return text
 
 
-def _without_secret_values(text: str) -> Iterator[str]:
+def _without_secret_values(text: str, is_code: bool) -> Iterator[str]:
     kept = scanned = 0
     while found := _KEY.search(text, scanned):
         scanned = found.end()
+        if is_code and not _QUOTED.match(text, scanned):
+            continue
         if _names_a_secret(found) and (end := _value_end(found)) > scanned:
             yield text[kept:scanned]
             yield HIDDEN
@@ -134,14 +200,20 @@ def _without_secret_values(text: str) -> Iterator[str]:
 
 
 def _names_a_secret(found: re.Match[str]) -> bool:
-    if not is_secret(found["key"]):
+    text, start = found.string, found.end()
+    if not is_secret(found["key"]) or _NO_SECRET.match(text, start):
         return False
     if found["quote"] or found["sign"] != ":":
         return True
     if found["gap"]:
-        return not _EXCEPTION.fullmatch(found["key"])
+        prose = _PROSE_IN_HEADER if _is_header(found) else _PROSE
+        return not (_EXCEPTION.fullmatch(found["key"]) or prose.match(text, start))
     # Neither a visit's id, as in wf:01j:check_password:1, nor the user of a URL.
-    return not found.string.endswith((":", "://"), 0, found.start())
+    return not text.endswith((":", "://"), 0, found.start())
+
+
+def _is_header(found: re.Match[str]) -> bool:
+    return not found["quote"] and found["key"].lower().endswith(("authorization", "cookie"))
 
 
 def _value_end(found: re.Match[str]) -> int:
@@ -157,7 +229,6 @@ def _value_end(found: re.Match[str]) -> int:
                 break
         else:
             return len(text)
-    is_header = not found["quote"] and found["key"].lower().endswith(("authorization", "cookie"))
-    rest = (_LINE if is_header else _WORD).match(text, start)
+    rest = (_LINE if _is_header(found) else _WORD).match(text, start)
     assert rest is not None
     return start + len(rest[0].rstrip(",;)]}\"'"))

@@ -4,7 +4,19 @@ from contextvars import ContextVar
 from typing import Any
 
 from ..engine.watched import WatchedAttempt
+from ..store.rows import Origin, State
 from .redaction import scrub, secrets_in
+
+
+def fields_of(origin: Origin, state: State) -> dict[str, Any]:
+    return {
+        "instance": state.id,
+        "node": state.node,
+        "visit": state.visit,
+        "attempt": state.attempt,
+        "definition": origin.definition,
+        "owner": origin.owner or None,
+    }
 
 
 class Scene:
@@ -20,15 +32,7 @@ class Scene:
     def fields(self) -> dict[str, Any]:
         if self.about is None:
             assert self.attempt is not None
-            origin, state = self.attempt.origin, self.attempt.state
-            self.about = {
-                "instance": state.id,
-                "node": state.node,
-                "visit": state.visit,
-                "attempt": state.attempt,
-                "definition": origin.definition,
-                "owner": origin.owner or None,
-            }
+            self.about = fields_of(self.attempt.origin, self.attempt.state)
         return self.about
 
     def secrets(self) -> list[str]:
@@ -47,6 +51,6 @@ def known_secrets() -> list[str]:
     return scene.secrets() if scene else []
 
 
-def scrubbed(text: str) -> str:
+def scrubbed(text: str, *, is_code: bool = False) -> str:
     """`text` with no secret, whether by its looks or because the running visit knows it."""
-    return scrub(text, known_secrets())
+    return scrub(text, known_secrets(), is_code=is_code)

@@ -1,5 +1,6 @@
 """OpenTelemetry spans. An instance keeps its context as "<traceparent> <tracestate>"."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
@@ -7,11 +8,13 @@ from typing import Any
 
 from opentelemetry import context, trace
 from opentelemetry.context import Context
-from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer
+from opentelemetry.trace import NonRecordingSpan, Span, SpanKind, StatusCode, Tracer
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from .redaction import scrub_traceback
 from .scene import known_secrets
+
+log = logging.getLogger("stepwell")
 
 _W3C = TraceContextTextMapPropagator()
 _HEADERS = ("traceparent", "tracestate")
@@ -73,7 +76,11 @@ def begin(
     kind: SpanKind = SpanKind.CONSUMER,
 ) -> Span:
     attributes = {f"stepwell.{key}": value for key, value in fields.items() if value is not None}
-    return tracer.start_span(name, parent, kind, attributes)
+    try:
+        return tracer.start_span(name, parent, kind, attributes)
+    except Exception:  # the application's sampler or processor, which must not stop the work
+        log.exception("A span could not begin")
+        return NonRecordingSpan(trace.get_current_span(parent).get_span_context())
 
 
 @contextmanager
@@ -84,7 +91,10 @@ def current(span: Span, parent: Context | None) -> Iterator[Span]:
         yield span
     finally:
         context.detach(outer)
-        span.end()
+        try:
+            span.end()
+        except Exception:  # the step has run, and would run again
+            log.exception("A span could not end")
 
 
 def mark_failed(span: Span, code: str, message: str, error: BaseException | None) -> None:

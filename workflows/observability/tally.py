@@ -1,10 +1,11 @@
 """What a process has committed and not yet counted: a row for every commit would be dear."""
 
 import logging
-import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
+from threading import Lock, Thread
 
 from msgspec import msgpack
 
@@ -23,8 +24,8 @@ class Tally:
         self._database = runtime.database
         self._pending: counting.Increments = defaultdict(int)
         self._heirloom: Heirloom | None = None
-        self._lock, self._flushing = threading.Lock(), threading.Lock()
-        self._flusher: threading.Thread | None = None
+        self._lock, self._flushing = Lock(), Lock()
+        self._flusher: Thread | None = None
 
     def inherit(self, heirloom: Heirloom) -> None:
         """Take over what a killed process left, and leave the same for this one's successor."""
@@ -38,10 +39,10 @@ class Tally:
             counting.count(transitions, self._pending)
             self._bequeath()
             if flush_soon and self._pending and self._flusher is None:
-                self._flusher = threading.Thread(
-                    target=self._keep_flushing, name="stepwell-metrics", daemon=True
-                )
-                self._flusher.start()
+                flusher = Thread(target=self._keep_flushing, name="stepwell-metrics", daemon=True)
+                with suppress(RuntimeError):  # out of threads: the next commit tries again
+                    flusher.start()
+                    self._flusher = flusher
 
     def flush(self) -> None:
         """Never raises. Counts are kept for another try, unless they may have committed."""
@@ -52,7 +53,7 @@ class Tally:
                 return
             try:
                 with self._database.open() as tx:
-                    counting.store(tx, increments)
+                    counting.store(self._database, tx, increments)
                     self._subtract(increments)
             except Exception as error:
                 log.debug("The metrics could not be stored yet: %s", error)

@@ -19,7 +19,7 @@ from ..store.instances import Instance
 from ..store.transaction import Transaction
 from . import counting, spans
 from .redaction import scrub, scrub_data, secrets_in
-from .scene import SCENE, Scene, known_secrets, scrubbed
+from .scene import SCENE, Scene, fields_of, known_secrets, scrubbed
 from .tally import Tally
 
 
@@ -120,7 +120,7 @@ class Watcher(Observer):
 
     def written(self, tx: Transaction, transitions: Sequence[c.Transition]) -> None:
         if increments := counting.count(transitions, defaultdict(int)):
-            counting.store(tx, increments)
+            counting.store(self._runtime.database, tx, increments)
 
     def committed(self, transitions: Sequence[c.Transition]) -> None:
         self._runtime.local(Tally).add(transitions, flush_soon=self.in_worker)
@@ -136,13 +136,10 @@ class Watcher(Observer):
         node, place = (event["node"], event["data"]) if event else (state.node, payload)
         # A worker commits several steps as one transition, so the state may have gone on.
         at = next((run for run in transition.runs if run.node == node), state)
-        about = {
-            "instance": state.id,
+        about = fields_of(origin, state) | {
             "node": node,
             "visit": place.get("visit", at.visit),
             "attempt": place.get("attempt", at.attempt),
-            "definition": origin.definition,
-            "owner": origin.owner or None,
         }
         if event and (texts := {"message", "reason"} & place.keys()):
             secrets = secrets_in(origin.input, origin.trigger)

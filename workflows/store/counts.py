@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import Table, delete, insert, select
+from sqlalchemy import Table, delete, func, insert, select
 
 from .sql import Json, among
 from .tables import metadata, required, serial_column
@@ -17,8 +17,12 @@ counts = Table(
 )
 n = counts.c
 
+FIRST = 0  # the id of the folded row
+
 _ADD = insert(counts).returning(n.id)
 _ALL = select(n.increments).order_by(n.id)
+_first = select(func.min(n.id)).correlate(None).scalar_subquery()
+_LOCK_FIRST = select(n.id).where(n.id == _first).with_for_update(skip_locked=True)
 _FOLD_LIMIT = 5000
 _oldest = select(n.id).order_by(n.id).limit(_FOLD_LIMIT).correlate(None)
 _TAKE = (
@@ -29,7 +33,7 @@ _TAKE = (
 
 
 def add(tx: Transaction, increments: Any, **place: int) -> int:
-    """Gives the row's `id`. With one, the row takes the place of one that was taken."""
+    """Gives the row's `id`. One is passed only for the folded row."""
     row_id: int = tx.run(_ADD, increments=increments, **place).scalar_one()
     return row_id
 
@@ -39,7 +43,9 @@ def read(tx: Transaction) -> list[Any]:
     return list(tx.run(_ALL).scalars())
 
 
-def take(tx: Transaction) -> dict[int, Any]:
-    """Delete the oldest rows that nobody else is folding, and give them in order."""
+def take(tx: Transaction) -> list[Any]:
+    """Delete the oldest rows and give them in order; none while another is folding."""
     tx.atomic()
-    return {row.id: row.increments for row in sorted(tx.run(_TAKE), key=lambda row: row.id)}
+    if tx.run(_LOCK_FIRST).first() is None:
+        return []
+    return [row.increments for row in sorted(tx.run(_TAKE), key=lambda row: row.id)]
