@@ -1,6 +1,7 @@
 """What Celery shows of stepwell's tasks, in its logs and to monitors."""
 
 import logging
+from collections.abc import Iterator
 from typing import Any
 
 from celery import signals
@@ -16,7 +17,7 @@ from . import names
 # These print whole messages: to the pool at the debug level, and those that cannot be read.
 _TELLERS = ("celery.pool", "celery.worker.consumer.consumer")
 _DEFAULT_FORMATS = [str(DEFAULTS[name]) for name in ("worker_log_format", "worker_task_log_format")]
-_LONGEST_REPR = 1024
+_LONGEST_REPR, _LEVELS = 1024, 3
 
 
 class Request(request.Request):
@@ -26,14 +27,29 @@ class Request(request.Request):
         super().__init__(*args, **kwargs)
         given = (self.args, self.kwargs)
         secrets = secrets_in(given)
-        self._argsrepr, self._kwargsrepr = (
-            saferepr(scrub_data(each, secrets), _LONGEST_REPR) for each in given
-        )
+        self._argsrepr, self._kwargsrepr = (shown(each, secrets) for each in given)
         self.request_dict.update(argsrepr=self._argsrepr, kwargsrepr=self._kwargsrepr)
 
     def info(self, safe: bool = False) -> Any:
         """For `celery inspect` and Flower's page of a worker."""
         return super().info(safe=True)
+
+
+def shown(data: Any, secrets: list[str]) -> str:
+    head = _head(data, _LEVELS, iter(range(_LONGEST_REPR)))
+    return saferepr(scrub_data(head, secrets), _LONGEST_REPR, _LEVELS)
+
+
+def _head(data: Any, levels: int, room: Iterator[int]) -> Any:
+    """No more members than a repr has room for: scrubbing the rest would hold the worker up."""
+    if not isinstance(data, dict | list | tuple) or not data:
+        return data
+    if not levels:
+        return {0: 0} if isinstance(data, dict) else [0]  # which shows as {...} or [...]
+    if isinstance(data, dict):
+        return {key: _head(data[key], levels - 1, room) for key, _ in zip(data, room, strict=False)}
+    items = [_head(item, levels - 1, room) for item, _ in zip(data, room, strict=False)]
+    return items if isinstance(data, list) else tuple(items)
 
 
 def prepare_logs() -> None:

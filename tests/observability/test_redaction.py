@@ -2,10 +2,13 @@ import json
 from urllib.parse import urlencode
 
 import pytest
+from celery.utils.saferepr import saferepr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stepwell.tasks import secrecy
 from stepwell.workflows.language.jsondata import printable
+from stepwell.workflows.observability import redaction
 from stepwell.workflows.observability.redaction import scrub, scrub_data, secrets_in
 
 
@@ -37,6 +40,10 @@ from stepwell.workflows.observability.redaction import scrub, scrub_data, secret
         ("Authorization: {}", "Custom a1b2"),
         ('"credentials": {},', '{\n  "pin": "a1b2"\n}'),
         ("private_key={} is bad", "-----BEGIN PRIVATE KEY-----\nMII\n-----END PRIVATE KEY-----"),
+        ("password: {}", "correct_horse"),
+        ("password: {}", "1234"),
+        ("secret: {} is bad", "/wJalr/K7MDENG"),
+        ("{{'password': {}}}", "['This field is required.', 'a1b2']"),
         ("login(secret_id={})", "'a1b2'"),
     ],
 )
@@ -61,6 +68,13 @@ def test_what_looks_secret_is_hidden_and_the_rest_is_kept(text, secret):
         "could not refresh token: Connection refused",
         "could not refresh token: 401 Unauthorized",
         "could not refresh token: ConnectionError('no route')",
+        "could not refresh token: HTTP 500 from upstream",
+        "could not refresh token: [Errno 111] Connection refused",
+        "could not refresh token: request failed: EOF",
+        "POST https://example.com/oauth/token: 503",
+        "read secret: /run/secrets/db not found",
+        "invalid_token: signature_mismatch",
+        "{'password': ['This field is required.'], 'age': 3}",
         "password: can't be blank",
         "payment authorization: card declined, try another",
         "Unexpected token: <",
@@ -115,6 +129,15 @@ def test_in_source_code_only_a_literal_is_hidden():
     assert scrub(code.format("a1b2"), is_code=True) == code.replace('"{}"', "[redacted]")
 
 
+def test_of_a_large_message_only_what_a_monitor_shows_is_scrubbed(monkeypatch):
+    """That is done in the worker's main process, which takes no other message meanwhile."""
+    scrubbed = []
+    monkeypatch.setattr(redaction, "scrub", lambda text, _: scrubbed.append(text) or text)
+    data = {"input": {"deep": [["a"] * 5000, {"b": 1}, []], "rows": [""] * 5000}}
+    assert secrecy.shown(data, []) == saferepr(data, 1024)
+    assert len(scrubbed) <= 1024
+
+
 def test_a_secret_that_a_shortened_message_cuts_is_hidden():
     key = "-----BEGIN KEY-----" + "MIIEvQ" * 500
     assert scrub(printable(f"bad {key}"), secrets_in({"private_key": key})) == "bad [redacted]"
@@ -147,6 +170,8 @@ def test_data_is_copied_only_if_it_holds_a_secret_and_may_contain_itself():
         "token=, ",
         "cookie:,",
         "token: a ",
+        "token='A a a ",
+        "token: /a",
         "-----BEGIN PRIVATE KEY-----",
         "bearer ",
         "api ",

@@ -37,11 +37,16 @@ _NO_SECRET = re.compile(
     rf"""(?:(?i:{_VERDICTS})|''|""|\{{\}}|\[\]|[^\w\s"'\\(\[{{])"""
     r"""(?=,"|[.,;:)\]}"']{0,4}(?:\s|\Z))"""
 )
-_PLAIN = r"(?:[A-Za-z][a-z']{0,15}+|\d{1,3}+)[.,:]?+"
+_PLAIN = r"(?:[A-Z]{2,5}+|[A-Za-z][a-z']{0,15}+|\d{1,3}+|(?:/[a-z_.-]{1,32}+){2,8}+)[.,:]?+"
 _EXCEPTION = re.compile(r"[A-Z]\w*(?:Error|Exception|Warning)|(?:Invalid|Expired|Missing)\w+")
-# After "key: ", a sentence or an exception, and not a word that the next key follows.
+_TWO_CODES = re.compile(rf"(?:{_VERDICTS})_[a-z_]++: [a-z]++(?:_[a-z]++)*+(?![\w-]|\.\w)")
+_FORM_ERROR = re.compile(r"""(\[)?(["'])[A-Z][a-z]*+(?: [a-z\d]{1,15}+,?){2,30}+\.\2(?(1)\])""")
 _PROSE = re.compile(
-    rf"{_PLAIN} (?![\w-]{{1,64}}+[:=])\S|[A-Z][A-Za-z]{{0,60}}(?:Error|Exception)\b"
+    rf"""{_PLAIN}[ ](?:(?:{_VERDICTS}):|(?![\w-]{{1,64}}+[:=])\S)  # unless the next key follows
+    | [A-Z][A-Za-z]{{0,60}}(?:Error|Exception)\b | \[Errno[ ]
+    | [45]\d\d\.?(?!\S)  # an HTTP status
+    """,
+    re.VERBOSE,
 )
 _PROSE_IN_HEADER = re.compile(rf"(?!(?i:basic|bearer|token) ){_PLAIN} {_PLAIN}(?!\S)")
 _KEY = re.compile(
@@ -202,6 +207,8 @@ def _without_secret_values(text: str, is_code: bool) -> Iterator[str]:
 def _names_a_secret(found: re.Match[str]) -> bool:
     text, start = found.string, found.end()
     if not is_secret(found["key"]) or _NO_SECRET.match(text, start):
+        return False
+    if _FORM_ERROR.match(text, start) or _TWO_CODES.match(text, found.start()):
         return False
     if found["quote"] or found["sign"] != ":":
         return True
