@@ -19,14 +19,14 @@ def history(wf):
 
 
 def test_a_diff_names_each_kind_of_change(app):
-    same = node("same", "t.any", {"empty": {}})
+    same = node("same", "t.any")
     old = graph(
         [same, node("gone", "t.any"), node("a", "t.any", {"n": 1, "l": [1, 2], "x/y": {"z": 1}})],
         ["start a", "a yes done", "a no done", "a gone"],
     )
     new = graph(
         [
-            same | {"config": {"empty": []}, "ui": {"x": 1}},
+            same | {"config": [], "ui": {"x": 1}},
             node("a", "t.fail", {"n": True, "l": [1, 3, {"k": 1}]}, retry={"max_attempts": 1}),
             node("new", "t.any"),
         ],

@@ -6,7 +6,9 @@ from typing import Any
 
 import msgspec
 
-from ..language.jsondata import Place, checksum, pointer
+from ..language.graph import config_of
+from ..language.jsondata import Place, clone, pointer
+from ..language.templates import configs_of
 
 _Ends = tuple[str, str, str]
 
@@ -63,14 +65,40 @@ class Diff(msgspec.Struct, frozen=True, rename={"from_": "from"}):
 
 def compare(numbers: tuple[int | None, int | None], old: Any, new: Any) -> Diff:
     """Both graphs have a sound structure."""
+    identical = same(old, new)
+    old, new = _as_meant(old), _as_meant(new)
     return Diff(
         *numbers,
-        identical=checksum(old) == checksum(new),
+        identical=identical,
         nodes=_nodes(*({node["id"]: node for node in each["nodes"]} for each in (old, new))),
         edges=_edges(_ends(old), _ends(new)),
         trigger=_changes(_trigger(old), _trigger(new), "config"),
         settings=_changes(old, new, "settings"),
     )
+
+
+def same(old: Any, new: Any) -> bool:
+    """Stricter than equal checksums, which take any `{}` for `[]` and `{"0": "a"}` for `["a"]`."""
+    return next(_leaves(_as_meant(old), _as_meant(new), ()), None) is None
+
+
+def _as_meant(graph: Any) -> Any:
+    """A copy with `{}` for each `[]` that the engine itself reads as an empty object."""
+    graph = clone(graph)
+    _mend(graph, "settings")
+    _mend(graph.get("settings", {}), "limits", "retry")
+    for node in graph["nodes"]:
+        _mend(node, "retry", "ui")
+        if "config" in node:
+            node["config"] = config_of(node)
+        for _, kind, config in configs_of(node):
+            if kind == "notify":
+                _mend(config, "data")
+    return graph
+
+
+def _mend(holder: dict[str, Any], *keys: str) -> None:
+    holder.update({key: {} for key in keys if holder.get(key) == []})
 
 
 def _nodes(old: dict[str, Any], new: dict[str, Any]) -> NodeChanges:
@@ -115,16 +143,16 @@ def _trigger(graph: Any) -> dict[str, Any]:
 
 
 def _changes(old: dict[str, Any], new: dict[str, Any], key: str) -> list[str]:
-    return [pointer(place) for place in _leaves(old.get(key, {}), new.get(key, {}), ())]
+    return [pointer(place) for place in _leaves(old.get(key) or {}, new.get(key) or {}, ())]
 
 
 def _leaves(old: Any, new: Any, place: Place) -> Iterator[Place]:
-    """As for the checksum, `[]` equals `{}`, and 1 equals neither 1.0 nor true."""
-    if not (isinstance(old, dict | list) and isinstance(new, dict | list)):
-        if type(old) is not type(new) or old != new:
-            yield place
-    elif old and new and type(old) is not type(new):
+    """1 equals neither 1.0 nor true."""
+    if type(old) is not type(new):
         yield place
+    elif not isinstance(old, dict | list):
+        if old != new:
+            yield place
     else:
         before, after = (
             dict(enumerate(each)) if isinstance(each, list) else each for each in (old, new)

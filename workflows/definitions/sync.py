@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,6 +20,7 @@ from ..store import definitions
 from ..store.database import Caller
 from ..store.transaction import Transaction
 from . import editing, files, review
+from .diff import same
 from .lookup import Validator
 
 log = logging.getLogger("stepwell")
@@ -33,6 +35,11 @@ class Synced:
     report: Report = field(default_factory=Report)
     file: Path | None = None
     overwrote_draft: bool = False
+
+    @property
+    def origin(self) -> str:
+        """What a message calls it. A faulty envelope may have neither a file nor a key."""
+        return str(self.file or self.key or "the template")
 
 
 class SyncResults(list[Synced]):
@@ -79,8 +86,8 @@ def sync(
     for loaded, result in zip(all_loaded, results, strict=True):
         result.report = loaded.located(result.report)
         for issue in () if dry else result.report.errors:
-            log.warning("%s was not synced: %s", issue.place_in(result.file or result.key), issue)
-    if isinstance(source, str | Path) and Path(source).is_dir():
+            log.warning("%s was not synced: %s", issue.place_in(result.origin), issue)
+    if isinstance(source, str | PathLike) and Path(source).is_dir():
         with runtime.transaction(session) as tx:
             stored = {row.key for row in definitions.listed(tx, [owner])}
         results.untracked = tuple(sorted(stored - {result.key for result in results}))
@@ -161,7 +168,7 @@ class _Target:
         self, tx: Transaction, definition: Row[Any], template: Template, result: Synced
     ) -> bool:
         """Set the status for a key that is taken, and tell whether the graph is a new draft."""
-        key, digest = template.key, checksum(template.graph)
+        key, graph = template.key, template.graph
         current, draft = editing.current(tx, definition), definitions.draft(tx, definition.id)
         result.status = "failed"
         if definition.deleted_at:
@@ -171,9 +178,9 @@ class _Target:
             was = definition.subject_type or "none"
             message = f"the subject type of {key} is {was} for good; use a new key"
             result.report.add("subject_type_mismatch", message)
-        elif current and current.checksum == digest:
+        elif current and same(current.graph, graph):
             result.status = "unchanged"
-        elif draft and draft.checksum == digest:
+        elif draft and same(draft.graph, graph):
             result.status = "drafted" if self.publishing else "unchanged"
         else:
             result.status, result.overwrote_draft = "drafted", draft is not None
@@ -186,7 +193,7 @@ class _Target:
             try:
                 definition = editing.lock(tx, template.key, self.owner)
                 current = editing.current(tx, definition)
-                if current and current.checksum == digest:  # another process synced it meanwhile
+                if current and same(current.graph, template.graph):  # another process was first
                     result.status = "unchanged"
                     return
                 result.report = editing.publish(self.runtime, tx, definition, digest, self.by)

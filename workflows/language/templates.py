@@ -27,7 +27,8 @@ def read_template(document: object) -> Template:
     """Check the envelope, and leave the graph to validation. Raises `invalid_template`."""
     if not isinstance(document, dict):
         found = "empty" if document is None else type(document).__name__
-        raise _refusal({f"a template is an object, not {found}": ()})
+        hint = "; call its .template()" if callable(getattr(document, "template", None)) else ""
+        raise _refusal({f"a template is an object, not {found}{hint}": ()})
     if is_bare_graph(document):
         message = (
             f'this is a bare graph; wrap it in a template: {{"schema": "{TEMPLATE_SCHEMA}", '

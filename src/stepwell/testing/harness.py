@@ -92,7 +92,7 @@ class Harness(Assertions):
         """Publish a template dict, file or folder. Raises `invalid_graph` with every fault."""
         self._check_entered()
         faults = [
-            f"{issue.place_in(result.file or result.key)}: {issue}"
+            f"{issue.place_in(result.origin)}: {issue}"
             for result in self.wf.definitions.sync(source, publish=True, owner=owner)
             for issue in result.report.errors
         ]
