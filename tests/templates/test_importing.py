@@ -4,8 +4,10 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Literal
 
 import pytest
+from pydantic import BaseModel, Field
 
 from stepwell import InvalidGraph
 from stepwell.workflows.definitions.review import Flag
@@ -217,3 +219,28 @@ def test_a_half_finished_draft_is_exported_and_imported(app, escalations):
     del graph["edges"]
     app.definitions.create("flow", graph=graph | {"settings": []})
     assert app.definitions.import_(app.definitions.export("flow")).review_flags == []
+
+
+class Cat(BaseModel):
+    kind: Literal["cat"]
+    account: str = Field(json_schema_extra={"x-workflows-owner-specific": True})
+
+
+class Dog(BaseModel):
+    kind: Literal["dog", "puppy"]
+    account: str
+
+
+class Pets(BaseModel):
+    pets: list[Cat | Dog | None]
+
+
+def test_a_mark_in_a_union_counts_unless_a_tag_picks_another_branch(app):
+    app.step("t.pets", config=Pets)(lambda ctx: None)
+    kinds = ["dog", "puppy", "cat", "misspelt", {"ref": "input.kind"}]
+    pets = [{"kind": kind, "account": "A"} for kind in kinds]
+
+    app.definitions.import_(template("pets", chain(node("a", "t.pets", {"pets": pets}))))
+
+    config = app.definitions.export("pets")["graph"]["nodes"][1]["config"]
+    assert [pet["account"] for pet in config["pets"]] == ["A", "A", None, None, None]

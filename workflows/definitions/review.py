@@ -154,7 +154,7 @@ def _walk(
 ) -> Iterator[Spot]:
     if root := roots.get(place):
         schemas, shared = [root], root
-    spot = Spot(node, place, holder, _expanded(schemas, shared))
+    spot = Spot(node, place, holder, _expanded(schemas, shared, holder[place[-1]]))
     yield spot
     value = spot.value
     if isinstance(value, dict | list):
@@ -163,22 +163,48 @@ def _walk(
             yield from _walk(node, (*place, step), value, parts, shared, roots)
 
 
-def _expanded(schemas: list[Any], root: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    """The schemas with all that they refer to in `root` or offer as alternatives."""
+def _expanded(schemas: list[Any], root: Mapping[str, Any], value: Any) -> list[Mapping[str, Any]]:
+    """The schemas with all that they refer to in `root` or offer as alternatives for `value`.
+
+    An alternative is dropped only if a tag rules it out, since a doubt must not leak a value.
+    """
     found: dict[int, Mapping[str, Any]] = {}
     while schemas:
         schema = schemas.pop()
         if isinstance(schema, Mapping) and id(schema) not in found:
             found[id(schema)] = schema
-            for keyword in ("allOf", "anyOf", "oneOf"):
-                schemas += schema.get(keyword, ())
-            schemas += (schema[keyword] for keyword in ("then", "else") if keyword in schema)
-            if "$ref" in schema:
-                target: Any = root
-                for step in steps_of(schema["$ref"], None):
-                    target = target.get(step) if isinstance(target, Mapping) else None
-                schemas.append(target)
+            schemas += [*schema.get("allOf", ()), schema.get("else"), _target(schema, root)]
+            for keyword in ("anyOf", "oneOf"):
+                judged = [(each, _tags_fit(each, root, value)) for each in schema.get(keyword, ())]
+                chosen = any(fit for _, fit in judged)
+                schemas += (each for each, fit in judged if not (chosen and fit is False))
+            if _tags_fit(schema.get("if"), root, value) is not False:
+                schemas.append(schema.get("then"))
     return list(found.values())
+
+
+def _target(schema: Any, root: Mapping[str, Any]) -> Any:
+    """What its "$ref" leads to, if it has one."""
+    if not (isinstance(schema, Mapping) and "$ref" in schema):
+        return None
+    target: Any = root
+    for step in steps_of(schema["$ref"], None):
+        target = target.get(step) if isinstance(target, Mapping) else None
+    return target
+
+
+def _tags_fit(schema: Any, root: Mapping[str, Any], value: Any) -> bool | None:
+    """Whether the keys that the schema fixes, such as "kind", agree. None if there are none."""
+    schema = _target(schema, root) or schema
+    if not (isinstance(schema, Mapping) and isinstance(value, dict)):
+        return None
+    fits = [
+        value[key] in tag.get("enum", [tag.get("const")])
+        for key, tag in schema.get("properties", {}).items()
+        if isinstance(tag, Mapping) and tag.keys() & {"const", "enum"}
+        if isinstance(value.get(key), str | int)
+    ]
+    return all(fits) if fits else None
 
 
 def _part(schema: Mapping[str, Any], step: str | int) -> Any:
