@@ -33,7 +33,6 @@ def test_assertions_follow_an_instance_to_its_end(wf, database_url):
 
         harness.travel(timedelta(days=3))
         harness.assert_escalated(run.id, "ask", level=1, times=1)
-        harness.assert_not_escalated(run, level=2)
         harness.assert_notified(run, "late", user="eve", times=1)
         assert [each.recipient for each in harness.assert_notified(run)] == ["ada", "eve"]
 
@@ -135,6 +134,9 @@ def test_a_misspelt_negative_does_not_pass(wf, harness, run):
     mistakes = {
         'did you mean "charge"': lambda: harness.assert_step_not_ran(run, "chrage"),
         'did you mean "ask"': lambda: harness.assert_not_escalated(run, "aks"),
+        "pack has no escalations": lambda: harness.assert_not_escalated(run, "pack"),
+        "ask has no escalation 2": lambda: harness.assert_not_escalated(run, "ask", level=2),
+        "graph has no escalation 2": lambda: harness.assert_escalated(run, level=2, times=0),
         "levels count from 1": lambda: harness.assert_not_escalated(run, level=0),
         'did you mean "late"': lambda: harness.assert_not_notified(run, "lat"),
         'did you mean "waiting"': lambda: harness.assert_status(run, "waitng"),

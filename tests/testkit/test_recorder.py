@@ -152,3 +152,10 @@ def test_another_application_is_left_alone(recorder, sqlite_url):
         other.start("order")
     other.close()
     recorder.assert_nothing_recorded()
+
+
+def test_an_exceptions_class_is_raised_as_an_answer(wf, recorder):
+    recorder.answer("start", RuntimeError)
+
+    with pytest.raises(RuntimeError):
+        wf.start("order")

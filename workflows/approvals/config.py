@@ -1,9 +1,11 @@
 """An approval node's config: its schema, its checks, and the presets that it may name."""
 
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any
 
 from ..engine.runtime import Runtime
+from ..language.durations import Duration, parse_duration
 from ..language.errors import StepwellError, did_you_mean
 from ..language.jsondata import dotted, plain, shown
 from ..language.schemas import array, closed, integer, shared, text
@@ -94,8 +96,8 @@ class Presets:
 def check_config(config: Mapping[str, Any], check: NodeCheck, presets: Presets) -> None:
     exclude = config.get("exclude", [])
     check.parties(exclude, "exclude")
-    if "expires_in" in config:
-        check.duration(config["expires_in"], "expires_in")
+    if "expires_in" in config and (expiry := check.duration(config["expires_in"], "expires_in")):
+        _check_escalations_fire(expiry, check)
     if not _has_one_mode(config, check):
         return
     if not config.keys() & {"stages", "preset"} and (key := _idle_count(config)):
@@ -125,6 +127,31 @@ def check_approvers(parties: Parties, exclude: Parties, check: NodeCheck) -> Non
     check.parties(parties)
     if {_identity(party) for party in parties} <= {_identity(party) for party in exclude}:
         check.error("approvers_excluded", "every one of these approvers is also in exclude")
+
+
+def _check_escalations_fire(expiry: Duration, check: NodeCheck) -> None:
+    """Warn of the first level that comes after the expiry whenever the visit may start."""
+    if expiry.business:
+        return
+    node = next(each for each in check.graph.document["nodes"] if each["id"] == check.node)
+    left = expiry.nominal + _leeway(expiry)
+    for number, level in enumerate(node.get("escalations", ()), 1):
+        try:
+            after = parse_duration(level.get("after") if isinstance(level, dict) else None)
+        except StepwellError:  # reported with the escalations
+            return
+        if not after.business:
+            left -= after.nominal - _leeway(after)
+        if left < timedelta():
+            message = f"the approval expires before escalation {number} is due, so that never fires"
+            check.warning("escalation_after_expiry", message, "expires_in", level=number)
+            return
+
+
+def _leeway(duration: Duration) -> timedelta:
+    """How far it may be from its nominal length, as months, years and clock changes fall."""
+    dated = duration.years or duration.months or duration.days
+    return timedelta(days=duration.years + 2 * duration.months, hours=1 if dated else 0)
 
 
 def _idle_count(stage: Mapping[str, Any]) -> str | None:

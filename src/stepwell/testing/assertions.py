@@ -12,6 +12,7 @@ from stepwell.workflows.engine.arguments import optional
 from stepwell.workflows.engine.starts import Started
 from stepwell.workflows.engine.views import EscalationRun, InstanceStatus, InstanceView, StepRun
 from stepwell.workflows.language.errors import StepwellError, did_you_mean
+from stepwell.workflows.language.graph import Node
 from stepwell.workflows.notifications.templates import Templates
 from stepwell.workflows.store import instances, testing
 
@@ -115,7 +116,7 @@ class Assertions(ABC):
         times: int | None = None,
     ) -> list[EscalationRun]:
         """Counts the escalations whose actions were carried out. The first `level` is 1."""
-        found, due = self._escalations(run, node, level)
+        found, due = self._escalations(run, node, level, negative=times == 0)
         fired = [each for each in due if each.error is None]
         if fault := miscount(len(fired), times):
             self._fail(found, f"{_escalation(node, level)}: {fault}")
@@ -125,7 +126,7 @@ class Assertions(ABC):
         self, run: Run, node: str | None = None, *, level: int | None = None
     ) -> None:
         """Fails also for an escalation that fell due and failed."""
-        found, due = self._escalations(run, node, level)
+        found, due = self._escalations(run, node, level, negative=True)
         if fault := miscount(len(due), 0):
             self._fail(found, f"{_escalation(node, level)}: {fault}")
 
@@ -185,28 +186,37 @@ class Assertions(ABC):
             self._fail(found, f"expected it to be {status}, but {_standing(found)}")
         return found
 
-    def _node(self, found: InstanceView, node: str) -> str:
+    def _nodes(self, found: InstanceView) -> dict[str, Node]:
         runtime = self.wf.runtime
         with runtime.transaction() as tx:
             stored = instances.get(tx, found.id)
             assert stored is not None
-            nodes = runtime.program(tx, stored.origin.version_id).graph.nodes
-        _check_name("node", node, dict.fromkeys([*nodes, *found.path]))
+            return runtime.program(tx, stored.origin.version_id).graph.nodes
+
+    def _node(self, found: InstanceView, node: str) -> str:
+        _check_name("node", node, dict.fromkeys([*self._nodes(found), *found.path]))
         return node
 
     def _escalations(
-        self, run: Run, node: str | None, level: int | None
+        self, run: Run, node: str | None, level: int | None, *, negative: bool
     ) -> tuple[InstanceView, list[EscalationRun]]:
         if level is not None and (type(level) is not int or level < 1):
             raise StepwellError("invalid_argument", f"levels count from 1, so not {level!r}")
         found = self.instance(run)
         if node is not None:
             self._node(found, node)
-        return found, [
+        due = [
             each
             for each in found.escalations
             if node in (None, each.node) and level in (None, each.level)
         ]
+        if negative and not due:
+            meant = (each for each in self._nodes(found).values() if node in (None, each.id))
+            if all(len(each.escalations) < (level or 1) for each in meant):
+                lacking = f"escalation {level}" if level else "escalations"
+                message = f"{node or 'the graph'} has no {lacking}, so this check cannot fail"
+                raise StepwellError("invalid_argument", message)
+        return found, due
 
     def _notifications(self, instance_id: str) -> list[Notification]:
         with self.wf.runtime.transaction() as tx:

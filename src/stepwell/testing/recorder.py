@@ -62,7 +62,7 @@ class Recorder:
         self._undo.close()
 
     def answer(self, operation: str, result: object) -> None:
-        """Have an operation give `result`, or raise it if it is an exception."""
+        """Have an operation give `result`, or raise it if it is an exception or its class."""
         self._answers[self._write(operation).name] = result
 
     def assert_called(
@@ -206,8 +206,8 @@ class Recorder:
         return method
 
     def _answer(self, operation: str) -> Any:
-        answer = self._answers.get(operation, writes.made_up_result(operation))
-        if isinstance(answer, Exception):
+        answer: Any = self._answers.get(operation, writes.made_up_result(operation))
+        if issubclass(answer if isinstance(answer, type) else type(answer), BaseException):
             raise answer
         return answer
 
