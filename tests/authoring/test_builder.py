@@ -169,3 +169,17 @@ def test_mypy_finds_wrong_use_and_only_that(tmp_path):
     found = {int(line) for line in re.findall(r"use\.py:(\d+): error", printed)}
     lines = enumerate(TYPED.splitlines(), 1)
     assert found == {number for number, line in lines if line.endswith("# wrong")}, printed
+
+
+@pytest.mark.parametrize("part", [ref("input.n"), relative("P1D"), ref("input.n").gt(1)])
+def test_no_part_can_be_put_into_a_text(part):
+    for as_text in (str, "Order %s".__mod__, "{}".format, "{:>5}".format):
+        with pytest.raises(StepwellError, match=r"invalid_flow: .* cannot be part of a text"):
+            as_text(part)
+
+
+def test_then_on_a_node_without_a_usual_outcome_points_to_on():
+    flow = Flow("f")
+
+    with pytest.raises(StepwellError, match=r"invalid_flow: ask has no usual outcome.*\.on\("):
+        flow.approval("ask", ref("input.who")).then(flow.end("done"))

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.conftest import _own_folder, cli, wf  # noqa: F401
-from tests.support.graphs import chain, publish
+from tests.support.graphs import GRAPH, TEMPLATE, chain, publish
 
 from . import samples
 
@@ -70,3 +70,21 @@ def test_a_pages_examples_run_in_order(page):
     names = {"__name__": "example"}
     exec(compile(code, page, "exec"), names)
     names["wf"].close()
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("schema: {graph}\nnodes:\n  - id: a\n    type: 5\n", 4),
+        (
+            "schema: {template}\ndefinition: {{key: a, name: a}}\n"
+            "graph:\n  schema: {graph}\n  nodes: 5\n",
+            5,
+        ),
+        ("schema: {template}\ngraph: {{}}\ndefinition: 5\n", 3),
+    ],
+)
+def test_graph_gives_the_line_of_a_fault(cli, wf, text, line):  # noqa: F811
+    Path("bad.yaml").write_text(text.format(graph=GRAPH, template=TEMPLATE))
+
+    assert f"bad.yaml:{line}: " in cli("graph", "bad.yaml").err

@@ -134,3 +134,14 @@ def test_only_a_published_app_wide_definition_is_forked_and_only_for_an_owner(ap
         app.definitions.fork("theirs", "acme")
     with refused("invalid_argument", "owner"):
         app.definitions.fork("draft")
+
+
+def test_starting_a_deleted_definition_says_to_restore_it(app):
+    app.definitions.delete(publish(app, "flow", chain()))
+    app.definitions.delete(publish(app, "own", chain(), owner="acme"), owner="acme")
+
+    for key, owner in (("flow", None), ("flow", "acme"), ("own", "acme")):
+        with refused("unknown_definition", "is deleted; restore it"):
+            app.start(key, owner=owner)
+    with refused("unknown_definition", 'no definition "own" for the owner "globex"$'):
+        app.start("own", owner="globex")

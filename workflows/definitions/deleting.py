@@ -7,6 +7,7 @@ from sqlalchemy import Row
 
 from ..engine.audit import By
 from ..engine.runtime import Runtime
+from ..engine.starts import unknown_definition
 from ..language.errors import StepwellError
 from ..language.names import check_definition_key
 from ..language.templates import child_starters
@@ -41,7 +42,7 @@ def restore(runtime: Runtime, tx: Transaction, key: str, owner: str, by: By) -> 
     check_definition_key(key)
     definition = definitions.lock(tx, key, owner)
     if definition is None:
-        raise editing.missing(tx, key, owner)
+        raise unknown_definition(tx, key, owner)
     if definition.deleted_at is None:
         return
     definitions.change(tx, definition.id, deleted_at=None)

@@ -28,7 +28,7 @@ def lock(tx: Transaction, key: str, owner: str) -> Row[Any]:
     check_definition_key(key)
     definition = definitions.lock(tx, key, owner)
     if definition is None or definition.deleted_at:
-        raise missing(tx, key, owner)
+        raise unknown_definition(tx, key, owner)
     return definition
 
 
@@ -37,13 +37,7 @@ def find(tx: Transaction, key: str, owner: str) -> Row[Any]:
     check_definition_key(key)
     for row in definitions.listed(tx, [owner], key):
         return row
-    raise missing(tx, key, owner)
-
-
-def missing(tx: Transaction, key: str, owner: str) -> StepwellError:
-    if definitions.listed(tx, [owner], key, deleted=True):
-        return StepwellError("unknown_definition", f'"{key}" is deleted; restore it first')
-    return unknown_definition(tx, key, owner)
+    raise unknown_definition(tx, key, owner)
 
 
 def key_taken(tx: Transaction, key: str, owner: str) -> StepwellError:

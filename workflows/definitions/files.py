@@ -12,7 +12,7 @@ from ..language.errors import StepwellError
 from ..language.jsondata import Place
 from ..language.limits import Limits
 from ..language.templates import Template, outcomes_as_text, read_template
-from ..language.validation import Report
+from ..language.validation import InvalidGraph, Report, check_structure
 from ..language.validation.places import line_of
 
 Source = Mapping[str, Any] | str | os.PathLike[str]
@@ -95,6 +95,12 @@ class Loaded:
         issues = self.located(report_of(self.fault)).issues
         message = "; ".join(f"{issue.place_in(self.file)}: {issue.message}" for issue in issues)
         raise StepwellError(self.fault.code, message, {"line": issues[0].line})
+
+    def require_structure(self, graph: Any, limits: Limits) -> None:
+        """Raises `invalid_graph`, with lines, unless its graph is sound enough to be stored."""
+        report = check_structure(graph, limits)
+        if not report.valid:
+            raise InvalidGraph(self.located(report), self.file)
 
 
 def load(source: Source, limits: Limits) -> Iterator[Loaded]:

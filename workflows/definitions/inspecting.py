@@ -9,7 +9,6 @@ from typing import Any
 from sqlalchemy import Row
 
 from ..engine.runtime import Runtime
-from ..language.validation import InvalidGraph, check_structure
 from ..store import definitions
 from ..store.transaction import Transaction
 from . import editing, files
@@ -40,7 +39,10 @@ def diff(
 
     def side(which: Side) -> tuple[int | None, Any]:
         if isinstance(which, Mapping | os.PathLike):
-            return None, _sound_graph(runtime, files.load_one(which, runtime.settings))
+            loaded = files.load_one(which, runtime.settings)
+            graph = loaded.require().graph
+            loaded.require_structure(graph, runtime.settings)
+            return None, graph
         version = editing.version(tx, definition, which)
         return version.number, version.graph
 
@@ -56,11 +58,3 @@ def overlay(tx: Transaction, definition: Row[Any], which: object) -> Overlay:
         counts[node][status] += count
     nodes = [NodeCount(node, **counts[node]) for node in sorted(counts)]
     return Overlay(version.number, sum(each.total() for each in counts.values()), nodes)
-
-
-def _sound_graph(runtime: Runtime, loaded: files.Loaded) -> Any:
-    graph = loaded.require().graph
-    report = check_structure(graph, runtime.settings)
-    if not report.valid:
-        raise InvalidGraph(loaded.located(report), loaded.file)
-    return graph

@@ -70,11 +70,13 @@ def find_definition(tx: Transaction, key: str, owner: str, *, app_wide: bool = T
 
 
 def unknown_definition(tx: Transaction, key: str, owner: str) -> StepwellError:
+    deleted = {row.owner for row in definitions.listed(tx, [owner, ""], key, deleted=True)}
+    if owner in deleted:
+        return StepwellError("unknown_definition", f'"{key}" is deleted; restore it first')
     known = [row.key for row in definitions.listed(tx, [owner, ""]) if row.key != key]
     whose = f' for the owner "{owner}"' if owner else ""
-    return StepwellError(
-        "unknown_definition", f'there is no definition "{key}"{whose}{did_you_mean(key, known)}'
-    )
+    hint = "; the app-wide one is deleted; restore it" if deleted else did_you_mean(key, known)
+    return StepwellError("unknown_definition", f'there is no definition "{key}"{whose}{hint}')
 
 
 def start(

@@ -3,19 +3,16 @@
 import os
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Literal
 
-from stepwell.workflows.definitions import editing
-from stepwell.workflows.definitions.files import read_document
+from stepwell.workflows.definitions import editing, files
 from stepwell.workflows.engine import operations
 from stepwell.workflows.engine.calls import instance_key
 from stepwell.workflows.engine.starts import find_definition
 from stepwell.workflows.engine.views import view
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
-from stepwell.workflows.language.templates import is_bare_graph, read_template
-from stepwell.workflows.language.validation.structure import check_structure
+from stepwell.workflows.language.templates import is_bare_graph
 from stepwell.workflows.pictures.dot import as_dot
 from stepwell.workflows.pictures.graphs import picture_of
 from stepwell.workflows.pictures.mermaid import as_mermaid
@@ -53,8 +50,6 @@ class Pictures(Scoped):
             raise StepwellError("invalid_argument", "a version goes only with a definition's key")
         elif isinstance(source, str):
             picture = self._picture_of_instance(source, owner)
-        elif isinstance(source, os.PathLike):
-            picture = self._picture_of_document(read_document(Path(source), self.runtime.settings))
         else:
             picture = self._picture_of_document(source)
         return _WRITERS[format](picture)
@@ -84,12 +79,11 @@ class Pictures(Scoped):
         mark_path(picture, instance, origin.renames.earlier if origin.renames else {})
         return picture
 
-    def _picture_of_document(self, document: Any) -> Picture:
-        title = ""
-        if not is_bare_graph(document):
-            template = read_template(document)
-            document, title = template.graph, template.name
-        if faults := check_structure(document, self.runtime.settings).errors:
-            message = f"the graph cannot be drawn: {'; '.join(map(str, faults[:5]))}"
-            raise StepwellError("invalid_graph", message)
-        return picture_of(document, title)
+    def _picture_of_document(self, source: files.Source) -> Picture:
+        loaded, title = files.load_one(source, self.runtime.settings), ""
+        graph: Any = loaded.document.value if loaded.document else source
+        if not is_bare_graph(graph):
+            template = loaded.require()
+            graph, title = template.graph, template.name
+        loaded.require_structure(graph, self.runtime.settings)
+        return picture_of(graph, title)

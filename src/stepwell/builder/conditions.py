@@ -92,11 +92,6 @@ class Ref(Part):
     def _clause(self, op: str, value: object) -> Condition:
         return Condition({"field": self.path, "op": op, "value": written(value)})
 
-    def __format__(self, spec: str) -> NoReturn:
-        raise refusal(
-            f"{self.path} has a value only in an instance, so it cannot be part of a text"
-        )
-
     def __bool__(self) -> NoReturn:
         raise refusal(f"{self.path} has a value only in an instance; test it with .equals(True)")
 

@@ -1,6 +1,6 @@
 """The nodes of a flow, and the edges between them."""
 
-from typing import Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from .conditions import Ref, ref
 from .values import refusal
@@ -20,6 +20,11 @@ class Node(Generic[Outcome]):
         """Lead this outcome to `target`. Gives this node, for its next outcome."""
         self._link(outcome, target)
         return self
+
+    if not TYPE_CHECKING:  # so that a type checker refuses the call too
+
+        def then(self, target):
+            raise refusal(f"{self.id} has no usual outcome; lead on with .on(outcome, target)")
 
     def output(self, path: str = "") -> Ref:
         """This node's latest output, or the value at a dotted path in it."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from datetime import timedelta
 from decimal import Decimal
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from pydantic import AliasChoices, BaseModel, Secret, SecretBytes, SecretStr, TypeAdapter
 from pydantic.fields import FieldInfo
@@ -30,6 +30,14 @@ class Part:
     """A piece of a document."""
 
     json: dict[str, Any]
+
+    def __str__(self) -> NoReturn:
+        """Or its repr would be published in the place of the value that was meant."""
+        what = self.json.get("ref") or f"this {type(self).__name__}"
+        raise refusal(f"{what} has a value only in an instance, so it cannot be part of a text")
+
+    def __format__(self, spec: str) -> NoReturn:
+        self.__str__()
 
 
 class Amount(Part):

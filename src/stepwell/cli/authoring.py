@@ -38,11 +38,13 @@ def graph(
     as_json: AsJson = False,
 ) -> None:
     """Draw a workflow, or an instance's path, as Mermaid or DOT."""
+    from stepwell.workflows.definitions.files import is_template
+
     if draft and version is not None:
         raise StepwellError("usage", "give --version or --draft, not both")
     with _prints_aside():
         wf, path = open_app(context, app), Path(source)
-        is_file = path.suffix.lower() in (".json", ".yaml", ".yml") or path.name != source
+        is_file = is_template(path) or path.name != source
         drawn = path if is_file else _built(source) if ":" in source else source
         picture = wf.draw(drawn, version="draft" if draft else version, format=format, owner=owner)
     if as_json:
