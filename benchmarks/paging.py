@@ -2,7 +2,7 @@
 
 python -m benchmarks.paging [--instances N]
 
-Exits with 1 if a page by one or two of the indexed filters takes 30 ms or more.
+Exits with 1 if a page by one or two filters takes 30 ms or more.
 """
 
 import argparse
@@ -60,7 +60,10 @@ def fill(wf: Workflows, count: int, began: datetime) -> tuple[str, str]:
         f" WHEN {failed} THEN 'failed' WHEN n % 20011 = 0 THEN 'cancelled' ELSE 'completed' END",
         failure=f"CASE WHEN {failed} AND n % 10007 = 0 THEN '{failure('rare')}'"
         f" WHEN {failed} THEN '{failure('common')}' END",
-        node="CASE WHEN n % 60013 = 0 THEN 'rare' ELSE 'wait' END",
+        node=f"CASE WHEN n % 60013 = 0 THEN 'rare' WHEN {live} THEN 'wait'"
+        f" WHEN {failed} THEN 'work' ELSE 'done' END",
+        version_id="CASE WHEN n % 2 = 1 THEN 'version-' || n % 101 WHEN n % 70001 = 0 THEN 'rare'"
+        " ELSE version_id END",
         subject_type="'order'",
         subject_id="CASE WHEN n % 200 = 3 THEN 'common' ELSE (n / 3)::text END",
         key="CASE WHEN n % 200 = 4 THEN 'common' ELSE 'key-' || n END",
@@ -80,7 +83,7 @@ def numbered(model: str, number: int) -> str:
     return f"{model[-8:]}{10**17 + number}"
 
 
-def indexed_filters(model: str, began: datetime) -> dict[str, list[Filter]]:
+def all_filters(model: str, version_id: str, began: datetime) -> dict[str, list[Filter]]:
     def values(name: str, *each: object) -> list[Filter]:
         return [{name: value} for value in each]
 
@@ -92,18 +95,22 @@ def indexed_filters(model: str, began: datetime) -> dict[str, list[Filter]]:
         "owner": values("owner", "common", "rare"),
         "key": values("key", "common", "key-7"),
         "parent": values("parent_id", numbered(model, 1), numbered(model, 4)),
+        "version": [{"definition": "common", "version_id": each} for each in (version_id, "rare")],
+        "node": values("node", "done", "wait", "work", "rare"),
+        "failure": values("failure_code", "common", "rare"),
+        "flag": [{"active": "true"}, {"paused": "true"}],
         "since": values("since", early, late),
         "until": values("until", late, early),
     }
 
 
-def page_ms(wf: Workflows, equal: Filter, before: str | None, warm_up: int) -> float:
+def page_ms(wf: Workflows, equal: Filter, before: str | None) -> float:
     def page() -> object:
         with wf.runtime.transaction() as tx:
             rows = history.find(tx, equal, before=before, limit=PAGE)
         return [view(wf.runtime, row) for row in rows]
 
-    for _ in range(warm_up):
+    for _ in range(WARM_UP):
         page()
     return median_ms(page, 3)
 
@@ -121,29 +128,10 @@ def time_pages(wf: Workflows, filters: dict[str, list[Filter]], deep: str) -> bo
     worst = 0.0
     print("| Filter | Slowest first page, ms | Slowest deep page, ms |\n|---|---|---|")
     for name, cases in combinations(filters):
-        first, later = (
-            max(page_ms(wf, each, before, WARM_UP) for each in cases) for before in (None, deep)
-        )
+        first, later = (max(page_ms(wf, each, before) for each in cases) for before in (None, deep))
         worst = max(worst, first, later)
         print(f"| {name} | {first:.1f} | {later:.1f} |", flush=True)
     return worst < TARGET_MS
-
-
-def time_other_pages(wf: Workflows, version_id: str) -> None:
-    cases: dict[str, Filter] = {
-        "active": {"active": "true"},
-        "common version": {"definition": "common", "version_id": version_id},
-        "unused version": {"definition": "common", "version_id": "unused"},
-        "common node": {"node": "wait"},
-        "rare node": {"node": "rare"},
-        "rare node, active": {"node": "rare", "active": "true"},
-        "common failure code": {"failure_code": "common"},
-        "rare failure code": {"failure_code": "rare"},
-        "paused, rare": {"paused": "true"},
-    }
-    print("\n| Other filter | First page, ms |\n|---|---|")
-    for name, equal in cases.items():
-        print(f"| {name} | {page_ms(wf, equal, None, 0):.1f} |", flush=True)
 
 
 def time_upkeep(wf: Workflows) -> None:
@@ -173,8 +161,7 @@ def main() -> int:
         wf = Workflows(database_url=server.create_database(), dispatch="inline")
         wf.migrate()
         model, version_id = fill(wf, count, began)
-        met = time_pages(wf, indexed_filters(model, began), numbered(model, count // 10))
-        time_other_pages(wf, version_id)
+        met = time_pages(wf, all_filters(model, version_id, began), numbered(model, count // 10))
         time_upkeep(wf)
         wf.close()
     print(f"\nThe target of {TARGET_MS} ms is {'met' if met else 'MISSED'}.")

@@ -7,6 +7,11 @@ revision = "0009"
 down_revision = "0008"
 
 PHASE = "CASE WHEN token IS NULL THEN status ELSE 'claimed' END"
+RESTING_NODE = "CASE WHEN token IS NULL AND status != 'running' THEN node END"
+FAILURE_HEAD = {
+    "postgresql": """split_part(failure, ',"message":', 1)""",
+    "sqlite": """substr(failure, 1, instr(failure, ',"message":') - 1)""",
+}
 PAGED = ["phase", "created_at"]
 
 
@@ -17,10 +22,15 @@ def upgrade() -> None:
         sa.Column("at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("name"),
     )
-    stored = op.get_bind().dialect.name != "sqlite"  # which can add only a virtual column
-    op.add_column(
-        "stepwell_instances", sa.Column("phase", sa.Text, sa.Computed(PHASE, persisted=stored))
-    )
+    dialect = op.get_bind().dialect.name
+    stored = dialect != "sqlite"  # which can add only a virtual column
+    for name, formula in (
+        ("phase", PHASE),
+        ("resting_node", RESTING_NODE),
+        ("failure_head", FAILURE_HEAD[dialect]),
+    ):
+        computed = sa.Computed(formula, persisted=stored)
+        op.add_column("stepwell_instances", sa.Column(name, sa.Text, computed))
     for name, columns, condition in (
         ("failed", ["ended_at"], "failure IS NOT NULL"),
         ("active", [*PAGED, "definition"], "ended_at IS NULL"),
@@ -31,6 +41,9 @@ def upgrade() -> None:
         ("owner", ["owner", *PAGED], "owner != ''"),
         ("owner_definition", ["owner", "definition", *PAGED], "owner != ''"),
         ("definition", ["definition", *PAGED], None),
+        ("version", ["version_id", *PAGED], "resting_node IS NOT NULL"),
+        ("node", ["resting_node", *PAGED, "definition", "owner"], "resting_node IS NOT NULL"),
+        ("failure", ["failure_head", *PAGED, "definition", "owner"], "failure_head IS NOT NULL"),
     ):
         where = sa.text(condition) if condition else None
         op.drop_index(f"stepwell_instances_{name}", if_exists=True)

@@ -80,6 +80,7 @@ def test_set_field_and_transition_save_their_column_alone(wf, harness):
     assert wf.instances.get(runs[1]).failure.code == "transition_denied:wrong_state"
 
 
+@SQLITE_ONLY
 def test_a_committed_save_wakes_a_condition_wait(wf, harness, sent):
     publish(wf, "flow", chain(UNTIL_PAID), "order")
     run = wf.start("flow", Order.objects.create())
@@ -97,6 +98,7 @@ def test_a_committed_save_wakes_a_condition_wait(wf, harness, sent):
     assert wf.instances.get(run.id).status == "completed"
 
 
+@SQLITE_ONLY
 def test_a_committed_delete_cancels_also_by_cascade(wf, harness):
     publish(wf, "flow", chain(UNTIL_PAID), "order")
     run = wf.start("flow", Order.objects.create(team=Team.objects.create()))

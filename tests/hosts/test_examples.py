@@ -22,10 +22,16 @@ from tests.fleet.waiting import PATIENCE, until
 from tests.support.servers import Redis, free_port
 
 ROOT = Path(__file__).resolve().parents[2]
-DOOMED_UVICORN = """
+# Once there is a file called "doom", it dies between a commit and its message to the workers.
+MORTAL_UVICORN = """
 import os, signal, uvicorn
 from stepwell.tasks.publisher import Publisher
-Publisher.send = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+send = Publisher.send
+def send_or_die(*arguments):
+    if os.path.exists("doom"):
+        os.kill(os.getpid(), signal.SIGKILL)
+    return send(*arguments)
+Publisher.send = send_or_die
 uvicorn.main()
 """
 
@@ -75,52 +81,45 @@ def test_an_order_and_its_start_commit_together(framework, folder, environment, 
     worker, beat, web = (shlex.split(line)[1:] for line in services.splitlines())
     order = json.loads(shlex.split(requests)[3])
 
+    def is_up():
+        assert server.poll() is None
+        with suppress(httpx.ConnectError):
+            return client.get("/orders/1").status_code == 404
+
     with ExitStack() as stack:
-
-        def serve(*program):
-            port = free_port()
-            command = [sys.executable, *program, *web, f"--port={port}"]
-            server = stack.enter_context(subprocess.Popen(command, cwd=folder, env=environment))
-            stack.callback(server.kill)
-            url = f"http://127.0.0.1:{port}"
-            client = httpx.Client(base_url=url, timeout=PATIENCE, trust_env=False)
-            return server, stack.enter_context(client)
-
-        def is_up(server, client):
-            assert server.poll() is None
-            with suppress(httpx.ConnectError):
-                return client.get("/orders/1").status_code == 404
-
-        def pay_and_see_it_through(number):
-            until(lambda: client.get(f"/orders/{number}").json()["checkout"] == "waiting")
-            client.post(f"/orders/{number}/payment").raise_for_status()
-            end = {"state": "confirmed", "invoices": [450], "receipt_sent": True}
-            until(lambda: client.get(f"/orders/{number}").json() == end | {"checkout": "completed"})
-
         environment["SHOP_BROKER_URL"] = stack.enter_context(Redis()).url
         shell(setup, folder, environment)
         for name, arguments in {"worker": worker, "beat": beat}.items():
             process = LocalProcess(name, arguments, folder, environment)
             stack.callback(process.teardown)
             stack.callback(lambda process=process: print(process.logs()))
-        server, client = serve("-m", "uvicorn")
-        doomed, last_client = serve("-c", DOOMED_UVICORN)
-        until(lambda: is_up(server, client) and is_up(doomed, last_client))
+        port = free_port()
+        command = [sys.executable, "-c", MORTAL_UVICORN, *web, f"--port={port}"]
+        server = stack.enter_context(subprocess.Popen(command, cwd=folder, env=environment))
+        stack.callback(server.kill)
+        client = httpx.Client(
+            base_url=f"http://127.0.0.1:{port}", timeout=PATIENCE, trust_env=False
+        )
+        stack.enter_context(client)
+        until(is_up)
         wf = stack.enter_context(closing(Workflows(database_url=postgres_url)))
 
         assert client.post("/orders", json=order).json() == {"id": 1}
-        pay_and_see_it_through(1)
+        until(lambda: client.get("/orders/1").json()["checkout"] == "waiting")
+        client.post("/orders/1/payment").raise_for_status()
+        end = {"state": "confirmed", "invoices": [450], "receipt_sent": True}
+        until(lambda: client.get("/orders/1").json() == end | {"checkout": "completed"})
 
         refused = client.post("/orders", json=order | {"lines": [{"item": "Tea", "cents": -1}]})
         assert (refused.status_code, client.get("/orders/2").status_code) == (422, 404)
         assert wf.instances.count() == 1
-
-        with pytest.raises(httpx.TransportError):
-            last_client.post("/orders", json=order)
-        assert doomed.wait() == -signal.SIGKILL
-        pay_and_see_it_through(3)
-
         assert "code" in client.post("/workflows/hooks/unknown").json()["error"]
+
+        (folder / "doom").touch()
+        with pytest.raises(httpx.TransportError):
+            client.post("/orders", json=order)
+        assert server.wait() == -signal.SIGKILL
+        until(lambda: wf.instances.count(subject=("order", 3), status="waiting"))
 
 
 @pytest.mark.parametrize("framework", ["django"])

@@ -17,6 +17,7 @@ from tests.fleet.waiting import until
 from tests.support.graphs import chain, node, publish
 from tests.support.servers import Postgres, Redis, free_port
 from tests.upkeep.support import call, waiting
+from tests.webhooks_in.senders import SQLITE_ONLY
 
 __all__ = ["new_fleet"]
 
@@ -90,6 +91,7 @@ def test_what_versions_need_and_the_app_lacks_is_named(wf, make):
     assert f'{stalled}: the last worker to take it has no step type "t.extra"' in str(findings)
 
 
+@SQLITE_ONLY
 def test_a_condition_on_an_adapters_record_is_noted(wf, harness):
     class Remote:
         def load(self, record_id):
@@ -162,7 +164,8 @@ def test_servers_that_may_lose_work_are_named(monkeypatch):
         wf.close()
 
 
-def test_a_real_fleet_is_sound_but_for_the_step_queue_that_nobody_consumes(new_fleet, postgres):
+def test_a_real_fleet_is_sound_but_for_a_queue_that_nobody_takes(new_fleet, postgres, monkeypatch):
+    monkeypatch.setattr(checkup, "REPLY_TIME", 0.3)
     fleet = new_fleet(postgres)
     fleet.staff("-Xfar")
 

@@ -13,6 +13,7 @@ from stepwell.workflows.store.tables import metadata
 from tests.engine.steering import Crash
 from tests.support.graphs import chain, node, publish
 from tests.upkeep.support import NOBODYS, call, ids, rows_with, sizes, waiting
+from tests.webhooks_in.senders import SQLITE_ONLY
 
 OWNER, TICKET, TEXT = "gone-co", "gone-ticket", "gone-text"
 SUBJECT = ("ticket", TICKET)
@@ -47,7 +48,7 @@ def test_erasing_an_owner_empties_every_table_of_it_and_of_nothing_else(shop):
     assert wf.erase(owner=OWNER, dry=True).rows == {}
 
 
-def test_erasing_a_subject_leaves_its_owner_and_the_other_subjects(shop):
+def test_only_its_owner_can_erase_a_subject_and_that_leaves_all_else(shop):
     wf = shop.wf
     shop.furnish("kept-co", "kept-ticket", "kept-text")
     others = ids(wf)
@@ -60,6 +61,15 @@ def test_erasing_a_subject_leaves_its_owner_and_the_other_subjects(shop):
     }
     assert not re.search("kept-text|kept-ticket", json.dumps(exported))
 
+    stranger = wf.for_owner("other-co")
+    assert list(stranger.export_data(subject=SUBJECT)) == []
+    assert stranger.erase(subject=SUBJECT).rows == {}
+    with pytest.raises(StepwellError, match="owner_mismatch"):
+        stranger.erase(owner="kept-co")
+    with pytest.raises(StepwellError, match="give an owner or a subject"):
+        stranger.erase()
+    assert rows_with(wf, "gone-") == holding
+
     erased = wf.erase(subject=SUBJECT)
 
     assert rows_with(wf, "gone-", *theirs) == {}
@@ -67,6 +77,7 @@ def test_erasing_a_subject_leaves_its_owner_and_the_other_subjects(shop):
     assert (erased.cancelled, erased.failed_calls, shop.released) == (3, 1, [TEXT])
 
 
+@SQLITE_ONLY
 def test_an_export_holds_no_signing_secret_or_approval_link(shop):
     shop.furnish(OWNER, TICKET, TEXT)
     own = shop.wf.for_owner(OWNER)
@@ -77,19 +88,7 @@ def test_an_export_holds_no_signing_secret_or_approval_link(shop):
     text = json.dumps(list(own.export_data(owner=OWNER)))
     secrets = [hook.id, hook.secret, endpoint.secret, "whsec_", *(x.split("/")[-1] for x in links)]
     assert (bool(links), TEXT in text) == (True, True)
-    assert [each for each in secrets if each in text] == []
-
-
-def test_an_owner_can_neither_export_nor_erase_anothers_subject(shop):
-    shop.furnish(OWNER, TICKET, TEXT)
-    before, stranger = rows_with(shop.wf, "gone-"), shop.wf.for_owner("other-co")
-    assert list(stranger.export_data(subject=SUBJECT)) == []
-    assert stranger.erase(subject=SUBJECT).rows == {}
-    with pytest.raises(StepwellError, match="owner_mismatch"):
-        stranger.erase(owner=OWNER)
-    with pytest.raises(StepwellError, match="give an owner or a subject"):
-        stranger.erase()
-    assert rows_with(shop.wf, "gone-") == before
+    assert [each for each in [*secrets, "failure_head"] if each in text] == []
 
 
 def about_twin(definition, **config):

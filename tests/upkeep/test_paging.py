@@ -2,6 +2,7 @@
 
 import random
 from datetime import timedelta
+from itertools import product
 
 import pytest
 from sqlalchemy import select, update
@@ -14,6 +15,7 @@ from tests.support.graphs import chain, node, publish
 from tests.upkeep.support import call, waiting
 
 KEYS = ["quick", "waits", "fails", "calls"]
+CODES = ["no", "no_way", 'no","message":"é']
 
 
 def matches(row, name, value):
@@ -30,7 +32,7 @@ def matches(row, name, value):
 
 def test_any_filters_give_each_match_once_and_in_order(wf, harness):
     chance = random.Random(0)
-    wf.step("t.fail")(lambda ctx: ctx.fail(chance.choice(["no", "no_way"]), "no"))
+    wf.step("t.fail")(lambda ctx: ctx.fail(chance.choice(CODES), "no"))
     graphs = [chain(), waiting(), chain(node("work", "t.fail")), chain(call("waits", wait=True))]
     for key, graph in zip(KEYS, graphs, strict=True):
         publish(wf, key, graph, "ticket")
@@ -49,20 +51,23 @@ def test_any_filters_give_each_match_once_and_in_order(wf, harness):
         tx.run(update(instances).where(i.subject_id == "1").values(paused_at=MONDAY))
         tx.run(update(instances).where(i.owner == "b").values(created_at=MONDAY))  # a tie
         tx.run(update(definitions).where(definitions.c.key == "waits").values(paused_at=MONDAY))
+        ready = (i.status == "waiting") & (i.key < "3")
+        tx.run(update(instances).where(ready).values(status="running"))
         rows = sorted(tx.run(select(instances)), key=lambda row: (row.created_at, row.id))
         columns = ["definition", "status", "owner", "subject_id", "key", "parent_id", "node"]
         pools = {name: [getattr(r, name) for r in rows if getattr(r, name)] for name in columns}
         pools |= {name: [row.created_at for row in rows] for name in ("since", "until")}
-        pools |= {"active": ["true"], "paused": ["true"], "failure_code": ["no", "no_way"]}
+        pools |= {"active": ["true"], "paused": ["true"], "failure_code": CODES}
+        pools["version_id"] = [row.version_id for row in rows]
         found = 0
-        for _ in range(40):
-            names = chance.sample(sorted(pools), chance.randrange(4))
+        for more, first in product(range(3), pools):
+            names = [first, *chance.sample(sorted(pools), more)]
             equal = {name: chance.choice(pools[name]) for name in names}
             expected = [r.id for r in rows if all(matches(r, *each) for each in equal.items())]
             forward, back = [], []
-            while page := history.ids(tx, equal, after=forward[-1] if forward else None, limit=16):
+            while page := history.ids(tx, equal, after=forward[-1] if forward else None, limit=24):
                 forward += page
-            while page := history.find(tx, equal, before=back[-1] if back else None, limit=16):
+            while page := history.find(tx, equal, before=back[-1] if back else None, limit=24):
                 back += [row.id for row in page]
             assert forward == back[::-1] == expected, equal
             assert history.count(tx, equal) == len(expected), equal

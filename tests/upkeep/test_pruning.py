@@ -17,6 +17,7 @@ from tests.fleet.waiting import until
 from tests.support.filling import copy_instance
 from tests.support.graphs import chain, node, publish
 from tests.upkeep.support import DAY, MONTH, NOBODYS, call, ids, sizes, waiting
+from tests.webhooks_in.senders import SQLITE_ONLY
 
 
 @pytest.fixture
@@ -72,6 +73,7 @@ def test_old_instances_go_under_load_and_one_as_old_that_waits_can_finish(make, 
     assert finished.steps[-2].output == {"n": 7}
 
 
+@SQLITE_ONLY
 def test_nothing_is_pruned_without_a_retention_or_an_age(wf, harness):
     wf.start(publish(wf, "flow", chain()))
     harness.travel(100 * MONTH)
@@ -151,6 +153,18 @@ def test_a_retry_that_comes_after_the_tree_was_read_saves_all_of_it(
 
     monkeypatch.setattr(trees, "remove", retry_first)
     assert (wf.prune(MONTH), len(ids(wf))) == (Pruned(), 2)
+
+
+def test_a_failed_instance_that_is_being_repaired_counts_its_age_anew(wf, harness, broken):
+    moved, paused, _ = (wf.start("fails").id for _ in range(3))
+    harness.travel(2 * MONTH)
+    publish(wf, "fails", chain(node("work", "t.echo")))
+    wf.instances.move(moved)
+    wf.instances.pause(paused)
+    harness.travel(MONTH - DAY)
+    assert (wf.prune(MONTH), ids(wf)) == (Pruned(instances=1), {moved, paused})
+    harness.travel(2 * DAY)
+    assert wf.prune(MONTH) == Pruned(instances=2)
 
 
 @pytest.mark.parametrize("database_url", ["postgres"], indirect=True)

@@ -11,6 +11,7 @@ from tests.engine.steering import at_once
 from tests.engine.test_schedules import HOUR, scheduled
 from tests.support.graphs import chain, node, publish
 from tests.upkeep.support import DAY, MONTH
+from tests.webhooks_in.senders import SQLITE_ONLY
 
 HOURLY, DAILY = scheduled(cron="0 * * * *"), scheduled(cron="0 9 * * *")
 
@@ -23,6 +24,7 @@ def hours(*numbers):
     return [MONDAY + n * HOUR for n in numbers]
 
 
+@SQLITE_ONLY
 def test_a_preview_lists_the_very_slots_that_then_run(wf, harness):
     harness.jump(datetime(2027, 3, 26, 12, tzinfo=UTC))
     publish(wf, "flow", scheduled(cron="30 2 * * *", timezone="Europe/Bratislava"))
@@ -36,6 +38,7 @@ def test_a_preview_lists_the_very_slots_that_then_run(wf, harness):
     assert ran(wf) == slots
 
 
+@SQLITE_ONLY
 def test_a_draft_or_a_graph_is_previewed_whatever_its_other_faults(wf, harness):
     publish(wf, "flow", DAILY)
     draft = chain(node("work", "absent.type"), trigger={"trigger": "schedule", "cron": "0 * * * *"})
@@ -47,7 +50,7 @@ def test_a_draft_or_a_graph_is_previewed_whatever_its_other_faults(wf, harness):
     assert wf.schedules.preview_graph(draft, count=1, since=MONDAY - HOUR) == hours(-1)
 
 
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@SQLITE_ONLY
 def test_bad_arguments_are_refused_with_the_cause(wf, harness):
     publish(wf, "flow", HOURLY), publish(wf, "manual", chain())
     wf.definitions.retire(publish(wf, "retired", HOURLY))

@@ -14,7 +14,6 @@ from sqlalchemy import (
     ColumnElement,
     Row,
     Select,
-    Text,
     and_,
     asc,
     bindparam,
@@ -41,6 +40,7 @@ from .tables import (
     HAS_OWNER,
     HAS_SUBJECT,
     PAUSED_ITSELF,
+    RESTING,
     escalations,
     instances,
     step_runs,
@@ -61,14 +61,10 @@ _ESCALATIONS = (
 
 
 _LIVE, ENDINGS = ("running", "waiting", "claimed"), ("completed", "failed", "cancelled")
-_INDEXED = ("definition", "owner", "subject_id", "key")
+_MOVING = ("running", "claimed")
+_INDEXED = ("definition", "owner", "subject_id", "key", "failure_code")
+_INDEXED_AT_REST = ("node", "version_id")
 _FLAGS = {"active", "paused"}
-
-
-def _has_code(code: object) -> ColumnElement[bool]:
-    """A failure's text begins with its code, so no JSON need be parsed."""
-    start = msgspec.json.encode({"code": code}).decode().removesuffix("}")
-    return func.substr(i.failure, 1, len(start), type_=Text) == start
 
 
 def _unindexed(condition: ColumnElement[bool]) -> ColumnElement[bool]:
@@ -83,14 +79,18 @@ _PAUSES: list[ColumnElement[bool]] = [
 ]
 
 
-def _clause(name: str, value: object) -> ColumnElement[bool]:
+def _clause(name: str, value: object, *, resting: bool) -> ColumnElement[bool]:
     match name:
         case "since":
             return i.created_at >= value
         case "until":
             return i.created_at < value
         case "failure_code":
-            return _unindexed(_has_code(value))
+            return i.failure_head == msgspec.json.encode({"code": value}).decode().removesuffix("}")
+        case "node" if resting:
+            return i.resting_node == value
+        case "version_id" if resting:
+            return RESTING & (i.version_id == value)
         case "node" | "version_id":
             return _unindexed(i[name] == value)
         case "owner" if value:
@@ -114,16 +114,21 @@ def _matching(equal: Mapping[str, Any]) -> list[ColumnElement[bool]]:
 
     Keys are columns, or `since`, `until` (excluded), `active`, `paused` or `failure_code`.
     """
-    given = {name: _clause(name, value) for name, value in equal.items() if name not in _FLAGS}
+    given = {name: value for name, value in equal.items() if name not in _FLAGS}
     phases = _phases(equal)
     ways = _PAUSES if "paused" in equal else [true()]
     if "id" in equal or "parent_id" in equal or not phases:  # few, so the phase is only a filter
-        return [and_((i.phase + "").in_(phases), or_(*ways), *given.values())]
+        clauses = [_clause(name, value, resting=False) for name, value in given.items()]
+        return [and_((i.phase + "").in_(phases), or_(*ways), *clauses)]
     ranges: list[ColumnElement[bool]] = []
     for phase in phases:
-        # Left out where the phase implies it, since a planner would count it twice.
-        clauses = [each for name, each in given.items() if name != "status" or phase == "claimed"]
-        if not any(equal.get(name) for name in _INDEXED):
+        resting = phase not in _MOVING
+        clauses = [
+            _clause(name, value, resting=resting)
+            for name, value in given.items()
+            if name != "status" or phase == "claimed"  # or a planner would count it twice
+        ]
+        if not any(map(equal.get, _INDEXED + _INDEXED_AT_REST if resting else _INDEXED)):
             clauses.append(ACTIVE if phase in _LIVE else ~ACTIVE)
         ranges += (and_(i.phase == literal_column(f"'{phase}'"), way, *clauses) for way in ways)
     return ranges

@@ -14,7 +14,7 @@ from .notifications import notifications
 from .outbox import INSTANCE_ID
 from .shares import Share
 from .sql import NOW, listed
-from .tables import FAILED, definitions, events, instances, refusals, slots
+from .tables import FAILED, audit, definitions, events, instances, refusals, slots
 from .transaction import Transaction
 from .webhook_deliveries import deliveries as webhook_deliveries
 
@@ -38,7 +38,10 @@ class Member(NamedTuple):
 
 
 def _member(horizon: Horizon) -> tuple[Any, ...]:
-    old = ~ACTIVE & (i.ended_at < horizon.ended) & i.worker_id.is_(None)
+    # A move or a pause leaves a failed instance as old as it was, and comes before its retry.
+    repaired = select(func.max(audit.c.at)).where(audit.c.instance_id == i.id).scalar_subquery()
+    untouched = ~FAILED | (func.coalesce(repaired, i.ended_at) < horizon.ended)
+    old = ~ACTIVE & (i.ended_at < horizon.ended) & i.worker_id.is_(None) & untouched
     done_with = old & (i.digest.is_(None) | (i.created_at < horizon.keyed))
     return i.id, i.parent_id, i.status, i.steps, done_with
 
@@ -81,7 +84,9 @@ def children(tx: Transaction, horizon: Horizon, ids: Sequence[str]) -> list[Memb
 def lock_unchanged(tx: Transaction, horizon: Horizon, ids: Sequence[str]) -> set[str]:
     """Lock those that nobody is repairing, or has repaired since they were read."""
     tx.atomic()
-    query = select(*_member(horizon)).where(listed(i.id, ids)).with_for_update(skip_locked=True)
+    locked = tx.run(select(i.id).where(listed(i.id, ids)).with_for_update(skip_locked=True))
+    # Read apart, since a locking statement may see a row as repaired and yet miss the audit entry.
+    query = select(*_member(horizon)).where(listed(i.id, locked.scalars().all()))
     return {each.id for each in map(Member._make, tx.run(query)) if each.done_with}
 
 

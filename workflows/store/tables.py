@@ -19,6 +19,7 @@ from sqlalchemy import (
 )
 
 from ..steps.results import Signal
+from .json_paths import before
 from .rows import Escalation, Failure, Renames, Waiting
 from .sql import Instant, Json
 
@@ -154,6 +155,21 @@ instances = Table(
         Text,
         Computed("CASE WHEN token IS NULL THEN status ELSE 'claimed' END", persisted=True),
     ),
+    # Likewise the node, once it waits or has ended. An index on `node` itself, however partial,
+    # would keep every step from being written in place.
+    Column(
+        "resting_node",
+        Text,
+        Computed("CASE WHEN token IS NULL AND status != 'running' THEN node END", persisted=True),
+    ),
+    # A failure's text up to the end of its code.
+    Column(
+        "failure_head",
+        Text,
+        Computed(
+            before(literal_column("failure"), literal_column("""',"message":'""")), persisted=True
+        ),
+    ),
 )
 _i = instances.c
 UNSENT = _i.due_at.is_not(None) & _i.sent_at.is_(None)
@@ -162,6 +178,7 @@ SENT = _i.sent_at.is_not(None)
 HAS_SUBJECT = _i.subject_id != literal_column("''")
 HAS_OWNER = _i.owner != literal_column("''")
 FAILED = _i.failure.is_not(None)
+RESTING = _i.resting_node.is_not(None)
 PAUSED_ITSELF = _i.paused_at.is_not(None)
 index("instances_unsent", _i.due_at, where=UNSENT)
 index("instances_sent", _i.queue, _i.due_at, where=SENT)
@@ -178,6 +195,10 @@ index("instances_subject", _i.subject_id, _i.subject_type, *_PAGED, where=HAS_SU
 index("instances_owner", _i.owner, *_PAGED, where=HAS_OWNER)
 index("instances_owner_definition", _i.owner, _i.definition, *_PAGED, where=HAS_OWNER)
 index("instances_definition", _i.definition, *_PAGED)
+index("instances_version", _i.version_id, *_PAGED, where=RESTING)
+_WHOSE = (_i.definition, _i.owner)  # so that others' rows are passed over without being read
+index("instances_node", _i.resting_node, *_PAGED, *_WHOSE, where=RESTING)
+index("instances_failure", _i.failure_head, *_PAGED, *_WHOSE, where=_i.failure_head.is_not(None))
 
 step_runs = Table(
     "stepwell_step_runs",

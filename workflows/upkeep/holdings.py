@@ -80,7 +80,8 @@ class Holdings:
     def export(self) -> Iterator[dict[str, Any]]:
         for share in self.shares(self.instance_ids()):
             secret = belongings.SECRET_COLUMNS.get(share.table, set())
-            for rows in pages(self.runtime, share, *share.table.c):
+            columns = [column for column in share.table.c if column.computed is None]
+            for rows in pages(self.runtime, share, *columns):
                 for row in rows:
                     kept = {
                         name: each for name, each in row._asdict().items() if name not in secret
