@@ -26,7 +26,6 @@ from .operations import median_ms, template
 TARGET_MS = 30
 PAGE = 100
 YEAR = timedelta(days=365)
-WARM_UP = 11  # by then PostgreSQL has settled on the plan that it keeps for a prepared statement
 
 Filter = dict[str, Any]
 
@@ -110,8 +109,7 @@ def page_ms(wf: Workflows, equal: Filter, before: str | None) -> float:
             rows = history.find(tx, equal, before=before, limit=PAGE)
         return [view(wf.runtime, row) for row in rows]
 
-    for _ in range(WARM_UP):
-        page()
+    page()
     return median_ms(page, 3)
 
 

@@ -13,6 +13,7 @@ FAILURE_HEAD = {
     "sqlite": """substr(failure, 1, instr(failure, ',"message":') - 1)""",
 }
 PAGED = ["phase", "created_at"]
+WHOSE = ["definition", "owner"]
 
 
 def upgrade() -> None:
@@ -42,8 +43,8 @@ def upgrade() -> None:
         ("owner_definition", ["owner", "definition", *PAGED], "owner != ''"),
         ("definition", ["definition", *PAGED], None),
         ("version", ["version_id", *PAGED], "resting_node IS NOT NULL"),
-        ("node", ["resting_node", *PAGED, "definition", "owner"], "resting_node IS NOT NULL"),
-        ("failure", ["failure_head", *PAGED, "definition", "owner"], "failure_head IS NOT NULL"),
+        ("node", ["resting_node", *PAGED, *WHOSE], "resting_node IS NOT NULL"),
+        ("failure", ["failure_head", *PAGED, *WHOSE, "resting_node"], "failure_head IS NOT NULL"),
     ):
         where = sa.text(condition) if condition else None
         op.drop_index(f"stepwell_instances_{name}", if_exists=True)

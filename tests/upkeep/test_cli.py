@@ -80,6 +80,10 @@ def test_erase_shows_the_counts_and_asks_first(cli, wf, order, monkeypatch):
     assert cli(*erase, "--yes").lines == ["Nothing was held."]
 
 
+def test_a_script_that_erases_is_warned_that_no_app_is_told(cli, order):
+    assert "no cancel hook or listener" in cli("erase", "--subject", "order:7", "--yes").err
+
+
 def test_schedules_are_previewed_backfilled_and_listed(cli, wf):
     nightly = scheduled(cron="0 2 * * *", timezone="Europe/Bratislava")
     Path("flow.json").write_text(json.dumps(template("flow", nightly)))

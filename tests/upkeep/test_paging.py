@@ -5,7 +5,7 @@ from datetime import timedelta
 from itertools import product
 
 import pytest
-from sqlalchemy import select, update
+from sqlalchemy import select, text, update
 
 from stepwell import StepwellError
 from stepwell.workflows.store import history
@@ -16,6 +16,9 @@ from tests.upkeep.support import call, waiting
 
 KEYS = ["quick", "waits", "fails", "calls"]
 CODES = ["no", "no_way", 'no","message":"é']
+UPDATES_NOT_IN_PLACE = (
+    "SELECT n_tup_upd - n_tup_hot_upd FROM pg_stat_user_tables WHERE relname = 'stepwell_instances'"
+)
 
 
 def matches(row, name, value):
@@ -73,6 +76,29 @@ def test_any_filters_give_each_match_once_and_in_order(wf, harness):
             assert history.count(tx, equal) == len(expected), equal
             found += bool(expected)
     assert found > 20
+
+
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+def test_a_page_is_planned_for_its_values_however_often_it_is_asked_for(wf):
+    with wf.runtime.database.open() as tx:
+        for _ in range(7):
+            history.find(tx, {"owner": "a", "node": "work"})
+            history.runs_of(tx, "none")
+        (prepared,) = tx.run(text("SELECT statement FROM pg_prepared_statements")).scalars()
+    assert "stepwell_step_runs" in prepared
+
+
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+def test_no_index_keeps_a_step_from_being_written_in_place(wf, harness):
+    def moved():
+        with wf.runtime.database.open() as tx:
+            tx.run(text("SELECT pg_stat_force_next_flush()"))
+            return tx.run(text(UPDATES_NOT_IN_PLACE)).scalar()
+
+    wf.start(publish(wf, "flow", chain(*(node(f"n{n}", "t.echo") for n in range(40)))))
+    before = moved()
+    harness.drain()
+    assert 0 < moved() - before < 20
 
 
 def test_a_page_can_follow_an_instance_that_has_been_deleted(make):

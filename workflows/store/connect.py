@@ -101,6 +101,7 @@ def create(url: URL, tuning: Tuning, *, own: bool) -> Engine:
         event.listen(engine, "connect", _prepare_sqlite)
     else:
         _drop_dead_connections(engine)
+        event.listen(engine, "do_execute", _replan)
     return engine
 
 
@@ -126,6 +127,13 @@ def _mark_as_ours(context: ExceptionContext) -> None:
 def is_ours(error: exc.SQLAlchemyError) -> bool:
     """Whether an engine made here raised it."""
     return hasattr(getattr(error, "orig", None), "_stepwell")
+
+
+def _replan(cursor: Any, statement: str, parameters: Any, context: Any) -> bool:
+    """With the option `replan` a statement is never prepared, so its plan fits its values."""
+    if wanted := context.execution_options.get("replan", False):
+        cursor.execute(statement, parameters, prepare=False)
+    return bool(wanted)
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:

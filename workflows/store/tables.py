@@ -198,7 +198,8 @@ index("instances_definition", _i.definition, *_PAGED)
 index("instances_version", _i.version_id, *_PAGED, where=RESTING)
 _WHOSE = (_i.definition, _i.owner)  # so that others' rows are passed over without being read
 index("instances_node", _i.resting_node, *_PAGED, *_WHOSE, where=RESTING)
-index("instances_failure", _i.failure_head, *_PAGED, *_WHOSE, where=_i.failure_head.is_not(None))
+_HAS_HEAD = _i.failure_head.is_not(None)
+index("instances_failure", _i.failure_head, *_PAGED, *_WHOSE, _i.resting_node, where=_HAS_HEAD)
 
 step_runs = Table(
     "stepwell_step_runs",

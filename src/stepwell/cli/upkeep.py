@@ -119,12 +119,11 @@ def erase(
 ) -> None:
     """Delete all that is held on an owner or a subject."""
     wf, about = open_app(context, app), read_subject(subject)
-    if dry or not yes:
-        erased = wf.erase(owner=owner, subject=about, dry=True)
-        if not as_json:
-            _print_counts("Would erase", erased.rows, "Nothing is held.", erased.cancelled)
-        if erased.cancelled:
-            warn_without_app(context, app, "no cancel hook or listener of yours is called")
+    erased = wf.erase(owner=owner, subject=about, dry=True)
+    if (dry or not yes) and not as_json:
+        _print_counts("Would erase", erased.rows, "Nothing is held.", erased.cancelled)
+    if erased.cancelled:
+        warn_without_app(context, app, "no cancel hook or listener of yours is called")
     if not dry and (yes or (erased.rows and _confirmed(as_json))):
         with output.progress_bar("Erasing") as progress:
             erased = wf.erase(
