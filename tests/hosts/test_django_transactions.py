@@ -138,7 +138,6 @@ def test_a_start_that_opens_the_block_waits_for_sqlites_writer(wf, harness):
         finishing.join()
 
 
-@SQLITE_ONLY
 def test_async_code_starts_with_a_model(wf, harness):
     publish(wf, "flow", chain(), "order")
     order = Order.objects.create()
@@ -146,7 +145,6 @@ def test_async_code_starts_with_a_model(wf, harness):
     assert asyncio.run(wf.aio.instances.count(subject=order)) == 1
 
 
-@SQLITE_ONLY
 @SQLITE_ONLY
 def test_another_database_is_refused(wf, harness, tmp_path):
     publish(wf, "flow", chain(), "order")

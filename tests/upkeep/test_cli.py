@@ -80,7 +80,9 @@ def test_erase_shows_the_counts_and_asks_first(cli, wf, order, monkeypatch):
     assert cli(*erase, "--yes").lines == ["Nothing was held."]
 
 
-def test_a_script_that_erases_is_warned_that_no_app_is_told(cli, order):
+def test_a_script_that_erases_is_warned_that_no_app_is_told(cli, wf, order, monkeypatch):
+    monkeypatch.delenv("STEPWELL_APP")
+    monkeypatch.setenv("STEPWELL_DATABASE_URL", str(wf.database_url))
     assert "no cancel hook or listener" in cli("erase", "--subject", "order:7", "--yes").err
 
 

@@ -41,10 +41,10 @@ def test_old_instances_go_under_load_and_one_as_old_that_waits_can_finish(make, 
         waits = wf.start("flow").id
         publish(wf, "flow", chain())
         copy_instance(wf, wf.start("flow").id, count - 1, created_at=started)
-    ran, going, batches, delete = [], threading.Event(), [], belongings.delete_instances
+    ran, pruned, batches, delete = [], threading.Event(), [], belongings.delete_instances
 
     def load():
-        while going.is_set():
+        while not pruned.wait(0.02):
             ran.append(wf.instances.get(wf.start("flow").id))
 
     def noting(tx, instance_ids):
@@ -55,12 +55,11 @@ def test_old_instances_go_under_load_and_one_as_old_that_waits_can_finish(make, 
         return batches[-1]
 
     monkeypatch.setattr(belongings, "delete_instances", noting)
-    going.set()
     loading = in_thread(load)
     try:
         assert wf.prune(MONTH) == Pruned(instances=count)
     finally:
-        going.clear()
+        pruned.set()
     loading.result(PATIENCE)
 
     assert max(batches) == 500

@@ -63,7 +63,11 @@ def next_ended(tx: Transaction, horizon: Horizon, after: Place | None, limit: in
         if after and after.phase == phase:
             later = (i.created_at > after.created_at) | (i.id > after.id)
             query = query.where(i.created_at >= after.created_at, later)
-        if rows := tx.run(query.order_by(i.created_at, i.id).limit(limit)).all():
+        # Bounded first, or with stale statistics every batch would sort all that are left.
+        times = query.with_only_columns(i.created_at).order_by(i.created_at).limit(limit)
+        last = select(func.max(times.correlate(None).subquery().c.created_at)).scalar_subquery()
+        query = query.where(i.created_at <= last).order_by(i.created_at, i.id)
+        if rows := tx.run(query.limit(limit)).all():
             return [Place._make(row) for row in rows]
     return []
 
