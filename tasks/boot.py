@@ -48,6 +48,7 @@ class Boot:
                     self.keeper.start(green=parent.pool_cls.is_green)
 
             def stop(self, parent: Any) -> None:
+                boot._take_over_counts()
                 boot._finish_work()
                 self.terminate(parent)
 
@@ -99,6 +100,11 @@ class Boot:
         index = getattr(current_process(), "index", None)
         if self._heirlooms and index is not None and (heirloom := self._heirlooms.slot(index)):
             self._runtime.local(Tally).inherit(heirloom)
+
+    def _take_over_counts(self) -> None:
+        """Once the pool has stopped: those of a process that died and was not replaced."""
+        for heirloom in self._heirlooms or ():
+            self._runtime.local(Tally).take_over(heirloom)
 
     def _finish_work(self, **_: object) -> None:
         if self._worker_pid is not None:

@@ -2,6 +2,7 @@
 
 import mmap
 import struct
+from collections.abc import Iterator
 
 _SLOTS, _SLOT_BYTES = 1024, 65_536  # only the pages that are written take any room
 _LENGTH = struct.Struct("I")
@@ -16,6 +17,9 @@ class Heirlooms:
     def slot(self, index: int) -> "Heirloom | None":
         start = index * _SLOT_BYTES
         return Heirloom(self._memory[start : start + _SLOT_BYTES]) if index < _SLOTS else None
+
+    def __iter__(self) -> Iterator["Heirloom"]:
+        return filter(None, map(self.slot, range(_SLOTS)))
 
 
 class Heirloom:

@@ -29,10 +29,16 @@ class Tally:
 
     def inherit(self, heirloom: Heirloom) -> None:
         """Take over what a killed process left, and leave the same for this one's successor."""
+        self.take_over(heirloom)
         self._heirloom = heirloom
-        if left := heirloom.read():
-            self._pending.update(msgpack.decode(left))
         self.add((), flush_soon=True)
+
+    def take_over(self, heirloom: Heirloom) -> None:
+        if left := heirloom.read():
+            heirloom.write(b"")
+            with self._lock:
+                for series, amount in msgpack.decode(left).items():
+                    self._pending[series] += amount
 
     def add(self, transitions: Iterable[c.Transition], *, flush_soon: bool) -> None:
         with self._lock:
