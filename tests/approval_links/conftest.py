@@ -45,8 +45,10 @@ def sign(wf, approval_id="a1", user="ada", owner=""):
 
 
 def everything(wf):
+    """But for the leases and counters, which threads of the worker's write in their own time."""
+    names = metadata.tables.keys() - {"stepwell_workers", "stepwell_counts"}
     with wf.runtime.transaction() as tx:
-        return {name: tx.run(select(table)).all() for name, table in metadata.tables.items()}
+        return {name: tx.run(select(metadata.tables[name])).all() for name in names}
 
 
 class Office:

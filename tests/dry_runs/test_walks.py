@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
+from pydantic import BaseModel
 
 from stepwell import Field, StepwellError
 from tests.approvals.office import asking, people
@@ -229,6 +230,56 @@ def test_exploring_branches_where_it_must_assume_and_lists_what_it_missed(wf):
     deeper = found.branches["right"]
     assert deeper.branches_at == "good"
     assert route(deeper.branches["true"].result)[-2] == ("ship", "next")
+
+
+def test_exploring_goes_on_past_what_hangs_on_an_unknown_output(wf):
+    copy = {"field": "subject.state", "value": {"ref": "steps.a.output.state"}}
+    nodes = [
+        node("a", "t.nothing"),
+        node("nap", "delay", {"until_field": "steps.a.output.eta"}),
+        node("put", "set_field", copy),
+        node("check", "condition", when("subject.state", "equals", "done")),
+        node("b", "t.nothing"),
+    ]
+    edges = [
+        "start a",
+        "a nap",
+        "nap put",
+        "put check",
+        "check true b",
+        "check false done",
+        "b done",
+    ]
+    found = wf.explore(graph(nodes, edges), subject_type="ticket", fields={"state": "new"})
+    assert (found.unreached, found.result.path[2].assumed) == ([], True)
+
+
+def test_a_config_that_its_model_refuses_and_a_late_escalation_are_told(wf):
+    class Label(BaseModel):
+        text: str
+
+    wf.step("t.label", config=Label)(lambda ctx: None)
+    late = {"after": "P3D", "actions": [{"type": "notify", **TELL}]}
+    hold = node("hold", "wait", {"event": "go", "timeout": "P1D"}, escalations=[late])
+    label = node("label", "t.label", {"text": {"ref": "subject.due"}})
+    run = wf.dry_run(chain(hold, label), subject_type="ticket")
+    assert run.actions[0].description.endswith("but the step's deadline comes first")
+    assert [(each.code, each.node) for each in run.report.warnings] == [("invalid_config", "label")]
+
+
+def test_a_child_that_would_not_start_is_a_warning(wf):
+    never = {"trigger": "manual", "condition": {"field": "now", "op": "empty"}}
+    publish(wf, "child", chain(trigger=never))
+    run = wf.dry_run(chain(node("call", "start_workflow", {"definition": "child"})))
+    assert [each.code for each in run.report.warnings] == ["child_not_started"]
+
+
+def test_a_tenant_walks_what_it_would_run_but_no_draft_of_the_applications(wf):
+    publish(wf, "flow", chain())
+    wf.definitions.save_draft("flow", chain(node("unreleased", "t.nothing")))
+    assert wf.for_owner("acme").dry_run("flow").ended_at == "done"
+    with pytest.raises(StepwellError, match="unknown_definition"):
+        wf.for_owner("acme").dry_run("flow", version="draft")
 
 
 def test_past_its_limit_exploring_has_still_taken_every_outcome(wf):

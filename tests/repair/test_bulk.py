@@ -125,3 +125,21 @@ def test_a_tenant_repairs_only_its_own(wf, harness):
 def test_a_loose_request_is_refused(wf, repair, arguments, words):
     with pytest.raises(StepwellError, match=f"invalid_argument.*{words}"):
         getattr(wf.instances.bulk, repair)(**arguments)
+
+
+def test_a_move_leaves_the_instances_of_an_owners_fork_alone(wf, harness):
+    for name in "xyz":
+        publish(wf, "flow", chain(wait(), work(name)), owner="acme")
+    ours = start(wf, harness, chain(wait()), owner="bolt")
+    theirs = wf.start("flow", owner="acme").id
+    publish(wf, "flow", chain(wait("pause")))
+    assert wf.instances.bulk.move(definition="flow", to=2, mapping={"hold": "pause"}).done == [ours]
+    assert wf.instances.get(theirs).version == 3
+
+
+def test_a_misspelt_definition_or_node_is_not_taken_for_nothing_to_do(wf, harness):
+    publish(wf, "flow", chain(wait()))
+    with pytest.raises(StepwellError, match='unknown_definition.*did you mean "flow"'):
+        wf.instances.bulk.retry(definition="flw")
+    with pytest.raises(StepwellError, match='did you mean "hold"'):
+        wf.instances.bulk.skip(definition="flow", node="hld")

@@ -48,6 +48,16 @@ def test_a_changed_wait_is_worked_out_again_from_its_entry(wf, harness):
     assert wf.emit("new").resumed == 1
 
 
+def test_a_changed_wait_is_not_moved_from_under_an_event_that_it_holds(wf, harness):
+    run = start(wf, harness, chain(wait(event="old")))
+    wf.instances.pause(run)
+    wf.signal(run, "old")
+    harness.drain()
+    publish(wf, "flow", chain(wait(event="new")))
+    with pytest.raises(StepwellError, match="instance_busy.*has an event"):
+        wf.instances.move(run)
+
+
 def test_a_renamed_approval_keeps_its_votes_and_takes_the_new_escalation(wf, harness):
     wf.notification("nudge", title="Well?", body="")
     tell = {"type": "notify", "notification": "nudge", "recipients": people("bob")}
@@ -90,6 +100,28 @@ def test_an_escalation_that_the_new_version_lacks_does_not_fire(wf, harness):
     assert (instance.status, len(instance.escalations)) == ("waiting", 1)
 
 
+def test_a_level_added_to_a_spent_chain_counts_from_the_move(wf, harness):
+    publish(wf, "child", chain())
+    level = {"after": "P1D", "actions": [{"type": "start_workflow", "definition": "child"}]}
+    run = start(wf, harness, chain(wait() | {"escalations": [level]}))
+    harness.travel(2 * DAY)
+    publish(wf, "flow", chain(wait() | {"escalations": [level, level]}))
+    wf.instances.move(run)
+    harness.travel(9 * DAY)
+    assert [(each.at - MONDAY).days for each in wf.instances.get(run).escalations] == [1, 3]
+
+
+def test_mapping_a_removed_node_bars_none_that_are_past_it(wf, harness, broken):
+    past = start(wf, harness, chain(work("a"), wait()))
+    broken.add("a")
+    failed = wf.start("flow").id
+    harness.drain()
+    publish(wf, "flow", chain(wait()))
+    assert [wf.instances.move(run, mapping={"a": "hold"}).to_node for run in (past, failed)] == [
+        "hold"
+    ] * 2
+
+
 def test_a_failed_step_keeps_its_key_and_its_effects_under_a_new_name(wf, harness):
     keys, effects = [], []
 
@@ -105,6 +137,7 @@ def test_a_failed_step_keeps_its_key_and_its_effects_under_a_new_name(wf, harnes
     assert wf.instances.get(run).failure.node == "charge"
     wf.instances.retry(run)
     harness.drain()
+    assert wf.instances.get(run).path == ["start", "charge", "done"]
     assert (wf.instances.get(run).status, keys, effects) == (
         "completed",
         [f"wf:{run}:pay:1"] * 2,
@@ -129,6 +162,8 @@ def test_a_node_that_comes_onto_a_cycle_counts_on_from_its_history(wf, harness, 
 
 
 NEEDS_INPUT = {"trigger": "manual", "inputs": [{"name": "x", "type": "string", "required": True}]}
+ON_EVENT = {"trigger": "event", "event": "sold"}
+READS_EVENT = work("b", got={"ref": "trigger.payload.n"})
 READS_NEW = work("b", got={"ref": "steps.new.output"})
 
 
@@ -143,6 +178,8 @@ READS_NEW = work("b", got={"ref": "steps.new.output"})
         (chain(work("z"), work("a"), wait()), {"a": "z"}, "has another a"),
         (chain(wait(), trigger=NEEDS_INPUT), None, 'requires the input "x"'),
         (chain(wait(), settings={"limits": {"max_steps": 3}}), None, "allows no more"),
+        (chain(wait(), settings={"actor": "on_behalf_of"}), None, "on behalf of the starter"),
+        (chain(wait(), READS_EVENT, trigger=ON_EVENT), None, "b reads the data of another trigger"),
         (chain(wait()), {"hold": "start"}, "hold is mapped to the trigger"),
     ],
 )

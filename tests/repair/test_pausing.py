@@ -16,7 +16,7 @@ def test_a_paused_instance_keeps_its_event_and_runs_nothing_until_resumed(wf, ha
 
     paused = wf.instances.get(run)
     assert (paused.paused, paused.node, paused.due_at, calls) == (True, "hold", None, [])
-    assert paused.summary.endswith("It is paused, and goes no further until it is resumed.")
+    assert paused.summary.endswith("It or its definition is paused, so it goes no further.")
     assert [each.id for each in wf.instances.list(paused=True)] == [run]
 
     wf.instances.resume(run)
@@ -27,7 +27,7 @@ def test_a_paused_instance_keeps_its_event_and_runs_nothing_until_resumed(wf, ha
 
 
 def test_a_pause_during_a_handler_keeps_its_result_and_stops_the_next(wf, harness, calls):
-    wf.step("t.pause")(lambda ctx: wf.instances.pause(ctx.instance_id))
+    wf.step("t.pause")(lambda ctx: {"paused": wf.instances.pause(ctx.instance_id)})
     run = start(wf, harness, chain(node("a", "t.pause"), work("b")))
     harness.travel(DAY)
     held = wf.instances.get(run)
@@ -117,3 +117,17 @@ def test_a_paused_instance_can_be_cancelled_and_an_ended_one_not_paused(wf, harn
         ("instance.cancelled", "bob", "no need"),
         ("instance.paused", None, None),
     ]
+
+
+def test_a_pause_ends_with_a_failure(wf, harness):
+    @wf.step("t.once")
+    def once(ctx):
+        if ctx.attempt == 1:
+            wf.instances.pause(ctx.instance_id)
+            return ctx.fail("no", "no")
+        return None
+
+    run = start(wf, harness, chain(node("a", "t.once")))
+    wf.instances.retry(run)
+    harness.drain()
+    assert wf.instances.get(run).status == "completed"

@@ -30,7 +30,11 @@ def test_a_skipped_failure_hands_its_given_output_on(wf, harness, calls, broken)
 def test_a_skipped_wait_leaves_by_the_chosen_edge_and_listens_no_more(wf, harness, calls):
     edges = ["start hold", "hold received a", "hold timed_out b", "a done", "b done"]
     run = start(wf, harness, graph([wait(timeout="P1D"), work("a"), work("b")], edges))
-    for outcome, words in [(None, "needs an outcome"), ("timed_ot", 'did you mean "timed_out"')]:
+    for outcome, words in [
+        (None, "needs an outcome"),
+        ({"a": 1}, "has no edge"),
+        ("timed_ot", 'did you mean "timed_out"'),
+    ]:
         with pytest.raises(StepwellError, match=f"unknown_outcome.*{words}"):
             wf.instances.skip(run, outcome)
     with pytest.raises(StepwellError, match="step_not_skippable.*at hold, not at a"):
@@ -49,6 +53,8 @@ def test_skipping_closes_the_approval_and_cancels_the_awaited_child(wf, harness)
     parent = start(wf, harness, chain(call), "parent")
     wf.instances.skip(asked, "approved")
     wf.instances.skip(parent, "completed")
+    with pytest.raises(StepwellError, match="approval_closed"):
+        wf.approvals.decide(wf.approvals.of_instance(asked)[0].id, user="ada", decision="reject")
     harness.drain()
 
     assert [each.status for each in wf.approvals.of_instance(asked)] == ["cancelled"]
@@ -88,3 +94,21 @@ def test_a_running_handler_and_an_end_are_not_skipped(wf, harness):
     with pytest.raises(StepwellError, match="instance_ended"):
         wf.instances.skip(run)
     assert wf.audit.list(instance=run) == []
+
+
+def test_a_skip_spares_an_earlier_steps_child_and_respects_a_paused_owner(wf, harness, broken):
+    broken.add("c")
+    publish(wf, "child", chain(work("c"), wait(event="other")))
+    call = node("call", "start_workflow", {"definition": "child", "wait": True})
+    run = start(wf, harness, chain(call, wait()), owner="acme")
+    (child,) = wf.instances.list(parent=run)
+    broken.clear()
+    wf.instances.retry(child.id)
+    wf.owners.pause("acme", user="ada")
+    with pytest.raises(StepwellError, match="owner_paused"):
+        wf.instances.skip(run)
+    wf.owners.resume("acme")
+    wf.instances.skip(run)
+    harness.drain()
+    assert [wf.instances.get(each).status for each in (run, child.id)] == ["completed", "waiting"]
+    assert [each.action for each in wf.audit.list(user="ada")] == ["owner.paused"]

@@ -6,6 +6,8 @@ from typing import Any
 
 from ..approvals.roster import Roster
 from ..approvals.visits import OpenRound, new_ballot
+from ..engine.effects import start_child
+from ..language.errors import StepwellError
 from ..language.jsondata import shown
 from ..lifecycles.moving import MakeTransition
 from ..notifications.step import Notify
@@ -24,6 +26,7 @@ class Preview:
     result: Complete | Wait | Fail | None = None
     simulated: bool = False
     knows_output: bool = False
+    fault: StepwellError | None = None  # what a real run would fail with
     writes: dict[str, dict[str, Any]] = field(default_factory=dict)  # subject fields, by outcome
 
 
@@ -46,11 +49,18 @@ def _set_field(effect: SetField, attempt: DryAttempt) -> Preview:
 
 @preview.register
 def _start_child(effect: StartChild, attempt: DryAttempt) -> Preview:
+    fault = None
+    try:
+        with attempt.runtime.transaction() as tx:
+            start_child(attempt, tx, effect)
+    except StepwellError as error:
+        fault = error
     return Preview(
         f"Starts {effect.definition}" + (", and waits for its end" if effect.wait else ""),
         {"definition": effect.definition, "input": effect.input, "wait": effect.wait},
         None if effect.wait else Complete("started"),
         simulated=True,
+        fault=fault,
     )
 
 

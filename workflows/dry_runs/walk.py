@@ -1,6 +1,7 @@
 """One walk through a graph. Steps give commands, and the engine's `decide` does the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal
@@ -11,9 +12,11 @@ from ..engine.attempt import trigger_output
 from ..engine.decide import decide
 from ..engine.visit import command_for
 from ..language.errors import StepwellError
+from ..language.graph import Node
 from ..language.jsondata import loggable
 from ..language.validation import Report
-from ..language.values import outputs_read
+from ..language.values import paths_read
+from ..steps.config_model import read_config
 from ..steps.context import StepContext
 from ..steps.contract import StepType
 from ..steps.host import HostStep
@@ -42,9 +45,10 @@ class Walk:
         self._start, self._script = start, script
         self._state, self._now = start.state(), start.origin.created_at
         subject = start.subject
-        self._subject = subject and replace(subject, written=dict(subject.written))
+        self._written = dict(subject.written) if subject else {}
+        self._subject = subject and replace(subject, written=self._written)
         self._outputs: dict[str, Any] = dict.fromkeys(start.program.graph.nodes)
-        self._guessed: set[str] = set()  # nodes whose real output cannot be known
+        self._guessed: set[str] = set()  # the paths whose real value cannot be known
         self.choices: list[Choice] = []
         self.result = DryRun(Report(list(start.report.issues)), started=True)
         while not self._state.ended_at:
@@ -82,7 +86,7 @@ class Walk:
         node, made = attempt.node, Preview("", knows_output=True)
         result: Result | None
         if step.pure:
-            result = attempt.call(step.handle, ctx)
+            result = self._evaluate(attempt, step, ctx)
         else:
             made = self._preview(attempt, step, ctx)
             result = made.result
@@ -99,39 +103,55 @@ class Walk:
         if wait and wait.timeout_at and outcome in _AT_THE_DEADLINE:
             self._now = max(self._now, wait.timeout_at)
         if known is None:
-            self._tell_escalations(attempt)
-        if self._subject:
-            self._subject.written.update(made.writes.get(outcome, {}))
+            self._tell_escalations(attempt, wait.timeout_at if wait else None)
+        for name, value in made.writes.get(outcome, {}).items() if self._subject else ():
+            self._guess(f"subject.{name}", False)
+            self._guess(f"subject.{name}", self._reads_a_guess(node))
+            self._written[name] = value
         given = self._start.outputs.get(node.id)
-        if given is None and (not made.knows_output or (wait and outcome == "received")):
-            self._guessed.add(node.id)
-        else:
-            self._guessed.discard(node.id)
+        unknown = not made.knows_output or (known is None and outcome != "met")
+        self._guess(f"steps.{node.id}", unknown and given is None)
         earlier = known or wait
         return Complete(outcome, (earlier.output if earlier else {}) | (given or {}))
 
+    def _evaluate(self, attempt: DryAttempt, step: StepType, ctx: StepContext) -> Result | None:
+        try:
+            result: Result = attempt.call(step.handle, ctx)
+        except StepwellError:
+            if not self._reads_a_guess(attempt.node):
+                raise
+            return None
+        return result
+
+    def _reads_a_guess(self, node: Node) -> bool:
+        paths = paths_read(node.config)
+        return any(f"{path}.".startswith(guess) for path in paths for guess in self._guessed)
+
+    def _guess(self, path: str, is_guess: bool) -> None:
+        (self._guessed.add if is_guess else self._guessed.discard)(f"{path}.")
+
     def _preview(self, attempt: DryAttempt, step: StepType, ctx: StepContext) -> Preview:
         """What would stop a real run here is a warning, so that the rest is still walked."""
-        try:
-            if not (self._subject and self._subject.is_sample):
+        if not (self._subject and self._subject.is_sample):
+            with self._warning():
                 attempt.authorize(step.key, ctx)
-        except StepwellError as error:
-            self._warn(error)
         if isinstance(step, HostStep):
             if "simulate" not in step.hooks:
+                if step.config_model and not self._reads_a_guess(attempt.node):
+                    with self._warning():
+                        read_config(step.config_model, ctx.config)
                 return Preview(f"Runs {step.key}", {"config": ctx.logged_input()})
             returned: Any = step.result(attempt.call(step.hook("simulate"), ctx), ctx)
             return Preview(f"Runs {step.key}", {"config": ctx.logged_input()}, returned, True, True)
         asked = attempt.call(step.handle, ctx)
         if not isinstance(asked, Effect):
             return Preview(f"Runs {step.key}", result=asked, simulated=True)
-        try:
-            return preview(asked, attempt)
-        except DatabaseUnavailable:
-            raise
-        except StepwellError as error:
-            self._warn(error)
-            return Preview(f"Runs {step.key}")
+        made = Preview(f"Runs {step.key}")
+        with self._warning():
+            made = preview(asked, attempt)
+            if made.fault:
+                raise made.fault
+        return made
 
     def _sleep(self, attempt: DryAttempt, step: StepType, wait: Wait) -> Result:
         self._take(command_for(attempt, wait, None))
@@ -150,7 +170,7 @@ class Walk:
         offered = tuple(each for each in step.outcomes(node.config) if each in node.edges)
         required = next(each for each in offered if each not in step.optional_outcomes)
         outcome = known.outcome if known else required
-        if len(offered) > 1 and (known is None or outputs_read(node.config) & self._guessed):
+        if len(offered) > 1 and (known is None or self._reads_a_guess(node)):
             if len(self.choices) < len(self._script):
                 outcome = self._script[len(self.choices)]
             self.choices.append(Choice(node.id, outcome, offered))
@@ -160,15 +180,15 @@ class Walk:
     def _is_forced(self) -> bool:
         return self._state.node in self._start.assume
 
-    def _tell_escalations(self, attempt: DryAttempt) -> None:
+    def _tell_escalations(self, attempt: DryAttempt, deadline: datetime | None) -> None:
         due_at: datetime | None = attempt.now()
         for level, written in enumerate(attempt.node.escalations, 1):
             due_at = waits.escalation_level(attempt, level, due_at).due_at
             kinds = [action["type"] for action in written["actions"]]
             details = {"level": level, "due_at": due_at, "actions": written["actions"]}
-            self._tell(
-                f"Escalates by {' and '.join(kinds)}, if still waiting", details, "escalation"
-            )
+            late = deadline and due_at and due_at >= deadline
+            unless = "but the step's deadline comes first" if late else "if still waiting"
+            self._tell(f"Escalates by {' and '.join(kinds)}, {unless}", details, "escalation")
 
     def _tell(
         self, description: str, details: dict[str, Any], type: str = "", *, simulated: bool = False
@@ -181,11 +201,17 @@ class Walk:
             )
         )
 
-    def _warn(self, error: StepwellError) -> None:
-        report, node = self.result.report, self._state.node
-        if not any((each.code, each.node) == (error.code, node) for each in report.issues):
-            message = f"a real run would fail here: {error.message}"
-            report.add(error.code, message, node=node, severity="warning")
+    @contextmanager
+    def _warning(self) -> Iterator[None]:
+        try:
+            yield
+        except DatabaseUnavailable:
+            raise
+        except StepwellError as error:
+            report, node = self.result.report, self._state.node
+            if not any((each.code, each.node) == (error.code, node) for each in report.issues):
+                message = f"a real run would fail here: {error.message}"
+                report.add(error.code, message, node=node, severity="warning")
 
     def _loggable(self, data: dict[str, Any]) -> dict[str, Any]:
         return loggable(data, self._start.runtime.settings.max_input_bytes)

@@ -187,7 +187,7 @@ class _Decision:
         state.status, state.wait, state.signal = "waiting", wait, None
         state.live_input, state.live_output = state.live_input or command.input, command.output
         state.running = False
-        state.escalation = state.escalation or command.escalation
+        state.escalation = command.escalation or state.escalation
         self._announce("instance.waiting", event=wait.event)
         if wait.subscription:
             # The worker goes on: what it looks for after this commit, nothing can slip past.
@@ -200,7 +200,7 @@ class _Decision:
         assert wait is not None
         state.status, state.wait, state.alone = "waiting", replace(wait, probed=True), False
         state.first_attempt = state.attempt  # errors days apart do not add up
-        state.escalation = state.escalation or command.escalation
+        state.escalation = command.escalation or state.escalation
         if command.declined:
             self._write(c.DeclineEvents(command.declined))
         poll_at = wait.poll and self._after(self.now, wait.poll)
@@ -307,7 +307,7 @@ class _Decision:
 
     def skip(self, command: c.Skip) -> None:
         state, result = self.state, command.result
-        if state.wait or state.signal:
+        if self._has_something_open():
             self._call_cancel_hook()
         if state.failure:
             self._next_attempt()
@@ -323,7 +323,8 @@ class _Decision:
     def move(self, command: c.Move) -> None:
         state = self.state
         # A wait that has not changed is left asleep.
-        rescheduled = bool(self.node.escalations) and not command.escalation
+        timed = command.escalation and command.escalation.due_at
+        rescheduled = bool(self.node.escalations) and not timed
         look_again = state.token or rescheduled or state.escalation != command.escalation
         if command.waits_anew:
             self._unsubscribe()
@@ -352,6 +353,10 @@ class _Decision:
             self._write(c.Poke(c.CHILD_ENDED, state.id))
         if self.program.graph.one_per_subject == "queue":
             self._write(c.Poke(c.TURN_ENDED, subject_key(origin.subject_type, origin.subject_id)))
+
+    def _has_something_open(self) -> bool:
+        step = self.program.catalogue.get(self.node.type)
+        return bool(self.state.wait or self.state.signal or (step and step.cancel_only_tidies))
 
     def _call_cancel_hook(self) -> None:
         state, step = self.state, self.program.catalogue.get(self.node.type)

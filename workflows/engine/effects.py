@@ -62,6 +62,13 @@ def _set_field(attempt: Attempt, tx: Transaction, effect: SetField) -> Complete:
 
 
 def _start_child(attempt: Attempt, tx: Transaction, effect: StartChild) -> Complete | Wait:
+    child_id = start_child(attempt, tx, effect)
+    output = {"instance": child_id}
+    return Wait(child=child_id, output=output) if effect.wait else Complete("started", output)
+
+
+def start_child(attempt: Attempt, tx: Transaction, effect: StartChild) -> str | None:
+    """Gives the child's id. In a dry run it is only checked, and has none."""
     runtime, origin, settings = attempt.runtime, attempt.origin, attempt.runtime.settings
     if origin.depth >= settings.max_depth:
         raise StepwellError(
@@ -95,11 +102,11 @@ def _start_child(attempt: Attempt, tx: Transaction, effect: StartChild) -> Compl
         chain=attempt.state.chain,
         parent=Instance(origin, attempt.state),
         awaited=effect.wait,
+        check_only=attempt.simulating,
     )
     started = starts.start(runtime, tx, reader, request, find)
-    if started.id is None:
+    if started.skipped:
         raise StepwellError(
             "child_not_started", f"{effect.definition} was skipped ({started.skipped})"
         )
-    output = {"instance": started.id}
-    return Wait(child=started.id, output=output) if effect.wait else Complete("started", output)
+    return started.id

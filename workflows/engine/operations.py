@@ -38,19 +38,17 @@ def cancel_if_active(
     if instance is None or instance.state.ended_at:
         return False
     apply.command(runtime, tx, instance, c.Cancel(reason))
-    cancel_children(runtime, tx, instance_id, children, "parent_cancelled")
+    _cancel_children(runtime, tx, instance_id, children)
     return True
 
 
-def cancel_children(
-    runtime: Runtime, tx: Transaction, parent_id: str, which: Children, reason: str
-) -> None:
+def _cancel_children(runtime: Runtime, tx: Transaction, parent_id: str, which: Children) -> None:
     for child in instances.children(tx, parent_id):
         if which == "all":  # a child that has ended may have left children running
-            if not cancel_if_active(runtime, tx, child.id, reason, which):
-                cancel_children(runtime, tx, child.id, which, reason)
+            if not cancel_if_active(runtime, tx, child.id, "parent_cancelled", which):
+                _cancel_children(runtime, tx, child.id, which)
         elif child.awaited and not child.ended_at:
-            cancel_if_active(runtime, tx, child.id, reason)
+            cancel_if_active(runtime, tx, child.id, "parent_cancelled")
 
 
 def lock(runtime: Runtime, tx: Transaction, instance_id: str, owner: str | None = None) -> Instance:

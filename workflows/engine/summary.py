@@ -17,7 +17,7 @@ def summary(state: State) -> str:
         level, due_at = state.escalation.level, state.escalation.due_at
         sentences.append(f"Escalation {level} is due at {moment(due_at)}.")
     if state.paused:
-        sentences.append("It is paused, and goes no further until it is resumed.")
+        sentences.append("It or its definition is paused, so it goes no further.")
     return " ".join(sentences)
 
 

@@ -113,7 +113,10 @@ class InstanceView:
     @property
     def path(self) -> list[str]:
         """Node ids, one for each visit."""
-        return [step.node for step in self.steps if step.attempt == 1]
+        path: list[str] = []
+        for step in self.steps:  # a move may have renamed the node between two attempts
+            path[len(path) - (step.attempt > 1) :] = [step.node]
+        return path
 
 
 def view(runtime: Runtime, row: Row[Any]) -> InstanceView:

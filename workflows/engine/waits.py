@@ -132,7 +132,10 @@ def _turn(attempt: Attempt, tx: Transaction, wait: Waiting) -> c.Fired | None:
 def first_escalation(attempt: Attempt) -> Escalation | None:
     """Counted from the start of the visit's first attempt, or of the first after a manual retry."""
     state = attempt.state
-    if state.escalation or not attempt.node.escalations:
+    current, levels = state.escalation, attempt.node.escalations
+    if current and current.due_at is None and current.level <= len(levels):  # a move has added it
+        return escalation_level(attempt, current.level, None)
+    if current or not levels:
         return None
     return escalation_level(attempt, 1, state.first_started_at or state.started_at)
 

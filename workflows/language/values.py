@@ -140,9 +140,14 @@ def in_utc(instant: datetime | None) -> datetime | None:
         return None
 
 
-def outputs_read(value: object) -> set[str]:
-    """The nodes whose output a config, a condition or any part of one names."""
+def paths_read(value: object) -> set[str]:
+    """The text in a config, a condition or any part of one that may be a path."""
     if isinstance(value, str):
-        return set(re.findall(r"^steps\.(\w+)\.output", value))
+        return {value} if value.startswith(("steps.", "subject.", "trigger.")) else set()
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return {node for item in items for node in outputs_read(item)}
+    return {path for item in items for path in paths_read(item)}
+
+
+def outputs_read(value: object) -> set[str]:
+    """The nodes whose output it names."""
+    return {path.split(".")[1] for path in paths_read(value) if path.startswith("steps.")}

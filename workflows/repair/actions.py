@@ -4,7 +4,9 @@ from typing import Any
 
 from ..engine import apply, matching, operations
 from ..engine import commands as c
+from ..engine.attempt import Attempt
 from ..engine.audit import By
+from ..engine.pauses import refuse_if_paused
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError, did_you_mean
 from ..language.jsondata import shown
@@ -36,13 +38,14 @@ def retry(runtime: Runtime, tx: Transaction, instance: Instance, by: By) -> None
         raise StepwellError(
             "instance_not_retryable", f"instance {instance.state.id} cannot be retried: {why}"
         )
+    pauses.set_paused(tx, instance.state.id, False)  # its pause ended with it
     apply.command(runtime, tx, instance, c.Retry())
     record(tx, instance, by, "instance.retried")
 
 
 def pause(runtime: Runtime, tx: Transaction, instance: Instance, by: By) -> bool:
-    """A failed instance may be paused too, so that a retry or a skip does not set it going."""
-    refuse_if_over(instance.state)
+    if (state := instance.state).ended_at:
+        raise _ended(state)
     if changed := pauses.set_paused(tx, instance.state.id, True):
         record(tx, instance, by, "instance.paused")
     return changed
@@ -72,7 +75,8 @@ def skip(
 ) -> None:
     origin, state = instance
     refuse_if_over(state)
-    node = runtime.program(tx, origin.version_id).graph.nodes[state.node]
+    attempt = Attempt(runtime, runtime.program(tx, origin.version_id), origin, state, {})
+    node = attempt.node
     why: str | None
     if node_id not in (None, node.id):
         why = f"it is at {node.id}, not at {node_id}"
@@ -82,23 +86,39 @@ def skip(
         why = operations.why_not_revivable(runtime, tx, instance) if state.failure else None
     if why:
         raise StepwellError("step_not_skippable", f"instance {state.id} cannot skip: {why}")
+    refuse_if_paused(tx, origin.owner)
     refuse_if_busy(state)
     if outcome is None and len(node.edges) == 1:
         (outcome,) = node.edges
-    if outcome is None or outcome not in node.edges:
+    if not isinstance(outcome, str) or outcome not in node.edges:
         wrong = "needs an outcome" if outcome is None else f"has no edge for {shown(outcome)}"
         hint = did_you_mean(outcome, node.edges) if outcome else ""
         raise StepwellError(
             "unknown_outcome", f"{node.id} {wrong}; it has {', '.join(node.edges)}{hint}"
         )
+    if state.failure:
+        pauses.set_paused(tx, state.id, False)
     apply.command(runtime, tx, instance, c.Skip(Complete(outcome, output)))
-    operations.cancel_children(runtime, tx, state.id, "awaited", "parent_skipped")
+    _close_at_once(attempt, tx)
+    if state.wait and state.wait.child:
+        operations.cancel_if_active(runtime, tx, state.wait.child, "parent_skipped")
     record(tx, instance, by, "step.skipped", outcome=outcome)
+
+
+def _close_at_once(attempt: Attempt, tx: Transaction) -> None:
+    """Left to the cancel hook, an approval could still be decided after its instance went on."""
+    step = attempt.runtime.catalogue.get(attempt.node.type)
+    if step and step.cancel_only_tidies and (effect := step.cancel(attempt.context())):
+        attempt.runtime.performers[type(effect)](attempt, tx, effect)
 
 
 def refuse_if_over(state: State) -> None:
     if state.ended_at and not state.failure:
-        raise StepwellError("instance_ended", f"instance {state.id} is {state.status}")
+        raise _ended(state)
+
+
+def _ended(state: State) -> StepwellError:
+    return StepwellError("instance_ended", f"instance {state.id} is {state.status}")
 
 
 def refuse_if_busy(state: State) -> None:

@@ -9,8 +9,10 @@ from typing import Any
 from ..engine import operations
 from ..engine.audit import By
 from ..engine.runtime import Runtime
-from ..language.errors import StepwellError
-from ..store import history
+from ..engine.starts import unknown_definition
+from ..language.errors import StepwellError, did_you_mean
+from ..language.jsondata import shown
+from ..store import definitions, history
 from ..store.connect import DatabaseUnavailable
 from ..store.instances import Instance
 from ..store.transaction import Transaction
@@ -140,3 +142,15 @@ def move(
         dry=False,
         progress=progress,
     )
+
+
+def check_names(tx: Transaction, equal: Filter) -> None:
+    """A misspelt definition or node would otherwise pass for one with nothing to repair."""
+    key, owner = equal["definition"], equal.get("owner")
+    graphs = definitions.graphs_with_key(tx, key, owner)
+    if not graphs:
+        raise unknown_definition(tx, key, owner or "")
+    nodes = {node["id"] for graph in graphs for node in graph["nodes"]}
+    if (node := equal.get("node")) not in (None, *nodes):
+        message = f"no version of {key} has a node {shown(node)}{did_you_mean(node, nodes)}"
+        raise StepwellError("invalid_argument", message)

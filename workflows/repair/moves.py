@@ -13,8 +13,8 @@ from ..language.cycles import reached
 from ..language.errors import StepwellError, did_you_mean
 from ..language.graph import Graph
 from ..language.jsondata import shown
-from ..language.values import outputs_read
-from ..store import definitions, instances
+from ..language.values import outputs_read, paths_read
+from ..store import definitions, events, instances
 from ..store.instances import Instance
 from ..store.rows import Escalation, Renames, key_node, names_of
 from ..store.transaction import Transaction
@@ -34,16 +34,26 @@ class Moved:
 
 
 class Mover:
-    """To the version with this number, or else to the published one. `mapping` renames nodes."""
+    """To the version with this number, or else to the published one. `mapping` renames nodes.
 
-    def __init__(self, runtime: Runtime, version: int | None, mapping: object) -> None:
+    With `definition_id`, instances of another definition with the same key are left alone.
+    """
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        version: int | None,
+        mapping: object,
+        definition_id: str | None = None,
+    ) -> None:
         mapping = {} if mapping is None else mapping
         if not isinstance(mapping, Mapping) or not all(
             isinstance(each, str) for pair in mapping.items() for each in pair
         ):
             raise StepwellError("invalid_argument", "mapping must map old node ids to new ones")
         self._runtime, self._version, self._mapping = runtime, version, mapping
-        self._routes: dict[str, _Route] = {}
+        self._definition_id = definition_id
+        self._routes: dict[str, _Route | None] = {}
 
     def preview(self, tx: Transaction, instance: Instance) -> Moved | None:
         """None if it is on that version already."""
@@ -69,7 +79,7 @@ class Mover:
         if source not in self._routes:
             self._routes[source] = self._route(tx, instance.origin.definition, source)
         route = self._routes[source]
-        if route.version_id == source:
+        if route is None or route.version_id == source:
             return None
         plan = _Plan(self._runtime, route, instance, instances.visited(tx, instance.state))
         for why in plan.faults():
@@ -78,10 +88,18 @@ class Mover:
                 f"instance {instance.state.id} cannot move to version {route.to_number}: {why}",
                 {"reason": why},
             )
+        if plan.waits_anew and _holds_an_event(tx, instance):
+            raise StepwellError(
+                "instance_busy",
+                f"instance {instance.state.id} has an event that the move would take from it;"
+                " let it go on first, by resuming it if it is paused",
+            )
         return plan
 
-    def _route(self, tx: Transaction, key: str, source_id: str) -> "_Route":
+    def _route(self, tx: Transaction, key: str, source_id: str) -> "_Route | None":
         source = definitions.version(tx, source_id)
+        if self._definition_id not in (None, source.definition_id):
+            return None
         versions = definitions.versions_of(tx, source.definition_id)
         usable = {each.number: each for each in versions if each.status != "draft"}
         target = usable.get(max(usable) if self._version is None else self._version)
@@ -128,9 +146,14 @@ class _Plan:
         self._runtime, self._route, self._logged = runtime, route, logged
         self._origin, state = instance
         self._state, self._old = state, route.old.nodes[state.node]
-        self._has_begun = bool(state.started_at or state.attempt > 1 or state.failure)
+        # One that is `alone` was in a batch that crashed, and may have had effects unrecorded.
+        self._has_begun = bool(
+            state.started_at or state.attempt > 1 or state.failure or state.alone
+        )
         self._names: dict[str, list[str]] = {}  # under which each new node is in the step log
         for before, after in route.targets.items():
+            if before != after == route.targets.get(after):  # `before` is removed, not renamed
+                continue
             names = [name for name in names_of(self._origin, before) if name in logged]
             self._names[after] = [*self._names.get(after, ()), *names]
 
@@ -171,6 +194,14 @@ class _Plan:
         for name, declared in graph.inputs.items():
             if declared.required and self._origin.input.get(name) is None:
                 yield f'that version requires the input "{name}", and it was started without'
+        if graph.actor == "on_behalf_of" and self._origin.starter is None:
+            yield "that version acts on behalf of the starter, and it has none"
+        if _started_by(graph) != _started_by(route.old):
+            for name in sorted(self._ahead):
+                if any(
+                    path.startswith("trigger.") for path in paths_read(graph.nodes[name].config)
+                ):
+                    yield f"{name} reads the data of another trigger than the one that started it"
         if self._state.steps >= (graph.max_steps or self._state.steps + 1):
             yield f"it has made {self._state.steps} visits, and that version allows no more"
         for after, names in self._names.items():
@@ -237,6 +268,22 @@ class _Plan:
     def _is_pure(self, node: str) -> bool:
         step = self._runtime.catalogue.get(self._route.new.nodes[node].type)
         return bool(step and step.pure)
+
+
+def _holds_an_event(tx: Transaction, instance: Instance) -> bool:
+    """One that its wait has not looked at yet. A sleeping wait has turned down all it holds."""
+    origin, state = instance
+    wait = state.wait
+    if not (wait and wait.event and wait.subscription):
+        return False
+    has_looked = not (state.token or state.sent_at or state.stalled_since)
+    times = {"started": origin.created_at, "mark": state.mark}
+    found, _ = events.candidates(tx, state.id, wait.subscription, **times, probed=wait.probed)
+    return bool(found) and not (wait.where and has_looked)
+
+
+def _started_by(graph: Graph) -> tuple[str, object]:
+    return graph.trigger_kind, graph.trigger.config.get("event")
 
 
 def _ahead(graph: Graph, node: str) -> set[str]:

@@ -37,6 +37,7 @@ class StepType(Configured):
     pure_resume: bool = False  # resuming only reads a result, so nobody need authorise it
     is_async: bool = False
     has_cancel: bool = False
+    cancel_only_tidies: bool = True  # it undoes no work, so it may be called whenever a visit ends
     cancel_on_failure: bool = False
     queue: str | None = None
     timeout: float | None = None  # seconds for one attempt

@@ -68,6 +68,7 @@ class HostStep(StepType):
     """A class is instantiated for each call, so attempts share no state through `self`."""
 
     takes_escalations = True
+    cancel_only_tidies = False
     config_model: type[BaseModel] | None = None
 
     def __init__(self, key: str, target: Callable[..., Any], hooks: Mapping[str, bool]) -> None:

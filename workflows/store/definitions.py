@@ -95,6 +95,13 @@ def versions_of(tx: Transaction, definition_id: str) -> Sequence[Row[Any]]:
     return tx.run(select(versions).where(v.definition_id == definition_id).order_by(v.number)).all()
 
 
+def graphs_with_key(tx: Transaction, key: str, owner: str | None) -> Sequence[Any]:
+    """Of every version that has been published: any owner's, or those that this one can run."""
+    query = select(v.graph).join(definitions, d.id == v.definition_id)
+    visible = [] if owner is None else [d.owner.in_([owner, ""])]
+    return tx.run(query.where(d.key == key, v.status != "draft", *visible)).scalars().all()
+
+
 def latest_version(tx: Transaction, definition_id: str) -> Row[Any]:
     query = select(versions).where(v.definition_id == definition_id)
     return tx.run(query.order_by(v.number.desc()).limit(1)).one()

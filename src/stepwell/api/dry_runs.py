@@ -8,6 +8,7 @@ from stepwell.workflows.dry_runs.start import Definition, NotStarted, Options, S
 from stepwell.workflows.dry_runs.views import DryRun, Exploration
 from stepwell.workflows.dry_runs.walk import Walk
 from stepwell.workflows.engine.sources import Reader, missing
+from stepwell.workflows.engine.starts import find_definition
 
 from .tenancy import Scoped
 
@@ -59,6 +60,9 @@ class DryRuns(Scoped):
         options: Options,
     ) -> T:
         options["owner"] = self._owner(options.get("owner")) or None
+        if self._tenant and isinstance(definition, str) and options.get("version") is not None:
+            with self.runtime.transaction() as tx:  # the application's drafts are its own
+                find_definition(tx, definition, self._tenant, app_wide=False)
         with Reader(self.runtime.database) as reader:
             try:
                 start = prepare(self.runtime, reader, definition, subject, input, assume, options)

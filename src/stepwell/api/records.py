@@ -5,6 +5,7 @@ from typing import Any
 
 from stepwell.workflows.engine import changes, pauses
 from stepwell.workflows.engine.arguments import identifier
+from stepwell.workflows.engine.audit import By
 from stepwell.workflows.engine.sources import KeptSource, Reader, Source, Subject, missing
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.store import owners
@@ -62,14 +63,23 @@ class Owners(_Records):
         """Create the record behind `owner.*`, or merge `fields` into it."""
         self._put(self.runtime.subjects.owners, id, fields, id, session)
 
-    def pause(self, id: object, *, session: Caller = None) -> None:
+    def pause(
+        self, id: object, *, user: object = None, reason: str | None = None, session: Caller = None
+    ) -> None:
         """Refuse the owner's starts and retries, hold its waits and skip its schedule slots."""
+        by, owner = By.of(user, reason), self._own(id)
         with self.runtime.transaction(session) as tx:
-            owners.pause(tx, self._own(id))
+            tx.atomic()
+            owners.pause(tx, owner)
+            by.record(tx, "owner.paused", owner)
 
-    def resume(self, id: object, *, session: Caller = None) -> None:
+    def resume(
+        self, id: object, *, user: object = None, reason: str | None = None, session: Caller = None
+    ) -> None:
+        by, owner = By.of(user, reason), self._own(id)
         with self.runtime.transaction(session) as tx:
-            pauses.resume(self.runtime, tx, self._own(id))
+            pauses.resume(self.runtime, tx, owner)
+            by.record(tx, "owner.resumed", owner)
 
     def is_paused(self, id: object) -> bool:
         with self.runtime.transaction() as tx:

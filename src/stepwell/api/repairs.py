@@ -9,6 +9,7 @@ from stepwell.workflows.engine.audit import By
 from stepwell.workflows.engine.calls import instance_key
 from stepwell.workflows.engine.operations import Children
 from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.engine.starts import find_definition
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import plain_object
 from stepwell.workflows.repair import actions, bulk
@@ -58,10 +59,10 @@ class Repairs(Scoped):
         user: object = None,
         reason: str | None = None,
         session: Caller = None,
-    ) -> None:
-        """A running handler finishes, and no other begins. Events are kept meanwhile."""
+    ) -> bool:
+        """A running handler finishes, and no other begins. False if it was paused already."""
         with self._locked(instance_id, session) as (tx, instance):
-            actions.pause(self.runtime, tx, instance, By.of(user, reason))
+            return actions.pause(self.runtime, tx, instance, By.of(user, reason))
 
     def resume(
         self,
@@ -70,9 +71,10 @@ class Repairs(Scoped):
         user: object = None,
         reason: str | None = None,
         session: Caller = None,
-    ) -> None:
+    ) -> bool:
+        """False if it was not paused."""
         with self._locked(instance_id, session) as (tx, instance):
-            actions.resume(self.runtime, tx, instance, By.of(user, reason))
+            return actions.resume(self.runtime, tx, instance, By.of(user, reason))
 
     def skip(
         self,
@@ -159,9 +161,11 @@ class BulkRepairs(Filtering):
         **options: Unpack[Options],
     ) -> Repaired:
         """Checks all first. If one would be stranded, none moves, unless `partial`."""
-        if options.get("definition") is None:
+        if (key := options.get("definition")) is None:
             raise StepwellError("invalid_argument", "moving in bulk needs a definition")
-        mover = Mover(self.runtime, to, mapping)
+        with self.runtime.transaction() as tx:
+            definition = find_definition(tx, key, self._owner(options.get("owner")))
+        mover = Mover(self.runtime, to, mapping, definition.id)
         filters, by, how = self._read(options, [_ACTIVE])
         return bulk.move(self.runtime, filters, mover, by, partial=partial, **how)
 
@@ -185,6 +189,9 @@ class BulkRepairs(Filtering):
         equal = self._equal(options)
         if all(value in (None, "") for value in options.values()):
             raise StepwellError("invalid_argument", "a repair in bulk needs at least one filter")
+        if "definition" in equal:
+            with self.runtime.transaction() as tx:
+                bulk.check_names(tx, equal)
         given = "status" in equal or "failure_code" in equal
         return [equal] if given else [equal | each for each in usual], by, how
 

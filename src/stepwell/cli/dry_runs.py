@@ -1,5 +1,6 @@
 """`dry-run`."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -92,7 +93,7 @@ def dry_run(
         output.print_json(_exploration_json(found) if found else _run_json(run))
     elif not run.started:
         output.say(f"It would not start: {_REASONS[str(run.reason)]}.")
-        print_issues(run.report)
+        print_issues(run.report, Path(source))
     elif found:
         _print_exploration(found)
     else:
@@ -122,7 +123,10 @@ def _print_run(run: "DryRun") -> None:
         output.say()
         output.table(
             ["AT", "ACTION", "DUE"],
-            ((each.node, each.description, each.details.get("due_at")) for each in run.actions),
+            (
+                (each.node, each.description, _due(each.details.get("due_at")))
+                for each in run.actions
+            ),
         )
     output.say()
     output.say(f"It {_ending(run)}.")
@@ -148,6 +152,10 @@ def _print_exploration(found: "Exploration") -> None:
         output.say("Every node was reached.")
     for warning in dict.fromkeys(str(each) for run in found.runs for each in run.report.warnings):
         output.say(("  warning: ", "yellow"), warning)
+
+
+def _due(text: str | None) -> str | None:
+    return text and output.moment(datetime.fromisoformat(text))
 
 
 def _outcome(outcome: str | None, assumed: bool) -> output.Part:

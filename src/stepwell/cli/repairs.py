@@ -141,8 +141,11 @@ def pause_or_resume(
         raise StepwellError("usage", f"{verb} takes an instance's id or --definition KEY")
     wf = open_app(context, app)
     if instance_id is not None:
-        getattr(wf.instances, verb)(instance_id, user=user, reason=reason)
-        _report(wf, instance_id, f"{verb.title()}d {{id}} at {{node}}", as_json)
+        changed = getattr(wf.instances, verb)(instance_id, user=user, reason=reason)
+        same = "{id} was paused already" if verb == "pause" else "{id} was not paused"
+        _report(
+            wf, instance_id, f"{verb.title()}d {{id}} at {{node}}" if changed else same, as_json
+        )
     elif definition is not None:
         getattr(wf.definitions, verb)(definition, owner, user=user, reason=reason)
         if as_json:
