@@ -1,7 +1,9 @@
 import logging
 from datetime import timedelta
 
+import pytest
 from celery import current_task
+from pydantic import BaseModel
 
 from tests.support.graphs import chain, graph, node, publish
 
@@ -157,3 +159,33 @@ def test_a_moved_visit_keeps_its_task_id_and_logs_its_new_node(wf, harness, capl
     harness.drain()
 
     assert [place[1] for place in places(caplog, f"charging wf:{run}:pay:1")] == ["pay", "charge"]
+
+
+class Login(BaseModel):
+    password: str
+    user: str
+
+
+@pytest.mark.parametrize(
+    "handler",
+    [
+        lambda ctx: {}["refused " + ctx.subject["api_key"]],
+        lambda ctx: {}[ctx.input["password"].encode()],
+        lambda ctx: Login(**ctx.input),
+        lambda ctx: ctx.complete(ctx.subject["api_key"]),
+    ],
+    ids=["subject", "bytes", "pydantic", "outcome"],
+)
+def test_a_secret_stays_hidden_by_whichever_way_a_handler_repeats_it(
+    wf, harness, caplog, spans, handler
+):
+    caplog.set_level(logging.INFO)
+    wf.subject("account", fields={"api_key": "string"})
+    wf.subjects.put("account", 1, {"api_key": f"key-{MARKER}"})
+    wf.step("t.leak", retry={"max_attempts": 1})(handler)
+    publish(wf, "flow", chain(node("a", "t.leak")), "account")
+    run = wf.start("flow", ("account", 1), {"password": "é'\"" + "y" * 80 + MARKER[-12:]}).id
+    harness.drain()
+    failure = wf.instances.get(run).failure
+    seen = caplog.text + failure.message + "".join(span.to_json() for span in spans())
+    assert ("[redacted]" in failure.message, MARKER[-12:] in seen) == (True, False)

@@ -100,6 +100,7 @@ def test_a_known_value_is_hidden_however_it_is_spelled(rest):
         repr([value]),
         repr(OSError(repr([value, ""]))),
         json.dumps([value]),
+        repr(value.encode(errors="replace")),
         urlencode({"a": value}),
     ):
         assert "QQ" not in scrub(f"refused {text}", secrets)

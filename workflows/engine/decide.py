@@ -90,13 +90,6 @@ class _Decision:
                 self._end("completed")
                 self._announce("instance.completed")
             return
-        if result.outcome not in self.node.edges:
-            edges = ", ".join(self.node.edges)
-            message = (
-                f'{self.node.id} has no edge for the outcome "{result.outcome}" (only {edges})'
-            )
-            self.failed(c.Failed(Failure("missing_outcome_edge", message), input=command.input))
-            return
         self._log("completed", outcome=result.outcome, input=command.input, output=result.output)
         self._leave(result.outcome)
 

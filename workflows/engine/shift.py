@@ -85,7 +85,7 @@ class Shift:
     # Claiming
 
     def _claim(self, take: Callable[[Transaction, Lease], list[Instance]]) -> int:
-        held = {claim.state.id for claim in self._claims}
+        held = {claim.state.id: claim.state.revision for claim in self._claims}
 
         def claim(repeated: bool) -> list[Claim]:
             self._worker.renew()
@@ -94,11 +94,13 @@ class Shift:
                 found = take(tx, self._lease._replace(deadline=deadline))
                 if repeated:
                     found = instances.claimed_under(tx, self._lease)
-                fresh = (self._open(tx, each) for each in found if each.state.id not in held)
+                new = (each for each in found if held.get(each.state.id) != each.state.revision)
+                fresh = (self._open(tx, each) for each in new)
                 return [each for each in fresh if each]
 
         claimed = commits.persist(claim, self._runtime.settings.lease)
-        self._claims += claimed
+        again = {claim.state.id for claim in claimed}  # a repair may have taken one from this shift
+        self._claims = [each for each in self._claims if each.state.id not in again] + claimed
         return len(claimed)
 
     def _open(self, tx: Transaction, instance: Instance) -> Claim | None:

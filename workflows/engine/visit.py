@@ -9,6 +9,7 @@ from ..steps.context import StepContext
 from ..steps.contract import StepType
 from ..steps.results import Complete, Effect, End, Fail, Result, Wait
 from ..store.connect import DatabaseUnavailable
+from ..store.rows import Failure
 from . import commands as c
 from . import effects, failures, pauses, waits
 from .attempt import Attempt
@@ -67,7 +68,11 @@ def command_for(attempt: Attempt, result: Result, logged: dict[str, Any] | None)
         if not isinstance(result.outcome, str):
             kind = type(result.outcome).__name__
             raise StepwellError("invalid_output", f"an outcome must be text, not {kind}")
-        outcome = printable(result.outcome, 64)
+        outcome, node = printable(result.outcome, 64), attempt.node
+        if outcome not in node.edges:
+            edges = ", ".join(node.edges)
+            message = f'{node.id} has no edge for the outcome "{outcome}" (only {edges})'
+            return c.Failed(Failure("missing_outcome_edge", message))
         return c.Completed(Complete(outcome, _output(attempt, result.output)), logged)
     if isinstance(result, End):
         return c.Completed(result, logged)

@@ -19,12 +19,13 @@ class WatchedAttempt(Attempt):
 
     def known_data(self) -> tuple[Any, ...]:
         """Reads nothing from the database, so it is safe to call while a record is logged."""
-        origin, state = self.origin, self.state
+        origin, state, record = self.origin, self.state, self.subject and self.subject.value
         return (
+            getattr(record, "__dict__", record),  # of a mapped object, what is loaded
             origin.input,
             origin.trigger,
             self.node.config,
-            self._context and self._context._resolved,
+            self._context and self._context.resolved_so_far,
             state.live_input,
             state.live_output,
             state.signal and state.signal.payload,

@@ -69,6 +69,8 @@ _BEARER = re.compile(
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.*?(?:PRIVATE KEY-----|\Z)", re.DOTALL
 )
+# Pydantic leaves out the middle of a long input, and with it the key that would show a secret.
+_CUT_INPUT = re.compile(r"(?<=input_value=)[^\n]{10,30}?\.\.\.[^\n]{10,30}?(?=, input_type=)")
 _FRAME = re.compile(r'[ |]*+File "')
 
 
@@ -101,6 +103,7 @@ def secrets_in(*data: Any) -> list[str]:
         # Twice, for the repr of an exception whose message holds a repr.
         spellings |= {twice for once in _escaped(value) for twice in _escaped(once)}
         spellings |= {quote(encoded), quote(encoded, safe=""), quote_plus(encoded)}
+        spellings |= {repr(encoded)[2:-1], repr(encoded + b'"')[2:-2]}
     return sorted(spellings, key=len, reverse=True)
 
 
@@ -130,7 +133,7 @@ def scrub(text: str, secrets: Collection[str] = (), *, is_code: bool = False) ->
             text = _without(secret, text)
     if text.endswith("…"):
         text = _without_cut_secret(text, secrets)
-    text = _PRIVATE_KEY.sub(HIDDEN, text)
+    text = _CUT_INPUT.sub(HIDDEN, _PRIVATE_KEY.sub(HIDDEN, text))
     if ":" in text or "=" in text:
         text = "".join(_without_secret_values(_URL_PASSWORD.sub(rf"\1{HIDDEN}@", text), is_code))
     return _BEARER.sub(rf"\1{HIDDEN}", text) if "bearer" in text.lower() else text

@@ -192,8 +192,6 @@ def _noted(span: Span, attempt: WatchedAttempt, outcome: c.Outcome) -> c.Outcome
         result = outcome.result
         if isinstance(result, Complete):
             span.set_attribute("stepwell.outcome", result.outcome)
-            if result.outcome not in attempt.node.edges:
-                spans.mark_failed(span, "missing_outcome_edge", "the outcome has no edge", None)
         elif result.failed:
             spans.mark_failed(span, "ended_by_graph", scrubbed(result.reason or ""), None)
     elif isinstance(outcome, c.Waits):

@@ -237,6 +237,10 @@ class StepContext(Generic[Config]):
         self._read_config = read
         self._config = read(self._resolved_config()) if now else None
 
+    @property
+    def resolved_so_far(self) -> dict[str, Any] | None:
+        return self._resolved
+
     def logged_input(self) -> dict[str, Any]:
         """The resolved config, whatever a hook did to `config`. It must not be changed."""
         try:
