@@ -65,7 +65,7 @@ def _queues(runtime: Runtime, app: Any, connection: Any) -> Iterator[Finding]:
         return
     replies = app.control.inspect(timeout=REPLY_TIME, connection=connection).active_queues() or {}
     consumed = {queue["name"] for queues in replies.values() for queue in queues}
-    needed = {QUEUE, *(step.queue for step in runtime.catalogue if step.queue)}
+    needed = set(runtime.queues())
     for queue in sorted(needed - consumed):
         steps = sorted(step.key for step in runtime.catalogue if step.queue == queue)
         yield Finding(

@@ -127,8 +127,6 @@ def test_an_order_and_its_start_commit_together(framework, folder, environment, 
 def test_djangos_test_runner_runs_the_harness(framework, folder, environment, engine):
     with (folder / "shop" / "settings.py").open("a") as settings:
         settings.write(f'DATABASES["default"]["ENGINE"] = "django.db.backends.{engine}"\n')
-    flow = folder / "flows" / "checkout.json"  # which would poll 288 times in its three days
-    flow.write_text(flow.read_text().replace('"timeout"', '"poll": "P1D", "timeout"'))
     (folder / "orders" / "test_committing.py").write_text(
         "from django.test import SimpleTestCase, TransactionTestCase\n"
         "from .flows import wf\n"

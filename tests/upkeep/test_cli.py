@@ -83,7 +83,7 @@ def test_erase_shows_the_counts_and_asks_first(cli, wf, order, monkeypatch):
 def test_a_script_that_erases_is_warned_that_no_app_is_told(cli, wf, order, monkeypatch):
     monkeypatch.delenv("STEPWELL_APP")
     monkeypatch.setenv("STEPWELL_DATABASE_URL", str(wf.database_url))
-    assert "no cancel hook or listener" in cli("erase", "--subject", "order:7", "--yes").err
+    assert "no listener of yours" in cli("erase", "--subject", "order:7", "--yes").err
 
 
 def test_schedules_are_previewed_backfilled_and_listed(cli, wf):

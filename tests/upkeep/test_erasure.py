@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from stepwell import StepwellError
+from stepwell import StepwellError, Workflows
 from stepwell.workflows.store import belongings
 from stepwell.workflows.store.tables import metadata
 from tests.engine.steering import Crash
@@ -156,3 +156,16 @@ def test_a_step_that_is_running_during_the_erasure_stores_nothing(wf, harness):
     wf.start(publish(wf, "flow", chain(node("work", "t.erase")), "ticket"), SUBJECT)
     harness.drain()
     assert (rows_with(wf, "gone-"), wf.outbox.failing()) == ({}, [])
+
+
+@SQLITE_ONLY
+def test_a_misspelt_type_or_a_missing_application_erases_nothing(wf, harness, database_url):
+    wf.step("t.hold")(lambda ctx: ctx.wait("go"))
+    wf.subjects.put("ticket", 7, {})
+    run = wf.start(publish(wf, "flow", chain(node("a", "t.hold")), "ticket"), ("ticket", 7)).id
+    harness.drain()
+    with pytest.raises(StepwellError, match='unknown_subject_type.*did you mean "ticket"'):
+        wf.erase(subject=("tickt", 7))
+    with pytest.raises(StepwellError, match="application_needed.*t.hold"):
+        Workflows(database_url=database_url).erase(subject=("ticket", 7))
+    assert wf.instances.get(run).status == "waiting"

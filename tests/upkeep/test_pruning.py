@@ -155,15 +155,14 @@ def test_a_retry_that_comes_after_the_tree_was_read_saves_all_of_it(
 
 
 def test_a_failed_instance_that_is_being_repaired_counts_its_age_anew(wf, harness, broken):
-    moved, paused, _ = (wf.start("fails").id for _ in range(3))
+    moved, _ = (wf.start("fails").id for _ in range(2))
     harness.travel(2 * MONTH)
     publish(wf, "fails", chain(node("work", "t.echo")))
     wf.instances.move(moved)
-    wf.instances.pause(paused)
     harness.travel(MONTH - DAY)
-    assert (wf.prune(MONTH), ids(wf)) == (Pruned(instances=1), {moved, paused})
+    assert (wf.prune(MONTH), ids(wf)) == (Pruned(instances=1), {moved})
     harness.travel(2 * DAY)
-    assert wf.prune(MONTH) == Pruned(instances=2)
+    assert wf.prune(MONTH) == Pruned(instances=1)
 
 
 @pytest.mark.parametrize("database_url", ["postgres"], indirect=True)

@@ -126,3 +126,12 @@ def test_slots_whose_history_is_pruned_are_not_run_again(wf, harness):
     assert [wf.prune(age, dry=dry).slots for dry in (True, False, False)] == [2, 2, 0]
     with pytest.raises(StepwellError, match="slots_pruned.*2027-01-07T09:00"):
         wf.schedules.backfill("flow", MONDAY, MONDAY + 2 * DAY)
+
+
+@SQLITE_ONLY
+def test_slots_that_one_per_subject_would_swallow_are_backfilled_only_one_by_one(wf, harness):
+    trigger = {"trigger": "schedule", "cron": "0 * * * *", "for_each": {}}
+    publish(wf, "flow", chain(trigger=trigger, settings={"one_per_subject": "skip"}), "ticket")
+    with pytest.raises(StepwellError, match="too_many_slots.*one by one"):
+        wf.schedules.backfill("flow", MONDAY - 3 * HOUR, MONDAY)
+    assert wf.schedules.backfill("flow", MONDAY - HOUR, MONDAY).started == hours(-1)

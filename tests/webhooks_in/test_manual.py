@@ -7,8 +7,8 @@ from tests import test_docs
 PAGE = "webhooks-in.md"
 
 
-def test_the_examples_run_in_order(tmp_path):
-    test_docs.test_a_pages_examples_run_in_order(PAGE, tmp_path)
+def test_the_examples_run_in_order():
+    test_docs.test_a_pages_examples_run_in_order(PAGE)
 
 
 def test_every_code_is_listed():

@@ -101,7 +101,7 @@ def _event(
     for page in (found[start : start + size] for start in range(0, len(found), size)):
         with database.open() as tx:
             payloads = events.payloads(tx, [event.id for event in page])
-        for event in page:
+        for event in (each for each in page if each.id in payloads):  # unless erased meanwhile
             payload = payloads[event.id]
             if wait.where is None or holds(wait.where, scope.with_event(payload)):
                 signal = Signal("event", wait.event, payload)

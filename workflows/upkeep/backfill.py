@@ -86,6 +86,13 @@ def backfill(
         )
     ran = {row.at for row in recorded if row.status != "skipped"}
     missing = [at for at in wanted if at not in ran]
+    rule = runtime.program(tx, definition.version_id).graph.one_per_subject
+    if len(missing) > 1 and rule in ("skip", "replace"):
+        raise StepwellError(
+            "too_many_slots",
+            f'{len(missing)} slots would start together, and one_per_subject "{rule}" would let'
+            ' only one of them run; backfill them one by one, or use "queue"',
+        )
     if missing and not dry:
         slots.mark_backfilled(tx, definition.id, missing)
         following = schedule.after(wanted[-1])

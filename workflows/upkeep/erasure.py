@@ -9,6 +9,7 @@ from datetime import timedelta
 from ..engine import operations
 from ..engine.audit import By
 from ..engine.runtime import Runtime
+from ..language.errors import StepwellError
 from ..store import belongings, outbox, owners
 from ..store.rows import subject_key
 from . import batches
@@ -33,9 +34,19 @@ def erase(holdings: Holdings, by: By, *, dry: bool, progress: Progress | None) -
     runtime, ids = holdings.runtime, holdings.instance_ids()
     rows = holdings.count(ids)
     with runtime.database.open() as tx:
-        active = sum(len(belongings.active(tx, some)) for some in batches.chunks(ids, AT_ONCE))
+        live = [
+            each for some in batches.chunks(ids, AT_ONCE) for each in belongings.active(tx, some)
+        ]
+        active = len(live)
         if dry:
             return Erased(rows, active)
+        for step_type in (operations.find(tx, each, None).state.step_type for each in live):
+            if runtime.catalogue.get(step_type) is None:
+                raise StepwellError(
+                    "application_needed",
+                    f"an instance is at a {step_type} step, whose cancel hook this process could"
+                    " not call; give it --app or STEPWELL_APP, or cancel the instance first",
+                )
         if not holdings.subject:
             owners.pause(tx, holdings.owner)  # so that nothing new starts; erased last of all
     refusals, *loose = holdings.loose(ids)

@@ -55,8 +55,9 @@ def _set_up_django(module_name: str) -> None:
 
 
 def _import_fault(module_name: str, error: Exception) -> str:
-    if type(error).__module__ == "django.core.exceptions" and not (
-        sys.modules["django.conf"].settings.configured
+    if type(error).__module__ == "django.core.exceptions" and (
+        type(error).__name__ == "AppRegistryNotReady"
+        or not sys.modules["django.conf"].settings.configured
     ):
         return f"it needs Django; set {_DJANGO_SETTINGS}, such as to shop.settings"
     if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}."):

@@ -88,7 +88,12 @@ class Upkeep(Scoped):
         if subject is not None:
             kind, identity = self.runtime.subjects.name(subject)
             named = identifier(kind, "the subject's type"), identifier(identity, "the subject's id")
-        return Holdings(self.runtime, self._owner(owner), named, confined=bool(self._tenant))
+        holdings = Holdings(self.runtime, self._owner(owner), named, confined=bool(self._tenant))
+        # A type that is no longer registered may have left data. One that has none is a slip.
+        unknown = named and named[0] not in self.runtime.subjects.types
+        if named and unknown and not any(holdings.count(holdings.instance_ids()).values()):
+            self.runtime.subjects.source(named[0])
+        return holdings
 
     def _for_all(self, call: str) -> None:
         if self._tenant:

@@ -123,7 +123,7 @@ def erase(
     if (dry or not yes) and not as_json:
         _print_counts("Would erase", erased.rows, "Nothing is held.", erased.cancelled)
     if erased.cancelled:
-        warn_without_app(context, app, "no cancel hook or listener of yours is called")
+        warn_without_app(context, app, "no listener of yours is called")
     if not dry and (yes or (erased.rows and _confirmed(as_json))):
         with output.progress_bar("Erasing") as progress:
             erased = wf.erase(
