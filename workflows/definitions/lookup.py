@@ -9,6 +9,7 @@ from ..language import validation
 from ..language.fields import Field
 from ..language.templates import Template
 from ..language.validation import ChildDefinition, Report, check_structure
+from ..language.validation.portable import check_portable
 from ..steps.catalogue import Catalogue
 from ..store import definitions
 
@@ -24,11 +25,12 @@ class Validator:
     owner: str
     transaction: Opener
     unsaved: Mapping[str, ChildDefinition] = field(default_factory=dict)
+    portable: bool = False  # whether all that v1 lacks is an error
     _names: dict[str, Collection[str] | None] = field(default_factory=dict)
     _stored: dict[str, ChildDefinition | None] = field(default_factory=dict)
 
     def validate(self, graph: Any, subject_type: str | None, key: str | None) -> Report:
-        return validation.validate(
+        report = validation.validate(
             graph,
             subject_type=subject_type,
             lookup=self,
@@ -36,6 +38,9 @@ class Validator:
             key=key,
             owned=bool(self.owner),
         )
+        if self.portable and report.valid:
+            check_portable(graph, subject_type, self.catalogue, report)
+        return report
 
     def validate_draft(self, template: Template) -> Report:
         """Empty if the template can be saved; else all that publishing would find."""

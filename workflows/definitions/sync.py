@@ -94,7 +94,9 @@ def sync(
     return results
 
 
-def check(runtime: Runtime, source: files.Source, owner: str) -> list[Checked]:
+def check(
+    runtime: Runtime, source: files.Source, owner: str, *, portable: bool = False
+) -> list[Checked]:
     """What publishing these templates together would find. Nothing is written."""
     all_loaded = list(_without_repeats(files.load(source, runtime.settings)))
     together = {
@@ -102,7 +104,7 @@ def check(runtime: Runtime, source: files.Source, owner: str) -> list[Checked]:
         for template in (loaded.template for loaded in all_loaded)
         if template
     }
-    validator = Validator(runtime, owner, runtime.transaction, together)
+    validator = Validator(runtime, owner, runtime.transaction, together, portable)
     templates = {each.key: each.template for each in all_loaded if each.template and not each.fault}
     reports = {}
     for key in _children_first(templates):

@@ -12,7 +12,7 @@ from ..language.jsondata import shown
 from ..lifecycles.moving import MakeTransition
 from ..notifications.step import Notify
 from ..people.directory import Directory
-from ..steps.results import Complete, Effect, Fail, SetField, StartChild, Wait
+from ..steps.results import Complete, Described, Effect, Fail, SetField, StartChild, Wait
 from ..webhooks_out.step import QueueWebhook
 from .attempt import DryAttempt
 
@@ -32,7 +32,8 @@ class Preview:
 
 @singledispatch
 def preview(effect: Effect, attempt: DryAttempt) -> Preview:
-    return Preview(f"Runs {attempt.node.type}")
+    told = effect.described() or Described(f"Runs {attempt.node.type}", {})
+    return Preview(told.description, told.details, Wait(timeout_at=told.deadline))
 
 
 @preview.register

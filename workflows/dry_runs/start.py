@@ -20,6 +20,7 @@ from ..language.conditions import holds
 from ..language.errors import StepwellError, did_you_mean
 from ..language.graph import Node
 from ..language.jsondata import plain_object, shown
+from ..language.names import ERROR
 from ..language.schedule import schedule_of
 from ..language.templates import Template, is_bare_graph
 from ..language.validation import ChildDefinition, Report
@@ -81,7 +82,7 @@ class Start:
     def outcomes(self, node: Node) -> tuple[str, ...]:
         step = self.program.catalogue.get(node.type)
         assert step is not None
-        return step.outcomes(node.config)
+        return (*step.outcomes(node.config), *([ERROR] if self.program.catches(node) else ()))
 
 
 def prepare(

@@ -14,6 +14,7 @@ from ..engine.visit import command_for
 from ..language.errors import StepwellError
 from ..language.graph import Node
 from ..language.jsondata import loggable
+from ..language.names import ERROR
 from ..language.validation import Report
 from ..language.values import paths_read
 from ..steps.config_model import read_config
@@ -94,12 +95,13 @@ class Walk:
         wait = result if isinstance(result, Wait) else None
         if wait and step.pure and not (wait.event or wait.condition):
             result = self._sleep(attempt, step, wait)
-        if node.type == "end" and result:
+        if result and (node.type == "end" or (isinstance(result, Fail) and not self._is_forced())):
             return result
         known = result if isinstance(result, Complete) else None
         outcome = self._outcome(step, known)
-        if isinstance(result, Fail) and not self._is_forced():
-            return result
+        if outcome == ERROR and attempt.program.catches(node):
+            self._guess(f"steps.{node.id}", True)
+            return Fail("assumed", "the dry run assumed a failure")
         if wait and wait.timeout_at and outcome in _AT_THE_DEADLINE:
             self._now = max(self._now, wait.timeout_at)
         if known is None:
@@ -167,10 +169,14 @@ class Walk:
         if assumed := self._start.assume.get(node.id):
             self._assumed = True
             return assumed[min(self._state.visit, len(assumed)) - 1]
-        offered = tuple(each for each in step.outcomes(node.config) if each in node.edges)
+        offered = tuple(each for each in self._start.outcomes(node) if each in node.edges)
         required = next(each for each in offered if each not in step.optional_outcomes)
         outcome = known.outcome if known else required
-        if len(offered) > 1 and (known is None or self._reads_a_guess(node)):
+        if known and not self._reads_a_guess(node):  # a step with side effects may yet fail
+            offered = tuple(
+                dict.fromkeys([outcome, *({ERROR} & set(offered) if not step.pure else ())])
+            )
+        if len(offered) > 1:
             if len(self.choices) < len(self._script):
                 outcome = self._script[len(self.choices)]
             self.choices.append(Choice(node.id, outcome, offered))

@@ -39,7 +39,7 @@ def editor_schema(
     _choose(action, actions, [bundle.add(each.key, each.config_schema) for each in actions])
     outcomes = dict.fromkeys(name for entry in types for name in entry.all_outcomes)
     edge = defs["graph"]["properties"]["edges"]["items"]["properties"]
-    edge["outcome"] |= {"type": OUTCOME_TYPES, "examples": list(outcomes)}
+    edge["outcome"] |= {"type": OUTCOME_TYPES, "examples": list(outcomes | {"error": None})}
 
     link = {"$schema": {"type": "string", "description": "Where an editor finds this schema."}}
     marked = {"required": ["schema"], "properties": {"schema": {"const": GRAPH_SCHEMA}}}

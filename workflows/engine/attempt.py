@@ -92,6 +92,7 @@ class Attempt:
             visit=state.visit,
             attempt=state.attempt,
             signal=state.signal,
+            earlier_output=state.live_output,
             entered_at=state.first_started_at or state.started_at,
             key_node=self.key_node,
             simulating=self.simulating,

@@ -33,7 +33,7 @@ class Claim:
         transition = decide(self.program, self.origin, self.state, command, self._clock.now())
         self.state = transition.state
         for run in transition.runs:
-            if run.status == "completed":
+            if run.outcome is not None:
                 self.outputs[run.node] = run.output or {}
         if self.pending is None:
             self.pending = transition

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..language.errors import StepwellError
+from ..language.names import ERROR
 from ..language.scope import Scope
 from ..steps.results import End
 from ..store.rows import (
@@ -18,6 +19,7 @@ from ..store.rows import (
     State,
     Status,
     StepRunRow,
+    Waiting,
     subject_key,
 )
 from . import commands as c
@@ -83,7 +85,7 @@ class _Decision:
     def completed(self, command: c.Completed) -> None:
         result = command.result
         if isinstance(result, End):
-            self._log("completed", outcome="end", input=command.input)
+            self._log("completed", outcome="end", input=command.input, output=result.output or None)
             if result.failed:
                 self._fail(Failure("ended_by_graph", result.reason or "the graph ended as failed"))
             else:
@@ -93,9 +95,9 @@ class _Decision:
         self._log("completed", outcome=result.outcome, input=command.input, output=result.output)
         self._leave(result.outcome)
 
-    def _leave(self, outcome: str) -> None:
+    def _leave(self, outcome: str, *, failed: bool = False) -> None:
         target = self.node.edges[outcome]
-        if self.node.type != "trigger":
+        if self.node.type != "trigger" and not failed:
             self._announce("step.completed", visit=self.state.visit, outcome=outcome)
         if self.state.steps >= self.program.max_steps:
             message = f"visiting {target} would exceed the limit of {self.program.max_steps} steps"
@@ -107,7 +109,13 @@ class _Decision:
         state, failure = self.state, command.failure
         made = state.attempt - state.first_attempt + 1
         retry_at = self._retry_at(command, made)
-        self._log("failed", input=command.input, output=state.live_output, error=failure)
+        step = self.program.catalogue.get(self.node.type)
+        caught = retry_at is None and self.program.catches(self.node)
+        outcome, output = None, state.live_output
+        if caught:
+            outcome = ERROR
+            output = (output or {}) | {"code": failure.code, "message": failure.message}
+        self._log("failed", input=command.input, outcome=outcome, output=output, error=failure)
         self._announce(
             "step.failed",
             visit=state.visit,
@@ -116,14 +124,17 @@ class _Decision:
             message=failure.message,
             will_retry=retry_at is not None,
         )
-        if retry_at is None:
-            step = self.program.catalogue.get(self.node.type)
-            if step and step.cancel_on_failure:
-                self._call_cancel_hook()
-            self._fail(failure)
-        else:
+        if retry_at is not None:
             self._next_attempt()
-            _let_go(self.state, retry_at)
+            _let_go(state, retry_at)
+            return
+        if (step and step.cancel_on_failure) or (caught and self._has_something_open()):
+            self._call_cancel_hook()
+        if caught:
+            self._stop_waiting()
+            self._leave(ERROR, failed=True)
+        else:
+            self._fail(failure)
 
     def _retry_at(self, command: c.Failed, attempts_made: int) -> datetime | None:
         if not command.retryable or attempts_made >= self.program.max_attempts(self.node):
@@ -184,7 +195,7 @@ class _Decision:
         self._announce("instance.waiting", event=wait.event)
         if wait.subscription:
             # The worker goes on: what it looks for after this commit, nothing can slip past.
-            self._write(c.Subscribe(wait.subscription))
+            self._subscribe(wait)
         else:
             self.still_waiting(c.StillWaiting([], None))
 
@@ -209,9 +220,8 @@ class _Decision:
 
     def fired(self, command: c.Fired) -> None:
         state = self.state
-        self._unsubscribe()
-        state.status, state.wait, state.signal = "running", None, command.signal
-        state.running = False
+        self._stop_waiting()
+        state.signal, state.running = command.signal, False
         state.mark = max(state.mark, command.at or state.mark)
         timed = command.signal.kind in ("timer", "timeout")
         state.chain = 0 if timed else max(state.chain, command.chain)
@@ -242,6 +252,14 @@ class _Decision:
 
     def _after(self, start: datetime, duration: Any) -> datetime:
         return Scope(self.program.graph, self.now, input={}, trigger={}).after(start, duration)
+
+    def _subscribe(self, wait: Waiting) -> None:
+        for each in wait.alternatives:
+            self._write(c.Subscribe(each.subscription))
+
+    def _stop_waiting(self) -> None:
+        self._unsubscribe()
+        self.state.status, self.state.wait = "running", None
 
     def _unsubscribe(self) -> None:
         if self.state.wait and self.state.wait.subscription:
@@ -274,6 +292,8 @@ class _Decision:
         else:
             failure = Failure("lease_expired", "the worker died or lost touch during the attempt")
             self.failed(c.Failed(failure, retryable=True))
+        if state.token:  # it has gone on by an error edge
+            _let_go(state, self.now)
 
     # Endings
 
@@ -294,7 +314,7 @@ class _Decision:
         state.failure = state.ended_at = state.first_started_at = None
         if state.wait and state.wait.subscription:
             state.wait = replace(state.wait, probed=False)
-            self._write(c.Subscribe(state.wait.subscription))
+            self._subscribe(state.wait)
         _let_go(self.state, self.now)
         self._announce("instance.retried")
 
@@ -306,8 +326,7 @@ class _Decision:
             self._next_attempt()
             state.failure = state.ended_at = None
             self._announce("instance.retried")
-        self._unsubscribe()
-        state.status, state.wait = "running", None
+        self._stop_waiting()
         output = (state.live_output or {}) | result.output
         self._log("skipped", outcome=result.outcome, output=output)
         _let_go(state, self.now)
@@ -321,7 +340,9 @@ class _Decision:
         look_again = state.token or rescheduled or state.escalation != command.escalation
         if command.waits_anew:
             self._unsubscribe()
-            state.wait = state.live_input = state.live_output = None
+            state.wait = state.live_input = None
+            if self.node.type != state.step_type:  # or else it may build on what it has received
+                state.live_output = None
             state.status = state.status if state.ended_at else "running"
         state.step_type, state.queue = self.node.type, self.program.queue(self.node)
         state.visits, state.escalation = command.visits or None, command.escalation
@@ -342,8 +363,8 @@ class _Decision:
         _let_go(self.state, None)
         state.status, state.ended_at = status, self.now
         state.escalation = None
-        if origin.awaited:
-            self._write(c.Poke(c.CHILD_ENDED, state.id))
+        if origin.awaited and origin.parent_id:
+            self._write(c.Poke(c.CHILD_ENDED, origin.parent_id))
         if self.program.graph.one_per_subject == "queue":
             self._write(c.Poke(c.TURN_ENDED, subject_key(origin.subject_type, origin.subject_id)))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..language.graph import Graph, Node
+from ..language.names import ERROR
 from ..steps.catalogue import Catalogue
 from .settings import QUEUE, Settings
 
@@ -28,6 +29,11 @@ class Program:
     def timeout(self, node: Node) -> float:
         step = self.catalogue.get(node.type)
         return (step and step.timeout) or self.settings.step_timeout
+
+    def catches(self, node: Node) -> bool:
+        """Whether a failure takes the node's `error` edge. A type may have that outcome itself."""
+        step = self.catalogue.get(node.type)
+        return ERROR in node.edges and not (step and ERROR in step.outcomes(node.config))
 
     def max_attempts(self, node: Node) -> int:
         return min(int(self._retry(node, "max_attempts")), self.settings.max_attempts_cap)

@@ -17,7 +17,7 @@ from ..language.graph import Graph, Input, compile_graph
 from ..language.scope import Scope
 from ..steps.catalogue import Catalogue
 from ..steps.context import StepContext
-from ..steps.results import Complete, Fail, Wait
+from ..steps.results import Complete, Fail, Signal, Wait
 from ..store import definitions
 from ..store.connect import Tuning
 from ..store.database import Caller, Database
@@ -90,6 +90,7 @@ class Runtime:
         # What features add. A performer is called as (attempt, transaction, effect), and gives
         # Complete, Wait or Fail; a guard as (attempt, ability, ctx), and refuses by raising.
         self.performers: dict[type, Callable[[Any, Transaction, Any], Complete | Wait | Fail]] = {}
+        self.watchers: dict[str, Callable[[Any], Signal | None]] = {}  # given the attempt
         self.guards: list[Callable[[Any, str, StepContext], None]] = []
         self.duties: list[Callable[[Runtime], bool | None]] = []  # of the sweep
         self.observer = Observer()

@@ -37,11 +37,16 @@ def _awaited(wait: Waiting) -> str:
     if wait.event and wait.event.startswith("@"):  # a feature's own, such as "@approval.ask.1"
         what, until = f"the {wait.event[1:].partition('.')[0]}", wait.timeout_at
     elif wait.event:
-        what = f"the event {wait.event}" + (f" where {_holds(wait.where)}" if wait.where else "")
+        what = "the event " + " or ".join(
+            f"{each.event} where {_holds(each.where)}" if each.where else str(each.event)
+            for each in wait.alternatives
+        )
     elif wait.condition:
         what = f"the condition {_holds(wait.condition)}"
     elif wait.child:
         what = f"the child {wait.child} to end"
+    elif wait.watch:
+        what = "its children to end"
     elif wait.turn:
         what = "its turn on the subject"
     else:

@@ -55,6 +55,7 @@ class StepRun:
 @dataclass(frozen=True)
 class WaitingFor:
     event: str | None
+    events: tuple[str, ...]  # with `event`, all that it still listens for
     condition: dict[str, Any] | None
     child: str | None
     turn: bool
@@ -109,6 +110,12 @@ class InstanceView:
     @cached_property
     def escalations(self) -> list[EscalationRun]:
         return self._escalations()
+
+    @property
+    def output(self) -> dict[str, Any]:
+        """What its `end` gave; empty until it has reached one."""
+        last = self.steps[-1] if self.ended_at else None
+        return last.output if last and last.type == "end" else {}
 
     @property
     def path(self) -> list[str]:
@@ -173,7 +180,14 @@ def _waiting_for(state: State) -> WaitingFor | None:
         return None
     escalates_at = state.escalation.due_at if state.escalation else None
     return WaitingFor(
-        wait.event, wait.condition, wait.child, wait.turn, wait.until, wait.timeout_at, escalates_at
+        wait.event,
+        tuple(each.event for each in wait.alternatives if each.event),
+        wait.condition,
+        wait.child,
+        wait.turn,
+        wait.until,
+        wait.timeout_at,
+        escalates_at,
     )
 
 

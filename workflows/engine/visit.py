@@ -26,7 +26,7 @@ def execute(attempt: Attempt, step: StepType) -> c.Outcome:
         with attempt.entered():
             if attempt.state.wait and pauses.holds(attempt.runtime, attempt.origin.owner):
                 return c.Held()
-            if attempt.node.type not in ("trigger", "end"):
+            if attempt.node.type not in ("trigger", "end") or "output" in attempt.node.config:
                 attempt.load_subject()
             if attempt.state.wait:
                 return waits.probe(attempt, attempt.state.wait)
@@ -75,7 +75,8 @@ def command_for(attempt: Attempt, result: Result, logged: dict[str, Any] | None)
             return c.Failed(Failure("missing_outcome_edge", message))
         return c.Completed(Complete(outcome, _output(attempt, result.output)), logged)
     if isinstance(result, End):
-        return c.Completed(result, logged)
+        output = _output(attempt, result.output) if result.output else {}
+        return c.Completed(End(result.failed, result.reason, output), logged)
     if isinstance(result, Wait):
         wait, output = waits.waiting_for(attempt, result), _output(attempt, result.output)
         return c.Waits(wait, logged, output, waits.first_escalation(attempt))
@@ -85,9 +86,10 @@ def command_for(attempt: Attempt, result: Result, logged: dict[str, Any] | None)
 
 def _output(attempt: Attempt, output: object) -> dict[str, Any]:
     """Merged over what the step gave before it waited."""
-    limit = attempt.runtime.settings.max_output_bytes
-    if attempt.node.type == "wait":  # it hands on a payload, which was accepted under its own limit
-        limit += attempt.runtime.settings.max_payload_bytes
+    settings, step = attempt.runtime.settings, attempt.runtime.catalogue.get(attempt.node.type)
+    limit = settings.max_output_bytes
+    if step and (payloads := step.payloads(attempt.node.config)):
+        limit += payloads * max(settings.max_payload_bytes, limit)
     checked = plain_object(output, "output", "invalid_output", limit)
     if earlier := attempt.state.live_output:
         return plain_object(earlier | checked, "output", "invalid_output", limit)

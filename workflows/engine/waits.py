@@ -35,8 +35,8 @@ def waiting_for(attempt: Attempt, wait: Wait) -> Waiting:
         narrowed = wait.where and wait_correlation(wait.where, attempt.scope())
         whose = ANY_SUBJECT if wait.match == "any" else subject
         subscription = Subscription(wait.event, origin.owner, whose, *(narrowed or ()))
-    elif wait.child:
-        subscription = Subscription(c.CHILD_ENDED, "", wait.child)
+    elif wait.child or wait.watch:
+        subscription = Subscription(c.CHILD_ENDED, "", attempt.state.id)
     elif wait.turn:
         subscription = Subscription(c.TURN_ENDED, "", subject)
     elif wait.condition and subject:
@@ -45,8 +45,10 @@ def waiting_for(attempt: Attempt, wait: Wait) -> Waiting:
         subscription,
         event=wait.event,
         where=wait.where,
+        others=tuple(waiting_for(attempt, each) for each in wait.others),
         condition=wait.condition,
         child=wait.child,
+        watch=wait.watch,
         turn=wait.turn,
         poll=wait.poll if wait.condition else _TURN_POLL if wait.turn else None,
         until=wait.until,
@@ -62,7 +64,11 @@ def probe(attempt: Attempt, wait: Waiting) -> c.Outcome:
     if wait.condition:
         fired = c.Fired(Signal("condition")) if holds(wait.condition, attempt.scope()) else None
     elif wait.event:
-        fired = _event(attempt, wait, limit, declined)
+        found = (_event(attempt, each, wait.probed, limit, declined) for each in wait.alternatives)
+        fired = min(filter(None, found), key=lambda each: (each.at, each.event_id), default=None)
+    elif wait.watch:
+        signal = attempt.runtime.watchers[wait.watch](attempt)
+        fired = c.Fired(signal) if signal else None
     elif wait.subscription:
         with attempt.runtime.database.open() as tx:
             fired = _child(tx, wait.child) if wait.child else _turn(attempt, tx, wait)
@@ -81,7 +87,7 @@ def probe(attempt: Attempt, wait: Waiting) -> c.Outcome:
 
 
 def _event(
-    attempt: Attempt, wait: Waiting, limit: datetime | None, declined: list[str]
+    attempt: Attempt, wait: Waiting, probed: bool, limit: datetime | None, declined: list[str]
 ) -> c.Fired | None:
     assert wait.subscription is not None
     state, scope, database = attempt.state, attempt.scope(), attempt.runtime.database
@@ -92,7 +98,7 @@ def _event(
             wait.subscription,
             started=attempt.origin.created_at,
             mark=state.mark,
-            probed=wait.probed,
+            probed=probed,
         )
     if limit:
         latest = database.clock.stamp(limit)
@@ -115,7 +121,10 @@ def _child(tx: Transaction, child_id: str) -> c.Fired | None:
     child = instances.get(tx, child_id)
     if child and not child.state.ended_at:
         return None
-    return c.Fired(Signal("child", payload={"status": child.state.status if child else "failed"}))
+    if child is None:
+        return c.Fired(Signal("child", payload={"status": "failed"}))
+    payload = {"status": child.state.status, "output": instances.result(tx, child.state)}
+    return c.Fired(Signal("child", payload=payload))
 
 
 def _turn(attempt: Attempt, tx: Transaction, wait: Waiting) -> c.Fired | None:

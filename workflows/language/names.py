@@ -7,6 +7,8 @@ from .errors import StepwellError
 from .jsondata import shown
 
 NAME = r"^[a-z][a-z0-9_]{0,63}$"
+OWN_PREFIX = "stepwell."  # of the built-in step types that v1 lacks
+ERROR = "error"  # the outcome of a step that has failed for good
 OUTCOME = r"^[a-z][a-z0-9_]{0,31}$"
 HOST_TYPE = r"^[a-z][a-z0-9_]*(\.[a-z][a-z0-9_]*)+$"
 EVENT_KEY = r"^[a-z0-9_]+(\.[a-z0-9_]+)*$"

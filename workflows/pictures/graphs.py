@@ -18,6 +18,7 @@ _KINDS: dict[str, Kind] = {
     "loop": "choice",
     "delay": "pause",
     "wait": "pause",
+    "stepwell.events": "pause",
     "approval": "people",
     "start_workflow": "child",
 }

@@ -79,6 +79,7 @@ def _preset(preset: Config) -> str:
 def _end(config: Config) -> Lines:
     if config.get("status") == "failed":
         yield f"fails: {config['reason']}" if config.get("reason") else "fails"
+    yield from _optional(config, "output", "gives", ", ".join)
 
 
 def _branch(config: Config) -> Lines:
@@ -99,6 +100,12 @@ def _wait(config: Config) -> Lines:
     else:
         yield f"wait until {words.condition(config['condition'])}"
     yield from _optional(config, "where", "where", words.condition)
+    yield from _optional(config, "timeout", "at most", words.duration)
+
+
+def _events(config: Config) -> Lines:
+    names = (each if isinstance(each, str) else each["event"] for each in config["events"])
+    yield "wait for " + (" or " if config.get("wait_for") == "any" else " and ").join(names)
     yield from _optional(config, "timeout", "at most", words.duration)
 
 
@@ -129,6 +136,7 @@ _SUMMARIES: dict[str, Callable[[Config], Lines | list[str]]] = {
     "loop": lambda config: [f"loop up to {words.counted(config['max'], 'time')}"],
     "delay": _delay,
     "wait": _wait,
+    "stepwell.events": _events,
     "set_field": _set_field,
     "start_workflow": _child,
     "transition": lambda config: [f"transition {config['transition']}"],

@@ -278,8 +278,11 @@ def _holds_an_event(tx: Transaction, instance: Instance) -> bool:
         return False
     has_looked = not (state.token or state.sent_at or state.stalled_since)
     times = {"started": origin.created_at, "mark": state.mark}
-    found, _ = events.candidates(tx, state.id, wait.subscription, **times, probed=wait.probed)
-    return bool(found) and not (wait.where and has_looked)
+    return any(
+        events.candidates(tx, state.id, each.subscription, **times, probed=wait.probed)[0]
+        for each in wait.alternatives
+        if each.subscription and not (each.where and has_looked)
+    )
 
 
 def _started_by(graph: Graph) -> tuple[str, object]:

@@ -20,6 +20,7 @@ class Branch(StepType):
     label = "Branch"
     description = "Leaves by the first case that holds, or else by the default."
     pure = True
+    can_fail = False
     all_outcomes = ()
     outcomes_vary = True
     config_schema = closed({"cases": array(_CASE, 1, 50), "default": _OUTCOME}, "cases", "default")

@@ -11,6 +11,7 @@ from .condition import Condition
 from .contract import Configured, EscalationAction, StepType
 from .delay import Delay
 from .end import EndStep
+from .events import Events
 from .loop import Loop
 from .set_field import SetFieldStep
 from .start_workflow import StartWorkflow, StartWorkflowAction
@@ -34,6 +35,7 @@ class Catalogue:
             SetFieldStep(),
             StartWorkflow(),
             Transition(),
+            Events(),
         )
         self._types: dict[str, StepType] = {step.key: step for step in core}
         self.actions: dict[str, EscalationAction] = {}
@@ -72,6 +74,7 @@ class Catalogue:
                     "outcomes": list(step.all_outcomes),
                     "optional_outcomes": list(step.optional_outcomes),
                     "outcomes_vary": step.outcomes_vary,
+                    "takes_error_edge": step.can_fail,
                     "takes_escalations": step.takes_escalations,
                     "side_effects": not step.pure,
                     "available": step.missing_adapter is None,

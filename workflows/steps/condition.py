@@ -15,6 +15,7 @@ class Condition(StepType):
     label = "Condition"
     description = "Leaves by true or false."
     pure = True
+    can_fail = False
     all_outcomes = ("true", "false")
     config_schema = closed({"when": shared("condition")}, "when")
 

@@ -52,6 +52,7 @@ class StepContext(Generic[Config]):
         "actor",
         "attempt",
         "built",
+        "earlier_output",
         "entered_at",
         "graph_node",
         "host",
@@ -82,6 +83,7 @@ class StepContext(Generic[Config]):
         subject_id: str | None,
         owner: Any,
         actor: Any,
+        earlier_output: Mapping[str, Any] | None = None,
         entered_at: datetime | None = None,
         key_node: str | None = None,
         simulating: bool = False,
@@ -97,6 +99,7 @@ class StepContext(Generic[Config]):
         self.subject_id = subject_id
         self.owner = owner
         self.actor = actor
+        self.earlier_output = earlier_output or {}  # of this visit, from before it waited
         self.entered_at = entered_at or scope.now
         self.key_node = key_node or node.id  # a visit that was moved keeps its idempotency key
         self.simulating = simulating

@@ -35,6 +35,7 @@ class StepType(Configured):
 
     pure: bool = False  # no side effects, so running it again is harmless
     pure_resume: bool = False  # resuming only reads a result, so nobody need authorise it
+    can_fail: bool = True  # in a way that an `error` edge may take
     is_async: bool = False
     has_cancel: bool = False
     cancel_only_tidies: bool = True  # it undoes no work, so it may be called whenever a visit ends
@@ -53,6 +54,14 @@ class StepType(Configured):
     def outcomes(self, config: Mapping[str, Any]) -> tuple[str, ...]:
         """The outcomes of a node with this config."""
         return self.all_outcomes
+
+    def events(self, config: Mapping[str, Any]) -> list[str]:
+        """The keys of the events that a built-in step with this config may take."""
+        return []
+
+    def payloads(self, config: Mapping[str, Any]) -> int:
+        """How many payloads or results its output hands on, each accepted under its own limit."""
+        return 0
 
     def breaks_cycle(self, config: Mapping[str, Any], outcome: str) -> bool:
         """Whether a cycle through this outcome's edge is bounded or paced."""

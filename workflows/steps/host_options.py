@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from ..language.errors import StepwellError
 from ..language.jsondata import dotted, plain, shown
 from ..language.limits import Limits
-from ..language.names import HOST_TYPE, IN_WORDS, OUTCOME, spelled
+from ..language.names import HOST_TYPE, IN_WORDS, OUTCOME, OWN_PREFIX, spelled
 from ..language.validation.policies import retry_faults
 from .config_model import model_schema
 
@@ -30,6 +30,8 @@ def check_key(key: object) -> None:
             f"{shown(key)} is not a step type's key; use up to {MAX_KEY} characters of lowercase "
             'words joined by dots, as in @wf.step("shop.charge")',
         )
+    if key.startswith(OWN_PREFIX):
+        raise StepwellError(CODE, f'{key} begins with "{OWN_PREFIX}", which built-in types use')
 
 
 def check_callable(target: Any, name: str, *arguments: str) -> None:

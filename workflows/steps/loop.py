@@ -15,6 +15,7 @@ class Loop(StepType):
     label = "Loop"
     description = "Leaves by continue on its first max visits, and by exhausted after them."
     pure = True
+    can_fail = False
     all_outcomes = ("continue", "exhausted")
 
     def __init__(self, limits: Limits) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 
 @dataclass(slots=True)
@@ -19,6 +19,7 @@ class End:
 
     failed: bool = False
     reason: str | None = None
+    output: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -39,11 +40,13 @@ class Wait:
     event: str | None = None
     match: Literal["subject", "any"] = "subject"
     where: dict[str, Any] | None = None
+    others: tuple["Wait", ...] = ()  # more events, each with its `match` and `where`
     condition: dict[str, Any] | None = None
     poll: Any = "PT15M"  # a duration: how often `condition` is tested without a known change
     until: datetime | None = None
     timeout_at: datetime | None = None
     child: str | None = None  # an instance id: wait for its end
+    watch: str | None = None  # in `runtime.watchers`: asked whenever an awaited child ends
     turn: bool = False  # wait until no earlier instance is active for this subject
     output: dict[str, Any] = field(default_factory=dict)
 
@@ -52,6 +55,16 @@ class Effect:
     """A change in the database. The engine has it performed once for the visit, under its claim."""
 
     __slots__ = ()
+
+    def described(self) -> "Described | None":
+        """For a dry run, which assumes the outcome."""
+        return None
+
+
+class Described(NamedTuple):
+    description: str
+    details: dict[str, Any]
+    deadline: datetime | None = None  # when it would time out or expire
 
 
 @dataclass(slots=True)
@@ -79,7 +92,7 @@ Result = Complete | End | Fail | Wait | Effect
 
 @dataclass(frozen=True, slots=True)
 class Signal:
-    """What resumed a wait. A child's end has the payload `{"status": ...}`."""
+    """What resumed a wait. A child's end has a payload with its `status` and `output`."""
 
     kind: Literal["timer", "timeout", "event", "condition", "child", "turn"]
     event: str | None = None

@@ -43,6 +43,9 @@ class StartWorkflow(StepType):
     def outcomes(self, config: Mapping[str, Any]) -> tuple[str, ...]:
         return _ENDINGS if config.get("wait") else ("started",)
 
+    def payloads(self, config: Mapping[str, Any]) -> int:
+        return 1
+
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
         key, subject = config["definition"], config.get("subject", "same")
         given = config.get("input", {})
@@ -74,8 +77,9 @@ class StartWorkflow(StepType):
     def resume(self, ctx: StepContext) -> Result:
         if ctx.signal is None or ctx.signal.kind != "child":
             return self.default_resume(ctx)
-        status = ctx.signal.payload.get("status")
-        return Complete(str(status) if status in _ENDINGS else "failed")
+        status, output = ctx.signal.payload.get("status"), ctx.signal.payload.get("output")
+        outcome = str(status) if status in _ENDINGS else "failed"
+        return Complete(outcome, {"output": output} if output else {})
 
 
 class StartWorkflowAction(EscalationAction):

@@ -51,6 +51,7 @@ class Trigger(StepType):
     label = "Trigger"
     description = "Starts an instance: by hand, on an event, on a schedule or from a webhook."
     pure = True
+    can_fail = False
     config_schema = closed(
         {
             "trigger": {"enum": ["manual", "event", "schedule", "webhook"]},

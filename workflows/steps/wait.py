@@ -6,7 +6,7 @@ from typing import Any
 
 from ..language.conditions import holds
 from ..language.names import EVENT_KEY, MAX_EVENT_KEY
-from ..language.schemas import closed, shared, text
+from ..language.schemas import Schema, closed, shared, text
 from ..language.validation import NodeCheck
 from .context import StepContext
 from .contract import StepType
@@ -14,6 +14,11 @@ from .results import Complete, Result, Wait
 
 DEFAULT_POLL = "PT15M"
 SHORTEST_POLL = timedelta(seconds=60)
+EVENT_KEYS: dict[str, Schema] = {
+    "event": {**text(MAX_EVENT_KEY), "pattern": EVENT_KEY},
+    "match": {"enum": ["subject", "any"], "default": "subject"},
+    "where": shared("condition"),
+}
 
 
 class WaitStep(StepType):
@@ -26,9 +31,7 @@ class WaitStep(StepType):
     outcomes_vary = True
     config_schema = closed(
         {
-            "event": {**text(MAX_EVENT_KEY), "pattern": EVENT_KEY},
-            "match": {"enum": ["subject", "any"], "default": "subject"},
-            "where": shared("condition"),
+            **EVENT_KEYS,
             "condition": shared("condition"),
             "poll": {**shared("duration"), "default": DEFAULT_POLL},
             "timeout": shared("duration"),
@@ -38,6 +41,12 @@ class WaitStep(StepType):
     def outcomes(self, config: Mapping[str, Any]) -> tuple[str, ...]:
         main = "met" if "condition" in config and "event" not in config else "received"
         return (main, "timed_out") if "timeout" in config else (main,)
+
+    def events(self, config: Mapping[str, Any]) -> list[str]:
+        return [config["event"]] if "event" in config else []
+
+    def payloads(self, config: Mapping[str, Any]) -> int:
+        return 1
 
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
         check.exactly_one(config, "event", "condition")

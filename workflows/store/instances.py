@@ -239,7 +239,7 @@ def nudge(tx: Transaction, instance_ids: list[str], *, sent: bool) -> Nudged:
 _OUTPUT = (
     select(step_runs.c.output)
     .where(step_runs.c.instance_id == bindparam("instance"), step_runs.c.node == bindparam("node"))
-    .where(step_runs.c.outcome.is_not(None))  # completed or skipped
+    .where(step_runs.c.outcome.is_not(None))  # it left by an edge, or was the end
     .order_by(step_runs.c.visit.desc())
     .limit(1)
 )
@@ -248,6 +248,12 @@ _OUTPUT = (
 def latest_output(tx: Transaction, instance_id: str, node: str) -> dict[str, Any] | None:
     row = tx.run(_OUTPUT, instance=instance_id, node=node).first()
     return (row.output or {}) if row else None
+
+
+def result(tx: Transaction, state: State) -> dict[str, Any]:
+    """The output of the end that the instance has reached, if any."""
+    ended = state.ended_at and state.step_type == "end"
+    return (latest_output(tx, state.id, state.node) if ended else None) or {}
 
 
 _VISITED = (

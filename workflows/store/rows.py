@@ -31,13 +31,19 @@ class Waiting(Struct, frozen=True, omit_defaults=True):
     subscription: Subscription | None = None
     event: str | None = None
     where: dict[str, Any] | None = None
+    others: tuple["Waiting", ...] = ()  # more events, of which the first to come ends the wait
     condition: dict[str, Any] | None = None
     child: str | None = None
+    watch: str | None = None
     turn: bool = False
     poll: Any = None
     until: datetime | None = None
     timeout_at: datetime | None = None
     probed: bool = False  # whether what happened before the subscription has been looked at
+
+    @property
+    def alternatives(self) -> tuple["Waiting", ...]:
+        return (self, *self.others)
 
 
 class Escalation(Struct, frozen=True):

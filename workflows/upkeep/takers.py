@@ -48,6 +48,6 @@ def _events_ahead(runtime: Runtime, tx: Transaction, version_id: str, node_id: s
         step = runtime.catalogue.get(node.type)
         if step is None or isinstance(step, HostStep):
             names.add(_ANY)
-        elif node.type == "wait" and "event" in node.config:
-            names.add(node.config["event"])
+        else:
+            names.update(step.events(node.config))
     return names

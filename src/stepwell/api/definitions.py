@@ -47,9 +47,11 @@ class Definitions(Scoped):
         by, whose = By.of(user, reason), self._owner(owner)
         return sync(self.runtime, source, whose, publish=publish, dry=dry, by=by, session=session)
 
-    def check(self, source: Source, owner: object = None) -> builtins.list[Checked]:
+    def check(
+        self, source: Source, owner: object = None, *, portable: bool = False
+    ) -> builtins.list[Checked]:
         """Validate a template dict, file or folder as publishing would, and store nothing."""
-        return check(self.runtime, source, self._owner(owner))
+        return check(self.runtime, source, self._owner(owner), portable=portable)
 
     def get(self, key: str, owner: object = None) -> Definition:
         with self.runtime.transaction() as tx:

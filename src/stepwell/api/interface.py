@@ -144,10 +144,17 @@ class Interface(DryRuns, Pictures, Upkeep):
             calls.touch(self.runtime, subject, self._tenant, tx=tx)
 
     def validate(
-        self, graph: Any, subject_type: str | None = None, *, owner: object = None
+        self,
+        graph: Any,
+        subject_type: str | None = None,
+        *,
+        owner: object = None,
+        portable: bool = False,
     ) -> Report:
         """Everything that publishing checks. A bad graph gives a report and never raises."""
-        validator = Validator(self.runtime, self._owner(owner), self.runtime.transaction)
+        validator = Validator(
+            self.runtime, self._owner(owner), self.runtime.transaction, portable=portable
+        )
         return validator.validate(graph, subject_type, None)
 
     @contextmanager

@@ -56,9 +56,11 @@ class Flow(Triggers):
         id: str,
         status: Literal["completed", "failed"] | None = None,
         reason: str | None = None,
+        *,
+        output: Values | None = None,
         **options: Unpack[Options],
     ) -> Node[Never]:
-        return self._node(id, "end", given(status=status, reason=reason), options)
+        return self._node(id, "end", given(status=status, reason=reason, output=output), options)
 
     def condition(
         self, id: str, when: Condition, **options: Unpack[Options]
@@ -105,6 +107,19 @@ class Flow(Triggers):
         """For an event. In `where`, `trigger.*` reads the event's payload."""
         config = given(event=event, match=match, where=where, timeout=timeout)
         return self._step(id, "wait", config, options, "received")
+
+    def wait_for_events(
+        self,
+        id: str,
+        events: Sequence[str | Values],
+        *,
+        wait_for: Literal["all", "any"] | None = None,
+        timeout: Duration | None = None,
+        **options: Unpack[WaitingOptions],
+    ) -> Step[Literal["received", "timed_out"]]:
+        """Each event is its key, or a dict of `event`, `match` and `where`."""
+        config = given(events=events, wait_for=wait_for, timeout=timeout)
+        return self._step(id, "stepwell.events", config, options, "received")
 
     def wait_until(
         self,

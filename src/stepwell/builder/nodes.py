@@ -26,6 +26,11 @@ class Node(Generic[Outcome]):
         def then(self, target):
             raise refusal(f"{self.id} has no usual outcome; lead on with .on(outcome, target)")
 
+    def on_error(self, target: "Node[Any]") -> Self:
+        """Go on at `target` once this step has failed for good."""
+        self._link("error", target)
+        return self
+
     def output(self, path: str = "") -> Ref:
         """This node's latest output, or the value at a dotted path in it."""
         return ref(f"steps.{self.id}.output.{path}".removesuffix("."))

@@ -17,6 +17,7 @@ _MOST = 10_000
 def instance_json(wf: "Workflows", instance: "InstanceView") -> dict[str, Any]:
     more = {
         "path": instance.path,
+        "output": instance.output,
         "steps": instance.steps,
         "escalations": instance.escalations,
         "approvals": wf.approvals.of_instance(instance.id),
@@ -44,6 +45,7 @@ def print_instance(wf: "Workflows", instance: "InstanceView") -> None:
         "Key": instance.key,
         "Parent": instance.parent_id,
         "Input": _brief(instance.input),
+        "Output": _brief(instance.output),
         "Trigger": _brief(instance.trigger),
         "Started": output.moment(instance.created_at),
         "Ended": output.moment(instance.ended_at),

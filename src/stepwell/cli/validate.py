@@ -27,12 +27,15 @@ def validate(
     subject_type: Annotated[
         str | None, typer.Option(metavar="TYPE", help="For bare graphs; a template names its own.")
     ] = None,
+    portable: Annotated[
+        bool, typer.Option("--portable", help="Also report all that v1 lacks.")
+    ] = False,
     owner: Owner = None,
     app: App = None,
     as_json: AsJson = False,
 ) -> None:
     """Check workflow files as publishing would, and store nothing."""
-    checked = list(_check(open_app(context, app), paths, subject_type, owner))
+    checked = list(_check(open_app(context, app), paths, subject_type, owner, portable))
     if as_json:
         output.print_json([{"file": file, **report.to_dict()} for file, report in checked])
     else:
@@ -51,13 +54,16 @@ def print_issues(report: "Report", file: Path | None = None) -> None:
 
 
 def _check(
-    wf: "Workflows", paths: list[Path], subject_type: str | None, owner: str | None
+    wf: "Workflows", paths: list[Path], subject_type: str | None, owner: str | None, portable: bool
 ) -> Iterator[tuple[Path, "Report"]]:
     from stepwell.workflows.definitions.files import report_of
 
     @cache
     def reports(source: Path) -> dict[Path, "Report"]:
-        return {each.file or source: each.report for each in wf.definitions.check(source, owner)}
+        return {
+            each.file or source: each.report
+            for each in wf.definitions.check(source, owner, portable=portable)
+        }
 
     # With flows/*.json, a parent must find a child that is not stored yet, as it does with flows/.
     named = Counter(path.parent for path in set(paths))
@@ -65,7 +71,10 @@ def _check(
         try:
             if bare := _bare_graph(wf, path):
                 graph = {key: part for key, part in bare.value.items() if key != "$schema"}
-                yield path, bare.located(wf.validate(graph, subject_type, owner=owner))
+                yield (
+                    path,
+                    bare.located(wf.validate(graph, subject_type, owner=owner, portable=portable)),
+                )
             elif named[path.parent] > 1 and path in reports(path.parent):
                 yield path, reports(path.parent)[path]
             elif reports(path):

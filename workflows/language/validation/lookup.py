@@ -33,6 +33,9 @@ class NodeType(Configurable, Protocol):
     def missing_adapter(self) -> str | None: ...
 
     @property
+    def can_fail(self) -> bool: ...
+
+    @property
     def takes_escalations(self) -> bool: ...
 
     @property

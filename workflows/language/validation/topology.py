@@ -7,6 +7,7 @@ from typing import Any
 from ..cycles import Links, depth_first, reached
 from ..errors import did_you_mean
 from ..jsondata import shown
+from ..names import ERROR
 from .lookup import NodeType
 from .report import Report
 
@@ -78,7 +79,7 @@ def _check_outcomes(node: CheckedNode, edges: Edges, report: Report) -> None:
         outcome = edge.get("outcome", "next")
         if "outcome" not in edge and offered != ("next",):
             code, message = "outcome_label_required", f'the edge needs an "outcome": {listed}'
-        elif outcome not in offered:
+        elif outcome not in offered and not (outcome == ERROR and step.can_fail):
             hint = did_you_mean(outcome, offered) or f"; it has {listed}"
             code, message = "unknown_outcome", f"{node.id} has no outcome {shown(outcome)}{hint}"
         elif outcome in taken:
