@@ -12,9 +12,14 @@ from stepwell.tasks import intake
 from stepwell.testing import Harness
 from stepwell.workflows.store import moves
 from tests.engine.conftest import MONDAY
+from tests.fanout import furnishing as fanout
+from tests.flow_control import furnishing as flow_control
+from tests.forms import furnishing as forms
 from tests.support.graphs import chain, graph, node, publish
+from tests.task_calls import furnishing as task_calls
 from tests.upkeep.support import call, waiting
 
+FEATURES = (fanout, flow_control, forms, task_calls)
 TEXT = {"text": {"ref": "subject.text"}}
 ADA = [{"kind": "user", "id": "ada"}]
 
@@ -27,6 +32,8 @@ class Shop:
         wf.subject("ticket", fields={"text": "string"})
         wf.owner(fields={"text": "string"})
         wf.notification("hello", title="{{ text }}", body="Hello")
+        for feature in FEATURES:
+            feature.register(wf)
         wf.roles(lambda role, owner: ["ada"])
         wf.step("t.fail")(lambda ctx: ctx.fail("no", ctx.config["text"]))
 
@@ -74,6 +81,8 @@ class Shop:
     def add_ticket(self, owner, ticket, text):
         wf, own, subject = self.wf, self.wf.for_owner(owner), ("ticket", ticket)
         own.subjects.put(*subject, {"text": text})
+        for feature in FEATURES:
+            feature.furnish(own, self.harness, subject, text)
         review = own.start("review", subject, key=text).id
         own.start("fails", subject)
         holding = own.start("holds", subject).id

@@ -33,7 +33,9 @@ def test_erasing_an_owner_empties_every_table_of_it_and_of_nothing_else(shop):
 
     preview = wf.erase(owner=OWNER, dry=True)
     assert Counter(each["table"] for each in wf.export_data(owner=OWNER)) == preview.rows
-    assert (preview.cancelled, shop.released, ids(wf)) == (3, [], others | theirs)
+    active = [each for each in wf.instances.list(owner=OWNER) if not each.ended_at]
+    assert len(active) >= 3
+    assert (preview.cancelled, shop.released, ids(wf)) == (len(active), [], others | theirs)
     erased = wf.erase(owner=OWNER, user="ops", reason="request 12")
 
     assert rows_with(wf, "gone-", *theirs) == {}

@@ -4,10 +4,15 @@ from stepwell.workflows.approvals import feature as approvals
 from stepwell.workflows.calendars import feature as calendars
 from stepwell.workflows.engine import effects, lifecycle, pauses, schedules
 from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.fanout import feature as fanout
+from stepwell.workflows.flow_control import feature as flow_control
+from stepwell.workflows.forms import feature as forms
+from stepwell.workflows.http_calls import feature as http_calls
 from stepwell.workflows.lifecycles import feature as lifecycles
 from stepwell.workflows.notifications import feature as notifications
 from stepwell.workflows.observability import feature as observability
 from stepwell.workflows.people import authority
+from stepwell.workflows.task_calls import feature as task_calls
 from stepwell.workflows.upkeep import feature as upkeep
 from stepwell.workflows.webhooks_in import feature as webhooks_in
 from stepwell.workflows.webhooks_out import feature as webhooks_out
@@ -29,6 +34,11 @@ def install(runtime: Runtime) -> None:
         approvals,
         webhooks_out,
         webhooks_in,
+        fanout,
+        flow_control,
+        http_calls,
+        task_calls,
+        forms,
         upkeep,
         observability,
     ):

@@ -27,12 +27,14 @@ from stepwell.workflows.steps.host_options import Config, check_key
 from .approvals import ApprovalSetup
 from .calendars import CalendarSetup
 from .features import install
+from .http_calls import SecretSetup
 from .interface import Interface
 from .lifecycles import LifecycleSetup
 from .notifications import NotificationSetup
 from .observability import Observability
 from .people import PeopleSetup
 from .refused import Outbox
+from .task_calls import TaskSetup
 from .tenancy import F
 from .webhooks_in import HookSetup
 from .webhooks_out import EndpointSetup
@@ -47,6 +49,8 @@ class Workflows(
     LifecycleSetup,
     EndpointSetup,
     HookSetup,
+    TaskSetup,
+    SecretSetup,
     Observability,
 ):
     """Reads STEPWELL_* variables; keywords override them. Nothing connects until it is used.

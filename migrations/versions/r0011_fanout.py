@@ -1,0 +1,8 @@
+"""Create the tables of fanout."""
+
+revision = "0011"
+down_revision = "0010"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""Create the tables of forms."""
+
+revision = "0014"
+down_revision = "0013"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,7 @@
+"""`wf.forms`."""
+
+from .tenancy import Scoped
+
+
+class Forms(Scoped):
+    pass

@@ -1,0 +1,7 @@
+"""`wf.instances.results`."""
+
+from .tenancy import Scoped
+
+
+class Results(Scoped):
+    pass

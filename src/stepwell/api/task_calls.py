@@ -1,0 +1,7 @@
+"""`wf.allow_task`."""
+
+from stepwell.workflows.engine.runtime import Runtime
+
+
+class TaskSetup:
+    runtime: Runtime

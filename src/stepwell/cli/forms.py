@@ -1,0 +1,5 @@
+"""`forms`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""`results`."""
+
+import typer
+
+commands = typer.Typer()

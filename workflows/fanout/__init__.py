@@ -1,0 +1,1 @@
+"""Many children from one step: `stepwell.map` and `stepwell.parallel`."""

@@ -1,0 +1,1 @@
+"""Limits across the fleet, which defer work and drop none."""

@@ -1,0 +1,7 @@
+"""What the feature adds to a runtime."""
+
+from ..engine.runtime import Runtime
+
+
+def install(runtime: Runtime) -> None:
+    pass

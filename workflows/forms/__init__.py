@@ -1,0 +1,1 @@
+"""`stepwell.form`: asking people for data."""

@@ -1,0 +1,1 @@
+"""`stepwell.http`, and the secrets that it may send."""

@@ -1,0 +1,1 @@
+"""`stepwell.task`: calling the application's own Celery tasks."""
