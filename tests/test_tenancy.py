@@ -127,6 +127,7 @@ def choices(ids, url):
         "verify": ["unsigned"],
         "overlap": [timedelta(hours=1)],
         "timeout": [0],
+        "node": ["ask", "wait"],
         "template": [template("waits", chain())],
         "version": [1, 2],
         "since": [MONDAY - timedelta(days=1)],

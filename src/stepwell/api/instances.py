@@ -13,11 +13,12 @@ from stepwell.workflows.store import history
 
 from .filters import Filtering, Filters
 from .repairs import BulkRepairs, Repairs
+from .results import Results
 
 MAX_PAGE = 10_000
 
 
-class Instances(Repairs, Filtering):
+class Instances(Repairs, Results, Filtering):
     def __init__(self, runtime: Runtime, tenant: str | None) -> None:
         super().__init__(runtime, tenant)
         self.bulk = BulkRepairs(runtime, tenant)

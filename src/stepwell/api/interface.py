@@ -20,6 +20,7 @@ from .approvals import Approvals
 from .audit import Audit
 from .calendars import Calendars
 from .dry_runs import DryRuns
+from .forms import Forms
 from .instances import Instances
 from .notifications import Notifications
 from .pauses import PausableDefinitions
@@ -47,6 +48,7 @@ class Interface(DryRuns, Pictures, Upkeep):
     def __init__(self, runtime: Runtime, tenant: str | None) -> None:
         super().__init__(runtime, tenant)
         self.definitions = PausableDefinitions(runtime, tenant)
+        self.forms = Forms(runtime, tenant)
         self.audit = Audit(runtime, tenant)
         self.instances = Instances(runtime, tenant)
         self.subjects = Subjects(runtime, tenant)

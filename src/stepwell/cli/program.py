@@ -15,12 +15,14 @@ from . import (
     dry_runs,
     endpoints,
     flower,
+    forms,
     hooks,
     init,
     instances,
     metrics,
     refused,
     repairs,
+    results,
     serve,
     services,
     starts,
@@ -35,7 +37,7 @@ _SECTIONS = {
     "Author": "validate dry-run graph schema build",
     "Definitions": "sync definitions versions diff publish rollback retire activate delete restore"
     " export import flags resolve fork overlay schedules",
-    "Instances": "start emit signal list show approvals",
+    "Instances": "start emit signal list show results approvals forms",
     "Repair": "retry skip cancel pause resume move bulk audit refused",
     "Operate": "migrate worker beat flower serve doctor metrics prune"
     " export-data erase endpoints hooks",
@@ -47,7 +49,11 @@ class _Sectioned(TyperGroup):
         for title, names in _SECTIONS.items():
             with formatter.section(title):
                 formatter.write_dl(
-                    [(name, self.commands[name].get_short_help_str(200)) for name in names.split()]
+                    [
+                        (name, self.commands[name].get_short_help_str(200))
+                        for name in names.split()
+                        if name in self.commands
+                    ]
                 )
 
 
@@ -94,7 +100,18 @@ program.command()(instances.show)
 for service in (services.worker, services.beat, flower.flower):
     program.command(context_settings=_PASS_ON)(service)
 program.command()(serve.serve)
-for module in (init, templates, authoring, dry_runs, repairs, bulk, upkeep, metrics):
+for module in (
+    init,
+    templates,
+    authoring,
+    dry_runs,
+    repairs,
+    bulk,
+    upkeep,
+    metrics,
+    results,
+    forms,
+):
     program.add_typer(module.commands)
 program.add_typer(approvals.group, name="approvals")
 program.add_typer(endpoints.group, name="endpoints")
