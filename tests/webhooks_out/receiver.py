@@ -15,6 +15,7 @@ class Request(NamedTuple):
     path: str
     headers: dict[str, str]
     body: bytes
+    method: str = "POST"
 
     @property
     def json(self):
@@ -57,11 +58,13 @@ def silence(handler):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server = self.server
-        body = self.rfile.read(int(self.headers["Content-Length"]))
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        server.requests.append(Request(self.path, headers, body))
+        server.requests.append(Request(self.path, headers, body, self.command))
         with suppress(OSError):
             (server.answers.popleft() if server.answers else server.otherwise)(self)
+
+    do_GET = do_HEAD = do_PUT = do_PATCH = do_DELETE = do_POST
 
     def log_message(self, *_):
         pass

@@ -4,6 +4,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from ..engine.watched import WatchedAttempt
+from ..http_calls import config as http
 from ..store.rows import Origin, State
 from .redaction import scrub, secrets_in
 
@@ -39,8 +40,16 @@ class Scene:
         data = (*self.data, *(self.attempt.known_data() if self.attempt else ()))
         sources = [id(each) for each in data]
         if sources != self._sources:
-            self._secrets, self._sources = secrets_in(*data), sources
+            names = self._names_of_secrets()
+            self._secrets = [each for each in secrets_in(*data) if each not in names]
+            self._sources = sources
         return self._secrets
+
+    def _names_of_secrets(self) -> list[str]:
+        """In an HTTP step, `{"secret": "stripe"}` holds none, and messages may say "stripe"."""
+        if self.attempt and self.attempt.node.type == http.KEY:
+            return secrets_in({"secret": http.secrets_named(self.attempt.node.config)})
+        return []
 
 
 SCENE: ContextVar[Scene | None] = ContextVar("stepwell_scene", default=None)

@@ -42,6 +42,10 @@ class Target(NamedTuple):
     authority: str  # for the Host header
     path: str  # with the query
 
+    @property
+    def origin(self) -> tuple[bool, str, int]:
+        return self.secure, self.host.removesuffix("."), self.port
+
 
 def is_permitted(address: Address, allowed: Iterable[Network]) -> bool:
     """Whether the address is public, or inside one of the operator's networks."""
@@ -59,23 +63,23 @@ def check_url(url: object, allowed: Iterable[Network]) -> Target:
 
     Messages never quote the URL, whose path may be a credential.
     """
-    target = _read(url)
+    target = read_url(url)
     meant = _spelled_addresses(target.host)
     if meant and not any(is_permitted(address, allowed) for address in meant):
         raise refusal(target.host)
     return target
 
 
-def refusal(host: str) -> StepwellError:
+def refusal(host: str, kind: type[StepwellError] = StepwellError) -> StepwellError:
     """The same for an unknown name and a private one, so that a tenant cannot map the network."""
-    return StepwellError(
+    return kind(
         "address_refused",
         f"the host {host} is unknown or not at a public address;"
         " an operator can allow a network with STEPWELL_ALLOWED_NETWORKS",
     )
 
 
-def _read(url: object) -> Target:
+def read_url(url: object) -> Target:
     if not isinstance(url, str):
         raise _invalid(f"must be text, not {type(url).__name__}")
     if not 0 < len(url) <= MAX_URL_LENGTH:

@@ -11,9 +11,10 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
 from email.message import Message
 from functools import cache
-from http.client import HTTPConnection, HTTPException, HTTPResponse
+from http.client import HTTPConnection, HTTPException, HTTPResponse, IncompleteRead
 from ipaddress import ip_address
 from typing import Any, NamedTuple
 from urllib.parse import urljoin
@@ -23,13 +24,45 @@ from .guard import Network, Target, check_url, is_permitted, refusal
 
 MAX_REDIRECTS = 3
 BODY_WAIT = 0.5  # seconds
-_KEEP_THE_BODY = (307, 308)
+
+
+class Unreachable(StepwellError):
+    """A later attempt may get through."""
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Request:
+    method: str
+    url: str
+    headers: Mapping[str, str]
+    body: bytes | None
 
 
 class Reply(NamedTuple):
     status: int
     headers: Message
     body: bytes  # its beginning
+
+
+class _Redirect(NamedTuple):
+    status: int
+    location: str
+
+
+class Policy:
+    """Follows the redirects that repeat the request as it is, and can do without the body."""
+
+    needs_the_body = False
+
+    def __init__(self, max_reply_bytes: int) -> None:
+        self.max_reply_bytes = max_reply_bytes
+
+    def follows(self, request: Request, status: int) -> bool:
+        return status in (307, 308)
+
+    def redirected(self, request: Request, status: int, origin: Target, target: Target) -> Request:
+        """What to send to `target`, to which no connection has been made yet. It may refuse."""
+        return request
 
 
 class _Deadline:
@@ -78,31 +111,38 @@ def post(
     timeout: float,
     max_reply_bytes: int,
 ) -> Reply:
-    """Follows 307 and 308. `timeout` is for all of it: look-ups, redirects and the reply.
+    request = Request("POST", url, headers, body)
+    return send(request, Policy(max_reply_bytes), allowed=allowed, timeout=timeout)
+
+
+def send(request: Request, policy: Policy, *, allowed: Sequence[Network], timeout: float) -> Reply:
+    """`timeout` is for all of it: look-ups, redirects and the reply.
 
     Raises `invalid_url`, `address_refused`, `redirect_refused`, `timeout` or `connection_failed`.
     """
-    deadline, target = _Deadline(timeout), check_url(url, allowed)
+    deadline, target = _Deadline(timeout), check_url(request.url, allowed)
     for _ in range(MAX_REDIRECTS + 1):
         try:
             with _connect(target, allowed, deadline) as connected:
-                reply = _exchange(connected, target, body, headers, deadline, max_reply_bytes)
+                reply = _exchange(connected, target, request, policy, deadline)
         except (OSError, HTTPException, ValueError) as error:
             if deadline.passed or isinstance(error, TimeoutError):
                 message = f"{target.host} did not answer within {timeout:g} s"
-                raise StepwellError("timeout", message) from None
-            raise StepwellError("connection_failed", f"{target.host}: {_cause(error)}") from None
-        if reply.status not in _KEEP_THE_BODY or "location" not in reply.headers:
+                raise Unreachable("timeout", message) from None
+            raise Unreachable("connection_failed", f"{target.host}: {_cause(error)}") from None
+        if isinstance(reply, Reply):
             return reply
-        url, target = _redirected(url, target, reply.headers["location"], allowed)
+        url, onward = _redirected(request.url, target, reply.location, allowed)
+        request = policy.redirected(replace(request, url=url), reply.status, target, onward)
+        target = onward
     raise StepwellError("redirect_refused", f"there were more than {MAX_REDIRECTS} redirects")
 
 
 def _redirected(
-    url: str, origin: Target, location: object, allowed: Sequence[Network]
+    url: str, origin: Target, location: str, allowed: Sequence[Network]
 ) -> tuple[str, Target]:
     try:
-        url = urljoin(url, str(location).strip())
+        url = urljoin(url, location.strip())
         target = check_url(url, allowed)
     except ValueError:
         raise StepwellError("redirect_refused", "a redirect's URL is malformed") from None
@@ -122,7 +162,7 @@ def _connect(target: Target, allowed: Sequence[Network], deadline: _Deadline) ->
         if is_permitted(ip_address(address[0]), allowed)
     ]
     if not permitted:
-        raise refusal(target.host)
+        raise refusal(target.host, Unreachable)
     while True:
         share = deadline.left() / len(permitted)  # a silent address leaves time for the others
         try:
@@ -163,13 +203,8 @@ def _resolve(target: Target, deadline: _Deadline) -> Sequence[Any]:
 
 
 def _exchange(
-    connected: socket.socket,
-    target: Target,
-    body: bytes,
-    headers: Mapping[str, str],
-    deadline: _Deadline,
-    max_reply_bytes: int,
-) -> Reply:
+    connected: socket.socket, target: Target, request: Request, policy: Policy, deadline: _Deadline
+) -> Reply | _Redirect:
     with (
         deadline.cutting(connected) as handle,
         closing(HTTPConnection(target.host, target.port)) as connection,
@@ -177,22 +212,42 @@ def _exchange(
         if target.secure:
             connected = _tls().wrap_socket(connected, server_hostname=target.host.removesuffix("."))
         connection.sock, connection.auto_open = connected, 0
-        sent = {**headers, "Host": target.authority, "Connection": "close"}
-        connection.request("POST", target.path, body, sent)
+        sent = {**request.headers, "Host": target.authority, "Connection": "close"}
+        connection.request(request.method, target.path, request.body, sent)
         with connection.getresponse() as response:
             if deadline.passed:  # headers that were cut off look complete
                 raise TimeoutError
-            beginning = _beginning(response, handle, max_reply_bytes)
-            return Reply(response.status, response.headers, beginning)
+            status, headers = response.status, response.headers
+            if "location" in headers and policy.follows(request, status):
+                return _Redirect(status, str(headers["location"]))
+            if policy.needs_the_body:
+                return Reply(status, headers, _whole(response, deadline, policy.max_reply_bytes))
+            return Reply(status, headers, _beginning(response, handle, policy.max_reply_bytes))
+
+
+def _whole(response: HTTPResponse, deadline: _Deadline, most: int) -> bytes:
+    """A body that ends before `most` bytes is complete."""
+    read = bytearray()
+    _fill(read, response, most)
+    if deadline.passed:  # a body with no declared length looks complete when it is cut off
+        raise TimeoutError
+    if len(read) < most and response.length:
+        raise IncompleteRead(b"")
+    return bytes(read)
 
 
 def _beginning(response: HTTPResponse, handle: socket.socket, most: int) -> bytes:
     """The status stands even if the body is slow or broken."""
-    read = b""
+    read = bytearray()
     with suppress(OSError, HTTPException, ValueError), _Deadline(BODY_WAIT).cutting(handle):
-        while len(read) < most and (piece := response.read1(most - len(read))):
-            read += piece
-    return read[:most]
+        _fill(read, response, most)
+    return bytes(read)
+
+
+def _fill(read: bytearray, response: HTTPResponse, most: int) -> None:
+    """Not by `response.read(most)`, which a negative chunk size makes read without end."""
+    while len(read) < most and (piece := response.read1(most - len(read))):
+        read += piece[: most - len(read)]
 
 
 @cache
@@ -203,6 +258,8 @@ def _tls() -> ssl.SSLContext:
 def _cause(error: Exception) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"the certificate is not trusted ({error.verify_message})"
+    if isinstance(error, IncompleteRead):
+        return "the reply ended early"
     if isinstance(error, OSError):
         return error.strerror or "the connection ended without a reply"
     return f"the reply is not valid HTTP ({type(error).__name__})"

@@ -30,7 +30,8 @@ class Harness(Assertions):
 
     A step's exception fails or retries the step as it would in production. With `raise_errors`,
     the call that ran the step raises it as well. With `deliver=False`, no message or webhook
-    leaves, and `sent_messages` and `sent_webhooks` give those that would have.
+    leaves, and `sent_messages` and `sent_webhooks` give those that would have; a `stepwell.http`
+    step fails unless it is faked.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Keeping what would have left by e-mail, chat, another channel or a webhook."""
+"""Keeping the messages and webhooks that would have left, and stopping HTTP calls."""
 
 import json
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from stepwell.api.workflows import Workflows
+from stepwell.workflows.http_calls.step import Calls
 from stepwell.workflows.notifications.channels import Channels, Message
 from stepwell.workflows.webhooks_out.sending import Diversion
 
@@ -48,12 +49,13 @@ class Held:
     @contextmanager
     def installed(self) -> Iterator[None]:
         channels, webhooks = self._wf.runtime.feature(Channels), self._wf.runtime.feature(Diversion)
-        earlier = channels.divert, webhooks.divert
-        channels.divert, webhooks.divert = self._keep_message, self._keep_webhook
+        calls = self._wf.runtime.feature(Calls)
+        earlier = channels.divert, webhooks.divert, calls.held
+        channels.divert, webhooks.divert, calls.held = self._keep_message, self._keep_webhook, True
         try:
             yield
         finally:
-            channels.divert, webhooks.divert = earlier
+            channels.divert, webhooks.divert, calls.held = earlier
 
     def _keep_message(self, channel: str, message: Message) -> None:
         self.messages.append(
