@@ -18,9 +18,11 @@ from stepwell.workflows.engine.sweep import sweep
 from stepwell.workflows.engine.worker import Worker
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.observability import spans
+from stepwell.workflows.task_calls import endings
 
-from . import alarm, intake, names, secrecy, tracing
+from . import alarm, intake, names, replies, secrecy, tracing
 from .boot import Boot
+from .calling import Caller
 from .publisher import Publisher
 
 _OPTIONS = {
@@ -52,9 +54,17 @@ class Fleet:
         for name in names.INTAKE:  # the app's own setting says whether their results are kept
             run = partial(self._run_intake, name)
             self._task(name, run, intake.keep_raw_body, ignore_result=None, Request=secrecy.Request)
+        self._add_task_calls()
 
         inline = runtime.settings.dispatch == "inline"
         runtime.dispatcher = InlineDispatcher(runtime, self.trace) if inline else self.publisher
+
+    def _add_task_calls(self) -> None:
+        self._task(names.REPLY, self._run_reply, intake.keep_raw_body, Request=secrecy.Request)
+        unbound = _OPTIONS | {"bind": False, "Strategy": partial(self._strategy, None)}
+        self.app.task(replies.errback(self.runtime, self.app), name=names.ERRBACK, **unbound)
+        caller = Caller(self.runtime, self.app)
+        self.runtime.deliveries |= {endings.SEND: caller.deliver, endings.REVOKE: caller.revoke}
 
     def _task(
         self,
@@ -141,8 +151,14 @@ class Fleet:
         self.publisher.send_sweep()
 
     def _run_intake(self, task: str, request: Any, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        body = request.get(names.RAW_BODY)
-        if body is None:
-            body = kombu_json.dumps([args, kwargs])
+        body = _body(request, args, kwargs)
         with spans.within(spans.of_message(request.headers or {})):
             return intake.receive(self.runtime, task, request.id or uuid(), body)
+
+    def _run_reply(self, request: Any, /, *args: Any, **kwargs: Any) -> None:
+        replies.receive(self.runtime, request.id or uuid(), _body(request, args, kwargs))
+
+
+def _body(request: Any, args: object, kwargs: object) -> str:
+    body: str | None = request.get(names.RAW_BODY)
+    return kombu_json.dumps([args, kwargs]) if body is None else body

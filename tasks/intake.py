@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from celery.exceptions import Reject
 from kombu.utils import json as kombu_json
@@ -22,6 +22,8 @@ from stepwell.workflows.store.transaction import Transaction
 from . import names
 
 log = logging.getLogger("stepwell")
+
+T = TypeVar("T")
 
 CALLS: dict[str, Callable[..., Any]] = {
     names.START: calls.start,
@@ -58,10 +60,15 @@ def _celery_can_call(message: Any) -> bool:
 
 def receive(runtime: Runtime, task: str, task_id: str, body: str) -> dict[str, Any]:
     """Carry the message out, or keep it with the reason for its refusal."""
+    return patiently(task, task_id, lambda: _receive(runtime, task, task_id, body))
+
+
+def patiently(task: str, task_id: str, store: Callable[[], T]) -> T:
+    """Sit out a short outage, and then hand the message back to the broker."""
     give_up = time.monotonic() + _PATIENCE
     while True:
         try:
-            return _receive(runtime, task, task_id, body)
+            return store()
         except Exception as error:  # not even the refusal could be stored
             if time.monotonic() > give_up:
                 log.warning("%s[%s] goes back to the broker: %s", task, task_id, error)
@@ -113,7 +120,7 @@ def keep_refusal(
 
 
 def _arguments(task: str, body: str) -> dict[str, Any]:
-    match _untag(parse(body, "the message's body")):
+    match untag(parse(body, "the message's body")):
         case [list(args), dict(kwargs), *_]:
             return calls.bind(CALLS[task], args, kwargs)
     raise StepwellError("invalid_message", "the message's body must be [args, kwargs, embed]")
@@ -126,12 +133,12 @@ def _readable_arguments(task: str, body: str) -> dict[str, Any]:
         return {}
 
 
-def _untag(value: Any, depth: int = 0) -> Any:
+def untag(value: Any, depth: int = 0) -> Any:
     """Undo kombu's tagging of decimals, dates and UUIDs, and leave every other dict as it is."""
     if depth > 64:  # far past what is accepted
         return value
     if isinstance(value, list):
-        return [_untag(item, depth + 1) for item in value]
+        return [untag(item, depth + 1) for item in value]
     if not isinstance(value, dict):
         return value
     if value.get("__type__") in ("decimal", "datetime", "date", "uuid"):
@@ -139,4 +146,4 @@ def _untag(value: Any, depth: int = 0) -> Any:
             return kombu_json.object_hook(value)
         except (ValueError, TypeError, ArithmeticError, AttributeError):
             return value
-    return {key: _untag(item, depth + 1) for key, item in value.items()}
+    return {key: untag(item, depth + 1) for key, item in value.items()}

@@ -6,6 +6,7 @@ DELIVER = "stepwell.deliver"
 SWEEP = "stepwell.sweep"
 START, EMIT, SIGNAL = "stepwell.start", "stepwell.emit", "stepwell.signal"
 INTAKE = (START, EMIT, SIGNAL)
+REPLY, ERRBACK = "stepwell.reply", "stepwell.errback"
 
 SWEEP_QUEUE = "stepwell.sweep"
 

@@ -21,7 +21,7 @@ _LONGEST_REPR, _LEVELS = 1024, 3
 
 
 class Request(request.Request):
-    """Shows a start, emit or signal without its secrets, whatever its producer wrote."""
+    """Shows a start, emit, signal or reply without its secrets, whatever its producer wrote."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -70,7 +70,7 @@ def _show_visits(logger: logging.Logger, **_: object) -> None:
 
 def _hide_messages(record: logging.LogRecord) -> bool:
     text = repr(record.args)
-    if task := next((each for each in names.INTAKE if each in text), None):
+    if task := next((each for each in (*names.INTAKE, names.REPLY) if each in text), None):
         if record.name == "celery.pool":
             record.msg, record.args = "TaskPool: Apply %s", (task,)
         else:

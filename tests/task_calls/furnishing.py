@@ -1,9 +1,17 @@
 """Fills this feature's tables, for the tests of pruning and erasure."""
 
+from tests.support.graphs import chain, node, publish
+
 
 def register(wf):
-    pass
+    @wf.allow_task
+    @wf.celery.task(name="shop.label", shared=False)
+    def label(text):
+        return text
 
 
 def furnish(own, harness, subject, text):
-    pass
+    if "labels" not in [each.key for each in own.definitions.list()]:
+        call = {"task": "shop.label", "args": [{"ref": "subject.text"}]}
+        publish(own, "labels", chain(node("label", "stepwell.task", call)), subject[0])
+    own.start("labels", subject)

@@ -10,6 +10,7 @@ from .branch import Branch
 from .condition import Condition
 from .contract import Configured, EscalationAction, StepType
 from .delay import Delay
+from .emit import Emit
 from .end import EndStep
 from .events import Events
 from .loop import Loop
@@ -36,6 +37,7 @@ class Catalogue:
             StartWorkflow(),
             Transition(),
             Events(),
+            Emit(limits),
         )
         self._types: dict[str, StepType] = {step.key: step for step in core}
         self.actions: dict[str, EscalationAction] = {}

@@ -2,7 +2,7 @@
 
 from stepwell.workflows.approvals import feature as approvals
 from stepwell.workflows.calendars import feature as calendars
-from stepwell.workflows.engine import effects, lifecycle, pauses, schedules
+from stepwell.workflows.engine import effects, emit_step, lifecycle, pauses, schedules
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.fanout import feature as fanout
 from stepwell.workflows.flow_control import feature as flow_control
@@ -27,6 +27,7 @@ def install(runtime: Runtime) -> None:
     }
     for feature in (
         effects,
+        emit_step,
         authority,
         calendars,
         lifecycles,

@@ -1,0 +1,30 @@
+"""Performing `stepwell.emit`."""
+
+from ..steps.emit import EmitEvent
+from ..steps.results import Complete
+from ..store.transaction import Transaction
+from . import emits
+from .attempt import Attempt
+from .runtime import Runtime
+from .sources import Reader
+
+
+def install(runtime: Runtime) -> None:
+    runtime.performers[EmitEvent] = _emit
+
+
+def _emit(attempt: Attempt, tx: Transaction, effect: EmitEvent) -> Complete:
+    runtime, origin = attempt.runtime, attempt.origin
+    emitted = emits.emit(
+        runtime,
+        tx,
+        Reader(runtime.database, tx),
+        effect.event,
+        effect.payload,
+        subject=attempt.subject if effect.about_subject else None,
+        owner=origin.owner,
+        key=None,
+        user=origin.starter,
+    )
+    failed = {key: error.code for key, error in emitted.failed.items()}
+    return Complete(output={"id": emitted.id, "started": emitted.started, "failed": failed})
