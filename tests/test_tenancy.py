@@ -16,6 +16,7 @@ from stepwell.tasks import intake
 from stepwell.testing import Harness
 from stepwell.workflows.store.tables import metadata
 from tests.engine.conftest import MONDAY
+from tests.forms.desk import asking
 from tests.support.graphs import chain, graph, node, publish, template
 
 VICTIM, CALLER = "victim-co", "caller-co"
@@ -76,13 +77,14 @@ def furnish(wf, harness, owner, text, url):
     own.endpoints.create("main", url + text)
     publish(own, "main", review(), "ticket")
     publish(own, "waits", chain(node("wait", "wait", {"event": "go", "match": "any"})))
+    publish(own, "fills", asking(values={"city": text}))
     publish(own, "fails", chain(node("fail", "t.fail", {"text": text})))
     publish(
         own, "hooked", chain(trigger={"trigger": "webhook", "idempotency": {"from": "payload:id"}})
     )
     hook = own.hooks.get("hooked")
     instances = [own.start("main", ("ticket", f"{owner}-1"), key="k").id]
-    instances += [own.start(key, input={"text": text}).id for key in ("waits", "fails")]
+    instances += [own.start(key, input={"text": text}).id for key in ("waits", "fails", "fills")]
     refused = json.dumps([[], {"definition": "absent", "owner": owner, "input": {"text": text}}])
     intake.receive(wf.runtime, "stepwell.start", f"task-{owner}", refused)
     harness.drain()
@@ -90,6 +92,7 @@ def furnish(wf, harness, owner, text, url):
     return {
         "instance": instances,
         "approval": [each.id for each in own.approvals.pending(user="ada")],
+        "form": [each.id for each in own.forms.pending(user="ada")],
         "delivery": [each.id for each in deliveries],
         "refusal": [each.id for each in own.refused.list()],
         "notification": [each.id for each in own.notifications.inbox(user="ada")],
@@ -113,6 +116,7 @@ def choices(ids, url):
         "user": ["ada"],
         "to": ["bob"],
         "decision": ["approve", "reject"],
+        "data": [{"city": "changed"}],
         "type": ["ticket"],
         "fields": [{"text": "changed"}],
         "event": ["go"],
@@ -135,7 +139,7 @@ def choices(ids, url):
         "instance": ids["instance"],
     }
     return pools | {
-        f"{kind}_id": ids[kind] for kind in ("instance", "approval", "delivery", "refusal")
+        f"{kind}_id": ids[kind] for kind in ("instance", "approval", "form", "delivery", "refusal")
     }
 
 
@@ -178,6 +182,7 @@ def test_no_call_for_one_owner_reads_or_changes_anothers_rows(wf, url, seed):
 
         calls = public_calls(wf.for_owner(CALLER))
         plan = chance.sample([*calls] * CALLS_EACH, len(calls) * CALLS_EACH)
+        plan.sort(key=lambda name: name == "erase")  # it leaves the other calls nothing to act on
         succeeded = Counter()
         for name in plan:
             wanted = list(inspect.signature(calls[name]).parameters)

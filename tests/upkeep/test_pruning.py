@@ -210,16 +210,18 @@ def test_all_that_hangs_on_an_instance_goes_with_it_but_nothing_that_is_pending(
     assert {each.definition for each in wf.instances.list()} == {
         "review",
         "fails",
+        "fills",
         "holds",
         "child",
     }
     shop.listener_works = True
     harness.drain()
     wf.prune(MONTH)
-    assert {each.definition for each in wf.instances.list()} == {"review"}
+    assert {each.definition for each in wf.instances.list()} == {"review", "fills"}
     shop.pager_works = True
     harness.travel(DAY / 24)
-    assert wf.prune(MONTH).instances == 0
+    assert wf.prune(MONTH).instances == 1
+    assert {each.definition for each in wf.instances.list()} == {"review"}
     harness.travel(MONTH)  # the webhook is given up
     assert wf.prune(MONTH).instances == 1
     assert sizes(wf).keys() - NOBODYS == {

@@ -1,4 +1,4 @@
-"""Telling approvers that they are asked."""
+"""Telling people that they are asked."""
 
 from ..engine.runtime import Runtime
 from ..notifications.sending import send
@@ -7,9 +7,8 @@ from ..people.directory import User
 from ..store.approvals import Stored
 from ..store.transaction import Transaction
 from .ballot import Ballot
+from .kinds import APPROVAL
 from .links import link_for
-
-NOTIFICATION = "approval.requested"
 
 _TITLE = "Approval needed: {{ title }}"
 _BODY = """\
@@ -23,7 +22,9 @@ The sender's comment: "{{ comment }}"{% endif %}"""
 
 
 def register_template(runtime: Runtime) -> None:
-    runtime.feature(Templates).register(NOTIFICATION, title=_TITLE, body=_BODY, replaceable=True)
+    runtime.feature(Templates).register(
+        APPROVAL.notification, title=_TITLE, body=_BODY, replaceable=True
+    )
 
 
 def tell(
@@ -35,8 +36,12 @@ def tell(
     sender: str | None,
     comment: str | None,
 ) -> None:
+    def link(user: User) -> dict[str, str | None]:
+        return {"link": link_for(runtime, tx, row.id, user.id, row.owner)}
+
+    kind = ballot.kind
     data = {
-        "approval_id": row.id,
+        f"{kind.name}_id": row.id,
         "title": row.title,
         "stage": ballot.stage.name,
         "subject_type": row.subject_type or None,
@@ -47,11 +52,11 @@ def tell(
     send(
         runtime,
         tx,
-        NOTIFICATION,
+        kind.notification,
         users,
         owner=row.owner,
         instance_id=row.instance_id,
         data=data,
-        personal=lambda user: {"link": link_for(runtime, tx, row.id, user.id, row.owner)},
+        personal=link if kind is APPROVAL else None,
         sender=sender,
     )

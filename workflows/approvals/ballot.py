@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from .kinds import APPROVAL, KINDS, Kind
+
 Rule = Literal["any", "unanimous", "quorum", "weighted"]
 Verdict = Literal["approved", "rejected"]
 
@@ -55,6 +57,12 @@ class Ballot(Struct, omit_defaults=True):
     excluded_roles: list[str] = []
     opened_with: list[str] = []  # the registrations without which no process may change it
     short_since: datetime | None = None  # since when too few approvers have been left
+    kind_name: str = APPROVAL.name
+    step: int | None = None  # how many visits its instance had made, this one included
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.kind_name]
 
     @property
     def stage(self) -> Stage:

@@ -96,8 +96,7 @@ class Presets:
 def check_config(config: Mapping[str, Any], check: NodeCheck, presets: Presets) -> None:
     exclude = config.get("exclude", [])
     check.parties(exclude, "exclude")
-    if "expires_in" in config and (expiry := check.duration(config["expires_in"], "expires_in")):
-        _check_escalations_fire(expiry, check)
+    check_expiry(config, check)
     if not _has_one_mode(config, check):
         return
     if not config.keys() & {"stages", "preset"} and (key := _idle_count(config)):
@@ -129,6 +128,11 @@ def check_approvers(parties: Parties, exclude: Parties, check: NodeCheck) -> Non
         check.error("approvers_excluded", "every one of these approvers is also in exclude")
 
 
+def check_expiry(config: Mapping[str, Any], check: NodeCheck) -> None:
+    if "expires_in" in config and (expiry := check.duration(config["expires_in"], "expires_in")):
+        _check_escalations_fire(expiry, check)
+
+
 def _check_escalations_fire(expiry: Duration, check: NodeCheck) -> None:
     """Warn of the first level that comes after the expiry whenever the visit may start."""
     if expiry.business:
@@ -143,7 +147,7 @@ def _check_escalations_fire(expiry: Duration, check: NodeCheck) -> None:
         if not after.business:
             left -= after.nominal - _leeway(after)
         if left < timedelta():
-            message = f"the approval expires before escalation {number} is due, so that never fires"
+            message = f"the step expires before escalation {number} is due, so that never fires"
             check.warning("escalation_after_expiry", message, "expires_in", level=number)
             return
 

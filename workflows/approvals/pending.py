@@ -8,6 +8,7 @@ from ..engine.runtime import Runtime
 from ..people.directory import Directory
 from ..store import approvals
 from ..store.transaction import Transaction
+from .kinds import Kind
 from .roster import Hooks, Roster
 from .rounds import Round
 
@@ -15,7 +16,13 @@ log = logging.getLogger("stepwell")
 
 
 def pending(
-    runtime: Runtime, tx: Transaction, user: str, owner: str | None, after: str, limit: int
+    runtime: Runtime,
+    tx: Transaction,
+    kind: Kind,
+    user: str,
+    owner: str | None,
+    after: str,
+    limit: int,
 ) -> list[Round]:
     """Oldest first. The indexes propose rounds, and the test that `decide` makes confirms them."""
     roster = cache(partial(Roster, runtime))
@@ -24,10 +31,10 @@ def pending(
             if roster(owner).user(user) is None:
                 return []
     parties: dict[str, list[str] | None] = {
-        approvals.party("user", user): None if owner is None else [owner]
+        approvals.party("user", user, kind.name): None if owner is None else [owner]
     }
-    for role, owners in _roles_of(runtime, tx, user, owner).items():
-        parties[approvals.party("role", role)] = owners
+    for role, owners in _roles_of(runtime, tx, kind, user, owner).items():
+        parties[approvals.party("role", role, kind.name)] = owners
     found: list[Round] = []
     size = limit
     while True:
@@ -48,7 +55,7 @@ def pending(
 
 
 def _roles_of(
-    runtime: Runtime, tx: Transaction, user: str, owner: str | None
+    runtime: Runtime, tx: Transaction, kind: Kind, user: str, owner: str | None
 ) -> dict[str, list[str]]:
     """The user's roles, each with the owners for whom they hold it."""
     directory, roles_of = runtime.feature(Directory), runtime.feature(Hooks).roles_of
@@ -64,7 +71,8 @@ def _roles_of(
                         if user in directory.members(role, whose):
                             held[role].append(whose)
                 except Exception:  # the role may be long gone, or only another owner's
-                    if approvals.asking(tx, approvals.party("role", role), [whose], user, "", 1):
+                    asked = approvals.party("role", role, kind.name)
+                    if approvals.asking(tx, asked, [whose], user, "", 1):
                         if owner is not None:
                             raise
                         log.exception("The role %s of %s is left out", role, whose or "nobody")

@@ -77,7 +77,7 @@ class Roster:
             wanted |= {user: role for user in self.members(role) if user not in wanted}
         if len(wanted) > MAX_SEATS:
             message = f"a stage would ask {len(wanted)} people; the limit is {MAX_SEATS}"
-            raise StepwellError("too_many_approvers", message)
+            raise StepwellError(f"too_many_{ballot.kind.people}", message)
         voters = stage.spoken_for
         return [
             Seat(user, self._weight(stage, user), role, by_role=bool(role))

@@ -16,30 +16,19 @@ from ..store.approvals import Stored
 from ..store.transaction import Transaction
 from . import asking
 from .ballot import Ballot, Seat, Verdict
+from .kinds import APPROVAL, Kind
 from .roster import Roster
 from .tally import outcome, tally
 
 
-def signal_name(node: str, visit: int) -> str:
-    return f"@approval.{node}.{visit}"
-
-
-def status_of(row: Stored) -> str:
-    """What holds now, even if no worker has come to close the round yet."""
-    if row.status != "pending":
-        return row.status
-    if row.expires_at and row.expires_at <= (row.ended_at or row.now):
-        return "expired"
-    return "cancelled" if row.ended_at else "pending"
-
-
-def registrations(runtime: Runtime, owner: str) -> list[str]:
+def registrations(runtime: Runtime, kind: Kind, owner: str) -> list[str]:
     """What a process must have to keep a leaver out, and to tell the next stage."""
-    found = {
-        "@wf.users": runtime.feature(Directory).find_user,
-        "STEPWELL_PUBLIC_URL": runtime.settings.public_url,
-        "notification channels": runtime.feature(Channels).carrying(asking.NOTIFICATION, owner),
-    }
+    found: dict[str, object] = {"@wf.users": runtime.feature(Directory).find_user}
+    if kind is APPROVAL:
+        found |= {
+            "STEPWELL_PUBLIC_URL": runtime.settings.public_url,
+            "notification channels": runtime.feature(Channels).carrying(kind.notification, owner),
+        }
     return [name for name, registered in found.items() if registered]
 
 
@@ -53,33 +42,62 @@ class Round:
 
     @classmethod
     def find(
-        cls, runtime: Runtime, tx: Transaction, approval_id: str, owner: str | None, *, lock: bool
+        cls,
+        runtime: Runtime,
+        tx: Transaction,
+        kind: Kind,
+        round_id: str,
+        owner: str | None,
+        *,
+        lock: bool,
     ) -> Self:
         """With `owner`, another's round is neither found nor locked."""
-        row = approvals.get(tx, approval_id)
+        row = approvals.get(tx, round_id)
         if row and owner in (None, row.owner) and lock:
-            row = approvals.lock(tx, approval_id)
-        if row is None or owner not in (None, row.owner):
-            raise StepwellError("unknown_approval", f"there is no approval {shown(approval_id)}")
-        return cls(runtime, tx, row)
+            row = approvals.lock(tx, round_id)
+        found = cls(runtime, tx, row) if row and owner in (None, row.owner) else None
+        if found is None or found.ballot.kind is not kind:
+            message = f"there is no {kind.name} {shown(round_id)}"
+            raise StepwellError(f"unknown_{kind.name}", message)
+        return found
+
+    @property
+    def name(self) -> str:
+        return f"{self.ballot.kind.name} {self.row.id}"
+
+    @property
+    def signal(self) -> str:
+        return f"@{self.ballot.kind.name}.{self.row.node}.{self.row.visit}"
 
     @property
     def status(self) -> str:
-        return status_of(self.row)
+        """What holds now, even if no worker has come to close the round yet."""
+        row = self.row
+        if row.status != "pending":
+            return row.status
+        if row.expires_at and row.expires_at <= (row.ended_at or row.now):
+            return "expired"
+        gone_on = row.steps > (self.ballot.step or row.steps)
+        return "cancelled" if row.ended_at or gone_on else "pending"
 
     def require_pending(self) -> None:
-        status, row = self.status, self.row
-        if status in ("approved", "rejected"):
-            raise StepwellError("already_decided", f"approval {row.id} was already {status}")
+        status, row, kind = self.status, self.row, self.ballot.kind
         if status == "expired":
-            raise StepwellError("approval_expired", f"approval {row.id} has expired")
+            raise StepwellError(f"{kind.name}_expired", f"{self.name} has expired")
         if status == "cancelled":
-            why = "its instance has ended" if row.ended_at else "it was cancelled or reassigned"
-            raise StepwellError("approval_closed", f"approval {row.id} is closed: {why}")
-        if lacking := set(self.ballot.opened_with) - set(registrations(self.runtime, row.owner)):
+            why = (
+                "its instance has ended"
+                if row.ended_at
+                else "it was cancelled, skipped or replaced"
+            )
+            raise StepwellError(f"{kind.name}_closed", f"{self.name} is closed: {why}")
+        if status != "pending":
+            raise StepwellError(kind.settled, f"{self.name} was already {status}")
+        present = registrations(self.runtime, kind, row.owner)
+        if lacking := set(self.ballot.opened_with) - set(present):
             raise StepwellError(
                 "application_needed",
-                f"approval {row.id} was opened with {' and '.join(sorted(lacking))}, which this"
+                f"{self.name} was opened with {' and '.join(sorted(lacking))}, which this"
                 " process lacks; give it the workers' settings and --app or STEPWELL_APP",
             )
 
@@ -149,6 +167,7 @@ class Round:
             self.tx,
             row.id,
             row.owner,
+            self.ballot.kind_name,
             users=[seat.user for seat in stage.seats if not (seat.vote or seat.by_role)],
             roles=stage.roles,
             but={*voters, *stage.delegators, *self.ballot.excluded},
@@ -157,9 +176,8 @@ class Round:
     def close(self, status: str) -> None:
         self.row = self.row._replace(status=status)
         approvals.save(self.tx, self.row.id, status, self.ballot)
-        approvals.ask(self.tx, self.row.id, self.row.owner)
+        approvals.ask(self.tx, self.row.id, self.row.owner, self.ballot.kind_name)
 
     def wake(self) -> None:
         """Resume the step, which reads the round's status itself."""
-        row = self.row
-        matching.tell(self.runtime, self.tx, row.instance_id, signal_name(row.node, row.visit), {})
+        matching.tell(self.runtime, self.tx, self.row.instance_id, self.signal, {})

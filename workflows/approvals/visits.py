@@ -6,10 +6,12 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from ..engine.attempt import Attempt
+from ..engine.failures import isolated
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 from ..language.jsondata import plain, plain_object
 from ..people.directory import Directory, User
+from ..steps.context import StepContext
 from ..steps.host import HostStep
 from ..steps.results import Complete, Effect, Fail, Wait
 from ..store import approvals, instances
@@ -18,9 +20,10 @@ from ..store.transaction import Transaction
 from .ballot import Ballot, Seat, Stage
 from .config import Parties
 from .deciding import replace_undecided
+from .kinds import APPROVAL, FORM, Kind
 from .links import link_for
 from .roster import Roster
-from .rounds import Round, registrations, signal_name
+from .rounds import Round, registrations
 from .tally import threshold
 
 # Nothing announces a leaver, so a round is counted again this often.
@@ -43,24 +46,39 @@ class CloseRound(Effect):
 
 
 def open_round(attempt: Attempt, tx: Transaction, effect: OpenRound) -> Wait:
-    roster = Roster(attempt.runtime, attempt.origin.owner)
-    round = _add(attempt, tx, new_ballot(attempt, roster, effect.config), effect.expires_at, 1)
-    round.roster = roster
-    round.begin_stage()
+    round = begin(attempt, tx, APPROVAL, effect.config, effect.expires_at)
     waiting = wait(round)
-    waiting.output = output(round)
+    waiting.output = output(tx, round)
     return waiting
 
 
-def new_ballot(attempt: Attempt, roster: Roster, config: Mapping[str, Any]) -> Ballot:
+def begin(
+    attempt: Attempt,
+    tx: Transaction,
+    kind: Kind,
+    config: Mapping[str, Any],
+    expires_at: datetime | None,
+) -> Round:
+    """Open the visit's first round, and tell those whom it asks."""
+    roster = Roster(attempt.runtime, attempt.origin.owner)
+    round = _add(attempt, tx, new_ballot(attempt, roster, config, kind), expires_at, 1)
+    round.roster = roster
+    round.begin_stage()
+    return round
+
+
+def new_ballot(
+    attempt: Attempt, roster: Roster, config: Mapping[str, Any], kind: Kind = APPROVAL
+) -> Ballot:
     ballot = Ballot([], continue_on_rejection=config.get("continue_on_rejection", False))
-    ballot.opened_with = registrations(attempt.runtime, attempt.origin.owner)
+    ballot.kind_name, ballot.step = kind.name, attempt.state.steps
+    ballot.opened_with = registrations(attempt.runtime, kind, attempt.origin.owner)
     _exclude(attempt, ballot)
     for index, written in enumerate(config["stages"]):
         quorum, required = (written.get(key) for key in ("quorum", "required"))
         name, rule = written.get("name") or None, written.get("rule", "any")
         stage = Stage(name, rule, quorum and int(quorum), required and int(required))
-        where = f"stage {index + 1}" if len(config["stages"]) > 1 else "approvers"
+        where = f"stage {index + 1}" if len(config["stages"]) > 1 else kind.people
         _give_seats(attempt, roster, ballot, stage, written["approvers"], where)
         ballot.stages.append(stage)
     return ballot
@@ -72,12 +90,13 @@ def reassign(attempt: Attempt, tx: Transaction, effect: Reassign) -> Complete | 
         return _reassign_by_hook(attempt, step, effect)
     round = lock_latest(attempt.runtime, tx, state.id, attempt.key_node, state.visit)
     if round is None:
-        return Fail("approval_missing", "the visit's approval has been deleted")
+        return missing(APPROVAL if attempt.node.type == APPROVAL.name else FORM)
+    ballot, changed = round.ballot, {}
     if round.status != "pending":
-        return Fail("approval_closed", f"approval {round.row.id} is already {round.status}")
-    if round.ballot.stage.name is None:
+        return Fail(f"{ballot.kind.name}_closed", f"{round.name} is already {round.status}")
+    if ballot.kind is APPROVAL and ballot.stage.name is None:
         round = _reopen(attempt, round)
-    ballot = round.ballot
+        ballot, changed = round.ballot, output(tx, round)
     _exclude(attempt, ballot)
     seats = _give_seats(attempt, round.roster, ballot, ballot.stage, effect.to, "reassign: to")
     round.note("reassigned", to=[seat.user for seat in seats])
@@ -85,7 +104,7 @@ def reassign(attempt: Attempt, tx: Transaction, effect: Reassign) -> Complete | 
     round.count()
     if stage.verdict is None:
         round.tell(seats)
-    return Complete(output={"step_output": output(round)})
+    return Complete(output={"step_output": changed})
 
 
 def _reassign_by_hook(attempt: Attempt, step: HostStep, effect: Reassign) -> Complete | Fail:
@@ -134,7 +153,25 @@ def lock_latest(
     return Round(runtime, tx, row) if row else None
 
 
-def recount(round: Round) -> None:
+def settled(runtime: Runtime, ctx: StepContext) -> Round | None:
+    """The visit's round, counted again and closed if it is over. Doing so twice is harmless."""
+    visit = (ctx.instance_id, ctx.key_node, ctx.visit)
+    # A directory that is down at a review must not fail a healthy round.
+    with isolated(f"Counting {ctx.idempotency_key}"), runtime.database.open() as tx:
+        if round := lock_latest(runtime, tx, *visit):
+            _recount(round)
+    with runtime.database.open() as tx:
+        round = lock_latest(runtime, tx, *visit)
+        if round and round.row.status == "pending" and round.status == "expired":
+            _lapse(round, "expired")
+    return round
+
+
+def missing(kind: Kind) -> Fail:
+    return Fail(f"{kind.name}_missing", f"the visit's {kind.name} has been deleted")
+
+
+def _recount(round: Round) -> None:
     """Count again. A round with no expiry lapses if two reviews in a row find it short-handed."""
     ballot, row = round.ballot, round.row
     if row.status == "pending" and round.status == "expired":
@@ -150,24 +187,17 @@ def recount(round: Round) -> None:
             _lapse(round, "expired", "too few approvers were left")
 
 
-def expire(round: Round) -> None:
-    if round.row.status == "pending" and round.status == "expired":
-        _lapse(round, "expired")
-
-
 def wait(round: Round) -> Wait:
     row = round.row
-    return Wait(
-        event=signal_name(row.node, row.visit), until=row.now + REVIEW, timeout_at=row.expires_at
-    )
+    return Wait(event=round.signal, until=row.now + REVIEW, timeout_at=row.expires_at)
 
 
-def output(round: Round) -> dict[str, Any]:
+def output(tx: Transaction, round: Round) -> dict[str, Any]:
     row = round.row
     return {
         "request_id": row.id,
         "expires_at": plain(row.expires_at, "expires_at", "invalid_output"),
-        "rounds": approvals.of_visit(round.tx, row.instance_id, row.node, row.visit),
+        "rounds": approvals.of_visit(tx, row.instance_id, row.node, row.visit),
     }
 
 
@@ -193,12 +223,12 @@ def _add(
         visit=state.visit,
         number=number,
         owner=attempt.origin.owner,
-        title=approvals.title(tx, attempt.origin.version_id),
+        title=attempt.node.config.get("title") or approvals.title(tx, attempt.origin.version_id),
         status="pending",
         ballot=ballot,
         expires_at=expires_at,
     )
-    return Round.find(attempt.runtime, tx, approval_id, None, lock=False)
+    return Round.find(attempt.runtime, tx, ballot.kind, approval_id, None, lock=False)
 
 
 def _exclude(attempt: Attempt, ballot: Ballot) -> None:
@@ -221,7 +251,7 @@ def _give_seats(
             f"the role {role} ({len(roster.members(role))} members)" for role in _roles(parties)
         ]
         raise StepwellError(
-            "no_approvers",
+            f"no_{ballot.kind.people}",
             f"{where} comes to nobody who is an active member, undecided and not excluded;"
             f" it names {', '.join(found) or 'nobody'}",
         )

@@ -10,13 +10,14 @@ from referencing import Registry
 from referencing.jsonschema import DRAFT202012
 
 from ..language import dialect
-from ..language.errors import did_you_mean
-from ..language.jsondata import shown
+from ..language.errors import StepwellError, did_you_mean
+from ..language.jsondata import dotted, shown
 from ..language.schemas import standalone
 from ..language.shapes import Shape
 from .formats import FORMATS, checker
 
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
+_FAULTS_IN_MESSAGE = 50
 
 
 class FormShape(Shape):
@@ -24,7 +25,24 @@ class FormShape(Shape):
     def _validator(self) -> Any:
         schema = {key: value for key, value in standalone(self.schema).items() if key != "$schema"}
         # The empty registry stops jsonschema from fetching any reference.
-        return _validator_class()(schema, format_checker=checker(), registry=Registry())
+        return self.dialect()(schema, format_checker=checker(), registry=Registry())
+
+    def dialect(self) -> Any:
+        return validator_class()
+
+    def require(self, given: dict[str, Any], name: str, code: str) -> None:
+        """Raise `code`, with a message for each faulty field, unless `given` fits."""
+        faults: dict[str, str] = {}
+        for fault in self.faults(given):
+            place, message = fault.place, f": {fault.message}"
+            if fault.keyword == "required":
+                place, message = (*place, fault.expected), " is required"
+            faults.setdefault(dotted(place) or name, dotted(place, name) + message)
+        messages = list(faults.values())
+        if len(messages) > _FAULTS_IN_MESSAGE:
+            messages[_FAULTS_IN_MESSAGE:] = [f"and {len(messages) - _FAULTS_IN_MESSAGE} more"]
+        if faults:
+            raise StepwellError(code, "; ".join(messages), faults)
 
 
 def schema_fault(schema: dict[str, Any]) -> str | None:
@@ -61,7 +79,7 @@ def _parts(schema: Any) -> Iterator[dict[str, Any]]:
 
 
 @cache
-def _validator_class() -> Any:
+def validator_class() -> Any:
     """The graphs' dialect, except that `[]` is no object."""
     keywords = {"type": Draft202012Validator.VALIDATORS["type"], "uniqueItems": _unique_items}
     base = type(dialect.validator_for({}))

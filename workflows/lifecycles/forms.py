@@ -1,4 +1,4 @@
-"""Forms: registered JSON Schemas that check a manual trigger's input."""
+"""Forms: registered JSON Schemas that check a manual trigger's input, or a form step's data."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -8,7 +8,7 @@ from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 from ..language.fields import Field
 from ..language.graph import Input
-from ..language.jsondata import dotted, plain_object, shown
+from ..language.jsondata import plain_object, shown
 from ..language.names import spelled
 from ..language.validation.clauses import UNTYPED
 from ..language.values import dig
@@ -18,7 +18,6 @@ MAX_SCHEMA_BYTES = 256 * 1024
 MAX_PATHS = 10_000
 _NAME = r"[^\x00-\x1f\ud800-\udfff]{1,100}"
 _DEEPEST_PATH = 4
-_FAULTS_IN_MESSAGE = 50
 _TYPES = {"integer": "integer", "number": "decimal", "boolean": "boolean", "array": "list"}
 _TEXT_TYPES = {"date": "date", "date-time": "datetime"}
 
@@ -35,24 +34,15 @@ class Form:
 
     def __call__(self, given: dict[str, Any]) -> dict[str, Any]:
         """Gives the input to store, or raises with a message for each faulty field."""
-        faults: dict[str, str] = {}
-        for fault in self._shape.faults(given):
-            place, message = fault.place, f": {fault.message}"
-            if fault.keyword == "required":
-                place, message = (*place, fault.expected), " is required"
-            faults.setdefault(dotted(place) or "input", dotted(place, "input") + message)
-        if not faults:
-            return given
-        messages = list(faults.values())
-        if len(messages) > _FAULTS_IN_MESSAGE:
-            messages[_FAULTS_IN_MESSAGE:] = [f"and {len(messages) - _FAULTS_IN_MESSAGE} more"]
-        raise StepwellError("invalid_trigger_input", "; ".join(messages), faults)
+        self._shape.require(given, "input", "invalid_trigger_input")
+        return given
 
 
 class Forms:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._inputs: dict[str, dict[str, Input]] = {}
+        self.schemas: dict[str, Schema] = {}
 
     def add(self, name: object, written: object) -> None:
         def refusal(reason: str) -> StepwellError:
@@ -73,7 +63,7 @@ class Forms:
             if len(inputs) > MAX_PATHS:
                 raise refusal(f"it has over {MAX_PATHS} properties, nested ones included")
         self._runtime.forms[name] = Form(schema, inputs)
-        self._inputs[name] = inputs
+        self._inputs[name], self.schemas[name] = inputs, schema
         self._runtime.names["form"] = lambda _open, _owner: self._inputs
 
 

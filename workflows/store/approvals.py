@@ -37,10 +37,11 @@ class Stored(NamedTuple):
     subject_type: str
     subject_id: str
     ended_at: datetime | None
+    steps: int
     now: datetime
 
 
-_COLUMNS = (*a, i.definition, i.subject_type, i.subject_id, i.ended_at, NOW)
+_COLUMNS = (*a, i.definition, i.subject_type, i.subject_id, i.ended_at, i.steps, NOW)
 _ROUNDS = select(*_COLUMNS).join_from(approvals, instances)
 _BY_ID = a.id == bindparam("approval")
 _GET = _ROUNDS.where(_BY_ID)
@@ -121,22 +122,27 @@ _ASK = insert(asks)
 _KEEP_ROLE = upsert(asked_roles, lambda insert: insert.on_conflict_do_nothing())
 
 
-def party(kind: Literal["user", "role", "not"], name: str) -> str:
-    """The kind "not" marks a user whom the roles do not ask, such as one who has decided."""
-    return f"{kind}:{name}"
+def party(kind: Literal["user", "role", "not"], name: str, of: str = "approval") -> str:
+    """The kind "not" marks a user whom the roles do not ask, such as one who has decided.
+
+    `of` keeps forms in another part of the indexes, so that they cost approvals nothing.
+    """
+    return f"{kind}:{name}" if of == "approval" else f"{of}-{kind}:{name}"
 
 
 def ask(
     tx: Transaction,
     approval_id: str,
     owner: str,
+    of: str,
     *,
     users: Collection[str] = (),
     roles: Collection[str] = (),
     but: Collection[str] = (),
 ) -> None:
     """Replace whom a round asks: `users`, and the members of `roles` other than `but`."""
-    parties = [party("user", each) for each in users] + [party("role", each) for each in roles]
+    parties = [party("user", each, of) for each in users]
+    parties += [party("role", each, of) for each in roles]
     if roles:
         parties += [party("not", each) for each in but]
     tx.run(_UNASK, approval=approval_id)

@@ -1,51 +1,38 @@
 """Asking people to approve or reject."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from stepwell.workflows.approvals import deciding
 from stepwell.workflows.approvals.ballot import Verdict
 from stepwell.workflows.approvals.config import Presets
-from stepwell.workflows.approvals.pending import pending
+from stepwell.workflows.approvals.kinds import APPROVAL
 from stepwell.workflows.approvals.roster import Hooks
 from stepwell.workflows.approvals.rounds import Round
 from stepwell.workflows.approvals.views import Approval, described
-from stepwell.workflows.engine import operations
 from stepwell.workflows.engine.arguments import identifier, optional
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import plain, shown
-from stepwell.workflows.store import approvals
 from stepwell.workflows.store.database import Caller
+from stepwell.workflows.store.transaction import Transaction
 
-from .instances import page_size
+from .rounds import Rounds
 from .tenancy import F, Scoped
 
 _VOTES: dict[str, Verdict] = {"approve": "approved", "reject": "rejected"}
 
 
-class Approvals(Scoped):
+class Approvals(Rounds[Approval]):
     """The caller vouches for `user` and `by`. Every write gives the approval as it then is."""
 
-    def pending(
-        self, *, user: object, limit: int = 100, after: str | None = None, session: Caller = None
-    ) -> list[Approval]:
-        """Those that the user can decide now, oldest first; `after` is the last id of a page."""
-        who, start, size = identifier(user, "user"), optional(after, "after"), page_size(limit)
-        with self.runtime.transaction(session) as tx:
-            return described(tx, pending(self.runtime, tx, who, self._tenant, start, size))
+    _kind = APPROVAL
+
+    def _described(self, tx: Transaction, rounds: Sequence[Round]) -> list[Approval]:
+        return described(tx, rounds)
 
     def get(self, approval_id: str, *, session: Caller = None) -> Approval:
         with self._round(approval_id, session, lock=False) as round:
-            return _view(round)
-
-    def of_instance(self, instance_id: str, *, session: Caller = None) -> list[Approval]:
-        """All of an instance's approvals, open or closed, oldest first."""
-        instance_id = identifier(instance_id, "instance_id")
-        with self.runtime.transaction(session) as tx:
-            operations.find(tx, instance_id, self._tenant)
-            rows = approvals.of_instance(tx, instance_id)
-            return described(tx, [Round(self.runtime, tx, row) for row in rows])
+            return self._view(round)
 
     def check(
         self,
@@ -59,7 +46,7 @@ class Approvals(Scoped):
         who, stage = identifier(user, "user"), _stage_number(stage_number)
         with self._round(approval_id, session, lock=False) as round:
             deciding.seat_of(round, who, stage)
-            return _view(round)
+            return self._view(round)
 
     def decide(
         self,
@@ -78,7 +65,7 @@ class Approvals(Scoped):
         who, said, stage = identifier(user, "user"), _comment(comment), _stage_number(stage_number)
         with self._round(approval_id, session) as round:
             deciding.decide(round, who, _VOTES[decision], said, stage)
-            return _view(round)
+            return self._view(round)
 
     def delegate(
         self,
@@ -93,7 +80,7 @@ class Approvals(Scoped):
         who, heir, said = identifier(user, "user"), identifier(to, "to"), _comment(comment)
         with self._round(approval_id, session) as round:
             deciding.delegate(round, who, heir, said)
-            return _view(round)
+            return self._view(round)
 
     def reassign(
         self,
@@ -109,7 +96,7 @@ class Approvals(Scoped):
         who, said = optional(by, "by") or None, _comment(comment)
         with self._round(approval_id, session) as round:
             deciding.reassign(round, users, who, said)
-            return _view(round)
+            return self._view(round)
 
     def cancel(
         self,
@@ -123,17 +110,7 @@ class Approvals(Scoped):
         who, said = optional(by, "by") or None, _comment(comment)
         with self._round(approval_id, session) as round:
             deciding.cancel(round, who, said)
-            return _view(round)
-
-    @contextmanager
-    def _round(self, approval_id: str, session: Caller, *, lock: bool = True) -> Iterator[Round]:
-        approval_id = identifier(approval_id, "id")
-        with self.runtime.transaction(session) as tx:
-            round = Round.find(self.runtime, tx, approval_id, self._tenant, lock=lock)
-            # The application's hooks and template may refuse halfway through a change.
-            undo = tx.connection.begin_nested() if lock and not tx.own else nullcontext()
-            with undo, self.runtime.acting_for(round.row.owner):
-                yield round
+            return self._view(round)
 
 
 class ApprovalSetup(Scoped):
@@ -155,10 +132,6 @@ class ApprovalSetup(Scoped):
         """
         self.runtime.feature(Hooks).roles_of = function
         return function
-
-
-def _view(round: Round) -> Approval:
-    return described(round.tx, [round])[0]
 
 
 def _comment(comment: object) -> str | None:

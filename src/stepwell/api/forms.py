@@ -1,7 +1,36 @@
-"""`wf.forms`."""
+"""Asking people for data."""
 
-from .tenancy import Scoped
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from stepwell.workflows.approvals.kinds import FORM
+from stepwell.workflows.approvals.rounds import Round
+from stepwell.workflows.engine.arguments import identifier
+from stepwell.workflows.forms.submitting import submit
+from stepwell.workflows.forms.views import Form, described
+from stepwell.workflows.store.database import Caller
+from stepwell.workflows.store.transaction import Transaction
+
+from .rounds import Rounds
 
 
-class Forms(Scoped):
-    pass
+class Forms(Rounds[Form]):
+    """What `stepwell.form` nodes ask. The caller vouches for `user`."""
+
+    _kind = FORM
+
+    def _described(self, tx: Transaction, rounds: Sequence[Round]) -> list[Form]:
+        return described(tx, rounds)
+
+    def get(self, form_id: str, *, session: Caller = None) -> Form:
+        with self._round(form_id, session, lock=False) as round:
+            return self._view(round)
+
+    def submit(
+        self, form_id: str, *, user: object, data: Mapping[str, Any], session: Caller = None
+    ) -> Form:
+        """The first valid submission counts. After `invalid_form_data` the form is still open."""
+        who = identifier(user, "user")
+        with self._round(form_id, session) as round:
+            submit(round, who, data)
+            return self._view(round)

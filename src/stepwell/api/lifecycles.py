@@ -30,7 +30,7 @@ class LifecycleSetup(Scoped):
         self.runtime.feature(Lifecycles).add(declared)
 
     def form(self, name: str, schema: Mapping[str, Any]) -> None:
-        """Register a JSON Schema (draft 2020-12) that checks the input of a manual trigger."""
+        """Register a JSON Schema (draft 2020-12) for a manual trigger or a form step to name."""
         from stepwell.workflows.lifecycles.forms import Forms  # jsonschema is slow to import
 
         self.runtime.feature(Forms).add(name, schema)

@@ -1,0 +1,26 @@
+"""Taking a submission, under its round's lock. It refuses before it writes anything."""
+
+from ..approvals.rounds import Round
+from ..language.errors import StepwellError
+from ..language.jsondata import plain, plain_object, shown
+from ..store import forms
+
+_INVALID = "invalid_form_data"
+
+
+def submit(round: Round, user: str, given: object) -> None:
+    from ..lifecycles.form_schema import FormShape  # jsonschema is slow to import
+    from .inline import InlineShape
+
+    round.require_pending()
+    if round.roster.seat(round.ballot, user) is None:
+        raise StepwellError("not_an_assignee", f"{shown(user)} may not submit {round.name} now")
+    if given is None:
+        raise StepwellError(_INVALID, "data must be an object, not null")
+    data = plain_object(given, "data", _INVALID, round.runtime.settings.max_output_bytes)
+    plain({"data": data}, "output", _INVALID)  # the step's output nests it one deeper
+    sheet = forms.get(round.tx, round.row.id)
+    (FormShape if sheet.name else InlineShape)(sheet.schema).require(data, "data", _INVALID)
+    forms.fill(round.tx, sheet.id, data, user, round.row.now)
+    round.close("submitted")
+    round.wake()
