@@ -72,11 +72,12 @@ def test_only_its_owner_can_erase_a_subject_and_that_leaves_all_else(shop):
         stranger.erase()
     assert rows_with(wf, "gone-") == holding
 
+    active = sum(not wf.instances.get(each).ended_at for each in theirs)
     erased = wf.erase(subject=SUBJECT)
 
     assert rows_with(wf, "gone-", *theirs) == {}
     assert (rows_with(wf, "kept-text", "kept-ticket"), ids(wf)) == (kept, others)
-    assert (erased.cancelled, erased.failed_calls, shop.released) == (3, 1, [TEXT])
+    assert (erased.cancelled, erased.failed_calls, shop.released) == (active, 1, [TEXT])
 
 
 @SQLITE_ONLY

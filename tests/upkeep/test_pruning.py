@@ -213,6 +213,7 @@ def test_all_that_hangs_on_an_instance_goes_with_it_but_nothing_that_is_pending(
         "fills",
         "holds",
         "child",
+        "limited",
     }
     shop.listener_works = True
     harness.drain()

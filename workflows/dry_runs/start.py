@@ -8,6 +8,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypedDict
 
+import msgspec
+
 from ..definitions import editing, files
 from ..definitions.lookup import Validator
 from ..engine import calls, starts
@@ -144,6 +146,9 @@ def prepare(
     with attempt.entered():
         if not all(holds(each, attempt.scope()) for each in conditions if each is not None):
             raise NotStarted("condition_false", report)
+        if program.graph.deadline:
+            expires_at = attempt.scope().after(now, program.graph.deadline)
+            start = replace(start, origin=msgspec.structs.replace(origin, expires_at=expires_at))
     return start
 
 

@@ -73,7 +73,10 @@ class Walk:
             command = failures.from_exception(error, attempt.runtime.settings)
         if isinstance(command, c.Failed):
             command.retryable = False
-        run = self._take(command).runs[-1]
+        deadline = attempt.origin.expires_at
+        if deadline and deadline <= self._now:
+            self._now = deadline
+        run = self._take(c.Expire() if self._now == deadline else command).runs[-1]
         output = self._outputs[node.id] = run.output or {}
         if node.type == "trigger":
             logged = trigger_output(attempt.origin)

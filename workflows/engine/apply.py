@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..store import events, history, instances, outbox, transitions
+from ..store import events, history, instances, outbox, permits, transitions
 from ..store.instances import Instance
 from ..store.rows import Hint, State
 from ..store.transaction import Transaction
@@ -107,5 +107,11 @@ def _write(runtime: Runtime, tx: Transaction, instance_id: str, write: c.Write) 
             matching.poke(runtime, tx, name, subject)
         case c.ChangeVersion(version_id, renames):
             instances.change_version(tx, instance_id, version_id, renames)
+        case c.SpendPermit(tenure, window):
+            permits.spend(tx, instance_id, tenure, tx.now() + window)
+        case c.FreePermits(tenures):
+            runtime.limiter.free(tx, instance_id, tenures)
+        case c.LiftDeadline():
+            instances.lift_deadline(tx, instance_id)
         case c.LogEscalation(values):
             history.log_escalation(tx, instance_id=instance_id, **values)

@@ -1,7 +1,7 @@
 """What can happen to an instance, and the transition that `decide` answers with."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from ..steps.results import Complete, End, Signal
@@ -14,6 +14,7 @@ from ..store.rows import (
     State,
     StepRunRow,
     Subscription,
+    Tenure,
     Waiting,
 )
 
@@ -65,6 +66,16 @@ class StillWaiting:
 @dataclass(slots=True)
 class Held:
     """The instance, its definition or its owner is paused, so it sleeps until it is nudged."""
+
+
+@dataclass(slots=True)
+class Deferred:
+    """It may not go on, and sleeps until a limit has room or the sweep fails it at its deadline."""
+
+
+@dataclass(slots=True)
+class Expire:
+    """The instance's deadline has passed."""
 
 
 @dataclass(slots=True)
@@ -128,7 +139,7 @@ class Move:
 
 
 Outcome = Completed | Failed | Waits | Fired | StillWaiting | Held | Escalated | PutBack
-Command = Outcome | Begin | Hold | Release | Lost | Cancel | Retry | Skip | Move
+Command = Outcome | Begin | Hold | Release | Lost | Cancel | Retry | Skip | Move | Deferred | Expire
 
 
 @dataclass(slots=True)
@@ -171,7 +182,36 @@ class ChangeVersion:
     renames: Renames | None
 
 
-Write = Subscribe | TakeEvent | DeclineEvents | Poke | Deliver | LogEscalation | ChangeVersion
+@dataclass(slots=True)
+class SpendPermit:
+    """A rate's permit is used now, and counts for one window more."""
+
+    tenure: Tenure
+    window: timedelta
+
+
+@dataclass(slots=True)
+class FreePermits:
+    tenures: list[Tenure]
+
+
+@dataclass(slots=True)
+class LiftDeadline:
+    pass
+
+
+Write = (
+    Subscribe
+    | TakeEvent
+    | DeclineEvents
+    | Poke
+    | Deliver
+    | LogEscalation
+    | ChangeVersion
+    | SpendPermit
+    | FreePermits
+    | LiftDeadline
+)
 
 SUBJECT_CHANGED, CHILD_ENDED, TURN_ENDED = "@changed", "@ended", "@turn"
 

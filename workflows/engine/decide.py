@@ -23,7 +23,9 @@ from ..store.rows import (
     subject_key,
 )
 from . import commands as c
+from . import limits
 from .program import Program
+from .summary import moment
 
 # These are rare, and may be decided by a process that has none of the application's listeners.
 _ALWAYS_ANNOUNCED = ("instance.failed", "instance.cancelled", "instance.retried")
@@ -44,6 +46,10 @@ def decide(
     except StepwellError as error:  # a due time that the calendar cannot give
         decision = _Decision(program, origin, state, now)
         decision.failed(c.Failed(Failure(error.code, error.message)))
+    if state.permits:
+        limits.account(program, state, command, decision.transition)
+    if not (decision.state.token or decision.state.ended_at):
+        decision.state.priority = program.priority(program.graph.nodes[decision.state.node])
     return decision.transition
 
 
@@ -53,7 +59,9 @@ def put_back(origin: Origin, state: State, reason: str, now: datetime) -> c.Tran
     pause = min(max((now - since) / 4, timedelta(seconds=0.5)), timedelta(minutes=1))
     state = replace(state, stalled_since=since, stall_reason=reason)
     _let_go(state, None if state.ended_at else now + pause)
-    return c.Transition(origin, state)
+    transition = c.Transition(origin, state)
+    limits.free(transition, "attempt", *(("instance",) if state.ended_at else ()))
+    return transition
 
 
 def _let_go(state: State, due_at: datetime | None) -> None:
@@ -218,6 +226,9 @@ class _Decision:
         self.state.stalled_since = self.now  # by which a resume finds it
         _let_go(self.state, None)
 
+    def deferred(self, _: c.Deferred) -> None:
+        _let_go(self.state, None)
+
     def fired(self, command: c.Fired) -> None:
         state = self.state
         self._stop_waiting()
@@ -298,20 +309,36 @@ class _Decision:
     # Endings
 
     def cancel(self, command: c.Cancel) -> None:
+        self._break_off("cancelled")
+        self.state.cancel_reason = command.reason
+        self._announce("instance.cancelled", reason=command.reason)
+
+    def expire(self, _: c.Expire) -> None:
+        assert self.origin.expires_at is not None
+        self._break_off("failed")
+        message = f"it had not ended by its deadline, {moment(self.origin.expires_at)}"
+        self._blame(Failure("deadline_exceeded", message))
+
+    def _break_off(self, status: Status) -> None:
         state = self.state
         worker_id, deadline = state.worker_id, state.deadline
         self._log("cancelled", output=state.live_output)
         self._call_cancel_hook()
-        self._end("cancelled")
-        state.cancel_reason = command.reason
+        self._end(status)
         state.worker_id, state.deadline = worker_id, deadline  # until `lost` closes the attempt
-        self._announce("instance.cancelled", reason=command.reason)
+
+    def _revive(self) -> None:
+        """A deadline that passed while it lay failed would only undo the repair."""
+        self._next_attempt()
+        self.state.failure = self.state.ended_at = None
+        if self.origin.expires_at and self.origin.expires_at <= self.now:
+            self._write(c.LiftDeadline())
 
     def retry(self, _: c.Retry) -> None:
         state = self.state
-        self._next_attempt()
+        self._revive()
         state.first_attempt, state.retries = state.attempt, state.retries + 1
-        state.failure = state.ended_at = state.first_started_at = None
+        state.first_started_at = None
         if state.wait and state.wait.subscription:
             state.wait = replace(state.wait, probed=False)
             self._subscribe(state.wait)
@@ -323,8 +350,7 @@ class _Decision:
         if self._has_something_open():
             self._call_cancel_hook()
         if state.failure:
-            self._next_attempt()
-            state.failure = state.ended_at = None
+            self._revive()
             self._announce("instance.retried")
         self._stop_waiting()
         output = (state.live_output or {}) | result.output
@@ -338,6 +364,7 @@ class _Decision:
         timed = command.escalation and command.escalation.due_at
         rescheduled = bool(self.node.escalations) and not timed
         look_again = state.token or rescheduled or state.escalation != command.escalation
+        queues = state.permits and state.permits.held_by  # it asks again, under the new limits
         if command.waits_anew:
             self._unsubscribe()
             state.wait = state.live_input = None
@@ -348,12 +375,15 @@ class _Decision:
         state.visits, state.escalation = command.visits or None, command.escalation
         if state.failure:
             state.failure = replace(state.failure, node=state.node)
-        elif command.waits_anew or (look_again and state.status == "waiting"):
+        elif command.waits_anew or queues or (look_again and state.status == "waiting"):
             _let_go(state, self.now)
         self._write(c.ChangeVersion(command.version_id, command.renames))
 
     def _fail(self, failure: Failure) -> None:
         self._end("failed")
+        self._blame(failure)
+
+    def _blame(self, failure: Failure) -> None:
         self.state.failure = replace(failure, node=self.node.id)
         self._announce("instance.failed", code=failure.code, message=failure.message)
 
@@ -420,6 +450,8 @@ _RULES: dict[type, Any] = {
     c.Waits: _Decision.waits,
     c.StillWaiting: _Decision.still_waiting,
     c.Held: _Decision.held,
+    c.Deferred: _Decision.deferred,
+    c.Expire: _Decision.expire,
     c.Fired: _Decision.fired,
     c.Escalated: _Decision.escalated,
     c.Hold: _Decision.hold,

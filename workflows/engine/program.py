@@ -30,6 +30,11 @@ class Program:
         step = self.catalogue.get(node.type)
         return (step and step.timeout) or self.settings.step_timeout
 
+    def priority(self, node: Node) -> int | None:
+        """None for the lowest, which keeps the instance out of the index of urgent ones."""
+        step = self.catalogue.get(node.type)
+        return max(self.graph.priority, step.priority if step else 0) or None
+
     def catches(self, node: Node) -> bool:
         """Whether a failure takes the node's `error` edge. A type may have that outcome itself."""
         step = self.catalogue.get(node.type)

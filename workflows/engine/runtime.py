@@ -12,6 +12,7 @@ from sqlalchemy import URL
 from sqlalchemy.orm import Session
 
 from ..language.calendars import Calendar
+from ..language.controls import Limit
 from ..language.errors import StepwellError
 from ..language.graph import Graph, Input, compile_graph
 from ..language.scope import Scope
@@ -21,7 +22,7 @@ from ..steps.results import Complete, Fail, Signal, Wait
 from ..store import definitions
 from ..store.connect import Tuning
 from ..store.database import Caller, Database
-from ..store.rows import Hint
+from ..store.rows import Hint, Permits, Tenure
 from ..store.transaction import Transaction
 from .observer import Observer
 from .program import Program
@@ -44,6 +45,15 @@ class Dispatcher(Protocol):
     def send(self, hints: Sequence[Hint]) -> None: ...
 
     def send_outbox(self) -> None: ...
+
+
+class Limiter(Protocol):
+    """Keeps the limits of definitions and step types, across the fleet."""
+
+    def ask(self, attempt: Any, tenure: Tenure, limits: Sequence[Limit]) -> Permits | None:
+        """Take permits, or queue for them. None if the instance is locked or has moved on."""
+
+    def free(self, tx: Transaction, instance_id: str, tenures: Sequence[Tenure]) -> None: ...
 
 
 class Form(Protocol):
@@ -72,6 +82,7 @@ CAUSE: ContextVar[Cause] = ContextVar("stepwell_cause", default=Cause())  # noqa
 
 class Runtime:
     dispatcher: Dispatcher
+    limiter: Limiter
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings

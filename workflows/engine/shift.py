@@ -12,16 +12,21 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
+import msgspec
+
 from ..steps.contract import StepType
-from ..store import instances
+from ..store import due, instances
+from ..store.connect import DatabaseUnavailable
 from ..store.instances import Instance, Lease
 from ..store.transaction import Transaction
 from . import commands as c
-from . import commits, visit
+from . import commits, failures, limits, visit
 from .apply import apply
+from .attempt import Attempt
 from .claim import Claim
 from .decide import put_back
 from .observer import Trace
@@ -34,6 +39,7 @@ log = logging.getLogger("stepwell")
 BATCH = 32
 TIME_SLICE = 0.5  # seconds for which a shift takes on work, and for which it keeps an instance
 OVERSTAY = 0.1  # seconds after which a visit stops holding up its batch
+OVERTAKES = 9  # in a row, after which a worker takes a message as it comes
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,13 +62,31 @@ class Shift:
         self._began = time.monotonic()
         self._claims: list[Claim] = []
         self._more_ready = worker.is_in_demand
+        self._priority = 0  # of its first claim; it takes on no work of less
         # Held except while a step executes, which is when the watchdog may step in.
         self._lock = threading.Lock()
         self._executing: tuple[Claim, float] | None = None
 
     def run(self, instance_id: str) -> None:
         """Run the instance's ready visit, if it has one, and whatever else there is room for."""
-        self._work(lambda: self._claim(partial(instances.claim, instance_id=instance_id)))
+        self._work(partial(self._answer, instance_id))
+
+    def _answer(self, instance_id: str) -> None:
+        """Work of higher priority takes the message's place, and the message is sent again."""
+        worker, queue = self._worker, self._place.queue
+        if queue and worker.overtaken < OVERTAKES:
+            self._claim(partial(instances.claim_first, instance_id=instance_id, queue=queue))
+        else:
+            self._claim(partial(instances.claim, instance_id=instance_id))
+        if not self._claims:
+            return
+        first = self._claims[0].state
+        self._priority = first.priority or 0
+        worker.overtaken = 0 if first.id == instance_id else worker.overtaken + 1
+        if first.id != instance_id:
+            with suppress(DatabaseUnavailable), self._runtime.database.open() as tx:
+                if hints := due.take_again(tx, [instance_id]):  # or else the sweep resends it
+                    tx.after_commit(lambda: self._runtime.dispatcher.send(hints))
 
     def _work(self, first: Callable[[], object]) -> None:
         outer = CAUSE.set(Cause())  # inline, the caller may itself be a handler
@@ -121,7 +145,13 @@ class Shift:
         if (self._claims and not self._more_ready) or room < BATCH // 2:
             return
         if time.monotonic() - self._began < TIME_SLICE and all(map(self._may_share, self._claims)):
-            take = partial(instances.claim_ready, queue=queue, step_types=quick, room=room)
+            take = partial(
+                instances.claim_ready,
+                queue=queue,
+                step_types=quick,
+                room=room,
+                priority=self._priority,
+            )
             self._more_ready = self._claim(take) > 0
 
     # Running
@@ -132,6 +162,11 @@ class Shift:
             if step is None or not self._is_ours(claim, step):
                 return
             state = claim.state
+            if limits.to_pass(claim.program, state):
+                if claim.pending:
+                    return
+                self._ask(claim)
+                continue
             if self._in_memory(claim, step):
                 may_run = state.running or not state.alone
             elif claim.pending or (step.is_async and self._place.overlaps):
@@ -141,6 +176,24 @@ class Shift:
             if not may_run:
                 return
             self._execute(claim, step)
+
+    def _ask(self, claim: Claim) -> None:
+        wanted = limits.to_pass(claim.program, claim.state)
+        assert wanted is not None
+        attempt = Attempt(self._runtime, claim.program, claim.origin, claim.state, claim.outputs)
+        # Noted whatever the answer, since a try whose reply was lost may have queued it.
+        asked = msgspec.structs.replace(claim.state.permits or limits.NONE, **{wanted[0]: "asked"})
+        claim.state = msgspec.structs.replace(claim.state, permits=asked)
+        try:
+            answer = self._runtime.limiter.ask(attempt, *wanted)
+        except DatabaseUnavailable as error:
+            claim.take(c.PutBack(str(error)))
+        except Exception as error:  # its key cannot be read
+            claim.take(failures.from_exception(error, self._runtime.settings))
+        else:
+            claim.state.permits = answer or asked
+            if answer is None or answer.held_by:
+                claim.take(c.Deferred() if answer else c.Release())
 
     def _execute(self, claim: Claim, step: StepType) -> None:
         place, probing = self._place, claim.state.wait is not None
@@ -166,7 +219,7 @@ class Shift:
             took = time.monotonic() - began
             self._lock.acquire()
             self._executing = None
-        if step.pure or not (step.is_async or probing):
+        if step.pure or not (step.is_async or probing or step.limits):
             self._worker.pace.note(step.key, took)
         if claim in self._claims:
             claim.take(outcome)
@@ -178,6 +231,9 @@ class Shift:
         state, subject_type = claim.state, claim.origin.subject_type
         if state.paused:
             claim.take(c.Held())
+            return None
+        if claim.origin.expires_at and claim.origin.expires_at <= self._runtime.clock.now():
+            claim.take(c.Deferred())
             return None
         step, forms = self._runtime.catalogue.get(state.step_type), self._runtime.forms
         if step is None:
@@ -233,13 +289,16 @@ class Shift:
 
     def _arrange(self) -> list[tuple[Claim, Lease]]:
         """Keep the quick visits, or else one other. Async ones go to lanes, the rest back."""
-        lanes, kept = [], []
+        lanes, kept, asking = [], [], []
         for claim in self._claims:
             step = self._step(claim) if claim.state.token else None
             if step is None:
                 continue
             if not self._is_ours(claim, step):
                 claim.take(c.Release())
+            elif limits.to_pass(claim.program, claim.state):
+                asking.append(claim)
+                kept.append((claim, True))
             elif self._wants_lane(claim, step) and self._worker.reserve_lane():
                 lanes.append((claim, self._hold(claim, self._worker.new_lease(), running=True)))
             else:
@@ -253,7 +312,7 @@ class Shift:
         for claim, in_memory in kept:
             if claim in staying:
                 running = claim.state.alone or (len(staying) == 1 and not in_memory)
-                self._hold(claim, self._lease, running=running)
+                self._hold(claim, self._lease, running=running and claim not in asking)
             else:
                 claim.take(c.Release())
         return lanes

@@ -2,20 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Row
 
 from ..language.conditions import holds
+from ..language.controls import BY_OWNER, Debounce
 from ..language.errors import StepwellError, did_you_mean
 from ..language.inputs import check_input
 from ..language.names import check_definition_key
-from ..store import definitions, instances
+from ..language.scope import Scope
+from ..store import bursts, definitions, instances
 from ..store.instances import Instance, Line
 from ..store.keys import digest, new_id
 from ..store.rows import Hint
 from ..store.transaction import Transaction
 from . import operations, pauses
+from .limits import key_text
 from .program import Program
 from .runtime import CAUSE, Runtime
 from .settings import QUEUE
@@ -118,7 +122,7 @@ def _start_version(
     definition: Row[Any],
     key_digest: str | None,
 ) -> Started | None:
-    """None if the definition was published or retired meanwhile."""
+    """None if the definition was published or retired meanwhile, or another opened the burst."""
     if definition.status != "active":
         why = "is retired" if definition.status == "retired" else "has never been published"
         raise StepwellError("definition_not_active", f"{definition.key} {why}")
@@ -139,8 +143,25 @@ def _start_version(
         active = instances.lock_line(
             tx, Line(definition.key, request.owner, subject.type, subject.id)
         )
-        if active and graph.one_per_subject == "skip":
-            return Started(None, created=False, skipped="subject_busy")
+    timing: dict[str, datetime | None] = {"due_at": None, "expires_at": None}
+    burst = None
+    if graph.debounce or graph.deadline:
+        scope = scope_of(runtime, tx, reader, program, request, given)
+        gathering = None
+        with runtime.acting_for(request.owner):
+            if graph.debounce and not key_digest:
+                burst = _burst(graph.debounce, scope, definition.id, request)
+                gathering = bursts.lock_open(tx, burst)
+                began = gathering.mark if gathering else scope.now
+                timing["due_at"] = _quiet_at(graph.debounce, began, scope.now)
+            if graph.deadline:
+                timing["expires_at"] = scope.after(timing["due_at"] or scope.now, graph.deadline)
+        if burst and gathering:
+            last = {"trigger": request.trigger, "starter": request.user, "chain": request.chain}
+            bursts.extend(tx, burst, **last, **timing)
+            return Started(gathering.id, created=False)
+    if active and graph.one_per_subject == "skip":
+        return Started(None, created=False, skipped="subject_busy")
 
     instance_id, parent = new_id(), request.parent
     values = {
@@ -153,7 +174,7 @@ def _start_version(
         "subject_id": subject.id if subject else "",
         "starter": request.user,
         "key": request.key,
-        "digest": key_digest,
+        "digest": key_digest or burst,
         "input": given,
         "trigger": request.trigger,
         "parent_id": parent and parent.state.id,
@@ -164,17 +185,32 @@ def _start_version(
         "node": graph.trigger.id,
         "queue": QUEUE,
         "renames": None,
+        "priority": graph.priority or None,
+        **timing,
     }
     with runtime.observer.starting(instance_id, definition.key, request.kind) as trace:
         holder = instances.insert(tx, values | {"trace": trace}, runtime.settings.keys_kept)
     if holder != instance_id:
-        return Started(holder, created=False) if holder else None
+        return Started(holder, created=False) if holder and not burst else None
     if graph.one_per_subject == "replace":
         for other in active:
             operations.cancel_if_active(runtime, tx, other, f"replaced by {instance_id}")
-    hint = Hint(instance_id, graph.trigger.id, 1, "trigger", QUEUE)
-    tx.after_commit(lambda: runtime.dispatcher.send([hint]))
+    if not burst:
+        hint = Hint(instance_id, graph.trigger.id, 1, "trigger", QUEUE)
+        tx.after_commit(lambda: runtime.dispatcher.send([hint]))
     return Started(instance_id, created=True)
+
+
+def _burst(debounce: Debounce, scope: Scope, definition_id: str, request: Start) -> str:
+    """Owners and subjects never share one, since an instance has only one of each."""
+    value = scope.read(debounce.key) if debounce.key and debounce.key != BY_OWNER else None
+    whose = (request.owner, request.subject.id if request.subject else "")
+    return digest("@burst", definition_id, request.trigger["event"], *whose, key_text(value))
+
+
+def _quiet_at(debounce: Debounce, began: datetime, now: datetime) -> datetime:
+    quiet_at = now + debounce.period
+    return min(quiet_at, began + debounce.max_wait) if debounce.max_wait else quiet_at
 
 
 def check(program: Program, definition: Row[Any], request: Start) -> None:
@@ -223,7 +259,20 @@ def condition_holds(
     condition = program.graph.trigger.config.get("condition")
     if condition is None:
         return True
-    scope = runtime.scope(
+    scope = scope_of(runtime, tx, reader, program, request, given)
+    with runtime.acting_for(request.owner):
+        return holds(condition, scope)
+
+
+def scope_of(
+    runtime: Runtime,
+    tx: Transaction,
+    reader: Reader,
+    program: Program,
+    request: Start,
+    given: dict[str, Any],
+) -> Scope:
+    return runtime.scope(
         program.graph,
         tx.now(),
         reader,
@@ -233,5 +282,3 @@ def condition_holds(
         starter=request.user,
         subject=request.subject,
     )
-    with runtime.acting_for(request.owner):
-        return holds(condition, scope)

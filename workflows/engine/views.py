@@ -14,7 +14,7 @@ from ..store.instances import from_row
 from ..store.rows import Failure, Origin, State, StepRunRow
 from .attempt import trigger_output
 from .runtime import Runtime
-from .summary import summary
+from .summary import moment, summary
 
 
 class InstanceStatus(StrEnum):
@@ -95,6 +95,8 @@ class InstanceView:
     due_at: datetime | None  # when a worker is next to look at it
     paused: bool  # by itself or with its definition
     summary: str  # where it stands and what it waits for, as a sentence
+    held_by: str | None  # the limit or the debounce that keeps it from going on
+    deadline: datetime | None
     stalled: str | None  # why workers keep putting it back
     overdue: str | None  # what has not happened, if that look is well past its time
     created_at: datetime
@@ -138,6 +140,7 @@ def view(runtime: Runtime, row: Row[Any]) -> InstanceView:
             rows = history.escalations_of(tx, state.id)
         return [EscalationRun(r.node, r.visit, r.level, r.at, r.error) for r in rows]
 
+    held_by = _held_by(state, runtime.clock.now())
     return InstanceView(
         id=state.id,
         definition=origin.definition,
@@ -156,7 +159,9 @@ def view(runtime: Runtime, row: Row[Any]) -> InstanceView:
         waiting_for=_waiting_for(state),
         due_at=state.due_at,
         paused=state.paused and not state.ended_at,
-        summary=summary(state),
+        summary=_summary(origin, state, held_by),
+        held_by=held_by,
+        deadline=origin.expires_at,
         stalled=state.stall_reason,
         overdue=_overdue(state, runtime.clock.now()),
         created_at=origin.created_at,
@@ -164,6 +169,25 @@ def view(runtime: Runtime, row: Row[Any]) -> InstanceView:
         _steps=steps,
         _escalations=escalations,
     )
+
+
+def _held_by(state: State, now: datetime) -> str | None:
+    if state.due_at is None:
+        return state.permits.held_by if state.permits and not state.token else None
+    is_new = state.step_type == "trigger" and state.attempt == 1 and not state.started_at
+    if is_new and not (state.sent_at or state.stalled_since) and state.due_at > now:
+        return f"its debounce, until {moment(state.due_at)} unless another event comes"
+    return None
+
+
+def _summary(origin: Origin, state: State, held_by: str | None) -> str:
+    text = summary(state)
+    if held_by and not state.ended_at:
+        paused = " It is paused too." if state.paused else ""
+        text = f"Is held at {state.node} by {held_by}.{paused}"
+    if origin.expires_at and not state.ended_at:
+        text += f" Its deadline is {moment(origin.expires_at)}."
+    return text
 
 
 def _overdue(state: State, now: datetime) -> str | None:

@@ -51,6 +51,7 @@ class Worker:
         self.id = new_id()
         self.keeper: str | None = None
         self.pace = Pace()
+        self.overtaken = 0  # messages in a row in whose place it ran work of higher priority
         self._interval = runtime.settings.lease / 3
         self._renewed_at: datetime | None = None
         self._watched: dict[object, Callable[[], None] | None] = {}

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
 from .calendars import DEFAULT_CALENDAR
+from .controls import Debounce, Limit, debounce_of, limits_of
 from .cycles import nodes_on_cycles
 from .fields import Field
 from .jsondata import clone
@@ -51,6 +52,10 @@ class Graph:
     retry: dict[str, Any]
     one_per_subject: Literal["skip", "queue", "replace"] | None
     inputs: dict[str, Input]
+    limits: tuple[Limit, ...]
+    debounce: Debounce | None
+    deadline: Any  # a duration
+    priority: int
 
 
 def compile_graph(document: Mapping[str, Any], default_timezone: str) -> Graph:
@@ -87,6 +92,10 @@ def compile_graph(document: Mapping[str, Any], default_timezone: str) -> Graph:
         retry=settings.get("retry") or {},
         one_per_subject=settings.get("one_per_subject"),
         inputs=declared_inputs(trigger.config),
+        limits=limits_of(settings),
+        debounce=debounce_of(settings),
+        deadline=settings.get("deadline"),
+        priority=int(settings.get("priority", 0)),
     )
 
 

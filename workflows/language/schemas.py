@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from .controls import MAX_LIMIT, MAX_PRIORITY
 from .durations import MAX_AMOUNT, UNITS
 from .graph import GRAPH_SCHEMA
 from .jsondata import clone
@@ -87,7 +88,26 @@ def retry_schema(limits: Limits) -> Schema:
     )
 
 
+def _short_or_long(main: str, properties: Mapping[str, Schema], description: str) -> Schema:
+    """An object, or the value of its main key alone."""
+    short = properties[main]
+    either = {"type": [short["type"], "object"], "description": description}
+    return short | closed(properties, main) | either
+
+
+def control_schemas() -> dict[str, Schema]:
+    """The flow control that a graph's settings and a step type both take."""
+    limit = {"limit": integer(1, MAX_LIMIT), "key": text(200), "across_owners": {"type": "boolean"}}
+    rate = limit | {"per": {"type": "string", "default": "PT1S"}}
+    return {
+        "concurrency": _short_or_long("limit", limit, "How many may be under way at once."),
+        "rate": _short_or_long("limit", rate, "How many may begin in any window of that length."),
+        "priority": integer(0, MAX_PRIORITY) | {"description": "Higher runs first in a backlog."},
+    }
+
+
 def settings_schema(limits: Limits) -> Schema:
+    debounce = {"period": {"type": "string"}, "key": text(200), "max_wait": {"type": "string"}}
     return closed(
         {
             "actor": {"enum": ["system", "on_behalf_of"], "default": "system"},
@@ -99,6 +119,9 @@ def settings_schema(limits: Limits) -> Schema:
                 "enum": ["skip", "queue", "replace"],
                 "description": "What a start does while its subject has an active instance.",
             },
+            **control_schemas(),
+            "deadline": shared("duration"),
+            "debounce": _short_or_long("period", debounce, "One instance for a burst of events."),
         }
     )
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
+from ..language.controls import Limit
 from ..language.shapes import Shape
 from ..language.validation import NodeCheck
 from .context import StepContext
@@ -43,6 +44,8 @@ class StepType(Configured):
     queue: str | None = None
     timeout: float | None = None  # seconds for one attempt
     retry: Mapping[str, Any] = MappingProxyType({})
+    limits: tuple[Limit, ...] = ()  # on the runs of its handler, across the fleet
+    priority: int = 0
     takes_escalations: bool = False
     own_actions: tuple[str, ...] = ()  # other types' escalation actions that it has a hook for
     missing_adapter: str | None = None  # what must be registered before a graph may use it

@@ -10,10 +10,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ..language.controls import limits_of
 from ..language.errors import StepwellError
 from ..language.jsondata import shown
 from ..language.shapes import Shape
 from ..language.validation import NodeCheck
+from ..language.validation.controls import check_step_keys
 from ..language.validation.host_config import check_host_config
 from ..language.values import has_reference
 from . import host_options
@@ -35,6 +37,9 @@ def host_step(
     queue: str | None = None,
     timeout: float | timedelta | None = None,
     retry: Mapping[str, Any] | None = None,
+    concurrency: host_options.Limited | None = None,
+    rate: host_options.Limited | None = None,
+    priority: int | None = None,
 ) -> StepType:
     """Make a step type of a function or a class. Raises `invalid_step_type`."""
     host_options.check_key(key)
@@ -51,6 +56,8 @@ def host_step(
         step.queue = host_options.queue(queue)
         step.timeout = host_options.timeout(timeout)
         step.retry = host_options.retry(retry)
+        controls = host_options.controls(concurrency=concurrency, rate=rate, priority=priority)
+        step.limits, step.priority = limits_of(controls), int(controls.get("priority", 0))
     except StepwellError as fault:
         raise StepwellError(host_options.CODE, f"step {key}: {fault.message}") from None
     with suppress(AttributeError):  # a bound method takes no attributes
@@ -87,6 +94,7 @@ class HostStep(StepType):
 
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
         check_host_config(config, self.config_schema, check)
+        check_step_keys(self.limits, check)
         if self.config_model and not any(map(has_reference, config.values())):
             check_literal_config(self.config_model, config, check)
 

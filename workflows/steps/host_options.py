@@ -11,11 +11,13 @@ from ..language.errors import StepwellError
 from ..language.jsondata import dotted, plain, shown
 from ..language.limits import Limits
 from ..language.names import HOST_TYPE, IN_WORDS, OUTCOME, OWN_PREFIX, spelled
+from ..language.validation.controls import step_problems
 from ..language.validation.policies import retry_faults
 from .config_model import model_schema
 
 CODE = "invalid_step_type"
 Config = Mapping[str, Any] | type[BaseModel]
+Limited = int | Mapping[str, Any]
 MAX_KEY = 64
 MAX_TIMEOUT = 366 * 86_400
 
@@ -108,3 +110,11 @@ def retry(given: object) -> dict[str, Any]:
         messages = (f"{dotted(fault.place, 'retry')}: {fault.message}" for fault in faults)
         raise StepwellError(CODE, "; ".join(messages))
     return policy or {}
+
+
+def controls(**given: object) -> dict[str, Any]:
+    options = {name: plain(each, name, CODE) for name, each in given.items() if each is not None}
+    if options and (problems := step_problems(options)):
+        messages = (f"{dotted(place[1:], str(place[0]))}: {text}" for place, text in problems)
+        raise StepwellError(CODE, "; ".join(messages))
+    return options

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from sqlalchemy import ColumnElement, delete, exists, func, select, true
 
-from . import keys
+from . import keys, permits
 from .approval_tables import asked_roles
 from .calendars import calendars
 from .destinations import destinations
@@ -94,6 +94,7 @@ def delete_instances(tx: Transaction, ids: Sequence[str]) -> int:
     theirs = listed(turns.c.line, [keys.digest(*line) for line in lines])
     free = select(turns.c.line).where(theirs).with_for_update(skip_locked=True).correlate(None)
     tx.run(delete(turns).where(among(turns.c.line, free.scalar_subquery())))
+    permits.free(tx, ids)  # of an attempt that its cancel has not stopped yet
     return [share.delete(tx) for share in of_instances(ids)][-1]
 
 

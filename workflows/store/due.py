@@ -7,9 +7,10 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, exists, func, select, update
 
 from .instances import COLUMNS, HINT, UNLOCKED, Instance, from_row
+from .permits import permits
 from .rows import Hint
 from .sql import NOW, among, texts
-from .tables import SENT, UNSENT, definitions, instances, outbox, workers
+from .tables import EXPIRING, SENT, UNSENT, definitions, instances, outbox, workers
 from .transaction import Transaction
 
 i = instances.c
@@ -83,6 +84,32 @@ def lock_lost(tx: Transaction, limit: int, *, overdue: bool) -> list[Instance]:
     return [from_row(row) for row in rows]
 
 
+_expired = EXPIRING & (i.expires_at <= NOW)
+_PAST_DEADLINE = select(i.id).where(_expired).order_by(i.expires_at).limit(bindparam("limit"))
+_ANY_EXPIRED = select(
+    select(func.min(i.expires_at)).where(_expired).scalar_subquery(),
+    select(func.min(permits.c.expires_at)).where(permits.c.expires_at <= NOW).scalar_subquery(),
+)
+_LOCK_PAST_DEADLINE = UNLOCKED.with_only_columns(*COLUMNS).where(
+    i.id == bindparam("instance"), _expired
+)
+
+
+def has_expired(tx: Transaction) -> bool:
+    """Whether any deadline has passed, or any permit expired: all that an idle sweep asks."""
+    return any(tx.run(_ANY_EXPIRED).one())
+
+
+def past_deadline(tx: Transaction, limit: int) -> list[str]:
+    return list(tx.run(_PAST_DEADLINE, limit=limit).scalars())
+
+
+def lock_past_deadline(tx: Transaction, instance_id: str) -> Instance | None:
+    tx.atomic()
+    row = tx.run(_LOCK_PAST_DEADLINE, instance=instance_id).first()
+    return from_row(row) if row else None
+
+
 def ready(tx: Transaction) -> list[Hint]:
     """Every visit that a worker could claim now, oldest first."""
     rows = tx.run(select(*HINT).where(SENT, i.due_at <= NOW).order_by(i.due_at, i.id))
@@ -90,7 +117,9 @@ def ready(tx: Transaction) -> list[Hint]:
 
 
 def next_due(tx: Transaction) -> datetime | None:
-    """When a timer, retry, delivery or schedule slot next falls due."""
-    columns = (i.due_at, outbox.c.due_at, definitions.c.next_slot_at)
-    row = tx.run(select(*(select(func.min(c)).where(c > NOW).scalar_subquery() for c in columns)))
+    """When a timer, retry, delivery, schedule slot, deadline or rate's window next falls due."""
+    columns = (i.due_at, outbox.c.due_at, definitions.c.next_slot_at, permits.c.expires_at)
+    firsts = [select(func.min(c)).where(c > NOW) for c in columns]
+    firsts.append(select(func.min(i.expires_at)).where(EXPIRING, i.expires_at > NOW))
+    row = tx.run(select(*(first.scalar_subquery() for first in firsts)))
     return min(filter(None, row.one()), default=None)

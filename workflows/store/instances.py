@@ -5,7 +5,10 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
+    ColumnElement,
+    Executable,
     Row,
+    Select,
     bindparam,
     case,
     exists,
@@ -24,6 +27,7 @@ from .tables import (
     DEFINITION_PAUSED,
     HAS_SUBJECT,
     SENT,
+    URGENT,
     definitions,
     instances,
     step_runs,
@@ -60,7 +64,7 @@ def from_row(row: Sequence[Any]) -> Instance:
     )
 
 
-_GIVEN = ("id", "key", "digest", "node", "queue", "chain", *_ORIGIN)
+_GIVEN = ("id", "key", "digest", "node", "queue", "chain", "priority", *_ORIGIN)
 _NEW: dict[str, Any] = {
     **{name: bindparam(name, type_=i[name].type) for name in _GIVEN},
     **dict.fromkeys(("revision", "nudges", "retries"), literal_column("0")),
@@ -69,7 +73,7 @@ _NEW: dict[str, Any] = {
     **dict.fromkeys(("created_at", "mark"), STAMP),
     "status": literal_column("'running'"),
     "step_type": literal_column("'trigger'"),
-    "due_at": NOW,
+    "due_at": func.coalesce(bindparam("due_at", type_=i.due_at.type), NOW),
     "sent_at": case((bindparam("sent"), NOW)),
 }
 _still_current = (
@@ -90,7 +94,8 @@ def insert(tx: Transaction, values: dict[str, Any], keys_kept: timedelta) -> str
 
     None means look again: the version may have been superseded or retired since it was read.
     """
-    return keys.insert_once(tx, instances, _INSERT, values | {"sent": tx.sees_commit}, keys_kept)
+    sent = tx.sees_commit and values["due_at"] is None
+    return keys.insert_once(tx, instances, _INSERT, values | {"sent": sent}, keys_kept)
 
 
 def key_holder(tx: Transaction, key_digest: str, keys_kept: timedelta) -> str | None:
@@ -117,17 +122,37 @@ def lock(tx: Transaction, instance_id: str) -> Instance | None:
 _CLAIM = update(instances).values(due_at=null(), sent_at=null(), revision=i.revision + 1)
 # Nothing that a worker or the sweep does waits for a row, which a host's transaction may hold.
 UNLOCKED = select(i.id).with_for_update(key_share=True, skip_locked=True).correlate(None)
-_CLAIM_ONE = _CLAIM.where(
-    among(i.id, UNLOCKED.where(_BY_ID, i.due_at <= NOW).scalar_subquery())
-).returning(*COLUMNS, NOW)
-_head = select(i.id).where(SENT, i.queue == bindparam("on_queue")).order_by(i.due_at)
-_batchable = (
-    UNLOCKED.where(among(i.id, _head.limit(_LOOKAHEAD).correlate(None).scalar_subquery()))
-    .where(among(i.step_type, texts("step_types")), i.due_at <= NOW, ~i.alone)
-    .order_by(i.due_at)
-    .limit(bindparam("room"))
+_named = UNLOCKED.where(_BY_ID, i.due_at <= NOW).scalar_subquery()
+_CLAIM_ONE = _CLAIM.where(among(i.id, _named)).returning(*COLUMNS, NOW)
+_on_queue = (URGENT, i.queue == bindparam("on_queue"))
+_by_priority = (i.priority.desc(), i.due_at)
+_its_priority = select(i.priority).where(_BY_ID, i.due_at <= NOW).correlate(None).scalar_subquery()
+_overtaker = (
+    UNLOCKED.where(*_on_queue, i.priority > func.coalesce(_its_priority, literal_column("0")))
+    .where(i.due_at <= NOW)
+    .order_by(*_by_priority)
+    .limit(literal_column("1"))
 )
-_CLAIM_READY = _CLAIM.where(among(i.id, _batchable.scalar_subquery())).returning(*COLUMNS, NOW)
+_CLAIM_FIRST = _CLAIM.where(
+    among(i.id, select(func.coalesce(_overtaker.scalar_subquery(), _named)).scalar_subquery())
+).returning(*COLUMNS, NOW)
+
+
+def _claim_batch(head: Select[Any], *order: ColumnElement[Any]) -> Executable:
+    looked_at = head.order_by(*order).limit(_LOOKAHEAD).correlate(None)
+    batchable = (
+        UNLOCKED.where(among(i.id, looked_at.scalar_subquery()))
+        .where(among(i.step_type, texts("step_types")), i.due_at <= NOW, ~i.alone)
+        .order_by(*order)
+        .limit(bindparam("room"))
+    )
+    return _CLAIM.where(among(i.id, batchable.scalar_subquery())).returning(*COLUMNS, NOW)
+
+
+_CLAIM_READY = _claim_batch(select(i.id).where(SENT, i.queue == bindparam("on_queue")), i.due_at)
+_CLAIM_URGENT = _claim_batch(
+    select(i.id).where(*_on_queue, i.priority >= bindparam("at_least")), *_by_priority
+)
 _LISTED = among(i.id, texts("instances"))
 _CLAIMED = select(*COLUMNS, NOW).where(
     i.worker_id == bindparam("worker_id"), i.token == bindparam("token")
@@ -147,12 +172,29 @@ def claim(tx: Transaction, lease: Lease, instance_id: str) -> list[Instance]:
     return _claims(tx, tx.rows(_CLAIM_ONE, **lease._asdict(), instance=instance_id))
 
 
+def claim_first(tx: Transaction, lease: Lease, instance_id: str, queue: str) -> list[Instance]:
+    """As `claim`, unless the queue has a ready visit of higher priority: then the first such."""
+    rows = tx.rows(_CLAIM_FIRST, **lease._asdict(), instance=instance_id, on_queue=queue)
+    return _claims(tx, rows)
+
+
 def claim_ready(
-    tx: Transaction, lease: Lease, queue: str, step_types: Collection[str], room: int
+    tx: Transaction,
+    lease: Lease,
+    queue: str,
+    step_types: Collection[str],
+    room: int,
+    priority: int = 0,
 ) -> list[Instance]:
-    """Claim the oldest ready visits of these types, skipping those that others have locked."""
-    rows = tx.rows(
-        _CLAIM_READY, **lease._asdict(), on_queue=queue, step_types=list(step_types), room=room
+    """Claim the oldest ready visits of these types, skipping those that others have locked.
+
+    With `priority`, only those that have at least as much, the highest first.
+    """
+    values = lease._asdict() | {"on_queue": queue, "step_types": list(step_types), "room": room}
+    rows = (
+        tx.rows(_CLAIM_URGENT, **values, at_least=priority)
+        if priority
+        else tx.rows(_CLAIM_READY, **values)
     )
     return _claims(tx, sorted(rows, key=lambda row: row[len(_ORIGIN)]))
 
@@ -326,6 +368,10 @@ def lock_line(tx: Transaction, line: Line) -> list[str]:
     tx.atomic()
     tx.run(_LOCK_TURN(tx.dialect), line=keys.digest(*line))
     return [row.id for row in in_line(tx, line) if not row.ended_at]
+
+
+def lift_deadline(tx: Transaction, instance_id: str) -> None:
+    tx.run(update(instances).where(_BY_ID), instance=instance_id, expires_at=None)
 
 
 def change_version(

@@ -13,6 +13,7 @@ from ..steps.results import Signal
 
 Status = Literal["running", "waiting", "completed", "failed", "cancelled"]
 RunStatus = Literal["completed", "failed", "cancelled", "skipped"]
+Tenure = Literal["instance", "attempt"]  # what a permit is for
 
 
 class Subscription(Struct, frozen=True):
@@ -71,6 +72,14 @@ class Renames(Struct, frozen=True, omit_defaults=True):
     live: tuple[int, str] | None = None  # the number of a visit that had begun, and its node then
 
 
+class Permits(Struct, frozen=True, omit_defaults=True):
+    """What an instance has at the gates of limits, so that any process knows to free it."""
+
+    instance: Literal["asked", "granted"] | None = None
+    attempt: Literal["asked", "granted"] | None = None
+    held_by: str | None = None  # the limit at which it queues, in words
+
+
 class Origin(Struct, frozen=True, kw_only=True):
     """The columns of an instance that its start fixes. Only a move changes any."""
 
@@ -89,6 +98,7 @@ class Origin(Struct, frozen=True, kw_only=True):
     created_at: datetime
     trace: str | None = None  # the W3C context of the span that started it
     renames: Renames | None = None
+    expires_at: datetime | None = None  # its deadline
 
 
 class State(Struct, kw_only=True, omit_defaults=True):
@@ -129,6 +139,8 @@ class State(Struct, kw_only=True, omit_defaults=True):
     sent_at: datetime | None = None  # when a message was last sent for it
     stalled_since: datetime | None = None  # since when workers have put it back
     stall_reason: str | None = None
+    priority: int | None = None  # as of when it was last let go, since it is indexed
+    permits: Permits | None = None
 
     token: str | None = None
     worker_id: str | None = None

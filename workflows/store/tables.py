@@ -20,7 +20,7 @@ from sqlalchemy import (
 
 from ..steps.results import Signal
 from .json_paths import before
-from .rows import Escalation, Failure, Renames, Waiting
+from .rows import Escalation, Failure, Permits, Renames, Waiting
 from .sql import Instant, Json
 
 metadata = MetaData()
@@ -39,7 +39,10 @@ def serial_column() -> Column[Any]:
 
 
 def index(
-    name: str, *columns: Column[Any], where: ColumnElement[bool] | None = None, unique: bool = False
+    name: str,
+    *columns: ColumnElement[Any],
+    where: ColumnElement[bool] | None = None,
+    unique: bool = False,
 ) -> None:
     Index(f"stepwell_{name}", *columns, unique=unique, postgresql_where=where, sqlite_where=where)
 
@@ -149,6 +152,9 @@ instances = Table(
     Column("trace", Text),
     Column("renames", Json(Renames)),
     Column("paused_at", Instant),
+    Column("expires_at", Instant),
+    Column("priority", Integer),
+    Column("permits", Json(Permits)),
     # The status for indexes, which unlike `status` stays the same for as long as a claim lasts.
     Column(
         "phase",
@@ -182,6 +188,10 @@ RESTING = _i.resting_node.is_not(None)
 PAUSED_ITSELF = _i.paused_at.is_not(None)
 index("instances_unsent", _i.due_at, where=UNSENT)
 index("instances_sent", _i.queue, _i.due_at, where=SENT)
+URGENT = SENT & _i.priority.is_not(None)
+EXPIRING = _i.expires_at.is_not(None) & _i.ended_at.is_(None)
+index("instances_urgent", _i.queue, _i.priority.desc(), _i.due_at, where=URGENT)
+index("instances_expiry", _i.expires_at, where=EXPIRING)
 index("instances_claimed", _i.worker_id, where=_i.worker_id.is_not(None))
 index("instances_digest", _i.digest, where=_i.digest.is_not(None), unique=True)
 index("instances_parent", _i.parent_id, where=_i.parent_id.is_not(None))

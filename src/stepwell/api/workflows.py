@@ -119,6 +119,9 @@ class Workflows(
         queue: str | None = None,
         timeout: float | timedelta | None = None,
         retry: Mapping[str, Any] | None = None,
+        concurrency: int | Mapping[str, Any] | None = None,
+        rate: int | Mapping[str, Any] | None = None,
+        priority: int | None = None,
     ) -> Callable[[F], F]:
         """Register a function, an async function or a class as the step type `type`."""
         check_key(type)  # now, or a bare `@wf.step` would pass
@@ -133,6 +136,9 @@ class Workflows(
                     queue=queue,
                     timeout=timeout,
                     retry=retry,
+                    concurrency=concurrency,
+                    rate=rate,
+                    priority=priority,
                 )
             )
             return target

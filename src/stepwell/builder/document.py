@@ -9,7 +9,7 @@ from stepwell.workflows.language.schemas import TEMPLATE_SCHEMA
 
 from .nodes import Node, Step
 from .parts import Escalation, Retry
-from .values import given
+from .values import Duration, given
 
 
 class Options(TypedDict, total=False):
@@ -37,6 +37,11 @@ class Document:
         max_steps: int | None = None,
         retry: Retry | None = None,
         one_per_subject: Literal["skip", "queue", "replace"] | None = None,
+        concurrency: int | Mapping[str, object] | None = None,
+        rate: int | Mapping[str, object] | None = None,
+        deadline: Duration | None = None,
+        debounce: str | Mapping[str, object] | None = None,
+        priority: int | None = None,
     ) -> None:
         self.key = key
         self.subject_type = subject_type
@@ -48,6 +53,11 @@ class Document:
             limits=given(max_steps=max_steps) or None,
             retry=retry,
             one_per_subject=one_per_subject,
+            concurrency=concurrency,
+            rate=rate,
+            deadline=deadline,
+            debounce=debounce,
+            priority=priority,
         )
         self._nodes: list[dict[str, Any]] = []
         self._edges: list[dict[str, str]] = []

@@ -9,6 +9,7 @@ from ..jsondata import shown
 from ..limits import Limits
 from ..schemas import array, escalation_schema, retry_schema, settings_schema
 from ..shapes import Fault, Shape
+from .controls import check_controls
 from .lookup import NodeType
 from .node_check import NodeCheck
 from .screening import faults_of
@@ -31,7 +32,10 @@ def retry_faults(retry: Any, limits: Limits) -> list[Fault]:
 
 
 def check_settings(settings: Mapping[str, Any], check: NodeCheck, limits: Limits) -> None:
-    check.fits(faults_of(_shapes(limits)["settings"], settings), "invalid_structure")
+    faults = faults_of(_shapes(limits)["settings"], settings)
+    check.fits(faults, "invalid_structure")
+    broken = {fault.place[:1] for fault in faults}
+    check_controls({name: settings[name] for name in settings if (name,) not in broken}, check)
     if "retry" in settings:
         check_retry(settings["retry"], check, limits)
     if isinstance(timezone := settings.get("timezone"), str):
