@@ -157,3 +157,25 @@ def test_a_credential_from_data_stays_at_its_origin(call, receiver, serve):
     call({"login": "Bearer abc"}, headers={"Authorization": ref("login"), "X-Mark": "1"})
     assert receiver.requests[1].headers["authorization"] == "Bearer abc"
     assert other.requests[0].headers.keys() & {"authorization", "x-mark"} == {"x-mark"}
+
+
+def raw(reply):
+    return lambda handler: handler.wfile.write(reply)
+
+
+def test_an_interim_reply_is_not_the_answer(call, receiver):
+    hints = b"HTTP/1.1 102 Processing\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n"
+    receiver.otherwise = raw(hints + OK + b"Content-Length: 4\r\n\r\npaid")
+    assert last(call(method="POST")).output == {"status": 200, "headers": {}, "body": "paid"}
+
+
+def test_headers_are_bounded_before_they_are_parsed(call, receiver):
+    """Python takes quadratic time over a Content-Type's parameters."""
+    folded = b"Content-Type: multipart/x" + (b"\r\n " + b";" * 20_000) * 2
+    receiver.otherwise = raw(OK + folded + b"\r\n\r\n")
+    assert last(call()).error.message == "127.0.0.1: the reply's headers are over 32768 bytes"
+
+
+def test_an_unreadable_charset_is_no_reason_to_repeat_a_request(call, receiver):
+    receiver.otherwise = answer(200, b"paid", {"Content-Type": "text/plain; charset*=a%00''b"})
+    assert verdict(call(method="POST")) == ("invalid_reply", False)

@@ -184,3 +184,19 @@ def test_an_import_clears_and_flags_urls_and_secrets(wf, harness):
     }
     with pytest.raises(StepwellError, match="unresolved_import_reference"):
         wf.for_owner("bolt").definitions.publish("call")
+
+
+def test_a_function_that_may_or_may_not_take_the_owner_is_refused(wf):
+    """Called with nothing, it would send the application's key on behalf of every owner."""
+    keys = {None: "key-of-the-platform", "acme": "key-of-acme"}
+    with pytest.raises(StepwellError, match="invalid_argument.*no default"):
+        wf.secret("pay", lambda owner=None: keys[owner], hosts=["pay.test"])
+
+
+def test_no_referenced_header_follows_a_redirect_to_another_host(call, receiver, serve):
+    other = serve()
+    receiver.otherwise = redirect(other.url)
+    headers = {"X-Auth-Key": ref("key"), "Idempotency-Key": ref("order"), "X-Version": "2"}
+    call({"key": SECRET, "order": "o-1"}, method="POST", headers=headers)
+    sent = other.requests[0].headers
+    assert [sent.get(name.lower()) for name in headers] == [None, "o-1", "2"]

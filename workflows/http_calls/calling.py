@@ -8,19 +8,21 @@ from typing import Any
 
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
-from ..language.jsondata import encode, printable, redact
+from ..language.jsondata import encode, printable
+from ..language.values import is_reference
 from ..steps.context import StepContext
 from ..steps.results import Complete, Fail
 from ..webhooks_out.guard import Target, read_url
 from ..webhooks_out.retries import retry_after
 from ..webhooks_out.transport import Policy, Reply, Request, Unreachable, send
-from .config import names_a_secret, outcome_for, timeout_of
+from .config import outcome_for, timeout_of
 from .echoes import Echoes
 from .reply import body_of, headers_of
 from .request import Parts
 from .secrets import Secret, Secrets
 
 _EXCERPT = 300
+_NO_CREDENTIALS = ("accept", "content-type", "idempotency-key", "user-agent")
 _SHARE_OF_THE_STEP = 0.9  # past the step's own timeout, the reply would be thrown away
 
 
@@ -45,7 +47,7 @@ class _Policy(Policy):
         headers = dict(request.headers)
         if target.origin != origin.origin:  # a credential that came as data is bound to no host
             for name, written in (self._config.get("headers") or {}).items():
-                if redact({name: None})[name] and not names_a_secret(written):
+                if is_reference(written) and name.lower() not in _NO_CREDENTIALS:
                     headers.pop(name, None)
         if status == 303 and request.method != "HEAD":
             headers.pop("Content-Type", None)

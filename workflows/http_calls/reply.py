@@ -68,8 +68,8 @@ def _unpacked(reply: Reply, max_bytes: int) -> bytes:
 
 
 def _text(body: bytes, headers: Message) -> str:
-    charset = headers.get_content_charset("utf-8")
-    with suppress(LookupError, ValueError):
+    with suppress(LookupError, TypeError, ValueError):
+        charset = headers.get_content_charset("utf-8")
         if codecs.lookup(charset).name not in _NO_CHARSETS:
             return body.decode(charset, errors="replace")
     raise StepwellError("invalid_reply", "the reply names an unknown charset")

@@ -92,16 +92,22 @@ def _finder(name: str, source: object) -> tuple[Callable[[str | None], object], 
     if not callable(source):
         value = _checked(name, source)
         return lambda owner: value, False
-    if not inspect.iscoroutinefunction(source):
-        # Without an argument first, so that the default in `lambda key=key: ...` gets no owner.
-        with suppress(TypeError):
-            inspect.signature(source).bind()
-            return lambda owner: source(), False
-        with suppress(TypeError):
-            inspect.signature(source).bind(None)
-            return source, True
-    message = f"the secret {shown(name)} needs a plain function that takes the owner, or nothing"
-    raise StepwellError("invalid_argument", message)
+    per_owner = _accepts(source, None)
+    # Of `def key(owner=None)` and `lambda key=key: ...`, either guess would send one a wrong key.
+    if inspect.iscoroutinefunction(source) or per_owner == _accepts(source):
+        raise StepwellError(
+            "invalid_argument",
+            f"the secret {shown(name)} needs a plain function that takes nothing,"
+            " or takes the owner with no default",
+        )
+    return (source if per_owner else lambda owner: source()), per_owner
+
+
+def _accepts(function: Callable[..., object], *arguments: object) -> bool:
+    with suppress(TypeError, ValueError):
+        inspect.signature(function).bind(*arguments)
+        return True
+    return False
 
 
 def _checked(name: str, value: object) -> str:

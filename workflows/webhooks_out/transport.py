@@ -16,13 +16,14 @@ from email.message import Message
 from functools import cache
 from http.client import HTTPConnection, HTTPException, HTTPResponse, IncompleteRead
 from ipaddress import ip_address
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 from urllib.parse import urljoin
 
 from ..language.errors import StepwellError
 from .guard import Network, Target, check_url, is_permitted, refusal
 
 MAX_REDIRECTS = 3
+MAX_HEAD_BYTES = 32_768
 BODY_WAIT = 0.5  # seconds
 
 
@@ -100,6 +101,42 @@ class _Deadline:
             finally:
                 timer.cancel()
                 timer.join()
+
+
+class _LongHead(HTTPException):
+    pass
+
+
+class _Head:
+    """Bounds what `http.client` parses, which may take it quadratic time."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream, self._room = stream, MAX_HEAD_BYTES
+
+    def readline(self, _most: int) -> bytes:
+        line = self._stream.readline(self._room + 1)
+        self._room -= len(line)
+        if self._room < 0:
+            raise _LongHead
+        return line
+
+    def close(self) -> None:
+        """The response closes the stream."""
+
+
+class _Response(HTTPResponse):
+    fp: Any
+    headers: Any
+
+    def begin(self) -> None:
+        stream, self.fp = self.fp, _Head(self.fp)
+        try:
+            super().begin()
+            while 102 <= self.status < 200:  # of the interim replies, it passes over only 100
+                self.headers = None
+                super().begin()
+        finally:
+            self.fp = stream
 
 
 def post(
@@ -212,6 +249,7 @@ def _exchange(
         if target.secure:
             connected = _tls().wrap_socket(connected, server_hostname=target.host.removesuffix("."))
         connection.sock, connection.auto_open = connected, 0
+        connection.response_class = _Response
         sent = {**request.headers, "Host": target.authority, "Connection": "close"}
         connection.request(request.method, target.path, request.body, sent)
         with connection.getresponse() as response:
@@ -258,6 +296,8 @@ def _tls() -> ssl.SSLContext:
 def _cause(error: Exception) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"the certificate is not trusted ({error.verify_message})"
+    if isinstance(error, _LongHead):
+        return f"the reply's headers are over {MAX_HEAD_BYTES} bytes"
     if isinstance(error, IncompleteRead):
         return "the reply ended early"
     if isinstance(error, OSError):
