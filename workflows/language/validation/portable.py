@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..graph import config_of
 from ..jsondata import Place
 from ..names import ERROR, OWN_PREFIX
+from ..values import has_reference, is_reference
 from .lookup import StepCatalogue
 from .report import Report
 
@@ -20,7 +21,15 @@ _KEYS = {
         *("cron", "preset", "timezone", "for_each"),
     ),
 }
-_TRIGGER_DATA = ("event", "payload", "slot", "timezone", "at")
+_TRIGGER_DATA = {
+    "event": ("event", "payload"),
+    "schedule": ("slot", "timezone", "at"),
+    "webhook": ("payload",),
+}
+_MAPS = (("start_workflow", "input"), ("notify", "data"), ("webhook", "payload"))
+
+Finding = tuple[Place, str]
+Nodes = Mapping[str, Mapping[str, Any]]
 
 
 def check_portable(
@@ -33,8 +42,10 @@ def check_portable(
     for message in _of_zone(settings):
         report.add(_CODE, message, ("settings", "timezone"))
     nodes = {node["id"]: node for node in document["nodes"]}
+    (kind,) = (config_of(each)["trigger"] for each in nodes.values() if each["type"] == "trigger")
+    configs = _Configs(nodes, kind)
     for name, node in nodes.items():
-        for place, message in _of_node(node["type"], config_of(node), subject_type):
+        for place, message in _of_node(node, subject_type, configs):
             report.add(_CODE, message, place, node=name)
     for edge in document["edges"]:
         node = nodes[edge["from"]]
@@ -43,9 +54,52 @@ def check_portable(
             report.add(_CODE, "v1 has no error edges", node=node["id"], edge=edge)
 
 
+class _Configs(NamedTuple):
+    """Reads the configs of one graph's nodes and escalation actions."""
+
+    nodes: Nodes
+    trigger_kind: str
+
+    def findings(self, type: str, config: Mapping[str, Any], place: Place) -> Iterator[Finding]:
+        for key, value in config.items():
+            if key not in _KEYS.get(type, (key,)):
+                yield (*place, key), f'in v1 {type} has no "{key}"'
+                continue
+            yield from self._of_value(value, (*place, key), (type, key) == ("wait", "where"))
+            if (type, key) in _MAPS and isinstance(value, dict):
+                for name, item in value.items():
+                    if has_reference(item) and not is_reference(item):
+                        yield (*place, key, name), "v1 resolves no reference inside a value"
+
+    def _of_value(self, value: object, place: Place, in_filter: bool) -> Iterator[Finding]:
+        if isinstance(value, dict):
+            if "field" in value and value.get("op") in ("gte", "lte"):
+                yield (*place, "op"), f'v1 has no operator "{value["op"]}"'
+            for part, item in value.items():
+                yield from self._of_value(item, (*place, part), in_filter)
+        elif isinstance(value, list):
+            for index, item in enumerate(value):
+                yield from self._of_value(item, (*place, index), in_filter)
+        elif isinstance(value, str) and place[-1] in ("field", "ref", "until_field"):
+            yield from ((place, message) for message in self._of_path(value, in_filter))
+
+    def _of_path(self, path: str, in_filter: bool) -> Iterator[str]:
+        """In a wait's filter, `trigger.*` is the event's payload."""
+        match path.split("."):
+            case [root, *_] if in_filter:
+                if root not in ("trigger", "now"):
+                    yield "in v1 a wait's filter reads only the event's payload and now"
+            case ["trigger", key, *_] if key not in _TRIGGER_DATA.get(self.trigger_kind, ()):
+                yield f"in v1 this is written {path.replace('trigger.', 'trigger.payload.', 1)}"
+            case ["steps", name, "output", "output", *_] if name in self.nodes:
+                if self.nodes[name]["type"] == "start_workflow":
+                    yield "in v1 a child gives no output"
+
+
 def _of_node(
-    type: str, config: dict[str, Any], subject_type: str | None
-) -> Iterator[tuple[Place, str]]:
+    node: Mapping[str, Any], subject_type: str | None, configs: _Configs
+) -> Iterator[Finding]:
+    type, config = node["type"], config_of(node)
     if type.startswith(OWN_PREFIX):
         yield (), f"v1 has no step type {type}"
         return
@@ -53,25 +107,11 @@ def _of_node(
         yield (), "in v1 an approval needs a subject"
     if type == "trigger":
         yield from ((("timezone",), message) for message in _of_zone(config))
-    for key, value in config.items():
-        if key not in _KEYS.get(type, (key,)):
-            yield (key,), f'in v1 {type} has no "{key}"'
-        else:
-            yield from _of_value(value, (key,), in_filter=(type, key) == ("wait", "where"))
-
-
-def _of_value(value: object, place: Place, *, in_filter: bool) -> Iterator[tuple[Place, str]]:
-    """In a wait's filter, `trigger.*` is the event's payload."""
-    if isinstance(value, dict):
-        if "field" in value and value.get("op") in ("gte", "lte"):
-            yield (*place, "op"), f'v1 has no operator "{value["op"]}"'
-        for key in ("field", "ref"):
-            root, _, rest = str(value.get(key)).partition(".")
-            if root == "trigger" and not in_filter and rest.split(".")[0] not in _TRIGGER_DATA:
-                yield (*place, key), f"in v1 this is written trigger.payload.{rest}"
-    if isinstance(value, dict | list):
-        for part, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _of_value(item, (*place, part), in_filter=in_filter)
+    yield from configs.findings(type, config, ())
+    for level, escalation in enumerate(node.get("escalations") or ()):
+        for index, action in enumerate(escalation["actions"]):
+            place = ("escalations", level, "actions", index)
+            yield from configs.findings(action["type"], action, place)
 
 
 def _of_zone(holder: Mapping[str, Any]) -> Iterator[str]:
