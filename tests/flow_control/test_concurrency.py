@@ -5,8 +5,10 @@ import random
 import pytest
 from sqlalchemy.orm import Session
 
+from stepwell.workflows.engine.worker import Worker
 from stepwell.workflows.flow_control import gates
 from stepwell.workflows.store import gauges
+from stepwell.workflows.store.tables import records
 from tests.engine.conftest import host  # noqa: F401
 from tests.engine.steering import (
     PATIENCE,
@@ -193,6 +195,53 @@ def test_a_step_frees_its_slot_when_its_handler_stops(wf, harness, how):
     assert standing(wf, ids[1:]) == ["held" if how == "crash" else "completed"]
     outlast_leases(harness)
     assert (standing(wf, ids[1:]), rows(wf, "permits")) == (["completed"], 0)
+
+
+@SQLITE
+def test_a_step_that_hangs_past_its_timeout_frees_its_slot(wf, harness):
+    gate = Gate()
+    wf.step("t.one", concurrency=1, timeout=5, retry={"max_attempts": 1})(lambda ctx: gate())
+    ids = start(wf, 2, flow(wf, node("work", "t.one")))
+    lose_messages(wf)
+    hung = in_thread(lambda: deliver(wf, ids[0]))
+    gate.wait()
+    harness.travel(MINUTE / 10)
+    assert wf.instances.get(ids[0]).failure.code == "worker_timeout"
+    assert standing(wf, ids) == ["failed", "completed"]
+    gate.open()
+    hung.result(PATIENCE)
+
+
+@SQLITE
+def test_a_key_that_cannot_be_read_fails_the_instance_and_holds_nothing(wf, harness):
+    flow(wf, subject_type="ticket", concurrency={"limit": 1, "key": "subject.twin"})
+    wf.subjects.put("ticket", "a", {})
+    run = wf.start("flow", ("ticket", "a")).id
+    with wf.runtime.database.open() as tx:
+        tx.run(records.delete())
+    harness.drain()
+    assert (wf.instances.get(run).failure.code, rows(wf, "permits")) == ("subject_missing", 0)
+
+
+@POSTGRES
+def test_a_batch_keeps_to_the_limits_and_unlimited_work_touches_no_permit(wf, harness):
+    wf.step("t.once", rate={"limit": 1, "per": "PT1M"})(lambda ctx: None)
+    worker = Worker(wf.runtime)
+    worker.pace.quick, worker.pace.note = frozenset({"trigger", "t.nothing"}), lambda *_: None
+    quick = node("quick", "t.nothing")
+
+    def work_off(ids):
+        for each in ids * 2:
+            deliver(wf, each, worker, queue="stepwell", batches=True)
+        return sorted(standing(wf, ids))
+
+    free = start(wf, 3, flow(wf, quick, key="free"))
+    with statements() as seen:
+        assert work_off(free) == ["completed"] * 3
+    assert not any("stepwell_permits" in each for each in seen)
+    ids = start(wf, 6, flow(wf, quick, node("once", "t.once"), WAIT, concurrency=3))
+    assert work_off(ids) == ["held"] * 5 + ["waiting"]
+    assert [wf.instances.get(each).node for each in ids].count("once") == 2
 
 
 def test_workers_that_race_take_no_more_than_the_limit(wf, harness):

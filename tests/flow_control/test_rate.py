@@ -7,7 +7,7 @@ from tests.upkeep.support import call
 
 from .support import HOUR, MINUTE, SECOND, SQLITE, WAIT, flow, standing, start
 
-TWO_A_MINUTE = {"limit": 2, "per": "PT1M"}
+TWO_A_MINUTE = {"limit": 2, "per": MINUTE}
 
 
 def noting(wf, harness, **options):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any
 
+import isodate
 from pydantic import BaseModel
 
 from ..language.errors import StepwellError
@@ -113,6 +114,9 @@ def retry(given: object) -> dict[str, Any]:
 
 
 def controls(**given: object) -> dict[str, Any]:
+    rate = given.get("rate")
+    if isinstance(rate, Mapping) and isinstance(rate.get("per"), timedelta):
+        given["rate"] = {**rate, "per": isodate.duration_isoformat(rate["per"])}
     options = {name: plain(each, name, CODE) for name, each in given.items() if each is not None}
     if options and (problems := step_problems(options)):
         messages = (f"{dotted(place[1:], str(place[0]))}: {text}" for place, text in problems)
