@@ -4,10 +4,11 @@ from tests.support.graphs import chain, node, publish
 
 
 def register(wf):
-    @wf.allow_task
     @wf.celery.task(name="shop.label", shared=False)
     def label(text):
         return text
+
+    wf.allow_task(label, shared=True)
 
 
 def furnish(own, harness, subject, text):

@@ -6,12 +6,14 @@ from stepwell.workflows.engine import visit
 from tests.engine.steering import Crash, deliver_and_crash, outlast_leases, rows, step
 from tests.support.graphs import chain, node, publish
 
-ON_SHIPPED = {"trigger": "event", "event": "shipped"}
-HEAR = node("hear", "wait", {"event": "shipped"})
+ON_SHIPPED = {"trigger": "event", "event": "custom.shipped"}
+HEAR = node("hear", "wait", {"event": "custom.shipped"})
 
 
 def tell(**config):
-    return node("tell", "stepwell.emit", {"event": "shipped"} | config, retry={"backoff": [0]})
+    return node(
+        "tell", "stepwell.emit", {"event": "custom.shipped"} | config, retry={"backoff": [0]}
+    )
 
 
 def test_it_starts_and_wakes_instances_of_its_own_owner_alone(wf, harness):
@@ -70,7 +72,7 @@ class TestOnBothDatabases:
 
 def test_a_graph_that_starts_itself_stops_at_the_chain_limit(wf, harness):
     publish(wf, "echo", chain(tell(), trigger=ON_SHIPPED))
-    wf.emit("shipped")
+    wf.emit("custom.shipped")
     harness.drain()
     (last,) = wf.instances.list(status="failed")
     assert last.failure.code == "chain_depth_exceeded"
@@ -82,6 +84,13 @@ def test_a_refused_start_is_reported_and_fails_nothing(wf, harness):
     run = wf.start(publish(wf, "flow", chain(tell())))
     output = step(harness.assert_completed(run), "tell").output
     assert output["failed"] == {"personal": "missing_triggering_user"}
+
+
+def test_an_owners_own_graph_cannot_forge_the_applications_events(wf, harness):
+    forgery = chain(tell(event="invoice.paid"))
+    (refusal,) = wf.for_owner("acme").validate(forgery).errors
+    assert (refusal.code, '"custom.invoice.paid"' in refusal.message) == ("invalid_config", True)
+    harness.assert_completed(wf.start(publish(wf, "flow", forgery), owner="acme"))
 
 
 def test_it_is_authorised(wf, harness):
@@ -103,4 +112,4 @@ def test_faults_are_found_at_publish(wf, config):
 
 def test_a_dry_run_emits_nothing(wf, harness):
     (action,) = wf.dry_run(chain(tell())).actions
-    assert (action.description, rows(wf, "events")) == ("Emits shipped", 0)
+    assert (action.description, rows(wf, "events")) == ("Emits custom.shipped", 0)

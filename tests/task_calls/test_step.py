@@ -223,6 +223,42 @@ def test_the_list_is_checked_again_at_run_time(wf, harness, work):
     assert harness.assert_failed(wf.start(flow)).failure.code == "task_not_allowed"
 
 
+def test_an_owners_own_graph_calls_only_a_shared_task(wf, harness, work):
+    acme, work.does = wf.for_owner("acme"), lambda: None
+    (refusal,) = acme.validate(chain(call())).errors
+    assert refusal.code == "task_not_allowed"
+    assert "shop.work" not in acme.validate(chain(call(task="shop.wrok"))).errors[0].message
+
+    wf.allow_task("shop.work", shared=True)
+    flow = publish(acme, "flow", chain(call()))
+    harness.assert_completed(acme.start(flow))
+    wf.allow_task("shop.work")
+    assert harness.assert_failed(acme.start(flow)).failure.code == "task_not_allowed"
+    assert len(work.ids) == 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "calls"), [({"error": "EncodeError"}, 1), ({"error": "KeyError"}, 2)]
+)
+def test_a_crash_while_reading_a_final_failure_calls_nothing_again(
+    wf, harness, work, monkeypatch, answer, calls
+):
+    def crash(*arguments):
+        raise Crash
+
+    run = start(harness, call({"max_attempts": 2, "backoff": [0]}))
+    for _ in range(calls - 1):
+        reply(harness, work.ids[-1], **answer)
+    replies.receive(wf.runtime, "reply", json.dumps([[], {"call": work.ids[-1], **answer}]))
+    with monkeypatch.context() as patch:
+        patch.setattr(visit, "command_for", crash)
+        deliver_and_crash(wf, run)
+    outlast_leases(harness)
+    harness.drain()
+    assert len(work.ids) == calls
+    assert harness.assert_failed(run).failure.details["task_id"] == work.ids[-1]
+
+
 @pytest.mark.parametrize("task", ["stepwell.emit", "celery.starmap", "", print])
 def test_some_things_can_never_be_allowed(wf, task):
     with pytest.raises(StepwellError, match=r"no graph may call|takes a Celery task"):

@@ -1,6 +1,6 @@
 """Performing `stepwell.emit`."""
 
-from ..steps.emit import EmitEvent
+from ..steps.emit import OWNERS_PREFIX, EmitEvent
 from ..steps.results import Complete
 from ..store.transaction import Transaction
 from . import emits
@@ -11,6 +11,7 @@ from .sources import Reader
 
 def install(runtime: Runtime) -> None:
     runtime.performers[EmitEvent] = _emit
+    runtime.names["emit_prefix"] = lambda _open, owner: [OWNERS_PREFIX] if owner else []
 
 
 def _emit(attempt: Attempt, tx: Transaction, effect: EmitEvent) -> Complete:

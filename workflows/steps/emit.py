@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..language.jsondata import plain_object
+from ..language.jsondata import plain_object, shown
 from ..language.limits import Limits
 from ..language.schemas import any_object, closed, shared
 from ..language.validation import NodeCheck
@@ -11,6 +11,9 @@ from .context import StepContext
 from .contract import StepType
 from .results import Described, Effect, Result
 from .wait import EVENT_KEYS
+
+# App-wide graphs trust the application's events, so a tenant must not be able to forge one.
+OWNERS_PREFIX = "custom."
 
 
 @dataclass(slots=True)
@@ -43,6 +46,12 @@ class Emit(StepType):
 
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
         check.value(config.get("payload"), "payload")
+        event = config["event"]
+        for prefix in check.graph.lookup.names("emit_prefix") or ():
+            if not event.startswith(prefix):
+                rule = f"an owner's own graph may emit only events that begin with {shown(prefix)}"
+                message = f"{rule}, such as {shown(prefix + event)}"
+                check.invalid(message, "event", keyword="pattern", expected=prefix)
 
     def handle(self, ctx: StepContext) -> Result:
         config, limit = ctx.config, self._limits.max_payload_bytes

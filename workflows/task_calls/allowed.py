@@ -13,6 +13,7 @@ MAX_NAME = 200
 class Target(NamedTuple):
     task: Any  # Celery's task, or None if only its name was given
     queue: str | None
+    shared: bool  # whether an owner's own graphs may call it
 
 
 class AllowedTasks:
@@ -26,11 +27,19 @@ class AllowedTasks:
             raise StepwellError("task_not_allowed", message)
         self.targets[name] = target
 
-    def find(self, name: str) -> Target:
-        if name not in self.targets:
-            raise StepwellError("task_not_allowed", not_allowed(name))
-        return self.targets[name]
+    def usable_by(self, definer: str) -> dict[str, Target]:
+        """By the graphs of this owner, or for "" by the app-wide ones."""
+        return {name: each for name, each in self.targets.items() if each.shared or not definer}
+
+    def find(self, name: str, definer: str = "") -> Target:
+        if target := self.usable_by(definer).get(name):
+            return target
+        raise StepwellError("task_not_allowed", not_allowed(name))
 
 
 def not_allowed(name: str) -> str:
-    return f"{shown(name)} is not among the tasks given to wf.allow_task"
+    """The same whether or not the application keeps a task of that name to itself."""
+    return (
+        f"{shown(name)} is not among the tasks that this graph may call: those given to"
+        " wf.allow_task, with shared=True if the graph is an owner's own"
+    )

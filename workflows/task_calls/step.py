@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from ..engine import operations
 from ..engine.apply import enqueue
 from ..engine.attempt import Attempt
+from ..engine.program import Program
 from ..engine.runtime import Runtime
 from ..language.schemas import any_object, closed, shared, text
 from ..language.validation import NodeCheck
@@ -73,8 +74,9 @@ class TaskStep(StepType):
 
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
         task, args = config["task"], config.get("args", [])
-        if task not in self._allowed.targets:
-            message = not_allowed(task) + check.report.near(task, self._allowed.targets)
+        usable = check.graph.lookup.names("task") or ()
+        if task not in usable:
+            message = not_allowed(task) + check.report.near(task, usable)
             check.error("task_not_allowed", message, "task", task=task)
         if not (isinstance(args, list) or is_reference(args)):
             message = "must be a list, or a reference to one"
@@ -94,10 +96,19 @@ class TaskStep(StepType):
                 return _wait(call.id, call.timeout_at)
             if call and call.status == endings.SUCCEEDED:
                 return Complete(output={"task_id": call.id, **call.ending})
-            if call and call.attempt == ctx.attempt:
-                return self._failure(tx, ctx, call)
+            origin, state = operations.find(tx, ctx.instance_id, None)
+            program = self._runtime.program(tx, origin.version_id)
+        number = 1
+        if call:
+            failure, renewed = _failure(program, ctx, call), call.retries != state.retries
+            # An attempt can be lost before it has reported a failure that must not be retried.
+            if call.attempt == ctx.attempt or not (failure.retryable or renewed):
+                return failure
+            number = 1 if renewed else call.number + 1
+        self._allowed.find(ctx.graph_node.config["task"], program.owner)
         wanted, call_id = self._wanted(ctx), f"{ctx.idempotency_key}:{ctx.attempt}"
-        ctx.once(f"call:{ctx.attempt}", partial(self._open, ctx, call_id, wanted, call))
+        open_call = partial(self._open, ctx, call_id, wanted, state.retries, number)
+        ctx.once(f"call:{ctx.attempt}", open_call)
         return _wait(call_id, wanted.timeout_at)
 
     def resume(self, ctx: StepContext) -> Result:
@@ -108,7 +119,6 @@ class TaskStep(StepType):
 
     def _wanted(self, ctx: StepContext) -> CallTask:
         written = ctx.graph_node.config
-        self._allowed.find(written["task"])
         arguments = read_arguments(ctx.config, self._runtime.settings.max_payload_bytes)
         timeout_at = ctx.scope.after(ctx.now, written.get("timeout", DEFAULT_TIMEOUT))
         return CallTask(written["task"], arguments, timeout_at)
@@ -118,7 +128,7 @@ class TaskStep(StepType):
         call = task_calls.latest(tx, ctx.instance_id, ctx.key_node, ctx.visit)
         if call is None or call.status != OPEN:
             return call
-        if call.attempt != ctx.attempt:
+        if call.attempt < ctx.attempt:
             task_calls.hand_over(tx, call.id, ctx.attempt)
         if call.timeout_at <= ctx.now:
             why = f"did not answer by {call.timeout_at.isoformat(timespec='seconds')}"
@@ -130,11 +140,11 @@ class TaskStep(StepType):
         ctx: StepContext,
         call_id: str,
         wanted: CallTask,
-        last: Row[Any] | None,
+        retries: int,
+        number: int,
         session: Session,
     ) -> None:
         tx = self._runtime.database.join(session)
-        retries = operations.find(tx, ctx.instance_id, None).state.retries
         task_calls.add(
             tx,
             id=call_id,
@@ -143,7 +153,7 @@ class TaskStep(StepType):
             visit=ctx.visit,
             attempt=ctx.attempt,
             retries=retries,
-            number=last.number + 1 if last and last.retries == retries else 1,
+            number=number,
             task=wanted.task,
             arguments=wanted.arguments,
             timeout_at=wanted.timeout_at,
@@ -151,17 +161,16 @@ class TaskStep(StepType):
         payload = {"instance_id": ctx.instance_id, "call": call_id}
         enqueue(self._runtime, tx, [(endings.SEND, payload)])
 
-    def _failure(self, tx: Transaction, ctx: StepContext, call: Row[Any]) -> Fail:
-        """The engine counts attempts afresh after each wait, so the policy is applied to calls."""
-        version_id = operations.find(tx, ctx.instance_id, None).origin.version_id
-        program, node = self._runtime.program(tx, version_id), ctx.graph_node
-        details = {"task": call.task, "task_id": call.id, **call.ending["details"]}
-        failure = Fail(call.status, call.ending["message"], details=details)
-        may_pass = call.status in (endings.FAILED, endings.TIMED_OUT)
-        if may_pass and call.number < program.max_attempts(node):
-            pause = min(program.backoff(node, call.number), _LONGEST_PAUSE)
-            failure.retryable, failure.not_before = True, ctx.now + timedelta(seconds=pause)
-        return failure
+
+def _failure(program: Program, ctx: StepContext, call: Row[Any]) -> Fail:
+    """The engine counts attempts afresh after each wait, so the policy is applied to calls."""
+    details = {"task": call.task, "task_id": call.id, **call.ending["details"]}
+    failure = Fail(call.status, call.ending["message"], details=details)
+    may_pass = call.status in (endings.FAILED, endings.TIMED_OUT)
+    if may_pass and call.number < program.max_attempts(ctx.graph_node):
+        pause = min(program.backoff(ctx.graph_node, call.number), _LONGEST_PAUSE)
+        failure.retryable, failure.not_before = True, ctx.now + timedelta(seconds=pause)
+    return failure
 
 
 def _wait(call_id: str, timeout_at: datetime) -> Wait:
