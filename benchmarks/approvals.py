@@ -78,8 +78,9 @@ def fill(url: str, model: str | None) -> None:
         asks.append((name, asked, owner))
 
     own = {"id": "r.id", "root_id": "r.id", "owner": "r.owner"}
-    columns = ", ".join(f'"{column.name}"' for column in instances.c)
-    values = ", ".join(own.get(column.name, f'i."{column.name}"') for column in instances.c)
+    stored = [column.name for column in instances.c if column.computed is None]
+    columns = ", ".join(f'"{name}"' for name in stored)
+    values = ", ".join(own.get(name, f'i."{name}"') for name in stored)
     with psycopg.connect(url, autocommit=True) as connection:
 
         def copy(table: str, rows: list[Any]) -> None:
