@@ -78,3 +78,22 @@ def test_a_dry_run_tells_what_is_asked_and_opens_nothing(wf, desk):
     run = wf.dry_run(asking(expires_in="PT1H"), assume={"ask": "expired"})
     assert [each.description for each in run.actions] == ["Asks for city, zip"]
     assert (run.path[-1].at, desk.asked("ada")) == (MONDAY + HOUR, [])
+
+
+def test_the_harness_submits_the_open_form(harness, desk):
+    run = desk.ask().instance_id
+    with pytest.raises(AssertionError, match="expected that bob can submit\n  ask is asking ada"):
+        harness.submit(run, user="bob", data=OSLO)
+    assert harness.assert_pending_form(run).status == "pending"
+    assert harness.submit(run, user="ada", data=OSLO).data == OSLO
+    harness.assert_completed(run)
+    with pytest.raises(AssertionError, match="expected a pending form, but there is none"):
+        harness.assert_pending_form(run)
+
+
+@pytest.mark.parametrize("types", [["stepwell.form"], ["approval"], ["delay"]])
+def test_reassign_is_offered_with_any_type_that_takes_it(wf, types):
+    wf.allow_step(lambda type, owner: type in types)
+    actions = wf.for_owner("acme").catalogue.export()["escalation_actions"]
+    offered = [each["key"] for each in actions]
+    assert offered == ["reassign"] * (types != ["delay"])

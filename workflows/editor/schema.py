@@ -21,7 +21,7 @@ def editor_schema(
 ) -> Schema:
     """`subject_types` and the field `paths` are offered, but not demanded."""
     types = [step for step in catalogue if allows(step.key)]
-    actions = [each for each in catalogue.actions.values() if allows(each.only_on or each.key)]
+    actions = catalogue.allowed_actions(allows)
     graph = graph_schema(limits)
     parts = editor_definitions(paths)
     parts |= {name: graph["$defs"][name] for name in ("retry", "escalation")}

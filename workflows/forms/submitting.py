@@ -8,13 +8,17 @@ from ..store import forms
 _INVALID = "invalid_form_data"
 
 
+def require_assignee(round: Round, user: str) -> None:
+    round.require_pending()
+    if round.roster.seat(round.ballot, user) is None:
+        raise StepwellError("not_an_assignee", f"{shown(user)} may not submit {round.name} now")
+
+
 def submit(round: Round, user: str, given: object) -> None:
     from ..lifecycles.form_schema import FormShape  # jsonschema is slow to import
     from .inline import InlineShape
 
-    round.require_pending()
-    if round.roster.seat(round.ballot, user) is None:
-        raise StepwellError("not_an_assignee", f"{shown(user)} may not submit {round.name} now")
+    require_assignee(round, user)
     if given is None:
         raise StepwellError(_INVALID, "data must be an object, not null")
     data = plain_object(given, "data", _INVALID, round.runtime.settings.max_output_bytes)

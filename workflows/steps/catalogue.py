@@ -67,6 +67,15 @@ class Catalogue:
             raise StepwellError("escalation_action_taken", message)
         self.actions[action.key] = action
 
+    def allowed_actions(self, allows: Callable[[str], bool]) -> list[EscalationAction]:
+        """One that belongs to some step types is allowed if any of them is."""
+        own = {name for step in self if allows(step.key) for name in step.own_actions}
+        return [
+            action
+            for action in self.actions.values()
+            if action.key in own or allows(action.only_on or action.key)
+        ]
+
     def export(self, allows: Callable[[str], bool] = lambda step_type: True) -> dict[str, Any]:
         """All that an editor needs, as JSON. Each config schema stands alone."""
         return {
@@ -85,11 +94,7 @@ class Catalogue:
                 for step in self
                 if allows(step.key)
             ],
-            "escalation_actions": [
-                _described(action)
-                for action in self.actions.values()
-                if allows(action.only_on or action.key)
-            ],
+            "escalation_actions": [_described(action) for action in self.allowed_actions(allows)],
         }
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from stepwell.workflows.approvals.kinds import FORM
 from stepwell.workflows.approvals.rounds import Round
 from stepwell.workflows.engine.arguments import identifier
-from stepwell.workflows.forms.submitting import submit
+from stepwell.workflows.forms.submitting import require_assignee, submit
 from stepwell.workflows.forms.views import Form, described
 from stepwell.workflows.store.database import Caller
 from stepwell.workflows.store.transaction import Transaction
@@ -24,6 +24,13 @@ class Forms(Rounds[Form]):
 
     def get(self, form_id: str, *, session: Caller = None) -> Form:
         with self._round(form_id, session, lock=False) as round:
+            return self._view(round)
+
+    def check(self, form_id: str, *, user: object, session: Caller = None) -> Form:
+        """Raise what `submit` would, whatever the data, and change nothing."""
+        who = identifier(user, "user")
+        with self._round(form_id, session, lock=False) as round:
+            require_assignee(round, who)
             return self._view(round)
 
     def submit(

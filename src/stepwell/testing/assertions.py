@@ -11,6 +11,7 @@ from stepwell.workflows.approvals.views import Approval
 from stepwell.workflows.engine.arguments import optional
 from stepwell.workflows.engine.starts import Started
 from stepwell.workflows.engine.views import EscalationRun, InstanceStatus, InstanceView, StepRun
+from stepwell.workflows.forms.views import Form
 from stepwell.workflows.language.errors import StepwellError, did_you_mean
 from stepwell.workflows.language.graph import Node
 from stepwell.workflows.notifications.templates import Templates
@@ -169,6 +170,18 @@ class Assertions(ABC):
             whose = "" if user is None else f" for {user}"
             self._fail(found, f"expected no pending approval{whose}", _asking(approval))
 
+    def assert_pending_form(self, run: Run, *, user: object = None) -> Form:
+        """The instance's open form, which `user`, if one is given, can submit now."""
+        found = self.instance(run)
+        forms = self.wf.forms.of_instance(found.id)
+        form = next((each for each in forms if each.status == "pending"), None)
+        if form is None:
+            self._fail(found, "expected a pending form, but there is none")
+        if refusal := _refusal(self.wf.forms.check, form.id, user):
+            asking = f"{form.node} is asking {', '.join(form.assignees)}"
+            self._fail(found, f"expected that {user} can submit", asking, str(refusal))
+        return form
+
     def _read(self, run: Run) -> InstanceView:
         instance_id = run.id if isinstance(run, Started | InstanceView) else run
         if isinstance(run, Started) and run.id is None:
@@ -231,14 +244,8 @@ class Assertions(ABC):
         """The pending approval, and why `user` cannot decide it."""
         rounds = self.wf.approvals.of_instance(found.id)
         approval = next((each for each in rounds if each.status == "pending"), None)
-        if approval and user is not None:
-            try:
-                self.wf.approvals.check(approval.id, user=user)
-            except StepwellError as refusal:
-                if refusal.code == "invalid_argument":
-                    raise
-                return approval, refusal
-        return approval, None
+        refusal = _refusal(self.wf.approvals.check, approval.id, user) if approval else None
+        return approval, refusal
 
     def _fail(self, found: InstanceView, claim: str, *facts: str) -> NoReturn:
         path = story.tell(found, self.wf.runtime.clock.now())
@@ -247,6 +254,18 @@ class Assertions(ABC):
 
 def has_code(code: str, expected: str | None) -> bool:
     return expected in (code, code.partition(":")[0])
+
+
+def _refusal(check: Callable[..., object], round_id: str, user: object) -> StepwellError | None:
+    """Why `user`, if one is given, cannot answer the approval or form."""
+    if user is not None:
+        try:
+            check(round_id, user=user)
+        except StepwellError as refusal:
+            if refusal.code == "invalid_argument":
+                raise
+            return refusal
+    return None
 
 
 def _check_name(kind: str, name: str, known: Iterable[str]) -> None:

@@ -1,10 +1,10 @@
 """The real engine in the test's process, on a virtual clock and with no broker."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from copy import copy
 from datetime import UTC, datetime, timedelta
-from typing import Self
+from typing import Any, Self
 
 from stepwell.api.workflows import Workflows
 from stepwell.workflows.approvals.views import Approval
@@ -13,6 +13,7 @@ from stepwell.workflows.engine import commands as c
 from stepwell.workflows.engine import schedules
 from stepwell.workflows.engine.inline import InlineDispatcher, LocalQueue
 from stepwell.workflows.engine.sweep import sweep
+from stepwell.workflows.forms.views import Form
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.notifications.channels import Channels
 from stepwell.workflows.store import due, leases
@@ -137,6 +138,13 @@ class Harness(Assertions):
 
     def reject(self, run: Run, *, user: object, comment: str | None = None) -> Approval:
         return self._decide(run, user, "reject", comment)
+
+    def submit(self, run: Run, *, user: object, data: Mapping[str, Any]) -> Form:
+        """Submit the instance's pending form, and run what follows."""
+        asked = self.assert_pending_form(run, user=user)
+        submitted = self.wf.forms.submit(asked.id, user=user, data=data)
+        self.drain()
+        return submitted
 
     def sent_messages(self, channel: str | None = None) -> list[SentMessage]:
         """What the channels, or one of them, would have sent, oldest first."""
