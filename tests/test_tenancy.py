@@ -16,6 +16,7 @@ from stepwell.tasks import intake
 from stepwell.testing import Harness
 from stepwell.workflows.store.tables import metadata
 from tests.engine.conftest import MONDAY
+from tests.fanout.support import fanning
 from tests.forms.desk import asking
 from tests.support.graphs import chain, graph, node, publish, template
 
@@ -82,9 +83,11 @@ def furnish(wf, harness, owner, text, url):
     publish(
         own, "hooked", chain(trigger={"trigger": "webhook", "idempotency": {"from": "payload:id"}})
     )
+    publish(own, "fans", fanning(id="wait", definition="waits", items=[text]))
     hook = own.hooks.get("hooked")
     instances = [own.start("main", ("ticket", f"{owner}-1"), key="k").id]
-    instances += [own.start(key, input={"text": text}).id for key in ("waits", "fails", "fills")]
+    keys = ("waits", "fails", "fills", "fans")
+    instances += [own.start(key, input={"text": text}).id for key in keys]
     refused = json.dumps([[], {"definition": "absent", "owner": owner, "input": {"text": text}}])
     intake.receive(wf.runtime, "stepwell.start", f"task-{owner}", refused)
     harness.drain()

@@ -7,14 +7,18 @@ from typing import Any
 from ..approvals.roster import Roster
 from ..approvals.visits import OpenRound, new_ballot
 from ..engine.effects import start_child
+from ..fanout.visits import OpenFan, start_item
 from ..language.errors import StepwellError
 from ..language.jsondata import shown
+from ..language.values import outputs_read
 from ..lifecycles.moving import MakeTransition
 from ..notifications.step import Notify
 from ..people.directory import Directory
 from ..steps.results import Complete, Described, Effect, Fail, SetField, StartChild, Wait
 from ..webhooks_out.step import QueueWebhook
 from .attempt import DryAttempt
+
+_STARTS_CHECKED = 100
 
 
 @dataclass(slots=True)
@@ -63,6 +67,34 @@ def _start_child(effect: StartChild, attempt: DryAttempt) -> Preview:
         simulated=True,
         fault=fault,
     )
+
+
+@preview.register
+def _open_fan(effect: OpenFan, attempt: DryAttempt) -> Preview:
+    """The starts of the first children are checked."""
+    plan = effect.plan
+    keys = [child.definition for child in plan.children]
+    if plan.names:
+        until = "the first" if plan.first_wins else "all"
+        branches = dict(zip(plan.names, keys, strict=True))
+        made = Preview(f"Starts {_names(keys)}, and waits for {until}", {"branches": branches})
+    else:
+        count = len(effect.items) if isinstance(effect.items, list) else None
+        made = Preview(
+            f"Starts {keys[0]} for each item, {plan.concurrency} at a time"
+            + ("" if count is None else f" and {count} in all"),
+            {"definition": keys[0], "input": plan.children[0].input, "count": count},
+        )
+        if effect.items is None and outputs_read(attempt.node.config["items"]):
+            return made  # of a step that the dry run has not run
+    try:
+        with attempt.runtime.transaction() as tx:
+            for index, item in enumerate(effect.checked_items()[:_STARTS_CHECKED]):
+                start_item(attempt, tx, plan, index, item)
+    except StepwellError as error:
+        made.fault = error
+    made.simulated = True
+    return made
 
 
 @preview.register

@@ -67,36 +67,61 @@ def _start_child(attempt: Attempt, tx: Transaction, effect: StartChild) -> Compl
     return Wait(child=child_id, output=output) if effect.wait else Complete("started", output)
 
 
-def start_child(attempt: Attempt, tx: Transaction, effect: StartChild) -> str | None:
-    """Gives the child's id. In a dry run it is only checked, and has none."""
-    runtime, origin, settings = attempt.runtime, attempt.origin, attempt.runtime.settings
-    if origin.depth >= settings.max_depth:
+def check_depth(attempt: Attempt, definition: str) -> None:
+    depth, limit = attempt.origin.depth + 1, attempt.runtime.settings.max_depth
+    if depth > limit:
         raise StepwellError(
             "nesting_depth_exceeded",
-            f"{effect.definition} would be a child at depth {origin.depth + 1};"
-            f" the limit is {settings.max_depth} (STEPWELL_MAX_DEPTH)",
+            f"{definition} would be a child at depth {depth};"
+            f" the limit is {limit} (STEPWELL_MAX_DEPTH)",
         )
-    reader = Reader(runtime.database, tx)
 
+
+def start_child(
+    attempt: Attempt, tx: Transaction, effect: StartChild, offered: dict[str, Any] | None = None
+) -> str | None:
+    """Gives the child's id. In a dry run it is only checked, and has none.
+
+    Of the inputs that are `offered`, it gets those that it declares, or all if it declares none.
+    """
+    check_depth(attempt, effect.definition)
+    with Reader(attempt.runtime.database, tx) as reader:
+        started = _start(attempt, tx, reader, effect, offered or {})
+    if started.skipped:
+        raise StepwellError(
+            "child_not_started", f"{effect.definition} was skipped ({started.skipped})"
+        )
+    return started.id
+
+
+def _start(
+    attempt: Attempt, tx: Transaction, reader: Reader, effect: StartChild, offered: dict[str, Any]
+) -> starts.Started:
+    runtime, origin, settings = attempt.runtime, attempt.origin, attempt.runtime.settings
     owner = origin.owner
 
     def find() -> Row[Any]:  # an owner's definition starts only that owner's
         app_wide = not attempt.program.owner
         return starts.find_definition(tx, effect.definition, owner, app_wide=app_wide)
 
-    subject_type, subject = find().subject_type, None
-    if subject_type and effect.subject == "same":
+    definition, subject = find(), None
+    if definition.subject_type and effect.subject == "same":
         subject = attempt.subject
-    elif subject_type and effect.subject == "field":
-        subject = runtime.subjects.find(reader, (subject_type, effect.subject_id), owner)
+    elif definition.subject_type and effect.subject == "field":
+        subject = runtime.subjects.find(reader, (definition.subject_type, effect.subject_id), owner)
     if subject and not owner:  # as in any start, an app-wide run takes its subject's owner
         owner = subject.owner
+    if owner != origin.owner:
+        definition = find()
+    if offered and definition.version_id:
+        declared = runtime.program(tx, definition.version_id).graph.inputs
+        offered = {name: offered[name] for name in offered if name in declared or not declared}
     request = starts.Start(
         effect.definition,
         owner=owner,
         subject=subject,
         input=plain_object(
-            effect.input, "input", "invalid_trigger_input", settings.max_input_bytes
+            effect.input | offered, "input", "invalid_trigger_input", settings.max_input_bytes
         ),
         user=origin.starter,
         chain=attempt.state.chain,
@@ -104,9 +129,5 @@ def start_child(attempt: Attempt, tx: Transaction, effect: StartChild) -> str | 
         awaited=effect.wait,
         check_only=attempt.simulating,
     )
-    started = starts.start(runtime, tx, reader, request, find)
-    if started.skipped:
-        raise StepwellError(
-            "child_not_started", f"{effect.definition} was skipped ({started.skipped})"
-        )
-    return started.id
+    found = [definition]
+    return starts.start(runtime, tx, reader, request, lambda: found.pop() if found else find())

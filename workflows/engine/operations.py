@@ -4,6 +4,7 @@ from typing import Literal
 
 from ..language.errors import StepwellError
 from ..store import instances
+from ..store.children import children_of, still_awaited
 from ..store.instances import Instance, Line
 from ..store.rows import Origin
 from ..store.transaction import Transaction
@@ -34,21 +35,30 @@ def cancel_if_active(
     children: Children = "awaited",
 ) -> bool:
     """Locks a parent before its children. A child's start needs its parent's lock to commit."""
+    if cancelled := _cancel(runtime, tx, instance_id, reason):
+        _cancel_children(runtime, tx, instance_id, children)
+    return cancelled
+
+
+def _cancel(runtime: Runtime, tx: Transaction, instance_id: str, reason: str | None) -> bool:
     instance = instances.lock(tx, instance_id)
     if instance is None or instance.state.ended_at:
         return False
     apply.command(runtime, tx, instance, c.Cancel(reason))
-    _cancel_children(runtime, tx, instance_id, children)
     return True
 
 
 def _cancel_children(runtime: Runtime, tx: Transaction, parent_id: str, which: Children) -> None:
-    for child in instances.children(tx, parent_id):
-        if which == "all":  # a child that has ended may have left children running
-            if not cancel_if_active(runtime, tx, child.id, "parent_cancelled", which):
-                _cancel_children(runtime, tx, child.id, which)
-        elif child.awaited and not child.ended_at:
-            cancel_if_active(runtime, tx, child.id, "parent_cancelled")
+    if which == "awaited":
+        for child_id in still_awaited(tx, parent_id):
+            cancel_if_active(runtime, tx, child_id, "parent_cancelled")
+        return
+    parents = [parent_id]
+    while generation := children_of(tx, parents):  # one that has ended may have left some running
+        for child in generation:
+            if not child.ended_at:
+                _cancel(runtime, tx, child.id, "parent_cancelled")
+        parents = [child.id for child in generation]
 
 
 def lock(runtime: Runtime, tx: Transaction, instance_id: str, owner: str | None = None) -> Instance:

@@ -85,8 +85,15 @@ def child_starters(graph: Any) -> Iterator[tuple[dict[str, Any], Place, dict[str
     """
     for node in _objects(graph, "nodes"):
         for place, kind, config in configs_of(node):
-            if kind == "start_workflow" and isinstance(config.get("definition"), str):
-                yield node, place, config
+            for within, child in _children(kind, config):
+                if isinstance(child, dict) and isinstance(child.get("definition"), str):
+                    yield node, (*place, *within), child
+
+
+def _children(kind: Any, config: dict[str, Any]) -> list[tuple[Place, Any]]:
+    if kind == "stepwell.parallel" and isinstance(branches := config.get("branches"), dict):
+        return [(("branches", name), branch) for name, branch in branches.items()]
+    return [((), config)] if kind in ("start_workflow", "stepwell.map") else []
 
 
 def configs_of(node: dict[str, Any]) -> Iterator[tuple[Place, Any, dict[str, Any]]]:

@@ -21,6 +21,8 @@ _KINDS: dict[str, Kind] = {
     "stepwell.events": "pause",
     "approval": "people",
     "start_workflow": "child",
+    "stepwell.map": "child",
+    "stepwell.parallel": "child",
 }
 
 

@@ -118,6 +118,20 @@ def _child(config: Config) -> Lines:
     yield f"start {config['definition']}{' and wait' if config.get('wait') else ''}"
 
 
+def _map(config: Config) -> Lines:
+    items = config["items"]
+    listed = words.counted(len(items), "item") if isinstance(items, list) else items["ref"]
+    yield f"start {config['definition']} for each of {listed}"
+    yield from _optional(config, "concurrency", "at most", "{} at a time".format)
+    yield from _optional(config, "on_failure", "on a failure,")
+
+
+def _parallel(config: Config) -> Lines:
+    yield "wait for the first of" if config.get("wait_for") == "first" else "wait for all of"
+    yield from (f"{name}: {each['definition']}" for name, each in config["branches"].items())
+    yield from _optional(config, "on_failure", "on a failure,")
+
+
 def _approval(config: Config) -> Lines:
     for index, stage in enumerate(config.get("stages") or [config]):
         count = stage.get("quorum", stage.get("required", ""))
@@ -139,6 +153,8 @@ _SUMMARIES: dict[str, Callable[[Config], Lines | list[str]]] = {
     "stepwell.events": _events,
     "set_field": _set_field,
     "start_workflow": _child,
+    "stepwell.map": _map,
+    "stepwell.parallel": _parallel,
     "transition": lambda config: [f"transition {config['transition']}"],
     "approval": _approval,
     "notify": lambda config: [

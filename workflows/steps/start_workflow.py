@@ -3,9 +3,10 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from ..language.errors import StepwellError
 from ..language.graph import config_of, declared_inputs
 from ..language.jsondata import plain, shown
-from ..language.schemas import any_object, closed, shared, text
+from ..language.schemas import Schema, any_object, closed, shared, text
 from ..language.validation import ChildDefinition, NodeCheck
 from ..language.values import as_text, is_reference
 from .context import StepContext
@@ -13,6 +14,16 @@ from .contract import EscalationAction, StepType
 from .results import Complete, Fail, Result, StartChild
 
 _ENDINGS = ("completed", "failed", "cancelled")
+
+CHILD_KEYS: dict[str, Schema] = {
+    "definition": text(100),
+    "subject": {
+        "anyOf": [{"const": "same"}, {"type": "null"}, closed({"field": shared("field")}, "field")],
+        "default": "same",
+        "description": '"same", null or {"field": path}',
+    },
+    "input": {**any_object(), "additionalProperties": shared("value")},
+}
 
 
 class StartWorkflow(StepType):
@@ -23,21 +34,7 @@ class StartWorkflow(StepType):
     optional_outcomes = ("cancelled",)
     outcomes_vary = True
     config_schema = closed(
-        {
-            "definition": text(100),
-            "subject": {
-                "anyOf": [
-                    {"const": "same"},
-                    {"type": "null"},
-                    closed({"field": shared("field")}, "field"),
-                ],
-                "default": "same",
-                "description": '"same", null or {"field": path}',
-            },
-            "input": {**any_object(), "additionalProperties": shared("value")},
-            "wait": {"type": "boolean", "default": False},
-        },
-        "definition",
+        {**CHILD_KEYS, "wait": {"type": "boolean", "default": False}}, "definition"
     )
 
     def outcomes(self, config: Mapping[str, Any]) -> tuple[str, ...]:
@@ -47,32 +44,14 @@ class StartWorkflow(StepType):
         return 1
 
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
-        key, subject = config["definition"], config.get("subject", "same")
-        given = config.get("input", {})
-        check.value(given, "input")
-        if isinstance(subject, dict):
-            check.field(subject["field"], "subject", "field")
-        _check_child(key, subject, None if is_reference(given) else given, check)
-        if key == check.graph.key and config.get("wait"):
-            message = "the definition waits for itself, which only the depth limit may stop"
-            check.warning("self_start", message, "definition", definition=key)
+        check_child(config, check, awaited=config.get("wait", False))
 
     def handle(self, ctx: StepContext) -> Result:
-        config = ctx.config
-        given = plain(config.get("input"), "input", "invalid_trigger_input")
-        if given not in (None, []) and not isinstance(given, dict):
-            return Fail("invalid_trigger_input", f"input must be an object, not {shown(given)}")
-        child = StartChild(config["definition"], input=given or {}, wait=config.get("wait", False))
-        subject = config.get("subject", "same")
-        if subject is None:
-            child.subject = "none"
-        elif subject != "same":
-            value = ctx.field(subject["field"])
-            child.subject, child.subject_id = "field", as_text(value)
-            if not child.subject_id or isinstance(value, bool):
-                message = f"{subject['field']} is {shown(value)}, not the id of the child's subject"
-                return Fail("subject_missing", message)
-        return child
+        config = ctx.graph_node.config
+        try:
+            return child_of(config, ctx, wait=config.get("wait", False))
+        except StepwellError as error:  # as a result, which a dry run's `assume` can overrule
+            return Fail(error.code, error.message, details=error.details)
 
     def resume(self, ctx: StepContext) -> Result:
         if ctx.signal is None or ctx.signal.kind != "child":
@@ -89,13 +68,51 @@ class StartWorkflowAction(EscalationAction):
     config_schema = closed({"type": {"const": key}, "definition": text(100)}, "type", "definition")
 
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
-        _check_child(config["definition"], "same", (), check)
+        _check_definition(config["definition"], "same", (), check)
 
     def effect(self, config: Mapping[str, Any], ctx: StepContext) -> StartChild:
         return StartChild(config["definition"])
 
 
-def _check_child(
+def child_of(config: Mapping[str, Any], ctx: StepContext, *, wait: bool) -> StartChild:
+    """The child that the `CHILD_KEYS` of a written config ask for."""
+    given = plain(ctx.resolve(config.get("input")), "input", "invalid_trigger_input")
+    if given not in (None, []) and not isinstance(given, dict):
+        raise StepwellError("invalid_trigger_input", f"input must be an object, not {shown(given)}")
+    child = StartChild(config["definition"], input=given or {}, wait=wait)
+    subject = config.get("subject", "same")
+    if subject is None:
+        child.subject = "none"
+    elif subject != "same":
+        path = subject["field"]
+        child.subject, child.subject_id = "field", subject_id_of(ctx.field(path), path)
+    return child
+
+
+def subject_id_of(value: object, what: str) -> str:
+    subject_id = as_text(value)
+    if not subject_id or isinstance(value, bool):
+        message = f"{what} is {shown(value)}, not the id of the child's subject"
+        raise StepwellError("subject_missing", message)
+    return subject_id
+
+
+def check_child(
+    config: Mapping[str, Any], check: NodeCheck, *, awaited: bool, offered: Collection[str] = ()
+) -> None:
+    """Check the `CHILD_KEYS`. The step itself gives the inputs that are `offered`."""
+    key, subject = config["definition"], config.get("subject", "same")
+    given = config.get("input", {})
+    check.value(given, "input")
+    if isinstance(subject, dict):
+        check.field(subject["field"], "subject", "field")
+    _check_definition(key, subject, None if is_reference(given) else [*given, *offered], check)
+    if key == check.graph.key and awaited:
+        message = "the definition waits for itself, which only the depth limit may stop"
+        check.warning("self_start", message, "definition", definition=key)
+
+
+def _check_definition(
     key: str, subject: object, given: Collection[str] | None, check: NodeCheck
 ) -> None:
     """`given` names the inputs that are passed; None if only an instance will know."""
@@ -115,10 +132,12 @@ def _check_child(
         return
 
     passed = graph.subject_type if subject == "same" else None
-    if child.subject_type not in (None, passed) and not isinstance(subject, dict):
+    if child.subject_type not in (None, passed) and subject in ("same", None):
         message = f"{key} needs a subject of the type {child.subject_type}, and would get "
         message += f"one of the type {passed}" if passed else "none"
         check.invalid(message, "definition", keyword="subject_type", expected=child.subject_type)
+    if subject == "item" and child.subject_type is None:
+        check.invalid(f"{key} takes no subject", "subject", keyword="subject_type")
     if child.graph is None:
         return
     trigger = next(config_of(node) for node in child.graph["nodes"] if node["type"] == "trigger")

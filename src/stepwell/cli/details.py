@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from stepwell.workflows.store.rows import Failure
 
 _MOST = 10_000
+_CHILDREN_SHOWN = 50
 
 
 def instance_json(wf: "Workflows", instance: "InstanceView") -> dict[str, Any]:
@@ -21,7 +22,7 @@ def instance_json(wf: "Workflows", instance: "InstanceView") -> dict[str, Any]:
         "steps": instance.steps,
         "escalations": instance.escalations,
         "approvals": wf.approvals.of_instance(instance.id),
-        "children": _children(wf, instance),
+        "children": _children(wf, instance, _MOST),
         "audit": _audit(wf, instance),
     }
     return {**output.jsonable(instance), **output.jsonable(more)}
@@ -81,13 +82,16 @@ def print_instance(wf: "Workflows", instance: "InstanceView") -> None:
             for each in wf.approvals.of_instance(instance.id)
         ],
     )
+    children = _children(wf, instance, _CHILDREN_SHOWN + 1)
     _section(
         ["CHILD", "DEFINITION", "STATUS", "NODE"],
         [
             [child.id, child.definition, output.status(child.status), child.node]
-            for child in _children(wf, instance)
+            for child in children[-_CHILDREN_SHOWN:]
         ],
     )
+    if len(children) > _CHILDREN_SHOWN:
+        output.say(f"These are its latest children; for all: stepwell list --parent {instance.id}")
     _section(AUDIT_HEADINGS, [audit_row(each) for each in _audit(wf, instance)])
 
 
@@ -95,8 +99,8 @@ def fault(failure: "Failure | None") -> str:
     return f"{failure.code}: {failure.message}" if failure else ""
 
 
-def _children(wf: "Workflows", instance: "InstanceView") -> list["InstanceView"]:
-    return wf.instances.list(parent=instance.id, limit=_MOST)[::-1]
+def _children(wf: "Workflows", instance: "InstanceView", most: int) -> list["InstanceView"]:
+    return wf.instances.list(parent=instance.id, limit=most)[::-1]
 
 
 def _audit(wf: "Workflows", instance: "InstanceView") -> list["AuditEntry"]:
