@@ -348,3 +348,22 @@ def test_each_visit_has_its_own_results(wf, harness):
         with pytest.raises(StepwellError) as refusal:
             wf.instances.results(run, **arguments)
         assert refusal.value.code == code
+
+
+def test_children_that_a_rate_holds_back_run_later_once(wf, harness, run_map):
+    publish(wf, "paced", child() | {"settings": {"rate": {"limit": 1, "per": "PT1M"}}})
+    run = run_map(["a", "b", "c"], definition="paced")
+    assert statuses(wf, run).count("completed") == 1
+
+    harness.travel(timedelta(minutes=5))
+
+    assert (left(wf, run)[1]["completed"], wf.instances.count(parent=run)) == (3, 3)
+
+
+def test_the_parents_deadline_stops_its_children(wf, harness, run_map):
+    run = run_map(["wait", "wait"], concurrency=1, settings={"deadline": "PT1H"})
+
+    harness.travel(timedelta(hours=2))
+
+    assert [each.status for each in wf.instances.list(parent=run)] == ["cancelled"]
+    assert statuses(wf, run) == ["cancelled", "not_started"]
