@@ -90,6 +90,7 @@ def through_python(wf: Workflows) -> Iterator[Row]:
         2,
         497,
     )
+    yield row("dry run: 5 or 193 nodes", wf.dry_run, "short", "long")
     yield row("start: 8 B or 200 KB", lambda data: wf.start("short", input=data), SMALL, LARGE)
     yield row("emit: 8 B or 200 KB", lambda data: wf.emit("other", data), SMALL, LARGE)
     yield row("signal: 8 B or 200 KB", lambda data: wf.signal(short, "other", data), SMALL, LARGE)
@@ -100,6 +101,16 @@ def through_python(wf: Workflows) -> Iterator[Row]:
     spare = {key: [waiting(wf, key) for _ in range(21)] for key in ("short", "long")}
     yield row(
         "cancel: 4 or 192 steps", lambda key: wf.instances.cancel(spare[key].pop()), "short", "long"
+    )
+
+    def pause_and_resume(filters: Any) -> None:
+        wf.instances.bulk.pause(**filters)
+        wf.instances.bulk.resume(**filters)
+
+    for size in (1, 20):
+        wf.start_many([{"definition": "short", "owner": f"of-{size}"}] * size)
+    yield row(
+        "pause and resume in bulk: 1 or 20", pause_and_resume, {"owner": "of-1"}, {"owner": "of-20"}
     )
 
 
