@@ -7,10 +7,13 @@ if TYPE_CHECKING:
     from .api.workflows import Workflows as Workflows
     from .workflows.approvals.views import Approval as Approval
     from .workflows.calendars.opening_hours import OpeningHours as OpeningHours
+    from .workflows.dry_runs.views import DryRun as DryRun
     from .workflows.engine.lifecycle import LifecycleEvent as LifecycleEvent
     from .workflows.engine.sources import SubjectAdapter as SubjectAdapter
     from .workflows.engine.views import InstanceStatus as InstanceStatus
     from .workflows.engine.views import StepStatus as StepStatus
+    from .workflows.fanout.results import ChildResult as ChildResult
+    from .workflows.forms.views import Form as Form
     from .workflows.language.calendars import Calendar as Calendar
     from .workflows.language.errors import StepwellError as StepwellError
     from .workflows.language.fields import Field as Field
@@ -28,9 +31,12 @@ if TYPE_CHECKING:
 _HOMES = {
     "Approval": "workflows.approvals.views",
     "Calendar": "workflows.language.calendars",
+    "ChildResult": "workflows.fanout.results",
     "Delivery": "workflows.webhooks_in.deliveries",
+    "DryRun": "workflows.dry_runs.views",
     "Endpoint": "workflows.webhooks_out.views",
     "Field": "workflows.language.fields",
+    "Form": "workflows.forms.views",
     "InstanceStatus": "workflows.engine.views",
     "InvalidGraph": "workflows.language.validation",
     "LifecycleAdapter": "workflows.lifecycles.machines",

@@ -38,7 +38,7 @@ class Program:
     def catches(self, node: Node) -> bool:
         """Whether a failure takes the node's `error` edge. A type may have that outcome itself."""
         step = self.catalogue.get(node.type)
-        return ERROR in node.edges and not (step and ERROR in step.outcomes(node.config))
+        return ERROR in node.edges and step is not None and ERROR not in step.outcomes(node.config)
 
     def max_attempts(self, node: Node) -> int:
         return min(int(self._retry(node, "max_attempts")), self.settings.max_attempts_cap)

@@ -46,7 +46,7 @@ def _awaited(wait: Waiting) -> str:
     elif wait.child:
         what = f"the child {wait.child} to end"
     elif wait.watch:
-        what = "its children to end"
+        what = "its task to answer" if wait.watch == "task" else "its children to end"
     elif wait.turn:
         what = "its turn on the subject"
     else:

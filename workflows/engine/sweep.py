@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
+from ..language.names import ERROR
 from ..store import due, events, leases, outbox
 from ..store.instances import Instance
 from ..store.transaction import Transaction
@@ -68,6 +69,10 @@ def _recover(runtime: Runtime, tx: Transaction, lost: Instance, now: datetime) -
         program = runtime.program(tx, lost.origin.version_id)
     except UnreadableVersion as error:
         return put_back(*lost, error.message, now)
+    node = program.graph.nodes[lost.state.node]
+    if ERROR in node.edges and not (lost.state.ended_at or program.catalogue.get(node.type)):
+        # Only its type can tell whether that is an error edge or an outcome of its own.
+        return put_back(*lost, f'the sweep has no step type "{node.type}"', now)
     return decide(program, *lost, c.Lost(), now)
 
 

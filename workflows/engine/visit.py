@@ -4,7 +4,9 @@ import time
 from typing import Any
 
 from ..language.errors import StepwellError
+from ..language.graph import Node
 from ..language.jsondata import loggable, plain_object, printable
+from ..language.values import paths_read
 from ..steps.context import StepContext
 from ..steps.contract import StepType
 from ..steps.results import Complete, Effect, End, Fail, Result, Wait
@@ -26,7 +28,7 @@ def execute(attempt: Attempt, step: StepType) -> c.Outcome:
         with attempt.entered():
             if attempt.state.wait and pauses.holds(attempt.runtime, attempt.origin.owner):
                 return c.Held()
-            if attempt.node.type not in ("trigger", "end") or "output" in attempt.node.config:
+            if _needs_subject(attempt.node):
                 attempt.load_subject()
             if attempt.state.wait:
                 return waits.probe(attempt, attempt.state.wait)
@@ -53,6 +55,13 @@ def execute(attempt: Attempt, step: StepType) -> c.Outcome:
     if isinstance(outcome, c.Failed):
         outcome.input = logged
     return outcome
+
+
+def _needs_subject(node: Node) -> bool:
+    """An instance whose own step has deleted its subject may still end."""
+    if node.type == "end":
+        return any(path.startswith("subject.") for path in paths_read(node.config))
+    return node.type != "trigger"
 
 
 def _logged_input(attempt: Attempt, ctx: StepContext) -> dict[str, Any] | None:

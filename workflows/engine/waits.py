@@ -64,8 +64,9 @@ def probe(attempt: Attempt, wait: Waiting) -> c.Outcome:
     if wait.condition:
         fired = c.Fired(Signal("condition")) if holds(wait.condition, attempt.scope()) else None
     elif wait.event:
-        found = (_event(attempt, each, wait.probed, limit, declined) for each in wait.alternatives)
-        fired = min(filter(None, found), key=lambda each: (each.at, each.event_id), default=None)
+        fired = _oldest_event(attempt, wait, limit, declined)
+        if fired and wait.others:  # an older one may have come for a name that was looked at first
+            fired = _oldest_event(attempt, wait, limit, declined)
     elif wait.watch:
         signal = attempt.runtime.watchers[wait.watch](attempt)
         fired = c.Fired(signal) if signal else None
@@ -84,6 +85,13 @@ def probe(attempt: Attempt, wait: Waiting) -> c.Outcome:
             log.warning("%s failed: %s: %s", place, failure.code, failure.message)
         return escalated
     return c.StillWaiting(declined, first_escalation(attempt))
+
+
+def _oldest_event(
+    attempt: Attempt, wait: Waiting, limit: datetime | None, declined: list[str]
+) -> c.Fired | None:
+    found = (_event(attempt, each, wait.probed, limit, declined) for each in wait.alternatives)
+    return min(filter(None, found), key=lambda each: (each.at, each.event_id), default=None)
 
 
 def _event(

@@ -4,7 +4,8 @@ from ..engine import apply, operations
 from ..engine import commands as c
 from ..engine.failures import isolated
 from ..engine.runtime import Runtime
-from ..store import due, instances
+from ..store import due
+from ..store.children import still_awaited
 
 _BATCH = 100
 
@@ -18,8 +19,7 @@ def fail_expired(runtime: Runtime) -> bool:
         with isolated(f"Failing {instance_id} at its deadline"), runtime.database.open() as tx:
             if instance := due.lock_past_deadline(tx, instance_id):
                 apply.command(runtime, tx, instance, c.Expire())
-                for child in instances.children(tx, instance_id):
-                    if child.awaited and not child.ended_at:
-                        operations.cancel_if_active(runtime, tx, child.id, "parent_expired")
+                for child_id in still_awaited(tx, instance_id):
+                    operations.cancel_if_active(runtime, tx, child_id, "parent_expired")
                 failed += 1
     return len(expired) == _BATCH and failed > 0

@@ -22,6 +22,7 @@ _KINDS: dict[str, Kind] = {
     "approval": "people",
     "start_workflow": "child",
     "stepwell.map": "child",
+    "stepwell.form": "people",
     "stepwell.parallel": "child",
 }
 

@@ -50,7 +50,7 @@ class Delay(StepType):
 
     def breaks_cycle(self, config: Mapping[str, Any], outcome: str) -> bool:
         try:
-            return parse_duration(config.get("for")).nominal > timedelta()
+            return outcome == "next" and parse_duration(config.get("for")).nominal > timedelta()
         except StepwellError:
             return False
 

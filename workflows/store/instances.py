@@ -318,11 +318,6 @@ def has_failed_attempt(tx: Transaction, state: State) -> bool:
     return bool(tx.run(select(failed)).scalar())
 
 
-def children(tx: Transaction, parent_id: str) -> list[Row[Any]]:
-    rows = tx.run(select(i.id, i.awaited, i.ended_at).where(i.parent_id == parent_id))
-    return sorted(rows, key=lambda row: row.id)
-
-
 # Filtered in Python, so that no planner prefers the index of active instances.
 _FOR_SUBJECT = (
     select(i.id, i.definition, i.owner, i.ended_at)

@@ -49,11 +49,7 @@ class _Sectioned(TyperGroup):
         for title, names in _SECTIONS.items():
             with formatter.section(title):
                 formatter.write_dl(
-                    [
-                        (name, self.commands[name].get_short_help_str(200))
-                        for name in names.split()
-                        if name in self.commands
-                    ]
+                    [(name, self.commands[name].get_short_help_str(200)) for name in names.split()]
                 )
 
 
