@@ -112,3 +112,22 @@ def test_a_dry_run_takes_the_edge_for_a_failure_or_an_assumption_and_explores_it
     assert assumed.path[2].input["why"]["code"] == "assumed"
     found = wf.explore(guarded("t.nothing"))
     assert (sorted(found.branches), found.unreached) == (["error", "next"], [])
+
+
+def test_a_sweep_that_lacks_the_type_does_not_guess_what_its_edge_means(wf, harness, monkeypatch):
+    @wf.step("t.own", outcomes=["next", "error"])
+    def own(ctx):
+        raise Crash
+
+    run = wf.start(publish(wf, "flow", guarded("t.own", retry={"max_attempts": 1}))).id
+    deliver_and_crash(wf, run)
+    monkeypatch.delitem(wf.runtime.catalogue._types, "t.own")
+    outlast_leases(harness)
+    instance = wf.instances.get(run)
+    assert (instance.node, "t.own" in instance.stalled) == ("try", True)
+
+
+def test_a_delays_error_edge_paces_no_cycle(wf):
+    nap = node("nap", "delay", {"for": "PT1H"})
+    (issue,) = wf.validate(graph([nap], ["start nap", "nap done", "nap error nap"])).errors
+    assert issue.code == "cycle_without_breaker"

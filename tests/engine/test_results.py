@@ -62,3 +62,12 @@ def test_an_output_at_the_limit_fits_the_parent_and_one_over_it_fails_the_end(wf
 def test_an_ends_references_are_checked(wf):
     (issue,) = wf.validate(giving({"x": {"ref": "steps.absent.output"}})).errors
     assert (issue.code, issue.node) == ("invalid_reference", "done")
+
+
+def test_an_end_that_does_not_read_its_subject_does_without_it(wf, harness):
+    wf.step("t.delete")(lambda ctx: wf.subjects.delete("ticket", 1))
+    wf.subjects.put("ticket", 1, {})
+    publish(wf, "flow", giving({"gone": True}, node("a", "t.delete")), "ticket")
+    run = wf.start("flow", ("ticket", 1)).id
+    harness.drain()
+    assert wf.instances.get(run).output == {"gone": True}

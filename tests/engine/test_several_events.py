@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 
+from stepwell.workflows.engine import waits
 from tests.engine.conftest import MONDAY
 from tests.engine.steering import rows, step
 from tests.support.graphs import graph, node, publish
@@ -83,3 +84,18 @@ def test_faulty_lists_are_refused(wf):
     codes = [wf.validate(waiting(each)).errors[0].code for each in lists]
     assert codes == ["invalid_config"] * 3 + ["unknown_field"]
     assert wf.dry_run(waiting(["a", "b"])).path[1].outcome == "received"
+
+
+def test_two_events_that_come_between_the_looks_for_each_are_both_taken(wf, harness, monkeypatch):
+    run = wf.start(publish(wf, "flow", waiting(["a", "b"]))).id
+    look, late = waits._event, ["a", "b"]
+
+    def and_emit(*arguments):
+        found = look(*arguments)
+        while late:
+            wf.emit(late.pop(0))
+        return found
+
+    monkeypatch.setattr(waits, "_event", and_emit)
+    harness.drain()
+    assert step(wf.instances.get(run), "hold").output["received"] == ["a", "b"]

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from stepwell.workflows.engine.worker import Worker
 from stepwell.workflows.flow_control import gates
-from stepwell.workflows.store import gauges
+from stepwell.workflows.store import gauges, health
 from stepwell.workflows.store.tables import records
 from tests.engine.conftest import host  # noqa: F401
 from tests.engine.steering import (
@@ -37,6 +37,7 @@ def test_starts_over_the_limit_are_held_and_go_on_in_order(wf, harness):
     assert wf.instances.get(ids[2]).summary == "Is held at start by flow's concurrency of 2."
     with wf.runtime.database.open() as tx:
         assert (gauges.backlogs(tx), gauges.overdue(tx).size) == ([], 0)
+        assert health.orphaned(tx, harness.now, MINUTE).number == 0
 
     wf.signal(ids[1], "go")
     harness.drain()
@@ -78,8 +79,6 @@ def test_a_repair_or_an_erasure_frees_the_slot(wf, harness, how):
         wf.erase(owner="acme")
     else:
         getattr(wf.instances, how)(first, **({"outcome": "received"} if how == "skip" else {}))
-    if how == "pause":
-        wf.signal(first, "go")
     harness.drain()
     assert standing(wf, [second]) == ["waiting"]
 

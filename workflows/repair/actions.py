@@ -47,6 +47,8 @@ def pause(runtime: Runtime, tx: Transaction, instance: Instance, by: By) -> bool
     if (state := instance.state).ended_at:
         raise _ended(state)
     if changed := pauses.set_paused(tx, instance.state.id, True):
+        if state.permits:  # one that sleeps would keep its slot until its wait ended
+            matching.nudge(runtime, tx, [state.id])
         record(tx, instance, by, "instance.paused")
     return changed
 

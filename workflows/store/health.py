@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Row, Table, exists, func, select, text
 
 from .hooks import hooks
 from .instances import ACTIVE, PAUSED
+from .permits import permits
 from .sql import among
 from .tables import (
     DEFINITION_PAUSED,
@@ -73,8 +74,9 @@ def overdue(tx: Transaction, before: datetime) -> Tally:
 
 
 def orphaned(tx: Transaction, now: datetime, lease: timedelta) -> Tally:
-    """Active, with nothing that would make it go on: no due time, wait, pause or living claim."""
+    """Active, with nothing that would make it go on: no due time, wait, pause, limit or claim."""
     held = PAUSED.element | exists().where(paused_owners.c.owner == i.owner)
+    held |= exists().where(permits.c.instance_id == i.id, ~permits.c.granted)
     subscribed = select(waits.c.name).where(waits.c.instance_id == i.id).limit(1).scalar_subquery()
     forgotten = i.token.is_(None) & i.due_at.is_(None) & subscribed.is_(None) & ~held
     # A pause that was lifted just now has yet to be followed by the wake-up.

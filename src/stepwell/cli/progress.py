@@ -47,6 +47,8 @@ def _news(instance: "InstanceView") -> dict[object, list[output.Part]]:
             news[key] = [(instance.summary, "yellow")]
         elif step.type not in ("trigger", "end") and step.status in ("completed", "failed"):
             news[key] = [f"{step.node}: ", *_result(step)]
+    if instance.held_by:
+        news["held", instance.node, instance.held_by] = [(instance.summary, "yellow")]
     if instance.stalled:
         news["stall", instance.node, instance.stalled] = [
             ("stalled", "red"),
