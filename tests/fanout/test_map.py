@@ -116,6 +116,43 @@ def test_a_child_that_does_not_start_is_its_items_failure(wf, harness, run_map):
     }
 
 
+@pytest.mark.parametrize("lacking", ["subject type", "form", "version"])
+def test_a_worker_that_lacks_what_a_child_needs_fails_no_item(wf, harness, monkeypatch, lacking):
+    fields = {"item": {"type": "string"}, "index": {"type": "integer"}}
+    wf.form("order", {"type": "object", "properties": fields})
+
+    def unreadable(document, owner):
+        raise ValueError("a later release published it")
+
+    wf.subjects.put("ticket", "wait", {})
+    wf.subjects.put("ticket", "ok", {})
+    publish(wf, "about", child(form="order"), "ticket")
+    config = {"subject": "item", "concurrency": 1, "on_failure": "continue"}
+    publish(wf, "parent", fanning(definition="about", **config))
+    run = start(wf, ["wait", "ok"])
+    harness.drain()
+    (first,) = wf.instances.results(run, status="running")
+    wf.instances.pause(run)
+    go(wf, harness, run, first.index)
+    wf.instances.resume(run)
+
+    with monkeypatch.context() as older:
+        if lacking == "subject type":
+            older.delitem(wf.runtime.subjects.types, "ticket")
+        elif lacking == "form":
+            older.delitem(wf.runtime.forms, "order")
+        else:
+            older.setattr(wf.runtime, "compile", unreadable)
+            for version_id, program in list(wf.runtime._programs.items()):
+                if "work" in program.graph.nodes:
+                    older.delitem(wf.runtime._programs, version_id)
+        harness.drain()
+    assert statuses(wf, run)[1] == "not_started"
+    harness.travel(timedelta(minutes=1))
+
+    assert (left(wf, run)[0], statuses(wf, run)) == ("completed", ["completed"] * 2)
+
+
 def test_a_child_cancelled_or_erased_by_hand_is_a_failure(database_url, wf, harness, run_map):
     for ticket in "abc":
         wf.subjects.put("ticket", f"wait-{ticket}", {})

@@ -74,3 +74,26 @@ def test_a_race_fails_if_all_do_or_with_stop_if_the_first_does(wf, run_branches)
     ]:
         outcome, output = left(wf, run_branches(items, wait_for="first", **config))
         assert (outcome, output["first"]) == ("failed", None)
+
+
+def test_a_branch_that_is_retried_can_still_win(wf, harness, run_branches):
+    run = run_branches({"a": "wait", "b": "bad"}, wait_for="first")
+    wf.broken.clear()
+
+    wf.instances.retry(wf.instances.results(run)[1].instance_id)
+
+    harness.assert_completed(run)
+    assert (left(wf, run)[1]["first"], statuses(wf, run)) == ("b", ["cancelled", "completed"])
+
+
+def test_a_branch_that_is_retried_and_loses_is_cancelled(wf, harness, run_branches):
+    wf.broken.append("wait-late")
+    run = run_branches({"a": "wait", "b": "wait-late"}, wait_for="first")
+    winner, loser = (each.instance_id for each in wf.instances.results(run))
+    wf.broken.clear()
+    wf.instances.retry(loser)
+
+    wf.signal(winner, "go")
+
+    harness.assert_completed(run)
+    assert wf.instances.get(loser).cancel_reason == "sibling_won"

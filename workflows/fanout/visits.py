@@ -26,6 +26,7 @@ from . import results
 WATCHER = "fan"
 MAX_ITEMS = 100_000
 _STARTS_AT_ONCE = 100
+_LACKING_HERE = ("unknown_subject_type", "unknown_form", "unreadable_version")
 
 
 @dataclass(slots=True)
@@ -90,6 +91,8 @@ def look(attempt: Attempt) -> Signal | None:
 def _advance(attempt: Attempt, tx: Transaction, fan: Fan) -> None:
     runtime, state = attempt.runtime, attempt.state
     progress = _Progress(attempt, tx, fan)
+    if fan.plan.names:  # a repaired branch may win a race; a map's failures are too many to reread
+        progress.take_back_repaired()
     progress.note_endings()
     if progress.room():
         attempt.authorize(attempt.node.type, attempt.context())
@@ -154,6 +157,8 @@ class _Progress:
             except DatabaseUnavailable:
                 raise
             except StepwellError as error:
+                if error.code in _LACKING_HERE:  # put back as in an outage, for another worker
+                    raise DatabaseUnavailable(error.code, error.message) from error
                 self._failed(row.position, None, Failure(error.code, printable(error.message)))
                 if self.verdict():
                     return
