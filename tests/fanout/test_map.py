@@ -404,3 +404,28 @@ def test_the_parents_deadline_stops_its_children(wf, harness, run_map):
 
     assert [each.status for each in wf.instances.list(parent=run)] == ["cancelled"]
     assert statuses(wf, run) == ["cancelled", "not_started"]
+
+
+def test_a_resumed_map_needs_its_slot_to_start_children(wf, harness, run_map):
+    first = run_map(["wait", "wait"], concurrency=1, settings={"concurrency": 1})
+    wf.instances.pause(first)
+    wf.signal(wf.instances.results(first)[0].instance_id, "go")
+    second = wf.start("parent", input={"items": ["wait"]}).id
+    harness.drain()
+    wf.instances.resume(first)
+    harness.drain()
+    assert (statuses(wf, first)[1], statuses(wf, second)) == ("not_started", ["running"])
+    wf.signal(wf.instances.results(second)[0].instance_id, "go")
+    harness.drain()
+    assert statuses(wf, first) == ["completed", "running"]
+
+
+def test_a_child_that_would_not_be_told_its_item_is_a_warning(wf, harness):
+    publish(
+        wf,
+        "deaf",
+        chain(trigger={"trigger": "manual", "inputs": [{"name": "sku", "type": "string"}]}),
+    )
+    each = node("each", "stepwell.map", {"definition": "deaf", "items": [1]})
+    report = wf.validate(graph([each], ["start each", "each completed done", "each failed done"]))
+    assert [issue.code for issue in report.issues] == ["item_not_taken"]

@@ -76,3 +76,9 @@ def test_the_manuals_examples_run(wf, harness):
     assert wf.instances.get(ids[1]).summary.startswith(examples["text"].strip())
     harness.travel(4 * HOUR)
     assert standing(wf, ids) == ["completed"] * 2
+
+
+def test_a_key_that_a_manual_start_cannot_have_is_refused(wf):
+    limit = {"limit": 1, "key": "trigger.payload.account"}
+    (issue,) = wf.validate(chain(settings={"concurrency": limit})).errors
+    assert issue.path == "/settings/concurrency/key"

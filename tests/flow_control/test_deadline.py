@@ -1,8 +1,11 @@
 """An instance fails at its deadline, wherever it is."""
 
+from datetime import timedelta
+
 import pytest
 
 from stepwell import StepwellError
+from tests.approvals.office import asking, people
 from tests.engine.conftest import MONDAY
 from tests.engine.steering import PATIENCE, Gate, deliver, in_thread, lose_messages, rows
 from tests.support.graphs import graph, node, publish
@@ -94,3 +97,12 @@ def test_a_retry_after_the_deadline_lifts_it(wf, harness):
     wf.instances.retry(ids[0])
     harness.drain()
     assert standing(wf, ids) == ["completed"]
+
+
+def test_no_decision_counts_past_the_deadline_though_no_sweep_has_come(wf, harness):
+    flow = asking({"approvers": people("ada")}, settings={"deadline": "P1D"})
+    run = wf.start(publish(wf, "late", flow)).id
+    harness.drain()
+    harness.jump(timedelta(days=2))
+    with pytest.raises(StepwellError, match="approval_closed"):
+        wf.approvals.decide(wf.approvals.of_instance(run)[0].id, user="ada", decision="approve")

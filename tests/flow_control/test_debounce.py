@@ -1,7 +1,10 @@
 """A burst of events gives one instance."""
 
+from datetime import timedelta
+
 from tests.engine.conftest import MONDAY
 from tests.engine.steering import at_once
+from tests.support.graphs import chain, node, publish
 
 from .support import HOUR, SECOND, SQLITE, WAIT, flow, standing
 
@@ -67,3 +70,14 @@ def test_emitters_that_race_share_one_instance_and_a_cancel_ends_the_burst(wf, h
     later = wf.emit("changed").started
     harness.travel(HOUR)
     assert standing(wf, [run, *later]) == ["cancelled", "completed"]
+
+
+def test_a_burst_keeps_the_deadline_of_the_version_that_will_run(wf, harness):
+    trigger, hold = {"trigger": "event", "event": "changed"}, node("w", "wait", {"event": "never"})
+    settings = {"debounce": "PT30S"}
+    publish(wf, "flow", chain(hold, trigger=trigger, settings=settings | {"deadline": "PT1M"}))
+    (run,) = wf.emit("changed").started
+    publish(wf, "flow", chain(hold, trigger=trigger, settings=settings))
+    assert wf.emit("changed").started == [run]
+    harness.travel(timedelta(hours=1))
+    assert wf.instances.get(run).failure.code == "deadline_exceeded"

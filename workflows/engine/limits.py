@@ -22,7 +22,9 @@ def key_text(value: object) -> str:
 
 def to_pass(program: Program, state: State) -> tuple[Tenure, tuple[Limit, ...]] | None:
     graph, step = program.graph, program.catalogue.get(state.step_type)
-    if not (graph.limits or (step and step.limits)) or state.wait or state.step_type == "end":
+    if not (graph.limits or (step and step.limits)) or state.step_type == "end":
+        return None
+    if state.wait and not state.wait.watch:  # a watcher may start children, and so needs its slot
         return None
     has, limits = state.permits or NONE, graph.limits
     if state.step_type != "trigger":  # it has lost its slot by a failure or a pause

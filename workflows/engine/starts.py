@@ -154,8 +154,9 @@ def _start_version(
                 gathering = bursts.lock_open(tx, burst)
                 began = gathering.mark if gathering else scope.now
                 timing["due_at"] = _quiet_at(graph.debounce, began, scope.now)
-            if graph.deadline:
-                timing["expires_at"] = scope.after(timing["due_at"] or scope.now, graph.deadline)
+            runs = runtime.program(tx, gathering.version_id).graph if gathering else graph
+            if runs.deadline:
+                timing["expires_at"] = scope.after(timing["due_at"] or scope.now, runs.deadline)
         if burst and gathering:
             last = {"trigger": request.trigger, "starter": request.user, "chain": request.chain}
             bursts.extend(tx, burst, **last, **timing)

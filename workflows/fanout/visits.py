@@ -36,7 +36,9 @@ class OpenFan(Effect):
 
     def checked_items(self) -> list[Any]:
         if not isinstance(self.items, list):
-            raise StepwellError("invalid_items", f"items must be a list, not {shown(self.items)}")
+            hint = "; a map's results are null when truncated" if self.items is None else ""
+            message = f"items must be a list, not {shown(self.items)}{hint}"
+            raise StepwellError("invalid_items", message)
         if len(self.items) > MAX_ITEMS:
             raise StepwellError(
                 "too_many_items",

@@ -68,7 +68,7 @@ class StartWorkflowAction(EscalationAction):
     config_schema = closed({"type": {"const": key}, "definition": text(100)}, "type", "definition")
 
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
-        _check_definition(config["definition"], "same", (), check)
+        _check_definition(config["definition"], "same", (), (), check)
 
     def effect(self, config: Mapping[str, Any], ctx: StepContext) -> StartChild:
         return StartChild(config["definition"])
@@ -106,14 +106,20 @@ def check_child(
     check.value(given, "input")
     if isinstance(subject, dict):
         check.field(subject["field"], "subject", "field")
-    _check_definition(key, subject, None if is_reference(given) else [*given, *offered], check)
+    _check_definition(
+        key, subject, None if is_reference(given) else [*given, *offered], offered, check
+    )
     if key == check.graph.key and awaited:
         message = "the definition waits for itself, which only the depth limit may stop"
         check.warning("self_start", message, "definition", definition=key)
 
 
 def _check_definition(
-    key: str, subject: object, given: Collection[str] | None, check: NodeCheck
+    key: str,
+    subject: object,
+    given: Collection[str] | None,
+    offered: Collection[str],
+    check: NodeCheck,
 ) -> None:
     """`given` names the inputs that are passed; None if only an instance will know."""
     graph = check.graph
@@ -144,7 +150,11 @@ def _check_definition(
     if trigger["trigger"] != "manual":
         message = f"a child needs a manual trigger, and that of {key} is {trigger['trigger']}"
         check.error("child_trigger_not_manual", message, "definition", definition=key)
-    for name, declared in declared_inputs(trigger).items():
+    inputs = declared_inputs(trigger)
+    if inputs and offered and subject != "item" and not inputs.keys() & set(offered):
+        message = f"{key} declares neither {' nor '.join(offered)}, so its runs are not told theirs"
+        check.warning("item_not_taken", message, "definition", definition=key)
+    for name, declared in inputs.items():
         if declared.required and given is not None and name not in given:
             message = f'{key} requires the input "{name}"'
             check.error("missing_child_input", message, "input", input=name)

@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import Select, Text, bindparam, delete, exists, func, insert, select, update
+from sqlalchemy import Select, Text, bindparam, case, delete, exists, func, insert, select, update
 
 from .approval_tables import approvals, asked_roles, asks, history
 from .instances import ACTIVE
@@ -41,7 +41,9 @@ class Stored(NamedTuple):
     now: datetime
 
 
-_COLUMNS = (*a, i.definition, i.subject_type, i.subject_id, i.ended_at, i.steps, NOW)
+# An instance past its deadline is over, whether or not the sweep has come by.
+_ended_at = func.coalesce(i.ended_at, case((i.expires_at <= NOW, i.expires_at)))
+_COLUMNS = (*a, i.definition, i.subject_type, i.subject_id, _ended_at, i.steps, NOW)
 _ROUNDS = select(*_COLUMNS).join_from(approvals, instances)
 _BY_ID = a.id == bindparam("approval")
 _GET = _ROUNDS.where(_BY_ID)

@@ -15,12 +15,16 @@ _gathering = (
     (i.step_type == "trigger") & i.started_at.is_(None) & (func.coalesce(i.due_at, NOW) > NOW)
 )
 # It counts as created by the last event, so that none of its waits takes one of the burst.
-_LOCK = _theirs.where(_gathering).values(created_at=STAMP, sent_at=null()).returning(i.id, i.mark)
+_LOCK = (
+    _theirs.where(_gathering)
+    .values(created_at=STAMP, sent_at=null())
+    .returning(i.id, i.mark, i.version_id)
+)
 _CLOSE = _theirs.where(~_gathering).values(digest=null())
 
 
 def lock_open(tx: Transaction, burst: str) -> Row[Any] | None:
-    """Its `id`, and as `mark` when the burst began. One whose time has come gives up the digest."""
+    """Its `id`, `version_id` and start as `mark`. One whose time has come gives up the digest."""
     tx.atomic()
     found = tx.run(_LOCK, burst=burst).first()
     if found is None:

@@ -159,7 +159,9 @@ def _due(text: str | None) -> str | None:
 
 
 def _outcome(outcome: str | None, assumed: bool) -> output.Part:
-    return (f"{outcome} (assumed)", "yellow") if assumed and outcome != "next" else outcome
+    return (
+        (f"{outcome} (assumed)", "yellow") if assumed and outcome not in (None, "next") else outcome
+    )
 
 
 def _ending(run: "DryRun") -> str:

@@ -40,6 +40,9 @@ def check_controls(settings: Mapping[str, Any], check: NodeCheck) -> None:
         key = long_form(settings.get(name), "").get("key", BY_OWNER)
         if key != BY_OWNER and (name, "key") not in problems:
             check.field(key, name, "key")
+            if key.startswith("trigger.") and _trigger_kinds(check) == {"manual"}:
+                message = f"a manual start has no {key}; use input.* or subject.*"
+                check.invalid(message, name, "key", keyword="trigger")
     if "deadline" in settings:
         duration = check.duration(settings["deadline"], "deadline")
         if duration and not duration.nominal:
