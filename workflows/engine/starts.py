@@ -132,7 +132,7 @@ def _start_version(
     if request.parent is None:  # a running parent goes on
         pauses.refuse_if_paused(tx, request.owner)
     given = checked_input(runtime, program, request) if request.kind == "manual" else {}
-    if not condition_holds(runtime, tx, reader, program, request, given):
+    if not _condition_holds(runtime, tx, reader, program, request, given):
         return Started(None, created=False, skipped="condition_false")
 
     if request.check_only:
@@ -146,7 +146,7 @@ def _start_version(
     timing: dict[str, datetime | None] = {"due_at": None, "expires_at": None}
     burst = None
     if graph.debounce or graph.deadline:
-        scope = scope_of(runtime, tx, reader, program, request, given)
+        scope = _scope_of(runtime, tx, reader, program, request, given)
         gathering = None
         with runtime.acting_for(request.owner):
             if graph.debounce and not key_digest:
@@ -249,7 +249,7 @@ def checked_input(runtime: Runtime, program: Program, request: Start) -> dict[st
     return given
 
 
-def condition_holds(
+def _condition_holds(
     runtime: Runtime,
     tx: Transaction,
     reader: Reader,
@@ -260,12 +260,12 @@ def condition_holds(
     condition = program.graph.trigger.config.get("condition")
     if condition is None:
         return True
-    scope = scope_of(runtime, tx, reader, program, request, given)
+    scope = _scope_of(runtime, tx, reader, program, request, given)
     with runtime.acting_for(request.owner):
         return holds(condition, scope)
 
 
-def scope_of(
+def _scope_of(
     runtime: Runtime,
     tx: Transaction,
     reader: Reader,

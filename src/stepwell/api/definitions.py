@@ -17,6 +17,7 @@ from stepwell.workflows.definitions.sync import Checked, SyncResults, check, syn
 from stepwell.workflows.definitions.views import Definition, Imported, Slot, Version
 from stepwell.workflows.engine.audit import By
 from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.repair import definitions as pausing
 from stepwell.workflows.store import definitions
 from stepwell.workflows.store.database import Caller
 from stepwell.workflows.store.transaction import Transaction
@@ -169,6 +170,32 @@ class Definitions(Scoped):
     ) -> None:
         with self._locked(key, owner, session) as (tx, definition):
             editing.activate(self.runtime, tx, definition, By.of(user, reason))
+
+    def pause(
+        self,
+        key: str,
+        owner: object = None,
+        *,
+        user: object = None,
+        reason: str | None = None,
+        session: Caller = None,
+    ) -> None:
+        """Hold all its instances. Starts are still accepted, and wait at the trigger."""
+        with self._locked(key, owner, session) as (tx, definition):
+            pausing.pause(tx, definition, By.of(user, reason))
+
+    def resume(
+        self,
+        key: str,
+        owner: object = None,
+        *,
+        user: object = None,
+        reason: str | None = None,
+        session: Caller = None,
+    ) -> None:
+        """Instances that were paused one by one stay so."""
+        with self._locked(key, owner, session) as (tx, definition):
+            pausing.resume(self.runtime, tx, definition, By.of(user, reason))
 
     def delete(
         self,

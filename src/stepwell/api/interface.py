@@ -19,11 +19,11 @@ from .aio import Awaitables
 from .approvals import Approvals
 from .audit import Audit
 from .calendars import Calendars
+from .definitions import Definitions
 from .dry_runs import DryRuns
 from .forms import Forms
 from .instances import Instances
 from .notifications import Notifications
-from .pauses import PausableDefinitions
 from .pictures import Pictures
 from .records import Owners, Subjects
 from .refused import Refused
@@ -47,7 +47,7 @@ class Interface(DryRuns, Pictures, Upkeep):
 
     def __init__(self, runtime: Runtime, tenant: str | None) -> None:
         super().__init__(runtime, tenant)
-        self.definitions = PausableDefinitions(runtime, tenant)
+        self.definitions = Definitions(runtime, tenant)
         self.forms = Forms(runtime, tenant)
         self.audit = Audit(runtime, tenant)
         self.instances = Instances(runtime, tenant)
