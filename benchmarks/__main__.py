@@ -1,109 +1,80 @@
-"""Alternates the engines on one PostgreSQL, and fails if stepwell misses a target."""
+"""Measures stepwell beside its peers on one machine, and fails if it misses a target."""
 
 import argparse
 import os
 import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from functools import partial
 
 from tests.support.servers import Postgres, Redis, ServerError
 
-from . import dbos_engine, report, stepwell_engine
-from .report import DBOS_IN_PROCESS, DBOS_QUEUE, STEPWELL
-from .workload import PROCESSES, STEPS, WARM_UP, BenchmarkError, Engine, Result
+from . import contest, judge, report, stepwell_engine
+from .targets import Verdict
+from .workload import PROCESSES, WARM_UP, BenchmarkError, Work
 
-Launcher = Callable[[], AbstractContextManager[Engine]]
+TIMERS = 8
+
+
+def timer_lateness(postgres: Postgres, broker: Redis) -> list[Verdict]:
+    with stepwell_engine.running(postgres, broker) as engine:
+        engine.measure(Work.STEPS, WARM_UP)
+        return [judge.timers([engine.timer_lateness(1 + number % 2) for number in range(TIMERS)])]
+
+
+SOLO_PARTS: dict[str, Callable[[Postgres, Redis], list[Verdict]]] = {"lateness": timer_lateness}
 
 
 def parse_options() -> argparse.Namespace:
-    engines = [STEPWELL, DBOS_QUEUE, DBOS_IN_PROCESS]
-    parser = argparse.ArgumentParser(
-        prog="python -m benchmarks",
-        description=__doc__,
-        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
-    )
+    parts = [*contest.PARTS, *SOLO_PARTS]
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("--engines", nargs="+", choices=engines, default=engines, help="which to run")
-    add("--rounds", type=int, default=5, help="turns for each engine")
-    add("--instances", type=int, default=400, help="for throughput, in each round")
-    add("--samples", type=int, default=50, help="for idle latency, in each round")
-    add("--timers", type=int, default=8, help="for timer lateness; 0 leaves it out")
+    add("--only", nargs="+", choices=parts, metavar="PART", help=f"of {', '.join(parts)}")
+    add(
+        "--engines",
+        nargs="+",
+        choices=contest.FAMILIES,
+        help="leave out the others, and without --only all but the side-by-side targets",
+    )
+    add("--rounds", type=int, default=5, help="turns for each engine (default: 5)")
+    add("--size", type=float, default=1, help="multiplies the instances of a turn (default: 1)")
     add("--no-calibration", action="store_true", help="do not search for DBOS's best settings")
     options = parser.parse_args()
-    if min(options.rounds, options.instances, options.samples) < 1 or options.timers < 0:
-        parser.error("--rounds, --instances and --samples start at 1, and --timers at 0")
+    if options.rounds < 1 or not 0 < options.size <= 100:
+        parser.error("--rounds starts at 1, and --size is above 0 and at most 100")
+    if options.only is None:
+        options.only = [p for p in contest.PARTS if p != "context"] if options.engines else parts
+    options.plan = contest.plan(
+        [part for part in contest.PARTS if part in options.only],
+        options.engines or contest.FAMILIES,
+    )
+    if not options.plan and not SOLO_PARTS.keys() & options.only:
+        parser.error("none of those --engines runs in the parts of --only")
     return options
-
-
-def calibrate(postgres: Postgres, options: argparse.Namespace) -> dbos_engine.Tuning:
-    tuning = dbos_engine.Tuning()
-    if options.no_calibration:
-        print(f"DBOS is not calibrated: {tuning}")
-        return tuning
-    instances, samples = max(options.instances // 3, 1), max(options.samples // 3, 1)
-    if DBOS_QUEUE in options.engines:
-        with dbos_engine.queued(postgres, tuning) as queued:
-            print(f"{DBOS_QUEUE} is calibrated to {queued.calibrate(instances, samples)}")
-    if DBOS_IN_PROCESS in options.engines:
-        with dbos_engine.in_process(postgres, tuning) as in_process:
-            print(f"{DBOS_IN_PROCESS} is calibrated to {in_process.calibrate(instances)}")
-    return tuning
-
-
-def alternate(launchers: dict[str, Launcher], options: argparse.Namespace) -> report.Rounds:
-    """One engine runs at a time, on a new database, and a different one opens each round."""
-    rounds: dict[str, list[Result]] = {name: [] for name in options.engines}
-    names = list(rounds)
-    for number in range(options.rounds):
-        first = number % len(names)
-        for name in names[first:] + names[:first]:
-            with launchers[name]() as engine:
-                result = engine.measure(options.instances, options.samples)
-            rounds[name].append(result)
-            print(
-                f"round {number + 1}  {name:<16}{result.steps_per_second:7,.0f} steps/s"
-                f"{result.latency * 1000:7.1f} ms",
-                flush=True,
-            )
-    return rounds
-
-
-def time_timers(postgres: Postgres, broker: Redis, count: int) -> list[float]:
-    with stepwell_engine.running(postgres, broker) as engine:
-        engine.steps_per_second(WARM_UP)
-        return [engine.timer_lateness(seconds=1 + number % 2) for number in range(count)]
 
 
 def main() -> int:
     options = parse_options()
     # The shell's settings would change the defaults, or name servers that are not ours.
-    for name in [name for name in os.environ if name.startswith(("STEPWELL_", "CELERY_", "DBOS"))]:
+    prefixes = ("STEPWELL_", "CELERY_", "DBOS", "FLOWER_", "TEMPORAL_")
+    for name in [name for name in os.environ if name.startswith(prefixes)]:
         del os.environ[name]
 
     with Postgres(durable=True) as postgres, Redis() as broker:
         print(report.environment(postgres.url, broker.url))
-        print(
-            f"{STEPS} steps an instance, {PROCESSES} worker processes; rounds: {options.rounds}, "
-            f"each of {options.instances} instances and {options.samples} idle samples\n",
-            flush=True,
-        )
-        tuning = calibrate(postgres, options)
-        launchers: dict[str, Launcher] = {
-            STEPWELL: partial(stepwell_engine.running, postgres, broker),
-            DBOS_QUEUE: partial(dbos_engine.queued, postgres, tuning),
-            DBOS_IN_PROCESS: partial(dbos_engine.in_process, postgres, tuning),
-        }
-        rounds = alternate(launchers, options)
-        with_timers = STEPWELL in rounds and options.timers
-        lateness = time_timers(postgres, broker, options.timers) if with_timers else []
+        print(f"{PROCESSES} worker processes; rounds: {options.rounds}\n", flush=True)
+        turns = contest.Contest(postgres, broker, options.plan, options.size)
+        if not options.no_calibration:
+            turns.calibrate()
+        rounds = turns.alternate(options.rounds)
+        if rounds:
+            print(f"\n{report.results_table(rounds)}\n", flush=True)
+        verdicts = judge.side_by_side(rounds)
+        for name, part in SOLO_PARTS.items():
+            if name in options.only:
+                verdicts += part(postgres, broker)
 
-    print("\nMedians of the rounds, with their ranges, and medians of the ratios in each round:\n")
-    print(report.results_table(rounds))
-    verdicts = report.judge(rounds, lateness)
     if verdicts:
         print(f"\n{report.verdicts_table(verdicts)}")
-    return 0 if all(verdict.met for verdict in verdicts) else 1
+    return 0 if all(verdict.must_met for verdict in verdicts) else 1
 
 
 if __name__ == "__main__":

@@ -1,42 +1,109 @@
-"""What runs inside each DBOS worker process."""
+"""What runs inside each DBOS process. Every flow has a plain and an async form."""
 
+import asyncio
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 from dbos import DBOS
 
-from .workload import STEPS
+from .workload import NAP, PATIENCE, STEPS, Flow
 
 QUEUE = "bench"
-WORKFLOW = "ten_steps"
+STEP_PREFIX = "step_"
+
+# DBOS makes its own pool the loop's executor, which `asyncio.run` would shut down.
+_runner = asyncio.Runner()
+
+
+def workflow_name(flow: Flow, asynchronous: bool) -> str:
+    return f"{flow}_async" if asynchronous else flow.value
 
 
 @DBOS.step()
-def empty_step(n: int) -> dict[str, int]:
+def step_empty(n: int) -> dict[str, int]:
     return {"n": n}
 
 
-@DBOS.workflow(name=WORKFLOW)
+@DBOS.step()
+async def step_empty_async(n: int) -> dict[str, int]:
+    return {"n": n}
+
+
+@DBOS.step()
+def step_nap(n: int) -> dict[str, int]:
+    time.sleep(NAP)
+    return {"n": n}
+
+
+@DBOS.step()
+async def step_nap_async(n: int) -> dict[str, int]:
+    await asyncio.sleep(NAP)
+    return {"n": n}
+
+
+@DBOS.workflow()
 def ten_steps() -> None:
     for n in range(STEPS):
-        empty_step(n)
+        step_empty(n)
 
 
-def launch(database_url: str) -> None:
+@DBOS.workflow()
+async def ten_steps_async() -> None:
+    for n in range(STEPS):
+        await step_empty_async(n)
+
+
+@DBOS.workflow()
+def ten_naps() -> None:
+    for n in range(STEPS):
+        step_nap(n)
+
+
+@DBOS.workflow()
+async def ten_naps_async() -> None:
+    for n in range(STEPS):
+        await step_nap_async(n)
+
+
+@DBOS.workflow()
+def one_step() -> None:
+    step_empty(0)
+
+
+@DBOS.workflow()
+async def one_step_async() -> None:
+    await step_empty_async(0)
+
+
+@DBOS.workflow()
+def round_trip() -> None:
+    step_empty(DBOS.recv(timeout_seconds=PATIENCE)["id"])
+
+
+@DBOS.workflow()
+async def round_trip_async() -> None:
+    await step_empty_async((await DBOS.recv_async(timeout_seconds=PATIENCE))["id"])
+
+
+def launch(database_url: str, pool: int) -> None:
+    DBOS.destroy()
     DBOS(
         config={
             "name": "bench",
             "application_version": "bench",
             "executor_id": str(os.getpid()),
             "system_database_url": database_url,
+            "sys_db_pool_size": pool,
+            # By default every transaction begins with a test of its connection.
+            "db_engine_kwargs": {"pool_pre_ping": False},
             "log_level": "ERROR",
         }
     )
     DBOS.launch()
 
 
-def serve_queue(concurrency: int, polling: float) -> None:
+def serve_queue(concurrency: int | None, polling: float) -> None:
     DBOS.register_queue(
         QUEUE,
         worker_concurrency=concurrency,
@@ -45,16 +112,39 @@ def serve_queue(concurrency: int, polling: float) -> None:
     )
 
 
-def run_here(instances: int, threads: int) -> None:
-    with ThreadPoolExecutor(threads) as pool:
-        for run in [pool.submit(ten_steps) for _ in range(instances)]:
+def drop_queue() -> None:
+    DBOS.delete_queue(QUEUE)
+
+
+def run_in_threads(flow: Flow, instances: int, at_once: int) -> None:
+    workflow = {Flow.TEN_STEPS: ten_steps, Flow.TEN_NAPS: ten_naps}[flow]
+    with ThreadPoolExecutor(at_once) as pool:
+        for run in [pool.submit(workflow) for _ in range(instances)]:
             run.result()
 
 
-def time_one_here() -> float:
-    began = time.perf_counter()
-    ten_steps()
-    return time.perf_counter() - began
+def run_in_tasks(flow: Flow, instances: int, at_once: int) -> None:
+    workflow = {Flow.TEN_STEPS: ten_steps_async, Flow.TEN_NAPS: ten_naps_async}[flow]
+    left = iter(range(instances))
+
+    async def lane() -> None:
+        for _ in left:
+            await workflow()
+
+    async def lanes() -> None:
+        await asyncio.gather(*(lane() for _ in range(at_once)))
+
+    _runner.run(lanes())
+
+
+def sqlite_durability() -> str:
+    """As one of DBOS's own connections has it, since `synchronous` is not kept in the file."""
+    from dbos._dbos import _get_dbos_instance
+
+    with _get_dbos_instance()._sys_db.engine.connect() as connection:
+        journal = connection.exec_driver_sql("PRAGMA journal_mode").scalar_one()
+        level = connection.exec_driver_sql("PRAGMA synchronous").scalar_one()
+    return f"journal_mode={journal}, synchronous={('OFF', 'NORMAL', 'FULL', 'EXTRA')[level]}"
 
 
 def shut_down() -> None:

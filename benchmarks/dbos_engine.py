@@ -1,162 +1,155 @@
-"""DBOS, through its queue and in the caller's process, each at the best of several settings."""
+"""DBOS, through its queue or in the callers' processes, on PostgreSQL or SQLite."""
 
 import multiprocessing
-import time
-from collections.abc import Callable, Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
 
-import psycopg
-from dbos import DBOSClient
+import sqlalchemy
+from dbos import DBOSClient, EnqueueOptions
 
 from tests.support.servers import Postgres
 
 from . import dbos_app
-from .workload import PROCESSES, WARM_UP, Engine
+from .dbos_settings import Setting
+from .observer import SQLITE, Ask, observing
+from .workload import PROCESSES, Flow, FullEngine, Work
 
-Setting = TypeVar("Setting")
-
-
-class QueueSetting(NamedTuple):
-    concurrency: int  # workflows at once in each process
-    polling: float  # seconds
+Settings = Mapping[Work, Setting]
 
 
-THROUGHPUT_SETTINGS = [QueueSetting(n, polling) for n in (4, 16, 64) for polling in (0.01, 0.05)]
-LATENCY_SETTINGS = [QueueSetting(4, polling) for polling in (0.001, 0.002, 0.005, 0.01)]
-THREAD_SETTINGS = [1, 2, 4, 8]
-
-
-@dataclass
-class Tuning:
-    """The queue may be set one way for throughput and another for latency, which favours DBOS."""
-
-    throughput: QueueSetting = THROUGHPUT_SETTINGS[3]
-    latency: QueueSetting = LATENCY_SETTINGS[2]
-    threads: int = 2
-
-
-class Dbos(Engine):
-    any_active = (
-        "select 1 from dbos.workflow_status where status in ('ENQUEUED', 'PENDING') limit 1"
-    )
-    count_steps = "select count(*) from dbos.operation_outputs where error is null"
-
-    def __init__(
-        self, database: psycopg.Connection, workers: Sequence[Executor], tuning: Tuning
-    ) -> None:
-        super().__init__(database)
-        self._workers = workers
-        self._tuning = tuning
-
-
-class Queued(Dbos):
+class Dbos(FullEngine):
     def __init__(
         self,
-        database: psycopg.Connection,
+        url: str,
+        ask: Ask,
         workers: Sequence[Executor],
-        tuning: Tuning,
         client: DBOSClient,
+        settings: Settings,
     ) -> None:
-        super().__init__(database, workers, tuning)
+        super().__init__()
+        self._url = url
+        self._ask = ask
+        self._workers = workers
         self._client = client
+        self._settings = settings
+        self._setting: Setting | None = None
+        schema = "" if url.startswith(SQLITE) else "dbos."
+        self._workflows, self._outputs = f"{schema}workflow_status", f"{schema}operation_outputs"
+        self._active = f"from {self._workflows} w where status in ('ENQUEUED', 'PENDING')"
 
-    def start(self, instances: int) -> None:
-        for _ in range(instances):
-            self._client.enqueue({"queue_name": dbos_app.QUEUE, "workflow_name": dbos_app.WORKFLOW})
+    @property
+    def setting(self) -> Setting:
+        assert self._setting is not None, "`prepare` comes first"
+        return self._setting
 
-    def steps_per_second(self, instances: int) -> float:
-        self._apply(self._tuning.throughput)
-        return super().steps_per_second(instances)
+    def prepare(self, work: Work) -> None:
+        old, new = self._setting, self._settings[work]
+        self._setting = new
+        if old is None or (old.pool, old.processes) != (new.pool, new.processes):
+            self._on_each(self._workers, dbos_app.shut_down)
+            self._on_each(self._workers[: new.processes], dbos_app.launch, self._url, new.pool)
+        if new.queued:
+            self._on_each(self._workers[:1], dbos_app.serve_queue, new.at_once, new.polling)
+        elif old is not None and old.queued:
+            self._on_each(self._workers[:1], dbos_app.drop_queue)
 
-    def latency(self, samples: int) -> float:
-        self._apply(self._tuning.latency)
-        return super().latency(samples)
+    def run(self, flow: Flow, numbers: range) -> None:
+        if self.setting.queued:
+            super().run(flow, numbers)
+            return
+        # There is no producer and no hand-over: an instance has ended when its call returns.
+        count, at_once = self.setting.processes, self.setting.at_once or len(numbers)
+        runner = dbos_app.run_in_tasks if self.setting.asynchronous else dbos_app.run_in_threads
+        for share in [
+            worker.submit(runner, flow, len(numbers[first::count]), at_once)
+            for first, worker in enumerate(self._workers[:count])
+        ]:
+            share.result()
 
-    def calibrate(self, instances: int, samples: int) -> str:
-        def cost_of_a_step(setting: QueueSetting) -> float:
-            self._tuning.throughput = setting
-            return 1 / self.steps_per_second(instances)
+    def start(self, flow: Flow, numbers: range) -> None:
+        name = dbos_app.workflow_name(flow, self.setting.asynchronous)
+        for number in numbers:
+            options: EnqueueOptions = {"queue_name": dbos_app.QUEUE, "workflow_name": name}
+            if flow is Flow.ROUND_TRIP:
+                options["workflow_id"] = _workflow_id(number)
+            self._client.enqueue(options)
 
-        def latency(setting: QueueSetting) -> float:
-            self._tuning.latency = setting
-            return self.latency(samples)
+    def emit(self, numbers: Sequence[int]) -> None:
+        for number in numbers:
+            self._client.send(_workflow_id(number), {"id": number})
 
-        self.steps_per_second(WARM_UP)
-        self._tuning.throughput = fast = _cheapest(THROUGHPUT_SETTINGS, cost_of_a_step)
-        self._tuning.latency = prompt = _cheapest(LATENCY_SETTINGS, latency)
+    def any_active(self) -> bool:
+        return bool(self._ask(f"select count(*) from (select 1 {self._active} limit 1) one"))
+
+    def count_active(self) -> int:
+        return self._ask(f"select count(*) {self._active}")
+
+    def count_waiting(self) -> int:
+        # `recv` records its timeout as it begins to wait. The limit keeps this a look-up by key.
+        recorded = f"select 1 from {self._outputs} o where o.workflow_uuid = w.workflow_uuid"
+        return self._ask(f"select count(({recorded} limit 1)) {self._active}")
+
+    def stored(self) -> tuple[int, int]:
         return (
-            f"{fast.concurrency} workflows a process and polling every {fast.polling * 1000:g} ms "
-            f"for throughput; polling every {prompt.polling * 1000:g} ms for latency"
+            self._ask(f"select count(*) from {self._workflows} where status = 'SUCCESS'"),
+            self._ask(
+                f"select count(*) from {self._outputs} "
+                f"where error is null and function_name like '{dbos_app.STEP_PREFIX}%'"
+            ),
         )
 
-    def _apply(self, setting: QueueSetting) -> None:
-        for worker in self._workers:
-            worker.submit(dbos_app.serve_queue, *setting).result()
-        time.sleep(0.3)  # a worker reads its new setting at its next poll
+    def remark(self) -> str | None:
+        if not self._url.startswith(SQLITE):
+            return None
+        return self._workers[0].submit(dbos_app.sqlite_durability).result()
 
-
-class InProcess(Dbos):
-    """Has no producer and no hand-over: an instance has ended when the call returns."""
-
-    def start(self, instances: int) -> None:
-        shares = [len(range(first, instances, PROCESSES)) for first in range(PROCESSES)]
-        runs = [
-            worker.submit(dbos_app.run_here, share, self._tuning.threads)
-            for worker, share in zip(self._workers, shares, strict=True)
-        ]
-        for run in runs:
-            run.result()
-
-    def time_one(self) -> float:
-        return self._workers[0].submit(dbos_app.time_one_here).result()
-
-    def calibrate(self, instances: int) -> str:
-        def cost_of_a_step(threads: int) -> float:
-            self._tuning.threads = threads
-            return 1 / self.steps_per_second(instances)
-
-        self.steps_per_second(WARM_UP)
-        self._tuning.threads = _cheapest(THREAD_SETTINGS, cost_of_a_step)
-        return f"threads in each process: {self._tuning.threads}"
+    @staticmethod
+    def _on_each(
+        workers: Sequence[Executor], function: Callable[..., None], *arguments: object
+    ) -> None:
+        for call in [worker.submit(function, *arguments) for worker in workers]:
+            call.result()
 
 
 @contextmanager
-def queued(postgres: Postgres, tuning: Tuning) -> Iterator[Queued]:
-    with _fleet(postgres) as (url, database, workers):
-        client = DBOSClient(system_database_url=url)
-        try:
-            yield Queued(database, workers, tuning, client)
-        finally:
-            client.destroy()
+def on_postgres(postgres: Postgres, settings: Settings) -> Iterator[Dbos]:
+    url = postgres.create_database()
+    try:
+        with _fleet(url, settings) as engine:
+            yield engine
+    finally:
+        postgres.drop_database(url)
 
 
 @contextmanager
-def in_process(postgres: Postgres, tuning: Tuning) -> Iterator[InProcess]:
-    with _fleet(postgres) as (_, database, workers):
-        yield InProcess(database, workers, tuning)
+def on_sqlite(settings: Settings) -> Iterator[Dbos]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        _fleet(f"{SQLITE}{folder}/dbos.db", settings) as engine,
+    ):
+        yield engine
 
 
 @contextmanager
-def _fleet(postgres: Postgres) -> Iterator[tuple[str, psycopg.Connection, list[Executor]]]:
+def _fleet(url: str, settings: Settings) -> Iterator[Dbos]:
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([dbos_app.__name__])
     with ExitStack() as stack:
-        url = postgres.create_database()
-        stack.callback(postgres.drop_database, url)
-        workers: list[Executor] = []
-        for _ in range(PROCESSES):
-            worker = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-            stack.enter_context(worker)
-            worker.submit(dbos_app.launch, url).result()
+        workers = [stack.enter_context(ProcessPoolExecutor(1, context)) for _ in range(PROCESSES)]
+        for worker in workers:
             stack.callback(worker.submit, dbos_app.shut_down)
-            workers.append(worker)
-        yield url, stack.enter_context(psycopg.connect(url, autocommit=True)), workers
+        if url.startswith(SQLITE):
+            client = DBOSClient(system_database_url=url, lazy=True)
+        else:
+            # The client's own engine would test its connection before every call.
+            engine = sqlalchemy.create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
+            stack.callback(engine.dispose)
+            client = DBOSClient(system_database_engine=engine, lazy=True)
+        stack.callback(client.destroy)
+        yield Dbos(url, stack.enter_context(observing(url)), workers, client, settings)
 
 
-def _cheapest(settings: Sequence[Setting], cost: Callable[[Setting], float]) -> Setting:
-    """Try the settings forwards and then backwards, so that drift favours none of them."""
-    totals = dict.fromkeys(settings, 0.0)
-    for setting in [*settings, *reversed(settings)]:
-        totals[setting] += cost(setting)
-    return min(settings, key=totals.__getitem__)
+def _workflow_id(number: int) -> str:
+    return f"trip-{number:09}"

@@ -1,10 +1,9 @@
-"""Turns the rounds into Markdown tables, and judges them against the targets."""
+"""Turns the rounds and the verdicts into Markdown tables."""
 
 import os
 import platform
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from statistics import median
@@ -13,79 +12,27 @@ import psutil
 import psycopg
 import redis
 
-from .workload import Result
-
-STEPWELL, DBOS_QUEUE, DBOS_IN_PROCESS = "stepwell", "dbos-queue", "dbos-in-process"
-
-LEAST_THROUGHPUT_RATIO = 2.0
-GREATEST_LATENCY_RATIO = 0.5
-GREATEST_LATENESS = 1.0
-
-Rounds = Mapping[str, Sequence[Result]]
-
-
-@dataclass(frozen=True)
-class Verdict:
-    target: str
-    measured: str
-    met: bool
-
-
-def ratios(rounds: Rounds, peer: str) -> tuple[float, float]:
-    """stepwell's throughput and latency over the peer's. Pairing by round cancels slow drift."""
-    pairs = list(zip(rounds[STEPWELL], rounds[peer], strict=True))
-    return (
-        median(ours.steps_per_second / theirs.steps_per_second for ours, theirs in pairs),
-        median(ours.latency / theirs.latency for ours, theirs in pairs),
-    )
-
-
-def judge(rounds: Rounds, lateness: Sequence[float]) -> list[Verdict]:
-    """A verdict on each target that was measured."""
-    verdicts = []
-    if STEPWELL in rounds and DBOS_QUEUE in rounds:
-        throughput, latency = ratios(rounds, DBOS_QUEUE)
-        verdicts += [
-            Verdict(
-                f"steps/s at least {LEAST_THROUGHPUT_RATIO:g}x {DBOS_QUEUE}",
-                f"{throughput:.2f}x",
-                throughput >= LEAST_THROUGHPUT_RATIO,
-            ),
-            Verdict(
-                f"idle latency at most {GREATEST_LATENCY_RATIO:g}x {DBOS_QUEUE}",
-                f"{latency:.2f}x",
-                latency <= GREATEST_LATENCY_RATIO,
-            ),
-        ]
-    if lateness:
-        verdicts.append(
-            Verdict(
-                f"every timer under {GREATEST_LATENESS:g} s late, and none early",
-                f"{min(lateness) * 1000:.0f} to {max(lateness) * 1000:.0f} ms, "
-                f"median {median(lateness) * 1000:.0f}, of {len(lateness)}",
-                all(0 <= seconds < GREATEST_LATENESS for seconds in lateness),
-            )
-        )
-    return verdicts
+from .figures import UNITS, Rounds, percentile, series
+from .targets import Verdict
+from .workload import Work
 
 
 def results_table(rounds: Rounds) -> str:
     rows = []
-    for engine, results in rounds.items():
-        compared = ["", ""]
-        if engine != STEPWELL and STEPWELL in rounds:
-            compared = [f"{ratio:.2f}x" for ratio in ratios(rounds, engine)]
-        speed = _median_and_range([result.steps_per_second for result in results], ",.0f")
-        latency = _median_and_range([result.latency * 1000 for result in results], ".1f")
-        rows.append([engine, speed, latency, *compared])
-    return _table(
-        ["engine", "steps/s", "idle p50, ms", "stepwell's steps/s", "stepwell's latency"], rows
-    )
+    for engine, work in sorted(rounds, key=lambda key: list(Work).index(key[1])):
+        if work is not Work.LATENCY:
+            rows.append([work, engine, UNITS[work], _speed(rounds, engine, work)])
+            continue
+        pooled = [seconds for figures in rounds[engine, work] for seconds in figures]
+        for rank in (50, 99):
+            overall = f"; {percentile(pooled, rank) * 1000:.1f} of all {len(pooled)}"
+            rows.append([work, engine, f"p{rank}, ms", _latency(rounds, engine, rank) + overall])
+    return _table(["work", "engine", "unit", "median of the rounds (range)"], rows)
 
 
 def verdicts_table(verdicts: Sequence[Verdict]) -> str:
-    rows = [[each.target, each.measured, "met" if each.met else "MISSED"] for each in verdicts]
-    return _table(["target", "measured", "verdict"], rows)
+    rows = [[each.work, each.must, each.aim, each.measured, _word(each)] for each in verdicts]
+    return _table(["work", "must", "aim", "measured", "verdict"], rows)
 
 
 def environment(postgres_url: str, redis_url: str) -> str:
@@ -111,6 +58,21 @@ def _processor() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.+)", cpuinfo.read_text()) if cpuinfo.exists() else None
     return named[1] if named else platform.processor() or "unnamed processor"
+
+
+def _word(verdict: Verdict) -> str:
+    if not verdict.must_met:
+        return "MISSED"
+    return "aim" if verdict.aim_met else "must"
+
+
+def _speed(rounds: Rounds, engine: str, work: Work) -> str:
+    return _median_and_range(series(rounds, engine, work), ",.0f")
+
+
+def _latency(rounds: Rounds, engine: str, rank: int) -> str:
+    seconds = series(rounds, engine, Work.LATENCY, rank)
+    return _median_and_range([each * 1000 for each in seconds], ",.1f")
 
 
 def _median_and_range(values: Sequence[float], style: str) -> str:

@@ -1,57 +1,82 @@
 """stepwell with its default settings: a producer here, a prefork worker and beat beside it."""
 
-import os
 import random
-import signal
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import psycopg
 import redis
 
 from stepwell import Workflows
 from tests.support.servers import Postgres, Redis
 
 from . import stepwell_flows
-from .workload import PROCESSES, BenchmarkError, Engine
+from .observer import SQLITE, Ask, observing
+from .services import ROOT as ROOT
+from .services import Process, background, inherited_environment
+from .stepwell_flows import EVENT, HOST_STEP, NAP_STEP
+from .workload import PROCESSES, BenchmarkError, Flow, FullEngine
 
-ROOT = Path(__file__).resolve().parents[1]
+APP = "benchmarks.stepwell_app:wf"
+ACTIVE = "from stepwell_instances where ended_at is null"
 
 
-class Stepwell(Engine):
-    any_active = "select 1 from stepwell_instances where ended_at is null limit 1"
-    count_steps = "select count(*) from stepwell_step_runs where step_type = 'bench.step'"
-
+class Stepwell(FullEngine):
     def __init__(
         self,
-        database: psycopg.Connection,
-        broker: redis.Redis,
         wf: Workflows,
-        services: list[subprocess.Popen[bytes]],
+        ask: Ask,
+        services: list[Process],
+        environment: dict[str, str],
+        has_messages: Callable[[], bool],
     ) -> None:
-        super().__init__(database)
-        self._broker = broker
+        super().__init__()
         self.wf = wf
-        self._services = services
-        self._key = self._publish(stepwell_flows.ten_steps())
+        self.services = services
+        self.environment = environment
+        self._ask = ask
+        self._has_messages = has_messages
+        self._publish(stepwell_flows.ten_steps())
+        self._publish(stepwell_flows.ten_naps())
+        self._publish(stepwell_flows.one_step())
+        self._publish(stepwell_flows.round_trip())
 
-    def start(self, instances: int) -> None:
-        for _ in range(instances):
-            self.wf.start(self._key)
+    def start(self, flow: Flow, numbers: range) -> None:
+        for number in numbers:
+            self.wf.start(flow.value, input={"id": number} if flow is Flow.ROUND_TRIP else None)
+
+    def emit(self, numbers: Sequence[int]) -> None:
+        for number in numbers:
+            self.wf.emit(EVENT, {"id": number})
+
+    def any_active(self) -> bool:
+        return bool(self._ask(f"select count(*) from (select 1 {ACTIVE} limit 1) one"))
+
+    def count_active(self) -> int:
+        return self._ask(f"select count(*) {ACTIVE}")
+
+    def count_waiting(self) -> int:
+        return self._ask(f"select count(*) {ACTIVE} and phase = 'waiting'")
+
+    def stored(self) -> tuple[int, int]:
+        return (
+            self._ask("select count(*) from stepwell_instances where status = 'completed'"),
+            self._ask(
+                "select count(*) from stepwell_step_runs where status = 'completed' "
+                f"and step_type in ('{HOST_STEP}', '{NAP_STEP}')"
+            ),
+        )
 
     def is_idle(self) -> bool:
-        # kombu keeps a queue in a list of its name, and delivered messages under the second key.
-        return not self._broker.exists("stepwell", "stepwell.unacked")
+        return not self._has_messages()
 
     def has_crashed(self) -> bool:
-        return any(service.poll() is not None for service in self._services)
+        return any(service.poll() is not None for service in self.services)
 
     def timer_lateness(self, seconds: int) -> float:
         """Seconds from the due time of a delay to the start of the step after it."""
@@ -75,60 +100,72 @@ class Stepwell(Engine):
 
 
 @contextmanager
-def running(postgres: Postgres, broker: Redis) -> Iterator[Stepwell]:
+def running(
+    postgres: Postgres,
+    broker: Redis,
+    *,
+    app: str = APP,
+    env: Mapping[str, str] | None = None,
+    options: Sequence[str] = (),
+) -> Iterator[Stepwell]:
+    """On a new database. `app` and `env` go to the worker and beat, `options` to the worker."""
     with ExitStack() as stack:
         url = postgres.create_database()
         stack.callback(postgres.drop_database, url)
         client = stack.enter_context(redis.Redis.from_url(broker.url))
         client.flushdb()
+        wf = stack.enter_context(closing(Workflows(database_url=url, broker_url=broker.url)))
+        environment = {**service_environment(url, broker.url, app), **(env or {})}
 
-        wf = Workflows(database_url=url, broker_url=broker.url)
-        stack.callback(wf.close)
-        stepwell_flows.register_step(wf)
-        wf.migrate()
+        def has_messages() -> bool:
+            # kombu keeps a queue in a list of its name, and delivered messages under the other key.
+            return bool(client.exists("stepwell", "stepwell.unacked"))
 
-        environment = {
-            **os.environ,
-            "PYTHONPATH": str(ROOT),
-            "STEPWELL_APP": "benchmarks.stepwell_app:wf",
-            "STEPWELL_DATABASE_URL": url,
-            "STEPWELL_BROKER_URL": broker.url,
-        }
-        services = [
-            stack.enter_context(_service(environment, "worker", "--concurrency", str(PROCESSES))),
-            stack.enter_context(_service(environment, "beat")),
-        ]
-        database = stack.enter_context(psycopg.connect(url, autocommit=True))
-        yield Stepwell(database, client, wf, services)
+        yield stack.enter_context(_fleet(wf, url, environment, options, has_messages))
 
 
 @contextmanager
-def _service(
-    environment: dict[str, str], command: str, *options: str
-) -> Iterator[subprocess.Popen[bytes]]:
-    with tempfile.TemporaryDirectory() as folder:
-        log = Path(folder, "log")
-        with log.open("wb") as output:
-            process = subprocess.Popen(
-                [sys.executable, "-m", "stepwell", command, *options],
-                cwd=folder,
-                env=environment,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
-        try:
-            yield process
-            if process.poll() is not None:
-                raise BenchmarkError(f"stepwell {command} exited with {process.returncode}")
-        except BenchmarkError:
-            ending = log.read_text(errors="replace")[-3000:]
-            print(f"The log of stepwell {command} ends:\n{ending}", file=sys.stderr)
-            raise
-        finally:
-            process.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(15)
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+def embedded() -> Iterator[Stepwell]:
+    """On SQLite and the file broker, as when neither URL is set."""
+    with tempfile.TemporaryDirectory() as home, closing(Workflows(home=Path(home))) as wf:
+        environment = {**inherited_environment(), "STEPWELL_APP": APP, "STEPWELL_HOME": home}
+        with _fleet(wf, f"{SQLITE}{home}/stepwell.db", environment, (), lambda: False) as engine:
+            yield engine
+
+
+def service_environment(database_url: str, broker_url: str, app: str = APP) -> dict[str, str]:
+    return {
+        **inherited_environment(),
+        "STEPWELL_APP": app,
+        "STEPWELL_DATABASE_URL": database_url,
+        "STEPWELL_BROKER_URL": broker_url,
+    }
+
+
+def service(
+    environment: Mapping[str, str], command: str, *options: str
+) -> AbstractContextManager[Process]:
+    """Runs `stepwell COMMAND OPTIONS` for the length of a `with` block."""
+    arguments = [sys.executable, "-m", "stepwell", command, *options]
+    return background(f"stepwell {command}", arguments, environment)
+
+
+_service = service
+
+
+@contextmanager
+def _fleet(
+    wf: Workflows,
+    url: str,
+    environment: dict[str, str],
+    options: Sequence[str],
+    has_messages: Callable[[], bool],
+) -> Iterator[Stepwell]:
+    stepwell_flows.register_step(wf)
+    wf.migrate()
+    with (
+        service(environment, "worker", "--concurrency", str(PROCESSES), *options) as worker,
+        service(environment, "beat") as beat,
+        observing(url) as ask,
+    ):
+        yield Stepwell(wf, ask, [worker, beat], environment, has_messages)

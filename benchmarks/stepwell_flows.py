@@ -1,13 +1,16 @@
-"""The workload as stepwell definitions, and the host step that they use."""
+"""The workload as stepwell definitions, and the host steps that they use."""
 
+import asyncio
 from itertools import pairwise
 from typing import Any
 
 from stepwell import Workflows
 
-from .workload import STEPS
+from .workload import NAP, STEPS, Flow
 
 HOST_STEP = "bench.step"
+NAP_STEP = "bench.nap"
+EVENT = "bench.answered"
 
 
 def register_step(wf: Workflows) -> None:
@@ -15,21 +18,44 @@ def register_step(wf: Workflows) -> None:
     def empty_step(ctx: Any) -> dict[str, int]:
         return {"n": ctx.config["n"]}
 
+    @wf.step(NAP_STEP)
+    async def nap(ctx: Any) -> dict[str, int]:
+        await asyncio.sleep(NAP)
+        return {"n": ctx.config["n"]}
+
 
 def ten_steps() -> dict[str, Any]:
-    return _template("ten_steps", [_host_step(f"step{n}", n) for n in range(STEPS)])
+    return template(Flow.TEN_STEPS.value, [host_step(f"step{n}", n) for n in range(STEPS)])
+
+
+def ten_naps() -> dict[str, Any]:
+    return template(Flow.TEN_NAPS.value, [host_step(f"nap{n}", n, NAP_STEP) for n in range(STEPS)])
+
+
+def one_step() -> dict[str, Any]:
+    return template(Flow.ONE_STEP.value, [host_step("only", 0)])
+
+
+def round_trip() -> dict[str, Any]:
+    where = {"field": "trigger.id", "op": "equals", "value": {"ref": "input.id"}}
+    config = {"event": EVENT, "match": "any", "where": where}
+    wait = {"id": "answer", "type": "wait", "config": config}
+    made = template(Flow.ROUND_TRIP.value, [wait, host_step("answered", 0)])
+    made["graph"]["nodes"][0]["config"]["inputs"] = [{"name": "id", "type": "integer"}]
+    made["graph"]["edges"][1]["outcome"] = "received"
+    return made
 
 
 def timer(seconds: int) -> dict[str, Any]:
     pause = {"id": "pause", "type": "delay", "config": {"for": f"PT{seconds}S"}}
-    return _template(f"timer{seconds}", [pause, _host_step("woken", 0)])
+    return template(f"timer{seconds}", [pause, host_step("woken", 0)])
 
 
-def _host_step(node: str, n: int) -> dict[str, Any]:
-    return {"id": node, "type": HOST_STEP, "config": {"n": n}}
+def host_step(node: str, n: int, step_type: str = HOST_STEP) -> dict[str, Any]:
+    return {"id": node, "type": step_type, "config": {"n": n}}
 
 
-def _template(key: str, steps: list[dict[str, Any]]) -> dict[str, Any]:
+def template(key: str, steps: list[dict[str, Any]]) -> dict[str, Any]:
     nodes: list[dict[str, Any]] = [
         {"id": "start", "type": "trigger", "config": {"trigger": "manual"}},
         *steps,
@@ -44,3 +70,6 @@ def _template(key: str, steps: list[dict[str, Any]]) -> dict[str, Any]:
             "edges": [{"from": a["id"], "to": b["id"]} for a, b in pairwise(nodes)],
         },
     }
+
+
+_template = template

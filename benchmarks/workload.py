@@ -1,22 +1,20 @@
-"""The workload that every engine runs, and the one way in which it is timed."""
+"""The workloads that the engines run, and the one way in which each is timed."""
 
 import random
-import statistics
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import ClassVar, LiteralString
-
-import psycopg
+from collections.abc import Callable, Sequence
+from enum import StrEnum
 
 STEPS = 10
 PROCESSES = 2
+NAP = 0.05
+AT_ONCE = 200
 WARM_UP = 40
 PATIENCE = 120.0
 
 # Looking takes processor time from the workers, so only a latency is watched closely.
-COARSE_POLL = 0.005
+COARSE_POLL = 0.01
 FINE_POLL = 0.001
 
 
@@ -24,27 +22,53 @@ class BenchmarkError(RuntimeError):
     """An engine did not do the work, so there is no figure to report."""
 
 
-@dataclass(frozen=True)
-class Result:
-    steps_per_second: float
-    latency: float  # the median, in seconds
+class Flow(StrEnum):
+    TEN_STEPS = "ten_steps"
+    TEN_NAPS = "ten_naps"
+    ONE_STEP = "one_step"
+    ROUND_TRIP = "round_trip"
+
+    @property
+    def steps(self) -> int:
+        """The host steps of an instance."""
+        return STEPS if self in (Flow.TEN_STEPS, Flow.TEN_NAPS) else 1
+
+
+class Work(StrEnum):
+    STEPS = "steps"
+    LATENCY = "latency"
+    SLEEP = "sleep"
+    ONE_STEP = "one-step"
+    ROUND_TRIP = "round-trip"
+
+    @property
+    def flow(self) -> Flow:
+        return {
+            Work.SLEEP: Flow.TEN_NAPS,
+            Work.ONE_STEP: Flow.ONE_STEP,
+            Work.ROUND_TRIP: Flow.ROUND_TRIP,
+        }.get(self, Flow.TEN_STEPS)
 
 
 class Engine(ABC):
-    """An engine that is running on a database of its own."""
+    """An engine that is running on a store of its own."""
 
-    any_active: ClassVar[LiteralString]
-    count_steps: ClassVar[LiteralString]
-
-    def __init__(self, database: psycopg.Connection) -> None:
-        self._database = database
-        # A plan made while the table is empty would scan all of it at every later poll.
-        database.execute("set enable_seqscan = off")
-        database.execute("set enable_bitmapscan = off")
+    def __init__(self) -> None:
+        self._instances = self._steps = 0
 
     @abstractmethod
-    def start(self, instances: int) -> None:
-        """Start that many instances, with one call each."""
+    def start(self, flow: Flow, numbers: range) -> None:
+        """Start an instance for each number, with one call each."""
+
+    @abstractmethod
+    def any_active(self) -> bool: ...
+
+    @abstractmethod
+    def stored(self) -> tuple[int, int]:
+        """How many instances and host steps have succeeded, by the engine's own records."""
+
+    def prepare(self, work: Work) -> None:  # noqa: B027
+        """Take on the settings for that work."""
 
     def is_idle(self) -> bool:
         """Whether nothing is left over from instances that have ended."""
@@ -53,48 +77,42 @@ class Engine(ABC):
     def has_crashed(self) -> bool:
         return False
 
-    def measure(self, instances: int, samples: int) -> Result:
-        self.steps_per_second(WARM_UP)
-        result = Result(self.steps_per_second(instances), self.latency(samples))
-        expected = (WARM_UP + instances + samples) * STEPS
-        stored = self._database.execute(self.count_steps).fetchall()[0][0]
-        if stored != expected:
-            raise BenchmarkError(f"expected {expected} step rows and found {stored}")
-        return result
+    def remark(self) -> str | None:
+        """What a reader should know of how it ran."""
+        return None
 
-    def steps_per_second(self, instances: int) -> float:
-        self.rest()
-        began = time.perf_counter()
-        self.start(instances)
-        self.wait_for_the_end(COARSE_POLL)
-        return instances * STEPS / (time.perf_counter() - began)
+    def measure(self, work: Work, instances: int) -> list[float]:
+        """The seconds of each instance for a latency; else one figure, the steps a second."""
+        self.prepare(work)
+        self._time_all(work, min(WARM_UP, instances))
+        if work is Work.LATENCY:
+            figures = [self._time(work, 1, FINE_POLL) for _ in range(instances)]
+        else:
+            figures = [instances * work.flow.steps / self._time_all(work, instances)]
+        self.verify()
+        return figures
 
-    def latency(self, samples: int) -> float:
-        seconds = []
-        for _ in range(samples):
-            self.rest()
-            seconds.append(self.time_one())
-        return statistics.median(seconds)
+    def verify(self) -> None:
+        instances, steps = self.stored()
+        if (instances, steps) != (self._instances, self._steps):
+            raise BenchmarkError(
+                f"expected {self._instances} instances and {self._steps} steps to have "
+                f"succeeded, and found {instances} and {steps}"
+            )
 
-    def time_one(self) -> float:
-        began = time.perf_counter()
-        self.start(1)
-        self.wait_for_the_end(FINE_POLL)
-        return time.perf_counter() - began
+    def run(self, flow: Flow, numbers: range) -> None:
+        """Do the producer's part."""
+        self.start(flow, numbers)
 
     def rest(self) -> None:
-        self._wait_until(self.is_idle, COARSE_POLL, "the broker did not drain")
+        self.wait_until(self.is_idle, COARSE_POLL, "the broker did not drain")
         # A fixed pause would fall into step with an engine's own polling.
-        time.sleep(random.uniform(0.05, 0.1))
+        time.sleep(random.uniform(0.01, 0.03))
 
     def wait_for_the_end(self, poll: float) -> None:
-        self._wait_until(
-            lambda: self._database.execute(self.any_active).fetchone() is None,
-            poll,
-            "the instances did not end",
-        )
+        self.wait_until(lambda: not self.any_active(), poll, "the instances did not end")
 
-    def _wait_until(self, condition: Callable[[], bool], poll: float, complaint: str) -> None:
+    def wait_until(self, condition: Callable[[], bool], poll: float, complaint: str) -> None:
         deadline = time.monotonic() + PATIENCE
         while not condition():
             if self.has_crashed():
@@ -102,3 +120,57 @@ class Engine(ABC):
             if time.monotonic() > deadline:
                 raise BenchmarkError(f"{complaint} within {PATIENCE:.0f} s")
             time.sleep(poll)
+
+    def _time_all(self, work: Work, instances: int) -> float:
+        return self._time(work, instances, COARSE_POLL)
+
+    def _time(self, work: Work, instances: int, poll: float) -> float:
+        numbers = range(self._instances, self._instances + instances)
+        self._instances += instances
+        self._steps += instances * work.flow.steps
+        self.rest()
+        began = time.perf_counter()
+        self.run(work.flow, numbers)
+        self.wait_for_the_end(poll)
+        return time.perf_counter() - began
+
+
+class FullEngine(Engine):
+    """One that also runs the flows in which the producer follows the instances."""
+
+    @abstractmethod
+    def count_active(self) -> int: ...
+
+    @abstractmethod
+    def count_waiting(self) -> int: ...
+
+    @abstractmethod
+    def emit(self, numbers: Sequence[int]) -> None:
+        """Send each of those instances its event, with one call each."""
+
+    def run(self, flow: Flow, numbers: range) -> None:
+        if flow is Flow.TEN_NAPS:
+            self._keep_full(flow, numbers)
+        elif flow is Flow.ROUND_TRIP:
+            for first in range(0, len(numbers), AT_ONCE):
+                self._round_trips(numbers[first : first + AT_ONCE])
+        else:
+            self.start(flow, numbers)
+
+    def _keep_full(self, flow: Flow, numbers: range) -> None:
+        def top_up() -> bool:
+            nonlocal numbers
+            room = AT_ONCE - self.count_active()
+            self.start(flow, numbers[:room])
+            numbers = numbers[room:]
+            return not numbers
+
+        self.wait_until(top_up, COARSE_POLL, "the instances did not make room")
+
+    def _round_trips(self, numbers: range) -> None:
+        self.start(Flow.ROUND_TRIP, numbers)
+        self.wait_until(
+            lambda: self.count_waiting() == len(numbers), COARSE_POLL, "the instances did not wait"
+        )
+        self.emit(numbers)
+        self.wait_for_the_end(COARSE_POLL)

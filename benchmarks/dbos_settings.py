@@ -1,0 +1,83 @@
+"""The settings of DBOS that bear on its speed, and the search for the best of them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import mean
+from typing import Any
+
+from .workload import AT_ONCE, PROCESSES, Work
+
+FINALISTS = 3
+
+
+@dataclass(frozen=True)
+class Setting:
+    queued: bool
+    at_once: int | None  # workflows in each process; a queue may have no limit
+    asynchronous: bool = False
+    polling: float = 0.01  # seconds
+    pool: int = 20  # connections of each process
+    processes: int = PROCESSES
+
+    def __str__(self) -> str:
+        mode = f"queue polled every {self.polling * 1000:g} ms" if self.queued else "in process"
+        return (
+            f"{mode}, {'async' if self.asynchronous else 'threads'}, "
+            f"{self.processes} x {self.at_once or 'any number'} at once, pool of {self.pool}"
+        )
+
+
+@dataclass(frozen=True)
+class Search:
+    first: Setting
+    choices: Mapping[str, Sequence[Any]]
+
+    def best(self, cost: Callable[[Setting], float]) -> Setting:
+        """Vary one field at a time from the best so far, then try the leaders again."""
+        costs = {self.first: [cost(self.first)]}
+
+        def ranked() -> list[Setting]:
+            return sorted(costs, key=lambda setting: mean(costs[setting]))
+
+        for field, values in self.choices.items():
+            leader = ranked()[0]
+            for setting in (replace(leader, **{field: value}) for value in values):
+                if setting not in costs:
+                    costs[setting] = [cost(setting)]
+        finalists = ranked()[:FINALISTS]
+        for setting in finalists:
+            costs[setting].append(cost(setting))
+        return min(finalists, key=lambda setting: mean(costs[setting]))
+
+
+_EITHER = (False, True)
+_BUSY_QUEUE = {"asynchronous": _EITHER, "at_once": (4, 16, 64, None), "polling": (0.01, 0.05, 0.1)}
+_POOLS = (2, 5, 20)
+
+IN_PROCESS = {
+    Work.STEPS: Search(Setting(False, 2), {"at_once": (1, 2, 4, 8), "asynchronous": _EITHER}),
+    Work.SLEEP: Search(
+        Setting(False, AT_ONCE // PROCESSES), {"asynchronous": _EITHER, "pool": _POOLS}
+    ),
+}
+QUEUED = {
+    Work.STEPS: Search(Setting(True, 16), {**_BUSY_QUEUE, "pool": _POOLS}),
+    Work.LATENCY: Search(
+        Setting(True, None, polling=0.005),
+        {"polling": (0.001, 0.002, 0.005, 0.01), "asynchronous": _EITHER},
+    ),
+    Work.SLEEP: Search(
+        Setting(True, None), {"asynchronous": _EITHER, "polling": (0.01, 0.05), "pool": _POOLS}
+    ),
+    Work.ONE_STEP: Search(Setting(True, 64), {**_BUSY_QUEUE, "pool": _POOLS}),
+    # A workflow that waits keeps its place in the queue's limit, so there can be none.
+    Work.ROUND_TRIP: Search(
+        Setting(True, None), {"asynchronous": _EITHER, "polling": (0.01, 0.05), "pool": _POOLS}
+    ),
+}
+ON_SQLITE = {
+    Work.STEPS: Search(
+        Setting(False, 1, processes=1),
+        {"processes": (1, 2), "at_once": (1, 2, 4), "asynchronous": _EITHER, "queued": _EITHER},
+    )
+}
