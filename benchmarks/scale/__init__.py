@@ -1,0 +1,15 @@
+"""How stepwell behaves as its tables, backlogs and runs grow. Each part judges its own targets."""
+
+from collections.abc import Callable
+
+from tests.support.servers import Postgres, Redis
+
+from ..targets import Verdict
+from . import fairness, timers
+
+# Each also takes a scale, by which it multiplies its sizes.
+SCALABLE: dict[str, Callable[..., list[Verdict]]] = {
+    "timers": timers.measure,
+    "fairness": fairness.measure,
+}
+PARTS: dict[str, Callable[[Postgres, Redis], list[Verdict]]] = SCALABLE
