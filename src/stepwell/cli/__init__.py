@@ -3,11 +3,14 @@
 import sys
 from collections.abc import Sequence
 
+from .startup import first_import
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and give its exit status."""
     try:
-        from .run import run
+        with first_import("stepwell.cli.run"):
+            from .run import run
 
         return run(sys.argv[1:] if arguments is None else list(arguments))
     except KeyboardInterrupt:

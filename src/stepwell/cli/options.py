@@ -12,6 +12,7 @@ import typer
 from stepwell.workflows.language.errors import StepwellError
 
 from . import output
+from .startup import first_import
 
 if TYPE_CHECKING:
     from stepwell.api.workflows import Workflows
@@ -64,9 +65,10 @@ def app_name(context: typer.Context, given: str | None) -> str | None:
 
 
 def open_app(context: typer.Context, given: str | None) -> "Workflows":
-    from stepwell.api.loading import load_app
+    with first_import("stepwell.api.loading"):
+        from stepwell.api.loading import load_app
 
-    wf = load_app(app_name(context, given))
+        wf = load_app(app_name(context, given))
     context.call_on_close(wf.fleet.publisher.close)
     context.call_on_close(wf.runtime.database.close)
     return wf
