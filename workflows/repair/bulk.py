@@ -12,14 +12,15 @@ from ..engine.runtime import Runtime
 from ..engine.starts import unknown_definition
 from ..language.errors import StepwellError, did_you_mean
 from ..language.jsondata import shown
-from ..store import definitions, history
+from ..store import definitions, history, instances
 from ..store.connect import DatabaseUnavailable
 from ..store.instances import Instance
 from ..store.transaction import Transaction
 from .moves import Moved, Mover
 
 Filter = Mapping[str, Any]
-Action = Callable[[Transaction, Instance], Moved | bool | None]  # False: there was nothing to do
+Outcome = Moved | bool | None  # False: there was nothing to do
+Action = Callable[[Transaction, Instance], Outcome]
 Progress = Callable[[int, int], object]
 
 PATIENCE = 10.0  # seconds for which instances in a worker's hands are tried again
@@ -49,24 +50,33 @@ def repair(
     *,
     dry: bool,
     progress: Progress | None,
+    only_reads: bool = False,
 ) -> Repaired:
     """Stopping halfway is harmless: running it again takes up the rest. `dry` rolls each back."""
-    left = [(each, equal) for equal in filters for each in _matching(runtime, equal)]
+    fits = [(equal, history.Fit(equal)) for equal in filters]
+    left = [(each, fit) for equal, fit in fits for each in _matching(runtime, equal)]
     result, give_up = Repaired(len(left)), None
     while left:
         busy = []
-        for index, (instance_id, equal) in enumerate(left):
+        for index, (instance_id, fit) in enumerate(left):
             try:
-                _repair_one(runtime, instance_id, equal, action, result, dry=dry)
+                outcome = _look_at_one(runtime, instance_id, fit, action) if only_reads else None
+                if outcome is None:
+                    outcome = _repair_one(runtime, instance_id, fit, action, dry=dry)
             except StepwellError as error:
                 passing = isinstance(error, DatabaseUnavailable)
                 if error.code in _STOPPING or (passing and not getattr(error, "conflict", False)):
                     raise
                 patient = not dry and (give_up is None or time.monotonic() < give_up)
                 if patient and (passing or error.code == "instance_busy"):
-                    busy.append((instance_id, equal))
+                    busy.append((instance_id, fit))
                 else:
                     result.refused[instance_id] = error
+            else:
+                if outcome is not False:
+                    result.done.append(instance_id)
+                if isinstance(outcome, Moved):
+                    result.moves.append(outcome)
             if progress:
                 progress(result.matched - len(left) + index + 1 - len(busy), result.matched)
         left, give_up = busy, give_up or time.monotonic() + PATIENCE
@@ -85,25 +95,25 @@ def _matching(runtime: Runtime, equal: Filter) -> Iterator[str]:
         after = page[-1]
 
 
+def _look_at_one(runtime: Runtime, instance_id: str, fit: history.Fit, action: Action) -> Outcome:
+    """Without a lock. None for a refusal, which may only be due to the instance going on."""
+    with runtime.database.open() as tx, suppress(StepwellError):
+        instance = operations.find(tx, instance_id, None)
+        return action(tx, instance) if fit(tx, instance_id) else False
+    return None
+
+
 def _repair_one(
-    runtime: Runtime,
-    instance_id: str,
-    equal: Filter,
-    action: Action,
-    result: Repaired,
-    *,
-    dry: bool,
-) -> None:
+    runtime: Runtime, instance_id: str, fit: history.Fit, action: Action, *, dry: bool
+) -> Outcome:
     with suppress(_Undo), runtime.database.open() as tx:
-        instance = operations.lock(runtime, tx, instance_id)
-        fits = history.ids(tx, {**equal, "id": instance_id}, after=None, limit=1)
-        outcome = action(tx, instance) if fits else False
+        # Only a failed instance needs another lock first, and so a reading before it.
+        locked = None if fit.can_have_failed else instances.lock(tx, instance_id)
+        instance = locked or operations.lock(runtime, tx, instance_id)
+        outcome = action(tx, instance) if fit(tx, instance_id) else False
         if dry:
             raise _Undo
-    if outcome is not False:
-        result.done.append(instance_id)
-    if isinstance(outcome, Moved):
-        result.moves.append(outcome)
+    return outcome
 
 
 def move(
@@ -124,6 +134,7 @@ def move(
             lambda tx, each: mover.preview(tx, each) or False,
             dry=True,
             progress=progress,
+            only_reads=True,
         )
         if dry:
             return preview

@@ -111,6 +111,11 @@ def active(tx: Transaction, ids: Sequence[str]) -> list[str]:
     return [row.id for row in sorted(rows, key=lambda row: row.depth) if not row.ended_at]
 
 
+def step_types(tx: Transaction, ids: Sequence[str]) -> list[str]:
+    """Of the steps that they are at."""
+    return list(tx.run(select(i.step_type).where(listed(i.id, ids)).distinct()).scalars())
+
+
 def of_owner(owner: str) -> list[Share]:
     """As `of_instances`, for what is the owner's and belongs to no instance."""
     defined = Share(definitions, definitions.c.owner == owner)

@@ -54,6 +54,7 @@ i, r = instances.c, step_runs.c
 
 _number = select(versions.c.number).where(versions.c.id == i.version_id).scalar_subquery()
 _INSTANCES = select(*COLUMNS, i.key, _number.label("version"))
+_ONE = _INSTANCES.where(i.id == bindparam("instance"))
 _RUNS = select(step_runs).where(r.instance_id == bindparam("instance"))
 _ESCALATIONS = (
     select(escalations)
@@ -111,6 +112,13 @@ def _phases(equal: Mapping[str, Any]) -> list[str]:
     return phases
 
 
+def _filter(equal: Mapping[str, Any]) -> ColumnElement[bool]:
+    """For instances that are found by another index, so that the phase is only a filter."""
+    clauses = [_clause(name, equal[name], resting=False) for name in equal if name not in _FLAGS]
+    ways = _PAUSES if "paused" in equal else [true()]
+    return and_((i.phase + "").in_(_phases(equal)), or_(*ways), *clauses)
+
+
 def _matching(equal: Mapping[str, Any]) -> list[ColumnElement[bool]]:
     """Conditions that share the matching instances among them, each one range of an index.
 
@@ -118,10 +126,9 @@ def _matching(equal: Mapping[str, Any]) -> list[ColumnElement[bool]]:
     """
     given = {name: value for name, value in equal.items() if name not in _FLAGS}
     phases = _phases(equal)
+    if "id" in equal or "parent_id" in equal or not phases:
+        return [_filter(equal)]
     ways = _PAUSES if "paused" in equal else [true()]
-    if "id" in equal or "parent_id" in equal or not phases:  # few, so the phase is only a filter
-        clauses = [_clause(name, value, resting=False) for name, value in given.items()]
-        return [and_((i.phase + "").in_(phases), or_(*ways), *clauses)]
     ranges: list[ColumnElement[bool]] = []
     for phase in phases:
         resting = phase not in _MOVING
@@ -172,6 +179,8 @@ def find(
     tx: Transaction, equal: Mapping[str, Any], *, before: str | None = None, limit: int = 1
 ) -> Sequence[Row[Any]]:
     """Instances whose columns have these values, newest first."""
+    if equal.keys() == {"id"}:
+        return tx.run(_ONE, instance=equal["id"]).all()
     if "id" in equal:
         return tx.run(_INSTANCES.where(*_matching(equal))).all()
     page = _page(tx, equal, before, limit, newest_first=True).scalar_subquery()
@@ -184,6 +193,18 @@ def ids(
 ) -> list[str]:
     """As `find`, but only the ids, and oldest first."""
     return list(_search(tx, _page(tx, equal, after, limit, newest_first=False)).scalars())
+
+
+class Fit:
+    """Holds one instance after another against the same filters. Building that costs the most."""
+
+    def __init__(self, equal: Mapping[str, Any]) -> None:
+        # As one opaque value, so that no plan reaches the row but by its id.
+        self._query = select(_unindexed(_filter(equal))).where(i.id == bindparam("instance"))
+        self.can_have_failed = "failed" in _phases(equal)
+
+    def __call__(self, tx: Transaction, instance_id: str) -> bool:
+        return bool(tx.run(self._query, instance=instance_id).scalar())
 
 
 def count(tx: Transaction, equal: Mapping[str, Any]) -> int:

@@ -1,6 +1,6 @@
 """Pausing instances, and finding those that a pause has held."""
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, null, select, update
 
 from .instances import ACTIVE
 from .sql import NOW
@@ -9,12 +9,14 @@ from .transaction import Transaction
 
 i = instances.c
 
+_ONE = update(instances).where(i.id == bindparam("instance"))
+_PAUSE = _ONE.where(i.paused_at.is_(None)).values(paused_at=NOW)
+_RESUME = _ONE.where(i.paused_at.is_not(None)).values(paused_at=null())
+
 
 def set_paused(tx: Transaction, instance_id: str, paused: bool) -> bool:
     """False if it was so already."""
-    other = i.paused_at.is_(None) if paused else i.paused_at.is_not(None)
-    change = update(instances).where(i.id == instance_id, other)
-    return tx.run(change.values(paused_at=NOW if paused else None)).rowcount == 1
+    return tx.run(_PAUSE if paused else _RESUME, instance=instance_id).rowcount == 1
 
 
 def held(tx: Transaction, *, owner: str = "", definition: str = "") -> list[str]:

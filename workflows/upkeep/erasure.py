@@ -5,6 +5,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import chain
 
 from ..engine import operations
 from ..engine.audit import By
@@ -40,7 +41,8 @@ def erase(holdings: Holdings, by: By, *, dry: bool, progress: Progress | None) -
         active = len(live)
         if dry:
             return Erased(rows, active)
-        for step_type in (operations.find(tx, each, None).state.step_type for each in live):
+        at = (belongings.step_types(tx, some) for some in batches.chunks(live, AT_ONCE))
+        for step_type in chain.from_iterable(at):
             if runtime.catalogue.get(step_type) is None:
                 raise StepwellError(
                     "application_needed",
