@@ -8,7 +8,7 @@ from ..store.approvals import Stored
 from ..store.transaction import Transaction
 from .ballot import Ballot
 from .kinds import APPROVAL
-from .links import link_for
+from .links import links_for
 
 _TITLE = "Approval needed: {{ title }}"
 _BODY = """\
@@ -36,10 +36,9 @@ def tell(
     sender: str | None,
     comment: str | None,
 ) -> None:
-    def link(user: User) -> dict[str, str | None]:
-        return {"link": link_for(runtime, tx, row.id, user.id, row.owner)}
-
     kind = ballot.kind
+    linked = [user.id for user in users] if kind is APPROVAL else []
+    links = links_for(runtime, tx, row.id, linked, row.owner)
     data = {
         f"{kind.name}_id": row.id,
         "title": row.title,
@@ -57,6 +56,6 @@ def tell(
         owner=row.owner,
         instance_id=row.instance_id,
         data=data,
-        personal=link if kind is APPROVAL else None,
+        personal=(lambda user: {"link": links.get(user.id)}) if kind is APPROVAL else None,
         sender=sender,
     )

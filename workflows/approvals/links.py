@@ -34,14 +34,24 @@ def link_for(
 
     Send it only once `tx` has committed, since `tx` may have made the key.
     """
+    return links_for(runtime, tx, approval_id, [user_id], owner).get(user_id)
+
+
+def links_for(
+    runtime: Runtime, tx: Transaction, approval_id: str, user_ids: list[str], owner: str
+) -> dict[str, str]:
+    """As `link_for`, by user, with one reading of the key."""
     settings = runtime.settings
-    if not settings.public_url:
-        return None
+    if not (settings.public_url and user_ids):
+        return {}
     key = settings.secret_key or secrets.find_or_make(tx, _KEY_NAME)
     expires = runtime.clock.now() + timedelta(days=settings.link_days)
-    link = Link(approval_id, user_id, owner, int(expires.timestamp()))
-    claims = urlsafe_b64encode(msgspec.json.encode(link)).decode().rstrip("=")
-    return f"{settings.public_url.rstrip('/')}{PATH}/{claims}.{_sign(key, claims)}"
+    links = {}
+    for user_id in user_ids:
+        link = Link(approval_id, user_id, owner, int(expires.timestamp()))
+        claims = urlsafe_b64encode(msgspec.json.encode(link)).decode().rstrip("=")
+        links[user_id] = f"{settings.public_url.rstrip('/')}{PATH}/{claims}.{_sign(key, claims)}"
+    return links
 
 
 def read_link(runtime: Runtime, token: str) -> Link:

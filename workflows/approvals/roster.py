@@ -28,7 +28,7 @@ class Roster:
         self._owner = owner
         self._directory, self._hooks = runtime.feature(Directory), runtime.feature(Hooks)
         self._users: dict[str, User | None] = {}
-        self._members: dict[str, Mapping[str, None]] = {}
+        self._members: dict[str, Mapping[str, None] | None] = {}
 
     def user(self, user: str) -> User | None:
         if user not in self._users:
@@ -36,8 +36,15 @@ class Roster:
         return self._users[user]
 
     def members(self, role: str) -> Mapping[str, None]:
+        return self._role(role) or {}
+
+    def knows(self, role: str) -> bool:
+        return self._role(role) is not None
+
+    def _role(self, role: str) -> Mapping[str, None] | None:
         if role not in self._members:
-            self._members[role] = dict.fromkeys(self._directory.members(role, self._owner))
+            found = self._directory.role(role, self._owner)
+            self._members[role] = None if found is None else dict.fromkeys(found)
         return self._members[role]
 
     def allows(self, ballot: Ballot, user: str) -> bool:

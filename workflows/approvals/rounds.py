@@ -52,8 +52,8 @@ class Round:
         lock: bool,
     ) -> Self:
         """With `owner`, another's round is neither found nor locked."""
-        row = approvals.get(tx, round_id)
-        if row and owner in (None, row.owner) and lock:
+        row = None if lock and owner is None else approvals.get(tx, round_id)
+        if lock and (owner is None or (row and row.owner == owner)):
             row = approvals.lock(tx, round_id)
         found = cls(runtime, tx, row) if row and owner in (None, row.owner) else None
         if found is None or found.ballot.kind is not kind:

@@ -73,7 +73,7 @@ def new_ballot(
     ballot = Ballot([], continue_on_rejection=config.get("continue_on_rejection", False))
     ballot.kind_name, ballot.step = kind.name, attempt.state.steps
     ballot.opened_with = registrations(attempt.runtime, kind, attempt.origin.owner)
-    _exclude(attempt, ballot)
+    _exclude(attempt, roster, ballot)
     for index, written in enumerate(config["stages"]):
         quorum, required = (written.get(key) for key in ("quorum", "required"))
         name, rule = written.get("name") or None, written.get("rule", "any")
@@ -97,7 +97,7 @@ def reassign(attempt: Attempt, tx: Transaction, effect: Reassign) -> Complete | 
     if ballot.kind is APPROVAL and ballot.stage.name is None:
         round = _reopen(attempt, round)
         ballot, changed = round.ballot, output(tx, round)
-    _exclude(attempt, ballot)
+    _exclude(attempt, round.roster, ballot)
     seats = _give_seats(attempt, round.roster, ballot, ballot.stage, effect.to, "reassign: to")
     round.note("reassigned", to=[seat.user for seat in seats])
     stage = ballot.stage
@@ -158,8 +158,10 @@ def settled(runtime: Runtime, ctx: StepContext) -> Round | None:
     visit = (ctx.instance_id, ctx.key_node, ctx.visit)
     # A directory that is down at a review must not fail a healthy round.
     with isolated(f"Counting {ctx.idempotency_key}"), runtime.database.open() as tx:
-        if round := lock_latest(runtime, tx, *visit):
-            _recount(round)
+        round = lock_latest(runtime, tx, *visit)
+        if round is None or round.row.status != "pending":
+            return round
+        _recount(round)
     with runtime.database.open() as tx:
         round = lock_latest(runtime, tx, *visit)
         if round and round.row.status == "pending" and round.status == "expired":
@@ -231,10 +233,10 @@ def _add(
     return Round.find(attempt.runtime, tx, ballot.kind, approval_id, None, lock=False)
 
 
-def _exclude(attempt: Attempt, ballot: Ballot) -> None:
+def _exclude(attempt: Attempt, roster: Roster, ballot: Ballot) -> None:
     """Whoever was excluded once stays so, whatever becomes of the field or role."""
     parties = attempt.node.config.get("exclude", [])
-    users = attempt.runtime.feature(Directory).ids(attempt, parties)
+    users = attempt.runtime.feature(Directory).ids(attempt, parties, roster.members)
     ballot.excluded = list(dict.fromkeys([*ballot.excluded, *users]))
     ballot.excluded_roles = _roles(parties)
 
@@ -257,7 +259,7 @@ def _give_seats(
         )
     # A misspelt role beside others would ask, or exclude, fewer people than the graph means.
     for role in (*_roles(parties), *ballot.excluded_roles):
-        if not attempt.runtime.feature(Directory).knows_role(role, attempt.origin.owner):
+        if not roster.knows(role):
             message = f'@wf.roles gives None for "{role}"; for a role with no members, give []'
             raise StepwellError("unknown_role", message)
     replace_undecided(stage, seats, _roles(parties))

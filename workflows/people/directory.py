@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -42,15 +43,18 @@ class Directory:
 
     def members(self, role: str, owner: str) -> list[str]:
         """The ids that the host gives for a role, whether or not they may act."""
+        return self.role(role, owner) or []
+
+    def role(self, role: str, owner: str) -> list[str] | None:
+        """As `members`, but None for a role that the host does not know."""
+        if (found := self._ask(role, owner)) is None:
+            return None
         members = []
-        for each in self._ask(role, owner) or ():
+        for each in found or ():
             if isinstance(each, bool) or not isinstance(each, str | int | UUID | None):
                 raise TypeError(f'@wf.roles must give ids for "{role}", not {type(each).__name__}')
             members += [] if each is None else [str(each)]
         return members
-
-    def knows_role(self, role: str, owner: str) -> bool:
-        return self._ask(role, owner) is not None
 
     def _ask(self, role: str, owner: str) -> Iterable[object] | None:
         if self.find_members is None:
@@ -60,8 +64,17 @@ class Directory:
             raise TypeError(f'@wf.roles must give a list of ids for "{role}", not one string')
         return found
 
-    def ids(self, attempt: Attempt, parties: Iterable[Mapping[str, Any]]) -> list[str]:
-        """Whom the parties name, in order and each once, leavers included."""
+    def ids(
+        self,
+        attempt: Attempt,
+        parties: Iterable[Mapping[str, Any]],
+        members: Callable[[str], Iterable[str]] | None = None,
+    ) -> list[str]:
+        """Whom the parties name, in order and each once, leavers included.
+
+        `members` is for a caller that remembers the host's answers.
+        """
+        members = members or partial(self.members, owner=attempt.origin.owner)
         found: list[object] = []
         for party in parties:
             match party["kind"]:
@@ -70,7 +83,7 @@ class Directory:
                 case "field":
                     found.append(attempt.scope().read(party["field"]))
                 case "role":
-                    found += self.members(party["role"], attempt.origin.owner)
+                    found += members(party["role"])
                 case _:
                     found.append(attempt.origin.starter)
         return list(dict.fromkeys(str(each) for each in found if each is not None))
