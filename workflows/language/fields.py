@@ -115,6 +115,8 @@ def read_value(field: Field, raw: object, zone: tzinfo) -> Any:
         case "list":
             if not isinstance(raw, list | tuple | set | frozenset):
                 return None
+            if not any(issubclass(kind, Enum) for kind in set(map(type, raw))):
+                return list(raw)  # it may be long, and is read at every visit
             return [item.value if isinstance(item, Enum) else item for item in raw]
         case "party":
             if isinstance(raw, UUID):

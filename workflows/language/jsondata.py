@@ -213,9 +213,17 @@ def _copy_items(value: dict[Any, Any] | list[Any], room: int, convert: bool) -> 
             return items
         members = {}
         for step, item in value.items():
-            if not isinstance(step, str):
+            # Most keys and values are ASCII text, and a call for each costs more than the check.
+            if type(step) is str and step.isascii() and "\x00" not in step:
+                key = step
+            elif isinstance(step, str):
+                key = _copy(step, room, convert)
+            else:
                 break
-            members[_copy(step, room, convert)] = _copy(item, room - 1, convert)
+            if type(item) is str and item.isascii() and "\x00" not in item:
+                members[key] = item
+            else:
+                members[key] = _copy(item, room - 1, convert)
         else:
             return members
     except NotPlain as fault:
