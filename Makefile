@@ -13,7 +13,7 @@ help:
 	@echo "make demo         run an example workflow on a real worker and beat"
 	@echo "make test         lint, then run every test (ARGS='-k timer' goes to pytest)"
 	@echo "make lint         ruff, mypy and import-linter"
-	@echo "make bench        compare with DBOS (ARGS='--rounds 1' goes to the benchmark)"
+	@echo "make bench        check every speed target (ARGS='--only steps' goes to the benchmark)"
 	@echo "make servers      install PostgreSQL and Redis if they are missing"
 	@echo "make browser      install Chromium if it is missing"
 	@echo "make constraints  pin the newest versions of all dependencies"

@@ -4,10 +4,13 @@ import argparse
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
+from statistics import median
 
 from tests.support.servers import Postgres, Redis, ServerError
 
 from . import contest, judge, report, stepwell_engine
+from .figures import Rounds, series
 from .targets import Verdict
 from .workload import PROCESSES, WARM_UP, BenchmarkError, Work
 
@@ -37,6 +40,7 @@ def parse_options() -> argparse.Namespace:
     add("--rounds", type=int, default=5, help="turns for each engine (default: 5)")
     add("--size", type=float, default=1, help="multiplies the instances of a turn (default: 1)")
     add("--no-calibration", action="store_true", help="do not search for DBOS's best settings")
+    add("--chart", type=Path, metavar="FILE.svg", help="draw the steps a second of every engine")
     options = parser.parse_args()
     if options.rounds < 1 or not 0 < options.size <= 100:
         parser.error("--rounds starts at 1, and --size is above 0 and at most 100")
@@ -48,7 +52,18 @@ def parse_options() -> argparse.Namespace:
     )
     if not options.plan and not SOLO_PARTS.keys() & options.only:
         parser.error("none of those --engines runs in the parts of --only")
+    if options.chart and not any(Work.STEPS in works for works in options.plan.values()):
+        parser.error("--chart needs one of the parts steps, embedded and context")
+    if options.chart and (options.chart.suffix != ".svg" or not options.chart.parent.is_dir()):
+        parser.error(f"--chart takes an .svg file in a folder that exists, not {options.chart}")
     return options
+
+
+def draw(rounds: Rounds, path: Path) -> None:
+    from . import chart  # matplotlib is slow to import
+
+    engines = [engine for engine, work in rounds if work is Work.STEPS]
+    chart.draw({engine: median(series(rounds, engine, Work.STEPS)) for engine in engines}, path)
 
 
 def main() -> int:
@@ -67,6 +82,8 @@ def main() -> int:
         rounds = turns.alternate(options.rounds)
         if rounds:
             print(f"\n{report.results_table(rounds)}\n", flush=True)
+        if rounds and options.chart:
+            draw(rounds, options.chart)
         verdicts = judge.side_by_side(rounds)
         for name, part in SOLO_PARTS.items():
             if name in options.only:
@@ -74,6 +91,8 @@ def main() -> int:
 
     if verdicts:
         print(f"\n{report.verdicts_table(verdicts)}")
+    if "context" in options.only:
+        print(f"\n{report.context_table(rounds, contest.CONTEXT, turns.not_run)}")
     return 0 if all(verdict.must_met for verdict in verdicts) else 1
 
 

@@ -9,19 +9,24 @@ from statistics import median
 
 from tests.support.servers import Postgres, Redis
 
-from . import dbos_settings, stepwell_engine
+from . import chain_engine, dbos_settings, stepwell_engine, stepwell_flower
 from .dbos_settings import Search, Setting
 from .figures import (
+    BROKER,
+    CHAIN,
     DBOS_IN_PROCESS,
     DBOS_QUEUE,
     DBOS_SQLITE,
     EMBEDDED,
+    FLOWER,
     STEPWELL,
+    TEMPORAL,
     Rounds,
     describe,
 )
-from .workload import Engine, Work
+from .workload import Engine, Unavailable, Work
 
+CONTEXT = [STEPWELL, FLOWER, BROKER, CHAIN, TEMPORAL]
 PARTS: dict[str, tuple[list[Work], list[str]]] = {
     "steps": ([Work.STEPS], [STEPWELL, DBOS_IN_PROCESS, DBOS_QUEUE]),
     "latency": ([Work.LATENCY], [STEPWELL, DBOS_QUEUE]),
@@ -29,20 +34,36 @@ PARTS: dict[str, tuple[list[Work], list[str]]] = {
     "one-step": ([Work.ONE_STEP], [STEPWELL, DBOS_QUEUE]),
     "round-trip": ([Work.ROUND_TRIP], [STEPWELL, DBOS_QUEUE]),
     "embedded": ([Work.STEPS], [EMBEDDED, DBOS_SQLITE]),
+    "context": ([Work.STEPS, Work.LATENCY], CONTEXT),
 }
-FAMILIES = ["stepwell", "dbos"]
+FAMILIES = ["stepwell", "dbos", "celery", "temporal"]
 
 INSTANCES = {
-    Work.STEPS: 1000,
+    Work.STEPS: 1500,
     Work.LATENCY: 100,
     Work.SLEEP: 600,
-    Work.ONE_STEP: 1500,
+    Work.ONE_STEP: 1600,
     Work.ROUND_TRIP: 600,
 }
-# Slow engines run a share of those, which takes them as long.
-SHARES = {DBOS_SQLITE: 0.15}
-CALIBRATION_SHARES = {Work.SLEEP: 1 / 3, Work.ROUND_TRIP: 1 / 3}
-CALIBRATION_SHARE = 0.2
+# A slow engine runs fewer, which still take it seconds.
+FEWER = {
+    DBOS_QUEUE: {Work.STEPS: 500},
+    EMBEDDED: {Work.STEPS: 1000},
+    DBOS_SQLITE: {Work.STEPS: 200},
+    FLOWER: {Work.STEPS: 400, Work.LATENCY: 20},
+    BROKER: {Work.STEPS: 150, Work.LATENCY: 20},
+    CHAIN: {Work.STEPS: 300, Work.LATENCY: 20},
+    TEMPORAL: {Work.STEPS: 30, Work.LATENCY: 10},
+}
+# For one setting in a calibration.
+TRIAL = {
+    Work.STEPS: 200,
+    Work.LATENCY: 20,
+    Work.SLEEP: 200,
+    Work.ONE_STEP: 600,
+    Work.ROUND_TRIP: 200,
+}
+SQLITE_TRIAL = 50
 
 SEARCHES: dict[str, Mapping[Work, Search]] = {
     DBOS_IN_PROCESS: dbos_settings.IN_PROCESS,
@@ -75,6 +96,15 @@ class Contest:
             name: {work: search.first for work, search in searches.items()}
             for name, searches in SEARCHES.items()
         }
+        self.not_run: dict[str, str] = {}
+        if TEMPORAL in self.plan:
+            from . import temporal_engine
+
+            try:
+                temporal_engine.program()
+            except Unavailable as error:
+                del self.plan[TEMPORAL]
+                self.not_run[TEMPORAL] = str(error)
 
     def calibrate(self) -> None:
         for name in [name for name in self.plan if name in SEARCHES]:
@@ -91,7 +121,8 @@ class Contest:
             for name in reversed(self.plan) if number % 2 else self.plan:
                 with self._launch(name) as engine:
                     for work in self.plan[name]:
-                        figures = engine.measure(work, self._instances(name, work))
+                        instances = FEWER.get(name, {}).get(work, INSTANCES[work])
+                        figures = engine.measure(work, self._sized(instances))
                         rounds[name, work].append(figures)
                         said = describe(work, figures)
                         print(f"round {number + 1}  {name:<18}{work:<12}{said}", flush=True)
@@ -101,12 +132,12 @@ class Contest:
 
     def _cost(self, name: str, engine: Engine, work: Work, setting: Setting) -> float:
         self._settings[name][work] = setting
-        share = CALIBRATION_SHARES.get(work, CALIBRATION_SHARE)
-        figure = median(engine.measure(work, self._instances(name, work, share)))
+        instances = SQLITE_TRIAL if name == DBOS_SQLITE else TRIAL[work]
+        figure = median(engine.measure(work, self._sized(instances)))
         return figure if work is Work.LATENCY else 1 / figure
 
-    def _instances(self, name: str, work: Work, share: float = 1) -> int:
-        return max(1, round(INSTANCES[work] * SHARES.get(name, 1) * share * self.size))
+    def _sized(self, instances: int) -> int:
+        return max(1, round(instances * self.size))
 
     def _launch(self, name: str) -> AbstractContextManager[Engine]:
         if name in SEARCHES:
@@ -115,8 +146,16 @@ class Contest:
             if name == DBOS_SQLITE:
                 return dbos_engine.on_sqlite(self._settings[name])
             return dbos_engine.on_postgres(self.postgres, self._settings[name])
+        if name == TEMPORAL:
+            from . import temporal_engine
+
+            return temporal_engine.running()
+        stepwell = partial(stepwell_engine.running, self.postgres, self.broker)
         launchers: dict[str, Callable[[], AbstractContextManager[Engine]]] = {
-            STEPWELL: partial(stepwell_engine.running, self.postgres, self.broker),
+            STEPWELL: stepwell,
+            BROKER: partial(stepwell, env={"STEPWELL_DISPATCH": "broker"}),
+            FLOWER: partial(stepwell_flower.running, self.postgres, self.broker),
+            CHAIN: partial(chain_engine.running, self.broker),
             EMBEDDED: stepwell_engine.embedded,
         }
         return launchers[name]()

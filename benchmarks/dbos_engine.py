@@ -2,6 +2,7 @@
 
 import multiprocessing
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -52,6 +53,8 @@ class Dbos(FullEngine):
             self._on_each(self._workers[: new.processes], dbos_app.launch, self._url, new.pool)
         if new.queued:
             self._on_each(self._workers[:1], dbos_app.serve_queue, new.at_once, new.polling)
+            if old is not None and old.polling > new.polling:
+                time.sleep(11 * old.polling)  # the interval shrinks by only a tenth at each poll
         elif old is not None and old.queued:
             self._on_each(self._workers[:1], dbos_app.drop_queue)
 

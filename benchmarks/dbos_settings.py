@@ -51,28 +51,34 @@ class Search:
 
 
 _EITHER = (False, True)
-_BUSY_QUEUE = {"asynchronous": _EITHER, "at_once": (4, 16, 64, None), "polling": (0.01, 0.05, 0.1)}
+_BUSY_QUEUE = {"asynchronous": _EITHER, "at_once": (16, 64, None), "polling": (0.01, 0.05, 0.1)}
+# With many threads a small pool is often faster than the default of 20.
 _POOLS = (2, 5, 20)
 
 IN_PROCESS = {
-    Work.STEPS: Search(Setting(False, 2), {"at_once": (1, 2, 4, 8), "asynchronous": _EITHER}),
+    Work.STEPS: Search(Setting(False, 4), {"at_once": (1, 2, 4, 8), "asynchronous": _EITHER}),
     Work.SLEEP: Search(
-        Setting(False, AT_ONCE // PROCESSES), {"asynchronous": _EITHER, "pool": _POOLS}
+        Setting(False, AT_ONCE // PROCESSES, pool=5),
+        {"asynchronous": _EITHER, "pool": (3, 5, 10, 20)},
     ),
 }
 QUEUED = {
-    Work.STEPS: Search(Setting(True, 16), {**_BUSY_QUEUE, "pool": _POOLS}),
+    Work.STEPS: Search(Setting(True, 16, pool=5), {**_BUSY_QUEUE, "pool": _POOLS}),
     Work.LATENCY: Search(
         Setting(True, None, polling=0.005),
         {"polling": (0.001, 0.002, 0.005, 0.01), "asynchronous": _EITHER},
     ),
     Work.SLEEP: Search(
-        Setting(True, None), {"asynchronous": _EITHER, "polling": (0.01, 0.05), "pool": _POOLS}
+        Setting(True, None, pool=5),
+        {"asynchronous": _EITHER, "polling": (0.01, 0.05), "pool": _POOLS},
     ),
-    Work.ONE_STEP: Search(Setting(True, 64), {**_BUSY_QUEUE, "pool": _POOLS}),
+    Work.ONE_STEP: Search(
+        Setting(True, None, polling=0.05, pool=2), {**_BUSY_QUEUE, "pool": _POOLS}
+    ),
     # A workflow that waits keeps its place in the queue's limit, so there can be none.
     Work.ROUND_TRIP: Search(
-        Setting(True, None), {"asynchronous": _EITHER, "polling": (0.01, 0.05), "pool": _POOLS}
+        Setting(True, None, polling=0.05, pool=2),
+        {"asynchronous": _EITHER, "polling": (0.01, 0.05), "pool": _POOLS},
     ),
 }
 ON_SQLITE = {

@@ -8,6 +8,20 @@ from .workload import Work
 
 STEPWELL, EMBEDDED = "stepwell", "stepwell-embedded"
 DBOS_IN_PROCESS, DBOS_QUEUE, DBOS_SQLITE = "dbos-in-process", "dbos-queue", "dbos-sqlite"
+BROKER, FLOWER = "stepwell-broker", "stepwell-flower"
+TEMPORAL, CHAIN = "temporal", "celery-chain"
+
+TITLES = {
+    STEPWELL: "stepwell",
+    EMBEDDED: "stepwell, embedded on SQLite",
+    FLOWER: "stepwell, Flower watching",
+    BROKER: "stepwell, broker dispatch",
+    DBOS_IN_PROCESS: "DBOS, in process",
+    DBOS_QUEUE: "DBOS, through its queue",
+    DBOS_SQLITE: "DBOS on SQLite",
+    CHAIN: "Celery chain, which keeps no state",
+    TEMPORAL: "Temporal, development server",
+}
 
 UNITS = {
     Work.STEPS: "steps/s",

@@ -3,7 +3,7 @@
 import os
 import platform
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from statistics import median
@@ -12,7 +12,7 @@ import psutil
 import psycopg
 import redis
 
-from .figures import UNITS, Rounds, percentile, series
+from .figures import STEPWELL, TITLES, UNITS, Rounds, percentile, ratio, series
 from .targets import Verdict
 from .workload import Work
 
@@ -35,6 +35,27 @@ def verdicts_table(verdicts: Sequence[Verdict]) -> str:
     return _table(["work", "must", "aim", "measured", "verdict"], rows)
 
 
+def context_table(rounds: Rounds, engines: Sequence[str], not_run: Mapping[str, str]) -> str:
+    def share(engine: str, work: Work) -> str:
+        if (STEPWELL, work) not in rounds:
+            return ""
+        return f"{ratio(series(rounds, engine, work), series(rounds, STEPWELL, work)):.2f}x"
+
+    rows = [
+        [
+            TITLES[engine],
+            _speed(rounds, engine, Work.STEPS),
+            share(engine, Work.STEPS),
+            _latency(rounds, engine, 50),
+            share(engine, Work.LATENCY),
+        ]
+        for engine in engines
+        if (engine, Work.LATENCY) in rounds
+    ]
+    rows += [[TITLES[engine], f"NOT RUN: {why}", "", "", ""] for engine, why in not_run.items()]
+    return _table(["engine", "steps/s", "of stepwell's", "idle p50, ms", "of stepwell's"], rows)
+
+
 def environment(postgres_url: str, redis_url: str) -> str:
     with psycopg.connect(postgres_url) as database:
         postgres, fsync, synchronous = (
@@ -43,7 +64,7 @@ def environment(postgres_url: str, redis_url: str) -> str:
         )
     with redis.Redis.from_url(redis_url) as broker:
         redis_version = broker.info("server")["redis_version"]
-    packages = ("stepwell", "dbos", "celery", "sqlalchemy", "psycopg")
+    packages = ("stepwell", "dbos", "temporalio", "celery", "flower", "sqlalchemy", "psycopg")
     memory = psutil.virtual_memory().total / 2**30
     return (
         f"{_processor()}, {os.cpu_count()} cores, {memory:.0f} GiB, "

@@ -35,9 +35,8 @@ class Stepwell(FullEngine):
         environment: dict[str, str],
         has_messages: Callable[[], bool],
     ) -> None:
-        super().__init__()
+        super().__init__(services)
         self.wf = wf
-        self.services = services
         self.environment = environment
         self._ask = ask
         self._has_messages = has_messages
@@ -74,9 +73,6 @@ class Stepwell(FullEngine):
 
     def is_idle(self) -> bool:
         return not self._has_messages()
-
-    def has_crashed(self) -> bool:
-        return any(service.poll() is not None for service in self.services)
 
     def timer_lateness(self, seconds: int) -> float:
         """Seconds from the due time of a delay to the start of the step after it."""

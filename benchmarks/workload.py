@@ -5,6 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from enum import StrEnum
+from subprocess import Popen
 
 STEPS = 10
 PROCESSES = 2
@@ -20,6 +21,10 @@ FINE_POLL = 0.001
 
 class BenchmarkError(RuntimeError):
     """An engine did not do the work, so there is no figure to report."""
+
+
+class Unavailable(BenchmarkError):
+    """An engine is not installed, and could not be."""
 
 
 class Flow(StrEnum):
@@ -53,8 +58,9 @@ class Work(StrEnum):
 class Engine(ABC):
     """An engine that is running on a store of its own."""
 
-    def __init__(self) -> None:
-        self._instances = self._steps = 0
+    def __init__(self, services: Sequence[Popen[bytes]] = ()) -> None:
+        self.services = list(services)
+        self.started = self._steps = 0
 
     @abstractmethod
     def start(self, flow: Flow, numbers: range) -> None:
@@ -74,9 +80,6 @@ class Engine(ABC):
         """Whether nothing is left over from instances that have ended."""
         return True
 
-    def has_crashed(self) -> bool:
-        return False
-
     def remark(self) -> str | None:
         """What a reader should know of how it ran."""
         return None
@@ -84,19 +87,19 @@ class Engine(ABC):
     def measure(self, work: Work, instances: int) -> list[float]:
         """The seconds of each instance for a latency; else one figure, the steps a second."""
         self.prepare(work)
-        self._time_all(work, min(WARM_UP, instances))
+        self._time(work, min(WARM_UP, 1 + instances // 4), COARSE_POLL)
         if work is Work.LATENCY:
             figures = [self._time(work, 1, FINE_POLL) for _ in range(instances)]
         else:
-            figures = [instances * work.flow.steps / self._time_all(work, instances)]
+            figures = [instances * work.flow.steps / self._time(work, instances, COARSE_POLL)]
         self.verify()
         return figures
 
     def verify(self) -> None:
         instances, steps = self.stored()
-        if (instances, steps) != (self._instances, self._steps):
+        if (instances, steps) != (self.started, self._steps):
             raise BenchmarkError(
-                f"expected {self._instances} instances and {self._steps} steps to have "
+                f"expected {self.started} instances and {self._steps} steps to have "
                 f"succeeded, and found {instances} and {steps}"
             )
 
@@ -115,18 +118,15 @@ class Engine(ABC):
     def wait_until(self, condition: Callable[[], bool], poll: float, complaint: str) -> None:
         deadline = time.monotonic() + PATIENCE
         while not condition():
-            if self.has_crashed():
+            if any(service.poll() is not None for service in self.services):
                 raise BenchmarkError("one of the engine's processes has exited")
             if time.monotonic() > deadline:
                 raise BenchmarkError(f"{complaint} within {PATIENCE:.0f} s")
             time.sleep(poll)
 
-    def _time_all(self, work: Work, instances: int) -> float:
-        return self._time(work, instances, COARSE_POLL)
-
     def _time(self, work: Work, instances: int, poll: float) -> float:
-        numbers = range(self._instances, self._instances + instances)
-        self._instances += instances
+        numbers = range(self.started, self.started + instances)
+        self.started += instances
         self._steps += instances * work.flow.steps
         self.rest()
         began = time.perf_counter()
