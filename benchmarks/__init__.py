@@ -1,1 +1,1 @@
-"""stepwell beside DBOS on one workload. Run it with `make bench`."""
+"""stepwell beside its peers, and at scale. Run it with `make bench`."""

@@ -9,7 +9,7 @@ from statistics import median
 
 from tests.support.servers import Postgres, Redis, ServerError
 
-from . import contest, judge, report, stepwell_engine
+from . import contest, judge, report, scale, stepwell_engine
 from .figures import Rounds, series
 from .targets import Verdict
 from .workload import PROCESSES, WARM_UP, BenchmarkError, Work
@@ -23,7 +23,19 @@ def timer_lateness(postgres: Postgres, broker: Redis) -> list[Verdict]:
         return [judge.timers([engine.timer_lateness(1 + number % 2) for number in range(TIMERS)])]
 
 
-SOLO_PARTS: dict[str, Callable[[Postgres, Redis], list[Verdict]]] = {"lateness": timer_lateness}
+SOLO_PARTS: dict[str, Callable[[Postgres, Redis], list[Verdict]]] = {
+    "lateness": timer_lateness,
+    **scale.PARTS,
+}
+
+
+def run_solo(name: str, postgres: Postgres, broker: Redis) -> list[Verdict]:
+    """A part that cannot finish is a miss, and does not cost the others their table."""
+    try:
+        return SOLO_PARTS[name](postgres, broker)
+    except BenchmarkError as error:
+        why = " ".join(str(error).split())
+        return [Verdict(name, "", "", f"COULD NOT FINISH: {why}", must_met=False, aim_met=False)]
 
 
 def parse_options() -> argparse.Namespace:
@@ -85,9 +97,9 @@ def main() -> int:
         if rounds and options.chart:
             draw(rounds, options.chart)
         verdicts = judge.side_by_side(rounds)
-        for name, part in SOLO_PARTS.items():
+        for name in SOLO_PARTS:
             if name in options.only:
-                verdicts += part(postgres, broker)
+                verdicts += run_solo(name, postgres, broker)
 
     if verdicts:
         print(f"\n{report.verdicts_table(verdicts)}")

@@ -13,14 +13,14 @@ from pathlib import Path
 
 from temporalio.api.enums.v1 import EventType
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
-from temporalio.client import Client
+from temporalio.client import Client, WorkflowFailureError
 from temporalio.service import RPCError
 
 from tests.support.servers import HOST, free_port
 
 from . import temporal_app
 from .services import Process, background, inherited_environment
-from .workload import PATIENCE, PROCESSES, Engine, Flow, Unavailable
+from .workload import PATIENCE, PROCESSES, BenchmarkError, Engine, Flow, Unavailable
 
 PREFIX = Path(sys.prefix, "temporal")
 
@@ -34,7 +34,12 @@ class Temporal(Engine):
         self.wait_until(lambda: self._connect(address), 0.1, "Temporal did not answer")
 
     def start(self, flow: Flow, numbers: range) -> None:
-        self._runner.run(self._execute(numbers))
+        try:
+            self._runner.run(self._execute(numbers))
+        except (WorkflowFailureError, RPCError) as error:
+            raise BenchmarkError(
+                f"a Temporal workflow failed: {error.__cause__ or error}"
+            ) from error
 
     def any_active(self) -> bool:
         return False  # `start` waits for the results
