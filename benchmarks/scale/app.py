@@ -2,7 +2,7 @@
 
 from stepwell import Workflows
 
-from .flows import register_step
+from .flows import register_steps
 
 wf = Workflows()
-register_step(wf)
+register_steps(wf)

@@ -20,7 +20,6 @@ MUST, AIM = 2, 0.5  # seconds
 GIVE_UP = 10  # seconds after the last arrival
 ARRIVALS = (1, 1.43, 1.86, 2.29, 2.72, 3.15, 3.58)  # seconds; out of step with the sweep
 LEAST_BACKLOG = 0.25  # the share that must be left for an arrival to count
-SLOW_STEP = 0.02
 PRODUCERS = 3
 NOISY = "noisy"
 
@@ -99,7 +98,7 @@ def behind_timers(site: Site, backlog: int, scale: float) -> Verdict:
 
 def _produce(url: str, broker_url: str, key: str, count: int) -> None:
     wf = Workflows(database_url=url, broker_url=broker_url)
-    flows.register_step(wf)
+    flows.register_steps(wf)
     for _ in range(count):
         wf.start(key, owner=NOISY)
     wf.close()
@@ -114,15 +113,16 @@ def start_backlog(site: Site, key: str, backlog: int) -> None:
     site.database.execute("analyze")
 
 
-def behind_starts(site: Site, backlog: int, scale: float, step_seconds: float) -> Verdict:
-    key = site.publish(flows.straight(1))
+def behind_starts(site: Site, backlog: int, scale: float, step_type: str) -> Verdict:
+    key = site.publish(flows.straight(1, step_type))
     start_backlog(site, key, backlog)
     print(f"\nThe broker holds {site.broker.llen('stepwell'):,} messages.")
-    with site.serving(variables={flows.SLEEP_VARIABLE: str(step_seconds)}):
+    with site.serving():
         site.wait_until(lambda: site.value(ANY_RUN), "the worker ran nothing")
         arrivals = arrivals_after(site.now(), scale)
         watch(site, key, arrivals)
-        step = f"a {step_seconds * 1000:.0f} ms step" if step_seconds else "a quick step"
+        sleep = flows.SLEEPS.get(step_type)
+        step = f"a {sleep * 1000:.0f} ms step" if sleep else "a quick step"
         return judge(site, arrivals, backlog, f"starts of {step}")
 
 
@@ -131,7 +131,7 @@ def measure(postgres: Postgres, broker: Redis, scale: float = 1) -> list[Verdict
     with site_on(postgres, broker) as site:
         timers = behind_timers(site, backlog, scale)
     with site_on(postgres, broker) as site:
-        quick = behind_starts(site, backlog, scale, 0)
+        quick = behind_starts(site, backlog, scale, flows.QUICK)
     with site_on(postgres, broker) as site:
-        slow = behind_starts(site, backlog, scale, SLOW_STEP)
+        slow = behind_starts(site, backlog, scale, flows.SLOW)
     return [timers, quick, slow]

@@ -1,13 +1,13 @@
 """A database and a broker for one measurement, and the worker and beat that serve them."""
 
-import os
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from typing import Any, LiteralString
 
+import psutil
 import psycopg
 import redis
 
@@ -15,8 +15,7 @@ from stepwell import Workflows
 from stepwell.builder import Flow
 from tests.support.servers import Postgres, Redis
 
-from ..stepwell_engine import ROOT
-from ..stepwell_engine import _service as service
+from ..stepwell_engine import service, service_environment
 from ..workload import PATIENCE, PROCESSES, BenchmarkError
 from . import flows
 
@@ -35,7 +34,7 @@ class Site:
         self.broker.flushdb()
         self.wf = Workflows(database_url=url, broker_url=broker_url, **settings)
         stack.callback(self.wf.close)
-        flows.register_step(self.wf)
+        flows.register_steps(self.wf)
         self.wf.migrate()
         # Never prepared, since a plan made while a table was empty would scan it at every poll.
         self.database = stack.enter_context(
@@ -45,32 +44,25 @@ class Site:
 
     @contextmanager
     def serving(
-        self, processes: int = PROCESSES, variables: Mapping[str, str] | None = None
-    ) -> Iterator[int]:
-        """Run a worker and beat. Gives the worker's process id."""
-        environment = {
-            **os.environ,
-            "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "src")]),
-            "STEPWELL_APP": "benchmarks.scale.app:wf",
-            "STEPWELL_DATABASE_URL": self.url,
-            "STEPWELL_BROKER_URL": self.broker_url,
-            **{f"STEPWELL_{name.upper()}": str(value) for name, value in self._settings.items()},
-            **(variables or {}),
-        }
-        with (
-            service(environment, "worker", "--concurrency", str(processes)) as worker,
-            service(environment, "beat") as beat,
-        ):
-            self._services = [worker, beat]
-            try:
-                yield worker.pid
-            finally:
-                self._services = []
+        self, processes: int = PROCESSES, *, beat: bool = True, **settings: Any
+    ) -> Iterator[psutil.Process]:
+        """Run a worker and beat. Gives the worker's main process."""
+        environment = service_environment(self.url, self.broker_url, "benchmarks.scale.app:wf")
+        for name, value in (self._settings | settings).items():
+            environment[f"STEPWELL_{name.upper()}"] = str(value)
+        with ExitStack() as stack:
+            stack.callback(self._services.clear)
+            worker = service(environment, "worker", "--concurrency", str(processes))
+            self._services.append(stack.enter_context(worker))
+            if beat:
+                self._services.append(stack.enter_context(service(environment, "beat")))
+            yield psutil.Process(self._services[0].pid)
 
     def publish(self, flow: Flow) -> str:
-        template = flow.template()
-        self.wf.definitions.sync(template, publish=True)
-        return str(template["definition"]["key"])
+        (synced,) = self.wf.definitions.sync(flow.template(), publish=True)
+        if not synced.report.valid:
+            raise BenchmarkError(f"{synced.key} is not valid: {synced.report}")
+        return synced.key
 
     def start(self, key: str, **keywords: Any) -> str:
         instance_id = self.wf.start(key, **keywords).id
@@ -102,10 +94,10 @@ class Site:
                 raise BenchmarkError(f"{complaint} within {patience:.0f} s")
             time.sleep(poll)
 
-    def wait_for_status(self, instance_id: str, status: str) -> None:
+    def wait_for_status(self, instance_id: str, status: str, poll: float = 0.01) -> None:
         query = "select status = %s and token is null from stepwell_instances where id = %s"
         self.wait_until(
-            lambda: self.value(query, status, instance_id), f"{instance_id} was not {status}"
+            lambda: self.value(query, status, instance_id), f"{instance_id} was not {status}", poll
         )
 
     def wait_for_the_end(self, poll: float = 0.1, patience: float = PATIENCE) -> None:
@@ -115,8 +107,9 @@ class Site:
 
 
 @contextmanager
-def site_on(postgres: Postgres, broker: Redis, **settings: Any) -> Iterator[Site]:
+def site_on(postgres: Postgres, broker: Redis, number: int = 0, **settings: Any) -> Iterator[Site]:
+    """Sites that are open together need different numbers, which choose Redis's database."""
     with ExitStack() as stack:
         url = postgres.create_database()
         stack.callback(postgres.drop_database, url)
-        yield Site(url, broker.url, stack, **settings)
+        yield Site(url, f"{broker.url.rpartition('/')[0]}/{number}", stack, **settings)
