@@ -30,7 +30,7 @@ from .interfaces import Case
 from .world import World
 
 SIZES = (10, 100)
-BUDGET = 0.04  # seconds after which a case is not repeated, its preparation included
+BUDGET = 0.025  # seconds after which a case is not repeated, but for its first use
 APP = f"{app.__name__}:wf"
 
 _COUNTED = f"""
@@ -81,7 +81,7 @@ def cases(postgres: Postgres, broker: Redis, n: int, *, fleet: bool) -> Generato
             stack.enter_context(service(environment, "worker", "--concurrency", "2"))
             stack.enter_context(service(environment, "beat"))
             producer = stack.enter_context(Celery(broker=broker.url, set_as_current=False))
-            groups = [interfaces.tasks(w, producer, database), interfaces.runs(w, wf, database)]
+            groups = [interfaces.runs(w, wf, database), interfaces.tasks(w, producer, database)]
         else:
             groups = [interfaces.python(w, wf), interfaces.http(w, wf), interfaces.commands(w)]
         yield from ((case, database) for group in groups for case in group)

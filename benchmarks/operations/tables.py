@@ -217,7 +217,7 @@ CLI: Table = {
 }
 
 # Also timed as processes of their own. The others pay as much on top of their work.
-PROCESSES = ("validate", "start", "show")
+PROCESSES = ("validate", "start")
 
 
 def _ballot(w: World, **arguments: object) -> Json:
