@@ -47,11 +47,11 @@ INSTANCES = {
 }
 # A slow engine runs fewer, which still take it seconds.
 FEWER = {
-    DBOS_QUEUE: {Work.STEPS: 500},
+    DBOS_QUEUE: {Work.STEPS: 400},
     EMBEDDED: {Work.STEPS: 1000},
-    DBOS_SQLITE: {Work.STEPS: 200},
-    FLOWER: {Work.STEPS: 400, Work.LATENCY: 20},
-    BROKER: {Work.STEPS: 150, Work.LATENCY: 20},
+    DBOS_SQLITE: {Work.STEPS: 150},
+    FLOWER: {Work.STEPS: 300, Work.LATENCY: 20},
+    BROKER: {Work.STEPS: 100, Work.LATENCY: 20},
     CHAIN: {Work.STEPS: 300, Work.LATENCY: 20},
     TEMPORAL: {Work.STEPS: 30, Work.LATENCY: 10},
 }

@@ -63,7 +63,7 @@ IN_PROCESS = {
     ),
 }
 QUEUED = {
-    Work.STEPS: Search(Setting(True, 16, pool=5), {**_BUSY_QUEUE, "pool": _POOLS}),
+    Work.STEPS: Search(Setting(True, 16, pool=5), _BUSY_QUEUE),
     Work.LATENCY: Search(
         Setting(True, None, polling=0.005),
         {"polling": (0.001, 0.002, 0.005, 0.01), "asynchronous": _EITHER},
