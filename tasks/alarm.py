@@ -24,10 +24,13 @@ def armed(*, replaceable: bool) -> Iterator[Callable[[float], None] | None]:
     try:
         yield _set
     finally:
-        _set(0)
+        signal.setitimer(signal.ITIMER_REAL, 0)
         faulthandler.unregister(signal.SIGALRM)
         signal.signal(signal.SIGALRM, previous)
 
 
 def _set(seconds: float) -> None:
-    signal.setitimer(signal.ITIMER_REAL, seconds and seconds + _GRACE)
+    """Setting the timer costs far more than reading it, so one that is about right is kept."""
+    wanted = seconds and seconds + _GRACE
+    if not wanted or abs(signal.getitimer(signal.ITIMER_REAL)[0] - wanted) > _GRACE / 10:
+        signal.setitimer(signal.ITIMER_REAL, wanted)

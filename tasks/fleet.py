@@ -42,7 +42,7 @@ class Fleet:
     def __init__(self, runtime: Runtime, app: Celery) -> None:
         self.runtime = runtime
         self.app: Any = app
-        self.publisher = Publisher(app)
+        self.publisher = Publisher(app, shares_messages=runtime.settings.dispatch != "broker")
         self.boot = Boot(runtime, app, self.publisher)
         self.trace = tracing.Tracer(app)
         self._announcer: Trace | None = None
@@ -117,7 +117,8 @@ class Fleet:
         headers = message.headers
         headers.update(task=names.WAKE, id=f"wake:{headers['id']}", shadow=None)
 
-    def _run_wake(self, request: Any, instance_id: str, *_: object) -> None:
+    def _run_wake(self, request: Any, instance_id: str, *rest: Any) -> None:
+        others = rest[2:]  # after the node and the visit
         worker = self.runtime.local(Worker)
         worker.keeper = self.boot.keeper_id
         trace: Trace = self.trace
@@ -129,14 +130,14 @@ class Fleet:
         with alarm.armed(replaceable=self.boot.is_pool_child) as set_alarm:
             in_pool = queue is not None
             place = Place(trace, queue, batches=in_pool, overlaps=in_pool, alarm=set_alarm)
-            Shift(worker, place).run(instance_id)
+            Shift(worker, place).run(instance_id, *others)
         if request.is_eager:
             self.runtime.observer.drained()
 
-    def _run_visit(self, request: Any, instance_id: str, *_: object) -> str | None:
+    def _run_visit(self, request: Any, instance_id: str, *rest: Any) -> str | None:
         if claimed := tracing.CLAIMED.get():
             return claimed()
-        self._run_wake(request, instance_id)
+        self._run_wake(request, instance_id, *rest)
         return None
 
     def _run_deliver(self, _request: Any) -> None:

@@ -16,6 +16,7 @@ from stepwell.workflows.engine.settings import QUEUE
 from stepwell.workflows.store.rows import Hint
 
 from . import names
+from .bursts import Bursts
 
 log = logging.getLogger("stepwell")
 
@@ -27,20 +28,40 @@ _TRANSIENT = 1
 class Publisher:
     """Has a connection of its own, so the app's retry and timeout settings stay as they are."""
 
-    def __init__(self, app: Celery) -> None:
+    def __init__(self, app: Celery, *, shares_messages: bool = True) -> None:
         self._app: Any = app
+        self._shares_messages = shares_messages
         self._reset()
 
     def _reset(self) -> None:
         self._pid = os.getpid()
         self._lock = threading.RLock()
         self._producer: Any = None
+        self._queues: dict[str, Queue] = {}
         self._failed_at: float | None = None
+        self._bursts = Bursts(self._send_visits)
+
+    def _reset_if_forked(self) -> None:
+        if self._pid != os.getpid():
+            self._reset()
 
     def send(self, hints: Sequence[Hint]) -> None:
+        self._reset_if_forked()
+        light = []
         for hint in hints:
-            place = (hint.instance_id, hint.node, hint.visit)
-            self._send(names.VISIT, names.visit_id(*place), place, hint.queue, hint.step_type)
+            if hint.light and self._shares_messages:
+                light.append(hint)
+            else:
+                self._send_visits([hint])
+        if light:
+            self._bursts.add(light)
+
+    def _send_visits(self, hints: Sequence[Hint]) -> None:
+        """The message is the first one's, and its last arguments are the other instances."""
+        first, *others = hints
+        place = (first.instance_id, first.node, first.visit)
+        args = (*place, *(each.instance_id for each in others))
+        self._send(names.VISIT, names.visit_id(*place), args, first.queue, first.step_type)
 
     def send_outbox(self) -> None:
         self._send(names.DELIVER, uuid(), (), QUEUE)
@@ -75,6 +96,7 @@ class Publisher:
                 task,
                 message,
                 queue=declared_queue(self._app, queue),
+                declare=[self._bound(queue, producer)],
                 exchange_type="direct",
                 delivery_mode=_TRANSIENT,
                 retry=False,
@@ -82,10 +104,15 @@ class Publisher:
             )
         )
 
+    def _bound(self, queue: str, producer: Any) -> Queue:
+        """Or kombu would copy and bind the queue for every message."""
+        if queue not in self._queues:
+            self._queues[queue] = declared_queue(self._app, queue).bind(producer.channel)
+        return self._queues[queue]
+
     def publish(self, action: Callable[[Any], object]) -> None:
         """Call `action` with a producer, unless the broker is down. The sweep makes up for that."""
-        if self._pid != os.getpid():
-            self._reset()
+        self._reset_if_forked()
         with self._lock:
             began = time.monotonic()
             if self._failed_at and began - self._failed_at < _PAUSE:
@@ -94,7 +121,7 @@ class Publisher:
             try:
                 action(self._producer or self._connect())
             except Exception as error:
-                self.close()
+                self._disconnect()
                 if was_connected and time.monotonic() - began < _TIMEOUT / 2:
                     self.publish(action)  # the connection may only have gone stale
                     return
@@ -105,8 +132,14 @@ class Publisher:
                 self._failed_at = None
 
     def close(self) -> None:
+        self._reset_if_forked()
+        self._bursts.flush()
+        with self._lock:
+            self._disconnect()
+
+    def _disconnect(self) -> None:
         producer, self._producer = self._producer, None
-        if producer is not None and self._pid == os.getpid():
+        if producer is not None:
             with suppress(Exception):
                 producer.connection.collect()
 
@@ -120,6 +153,7 @@ class Publisher:
             connect_timeout=_TIMEOUT, transport_options=patience, heartbeat=0
         )
         self._producer = producer = Producer(connection, auto_declare=False)
+        self._queues = {}
         return producer
 
 

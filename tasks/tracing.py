@@ -1,12 +1,12 @@
 """Running a visit as a Celery task in this process, where signals and Flower can see it."""
 
 import logging
-import os
 import socket
 import time
 import traceback
 from collections.abc import Callable
 from contextvars import ContextVar
+from functools import cached_property
 from typing import Any
 
 from celery.app import trace
@@ -32,7 +32,6 @@ class Tracer:
 
     def __init__(self, app: Any) -> None:
         self._app = app
-        self._built: tuple[int, Any] | None = None
         self._hostname = socket.gethostname()
 
     def __call__(self, state: State, execute: Callable[[], c.Outcome]) -> c.Outcome:
@@ -60,19 +59,15 @@ class Tracer:
             "headers": {},
         }
         CLAIMED.set(body)
-        traced = self._trace()(task_id, place, {}, request)
+        traced = self._trace(task_id, place, {}, request)
         if not outcomes:
             raise RuntimeError(f"Celery did not run the visit: {traced.retval!r}")
         return outcomes[0]
 
+    @cached_property
     def _trace(self) -> Any:
-        if self._built is None or self._built[0] != os.getpid():
-            task = self._app.tasks[names.VISIT]
-            self._built = (
-                os.getpid(),
-                trace.build_tracer(task.name, task, app=self._app, eager=True),
-            )
-        return self._built[1]
+        task = self._app.tasks[names.VISIT]
+        return trace.build_tracer(task.name, task, app=self._app, eager=True)
 
 
 class Announcer:

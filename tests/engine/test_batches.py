@@ -8,7 +8,7 @@ import pytest
 from stepwell.testing import Harness
 from stepwell.workflows.engine import shift
 from stepwell.workflows.engine.worker import Worker
-from stepwell.workflows.store import instances
+from stepwell.workflows.store import claims
 from stepwell.workflows.store.connect import DatabaseUnavailable
 from tests.engine.steering import (
     PATIENCE,
@@ -203,14 +203,14 @@ def test_a_lost_reply_or_a_lost_commit_repeats_no_handler(wf, worker, monkeypatc
 def test_an_outage_inside_a_handler_costs_no_attempt(wf, harness, monkeypatch):
     outages = [DatabaseUnavailable("database_unavailable", "down")]
     wf.step("t.work", retry={"max_attempts": 1})(lambda ctx: ctx.once("x", lambda session: None))
-    is_claimed = instances.is_claimed
+    is_claimed = claims.is_held
 
     def flaky(*args):
         if outages:
             raise outages.pop()
         return is_claimed(*args)
 
-    monkeypatch.setattr(instances, "is_claimed", flaky)
+    monkeypatch.setattr(claims, "is_held", flaky)
     (instance_id,) = start_all(wf, 1, node("work", "t.work"))
     harness.travel(timedelta(seconds=1))
     assert (outages, log(wf.instances.get(instance_id))[1]) == ([], ("work", 1, "completed"))

@@ -1,7 +1,7 @@
 import pytest
 
 from stepwell import StepwellError
-from stepwell.workflows.store import instances
+from stepwell.workflows.store import claims
 from tests.engine.steering import Gate, deliver, in_thread
 from tests.support.graphs import chain, node, publish
 
@@ -88,14 +88,14 @@ def test_a_resume_that_overtakes_the_worker_putting_it_to_sleep_is_not_lost(
     run = wf.start(publish(wf, "flow", chain(work("a")))).id
     part, target = (wf.definitions, "flow") if whole else (wf.instances, run)
     part.pause(target)
-    gate, confirm = Gate(), instances.still_paused
+    gate, confirm = Gate(), claims.still_paused
 
     def slowly(tx, ids):
         found = confirm(tx, ids)
         gate()
         return found
 
-    monkeypatch.setattr(instances, "still_paused", slowly)
+    monkeypatch.setattr(claims, "still_paused", slowly)
     worker = in_thread(lambda: deliver(wf, run))
     gate.wait()
     part.resume(target)

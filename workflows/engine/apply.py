@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ..store import events, history, instances, outbox, permits, transitions
 from ..store.instances import Instance
-from ..store.rows import Hint, State
+from ..store.rows import Hint, State, Subscription
 from ..store.transaction import Transaction
 from . import commands as c
 from . import matching
@@ -26,7 +26,7 @@ def apply(runtime: Runtime, tx: Transaction, batch: Sequence[c.Transition]) -> d
 
 
 def write_batch(
-    runtime: Runtime, tx: Transaction, batch: Sequence[c.Transition]
+    runtime: Runtime, tx: Transaction, batch: Sequence[c.Transition], *, running_on: bool = False
 ) -> dict[str, State]:
     """As `apply`, for a worker, which tells the observer itself once it knows what committed.
 
@@ -43,16 +43,20 @@ def write_batch(
     ]
     if any(each.writes for each in batch):
         tx.atomic()
-    written = transitions.write(tx, states, [run for each in batch for run in each.runs])
+    runs = [run for each in batch for run in each.runs]
+    written = transitions.write(tx, states, runs, running_on=running_on)
 
     stored: dict[str, State] = {}
     hints: list[Hint] = []
+    waits = _WaitChanges()
     deliveries: list[tuple[str, dict[str, Any]]] = []
     for transition, state in zip(batch, states, strict=True):
         if state.id not in written:
             continue
         for write in transition.writes:
-            if isinstance(write, c.Deliver):
+            if isinstance(write, c.Subscribe | c.TakeEvent):
+                waits.note(state.id, write)
+            elif isinstance(write, c.Deliver):
                 deliveries.append(
                     (write.kind, runtime.observer.outgoing(transition, write.payload))
                 )
@@ -65,6 +69,7 @@ def write_batch(
             hints.append(Hint(state.id, state.node, state.visit, state.step_type, state.queue))
         state.nudges = nudges
         stored[state.id] = state
+    waits.write(tx)
     if hints:
         tx.after_commit(lambda: runtime.dispatcher.send(hints))
     enqueue(runtime, tx, deliveries)
@@ -89,18 +94,38 @@ def enqueue(
         tx.after_commit(lambda: runtime.dispatcher.send_outbox())
 
 
+class _WaitChanges:
+    """A batch's changes to subscriptions and inboxes, gathered into one statement of each kind."""
+
+    def __init__(self) -> None:
+        self._ended: list[str] = []
+        self._begun: dict[str, list[Subscription]] = {}
+        self._taken: list[tuple[str, str]] = []
+
+    def note(self, instance_id: str, write: c.Subscribe | c.TakeEvent) -> None:
+        if isinstance(write, c.TakeEvent):
+            self._taken.append((instance_id, write.event_id))
+        elif write.subscription:
+            self._begun.setdefault(instance_id, []).append(write.subscription)
+        else:
+            self._ended.append(instance_id)
+            self._begun.pop(instance_id, None)
+
+    def write(self, tx: Transaction) -> None:
+        events.unsubscribe(tx, self._ended)
+        if self._begun:
+            begun = [(whose, each) for whose, wanted in self._begun.items() for each in wanted]
+            events.subscribe(tx, begun)
+        if self._taken:
+            events.take(tx, self._taken)
+
+
 def _is_due(state: State, now: datetime) -> bool:
     return state.due_at is not None and state.due_at <= now
 
 
 def _write(runtime: Runtime, tx: Transaction, instance_id: str, write: c.Write) -> None:
     match write:
-        case c.Subscribe(None):
-            events.unsubscribe(tx, instance_id)
-        case c.Subscribe(subscription) if subscription:
-            events.subscribe(tx, instance_id, subscription)
-        case c.TakeEvent(event_id):
-            events.take(tx, instance_id, event_id)
         case c.DeclineEvents(event_ids):
             events.decline(tx, instance_id, event_ids)
         case c.Poke(name, subject):

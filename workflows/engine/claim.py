@@ -18,6 +18,7 @@ class Claim:
         self._clock = runtime.clock
         self.program = program
         self.origin, self.state = instance
+        self.stored = self.state  # as its row has it
         self.pending: c.Transition | None = None
         self.outputs: dict[str, Any] = {}
         self.since = time.monotonic()

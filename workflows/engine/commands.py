@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from ..steps.results import Complete, End, Signal
-from ..store.instances import Lease
+from ..store.claims import Lease
 from ..store.rows import (
     Escalation,
     Failure,

@@ -2,33 +2,41 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 from msgspec.structs import replace
 
-from ..store import instances
+from ..store import instances, transitions
 from ..store.connect import DatabaseUnavailable
 from ..store.rows import State
 from . import operations
 from .apply import write_batch
 from .claim import Claim
+from .handover import Handover
 from .runtime import Runtime
 from .worker import Worker
 
 T = TypeVar("T")
+Written = tuple[dict[str, State], set[str]]
+
+_MOST_TOGETHER = 64
 
 
-def write(runtime: Runtime, claims: list[Claim]) -> tuple[dict[str, State], set[str]]:
+def write(runtime: Runtime, claims: list[Claim]) -> Written:
     """Commit what is pending. Gives the stored states, and the ids that others have locked.
 
     An instance that is in neither has moved on without this worker.
     """
 
     batch = [claim.pending for claim in claims if claim.pending]
+    running_on = all(transitions.only_runs_on(claim.stored, claim.state) for claim in claims)
 
-    def attempt(_repeated: bool) -> tuple[dict[str, State], set[str]]:
+    def attempt(_repeated: bool) -> Written:
         with runtime.database.open() as tx:
-            stored = write_batch(runtime, tx, batch)
+            stored = write_batch(runtime, tx, batch, running_on=running_on)
             left = {claim.state.id: claim.state for claim in claims if claim.state.id not in stored}
             rows = instances.standing(tx, list(left)) if left else ()
         for row in rows:  # an earlier try may have committed, and only its reply been lost
@@ -40,6 +48,42 @@ def write(runtime: Runtime, claims: list[Claim]) -> tuple[dict[str, State], set[
     stored, locked = persist(attempt, runtime.settings.step_timeout)
     runtime.observer.committed([each for each in batch if each.state.id in stored])
     return stored, locked
+
+
+class Together:
+    """What the lanes of a process finish while one commit is under way shares the next."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._waiting: SimpleQueue[tuple[Claim, Handover[Written | None]]] = SimpleQueue()
+        self._writer = ThreadPoolExecutor(1, "stepwell-commit")
+
+    def write(self, claim: Claim) -> Written:
+        written: Handover[Written | None] = Handover()
+        self._waiting.put((claim, written))
+        try:
+            self._writer.submit(self._write_all)
+        except RuntimeError:  # out of threads, or the interpreter is exiting
+            self._write_all()
+        written.wait()
+        return written.value or write(self._runtime, [claim])
+
+    def _write_all(self) -> None:
+        """One that gets None writes for itself, so that a fault falls only on its cause."""
+        taken: list[tuple[Claim, Handover[Written | None]]] = []
+        with suppress(Empty):
+            while len(taken) < _MOST_TOGETHER:
+                taken.append(self._waiting.get_nowait())
+        if not taken:
+            return
+        # A lane that has lost its claim may meet the lane that has the instance now.
+        claims = {claim.state.id: claim for claim, _ in taken}
+        written = None
+        try:
+            written = write(self._runtime, list(claims.values()))
+        finally:
+            for claim, lane in taken:
+                lane.give(written if claims[claim.state.id] is claim else None)
 
 
 def close(worker: Worker, fenced: Claim) -> None:

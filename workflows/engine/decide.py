@@ -29,6 +29,7 @@ from .summary import moment
 
 # These are rare, and may be decided by a process that has none of the application's listeners.
 _ALWAYS_ANNOUNCED = ("instance.failed", "instance.cancelled", "instance.retried")
+_RECENT_VISITS = 32
 _LONGEST_PAUSE = 100 * 365 * 86_400
 
 
@@ -166,10 +167,13 @@ class _Decision:
         state.node, state.step_type, state.queue = node.id, node.type, self.program.queue(node)
         state.steps += 1
         state.visit = state.attempt = state.first_attempt = 1
-        visits = state.visits or {}
-        if node.on_cycle or node.id in visits:
-            state.visit = visits.get(node.id, 0) + 1
-            state.visits = visits | {node.id: state.visit}
+        recent = state.recent_visits or {}
+        before = recent.get(node.id) or (state.visits or {}).get(node.id, 0)
+        if node.on_cycle or before:
+            state.visit = before + 1
+            state.recent_visits = recent | {node.id: state.visit}
+            if len(recent) >= _RECENT_VISITS:
+                state.visits, state.recent_visits = state.all_visits, None
         state.started_at = state.first_started_at = None
         state.live_input = state.live_output = state.signal = state.escalation = None
         state.running = state.alone = False
@@ -372,7 +376,8 @@ class _Decision:
                 state.live_output = None
             state.status = state.status if state.ended_at else "running"
         state.step_type, state.queue = self.node.type, self.program.queue(self.node)
-        state.visits, state.escalation = command.visits or None, command.escalation
+        state.visits, state.recent_visits = command.visits or None, None
+        state.escalation = command.escalation
         if state.failure:
             state.failure = replace(state.failure, node=state.node)
         elif command.waits_anew or queues or (look_again and state.status == "waiting"):

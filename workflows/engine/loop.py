@@ -3,8 +3,10 @@
 import asyncio
 import threading
 from collections.abc import Awaitable
+from concurrent.futures import CancelledError
 from typing import TypeVar
 
+from .handover import Handover
 from .runtime import Runtime
 
 T = TypeVar("T")
@@ -33,13 +35,16 @@ class Loop:
     def wait_for(self, awaitable: Awaitable[T], seconds: float) -> T:
         """Run on the loop with the caller's context variables, and cancel it after `seconds`."""
         loop = self._running()
-        future = asyncio.run_coroutine_threadsafe(_limited(awaitable, seconds), loop)
-        finished = threading.Event()
-        future.add_done_callback(lambda _: finished.set())
-        if not finished.wait(seconds + _GRACE):
+        done: Handover[asyncio.Task[T | _Exit]] = Handover()
+        loop.call_soon_threadsafe(
+            lambda: loop.create_task(_limited(awaitable, seconds)).add_done_callback(done.give)
+        )
+        if not done.wait(seconds + _GRACE):
             self._replace_if_blocked(loop)
             raise OutOfTime
-        outcome = future.result()
+        if done.value.cancelled():
+            raise CancelledError  # unlike asyncio's it is an Exception, and so fails only the step
+        outcome = done.value.result()
         if isinstance(outcome, _Exit):
             raise outcome.cause
         return outcome

@@ -8,8 +8,6 @@ import time
 from functools import partial
 from typing import Any
 
-from msgspec.structs import replace
-
 from ..language.correlation import payload_correlation
 from ..store import events, instances
 from ..store.keys import new_id
@@ -68,7 +66,7 @@ def tell(
 def match(runtime: Runtime, event_id: str) -> int:
     """Gives the number of sleeping instances that the event woke."""
     with runtime.database.open() as tx:
-        event = events.lock_unmatched(tx, event_id)
+        event = events.begin_matching(tx, event_id)
         if event is None:
             return 0
         if event.name == _LOCKED or (event.name.startswith("@") and not event.target_id):
@@ -79,15 +77,13 @@ def match(runtime: Runtime, event_id: str) -> int:
         if event.target_id:
             waiting = [event.target_id] if events.is_awaited(tx, event) else []
         else:
-            wanted = Subscription(event.name, event.owner, event.subject)
-            waiting = events.waiters(tx, wanted)
-            for path in events.correlated_paths(tx, event):
-                if (correlation := payload_correlation(event.payload, path)) is not None:
-                    waiting += events.waiters(
-                        tx, replace(wanted, path=path, correlation=correlation)
-                    )
+            waiting = []
+            for path in events.awaited_paths(tx, event):
+                correlation = path and payload_correlation(event.payload, path)
+                if correlation is not None:
+                    wanted = Subscription(event.name, event.owner, event.subject, path, correlation)
+                    waiting += events.waiters(tx, wanted)
             events.offer(tx, event.id, waiting)
-        events.mark_matched(tx, event.id)
         return nudge(runtime, tx, waiting)
 
 

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from ..language.errors import StepwellError
 from ..language.jsondata import plain_object
-from ..store import effects, instances
+from ..store import claims, effects
 from ..store.connect import DatabaseUnavailable
 from ..store.rows import State
 from .arguments import identifier
@@ -115,7 +115,7 @@ class Ledger:
         result = self._storable(returned)
         effects.store(tx, state.id, key, result)
         effects.bound_idling(tx, runtime.settings.lease)
-        if state.token and not instances.is_claimed(tx, state.id, state.token):
+        if state.token and not claims.is_held(tx, state.id, state.token):
             raise StepwellError(
                 "claim_lost", "the attempt was cancelled or given up on, so its effect is undone"
             )

@@ -11,7 +11,7 @@ The rules that keep this safe:
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,9 +19,10 @@ from functools import partial
 import msgspec
 
 from ..steps.contract import StepType
-from ..store import due, instances
+from ..store import claims, due
+from ..store.claims import Lease
 from ..store.connect import DatabaseUnavailable
-from ..store.instances import Instance, Lease
+from ..store.instances import Instance
 from ..store.transaction import Transaction
 from . import commands as c
 from . import commits, failures, limits, visit
@@ -37,7 +38,8 @@ from .worker import Worker
 log = logging.getLogger("stepwell")
 
 BATCH = 32
-TIME_SLICE = 0.5  # seconds for which a shift takes on work, and for which it keeps an instance
+INTAKE = 0.2  # seconds for which a shift takes on work
+TIME_SLICE = 0.5  # seconds for which it keeps an instance
 OVERSTAY = 0.1  # seconds after which a visit stops holding up its batch
 OVERTAKES = 9  # in a row, after which a worker takes a message as it comes
 
@@ -63,30 +65,59 @@ class Shift:
         self._claims: list[Claim] = []
         self._more_ready = worker.is_in_demand
         self._priority = 0  # of its first claim; it takes on no work of less
+        self._owner: str | None = None  # whose visits it last topped up with
         # Held except while a step executes, which is when the watchdog may step in.
         self._lock = threading.Lock()
         self._executing: tuple[Claim, float] | None = None
 
-    def run(self, instance_id: str) -> None:
-        """Run the instance's ready visit, if it has one, and whatever else there is room for."""
-        self._work(partial(self._answer, instance_id))
+    def run(self, *instance_ids: str) -> None:
+        """Run these instances' ready visits, if they have any, and what else there is room for."""
+        self._work(partial(self._answer, instance_ids))
 
-    def _answer(self, instance_id: str) -> None:
-        """Work of higher priority takes the message's place, and the message is sent again."""
-        worker, queue = self._worker, self._place.queue
-        if queue and worker.overtaken < OVERTAKES:
-            self._claim(partial(instances.claim_first, instance_id=instance_id, queue=queue))
+    def _answer(self, named: Sequence[str]) -> None:
+        """Work that is more urgent, or another owner's, may take the message's place."""
+        worker = self._worker
+        for instance_id in (*self._in_turn(named), named[0]):
+            queue = self._place.queue
+            if queue and worker.overtaken < OVERTAKES:
+                self._claim(partial(claims.first, instance_id=instance_id, queue=queue))
+            else:
+                self._claim(partial(claims.named, instance_ids=[instance_id]))
+            if self._claims:
+                break
+        if self._claims and self._claims[0].state.id != named[0]:
+            worker.overtaken += 1
+            self._send_again(named)
         else:
-            self._claim(partial(instances.claim, instance_id=instance_id))
-        if not self._claims:
-            return
-        first = self._claims[0].state
-        self._priority = first.priority or 0
-        worker.overtaken = 0 if first.id == instance_id else worker.overtaken + 1
-        if first.id != instance_id:
-            with suppress(DatabaseUnavailable), self._runtime.database.open() as tx:
-                if hints := due.take_again(tx, [instance_id]):  # or else the sweep resends it
-                    tx.after_commit(lambda: self._runtime.dispatcher.send(hints))
+            worker.overtaken = 0
+            if named[1:]:
+                self._claim(partial(claims.named, instance_ids=named[1:]))
+        if self._claims:
+            first = self._claims[0]
+            self._priority, worker.served = first.state.priority or 0, first.origin.owner
+
+    def _in_turn(self, named: Sequence[str]) -> list[str]:
+        """A broker is first in, first out, so a busy worker gives every other message to the
+        oldest visit of the next owner."""
+        worker, queue = self._worker, self._place.queue
+        if not (queue and self._more_ready and worker.overtaken in (0, OVERTAKES)):
+            return []
+        turn = self._next_turn(queue, worker.turn)
+        if turn is None:
+            return []
+        worker.turn = turn.owner
+        passed_over = turn.owner != worker.served and turn.instance_id not in named
+        return [turn.instance_id] if passed_over else []
+
+    def _next_turn(self, queue: str, after: str) -> claims.Turn | None:
+        with suppress(DatabaseUnavailable), self._runtime.database.open() as tx:
+            return claims.next_turn(tx, queue, after)
+        return None
+
+    def _send_again(self, instance_ids: Sequence[str]) -> None:
+        with suppress(DatabaseUnavailable), self._runtime.database.open() as tx:
+            if hints := due.take_again(tx, instance_ids):  # or else the sweep resends them
+                tx.after_commit(lambda: self._runtime.dispatcher.send(hints))
 
     def _work(self, first: Callable[[], object]) -> None:
         outer = CAUSE.set(Cause())  # inline, the caller may itself be a handler
@@ -97,6 +128,7 @@ class Shift:
                 while self._claims:
                     for claim in self._claims[:]:
                         self._advance(claim)
+                    self._call_off_alarm()
                     self._commit(None)
                     self._top_up()
             except BaseException:
@@ -117,7 +149,7 @@ class Shift:
             with self._runtime.database.open() as tx:
                 found = take(tx, self._lease._replace(deadline=deadline))
                 if repeated:
-                    found = instances.claimed_under(tx, self._lease)
+                    found = claims.held(tx, self._lease)
                 new = (each for each in found if held.get(each.state.id) != each.state.revision)
                 fresh = (self._open(tx, each) for each in new)
                 return [each for each in fresh if each]
@@ -137,22 +169,33 @@ class Shift:
         return Claim(runtime, program, runtime.observer.claimed(tx, instance))
 
     def _top_up(self) -> None:
-        """Take other ready visits; once none were found, look again only with empty hands."""
+        """Take other ready visits, each owner's in turn, for as long as they fill the room.
+
+        A worker that was idle looks only once its message's own work is done.
+        """
         queue, quick = self._place.queue, self._worker.pace.quick
         room = BATCH - len(self._claims)
         if not (self._place.batches and self._runs_on and queue and quick):
             return
-        if (self._claims and not self._more_ready) or room < BATCH // 2:
+        if not self._more_ready and (self._claims or self._owner is not None):
             return
-        if time.monotonic() - self._began < TIME_SLICE and all(map(self._may_share, self._claims)):
-            take = partial(
-                instances.claim_ready,
-                queue=queue,
-                step_types=quick,
-                room=room,
-                priority=self._priority,
-            )
-            self._more_ready = self._claim(take) > 0
+        if room < BATCH // 2 or time.monotonic() - self._began > INTAKE:
+            return
+        if not all(map(self._may_share, self._claims)):
+            return
+        if self._owner is None:
+            self._owner = self._worker.served
+        elif turn := self._next_turn(queue, self._owner):
+            self._owner = turn.owner
+        take = partial(
+            claims.ready,
+            queue=queue,
+            step_types=quick,
+            room=room,
+            owner=self._owner,
+            priority=self._priority,
+        )
+        self._more_ready = self._claim(take) == room
 
     # Running
 
@@ -180,10 +223,12 @@ class Shift:
     def _ask(self, claim: Claim) -> None:
         wanted = limits.to_pass(claim.program, claim.state)
         assert wanted is not None
+        self._call_off_alarm()
         attempt = Attempt(self._runtime, claim.program, claim.origin, claim.state, claim.outputs)
         # Noted whatever the answer, since a try whose reply was lost may have queued it.
         asked = msgspec.structs.replace(claim.state.permits or limits.NONE, **{wanted[0]: "asked"})
         claim.state = msgspec.structs.replace(claim.state, permits=asked)
+        claim.stored = msgspec.structs.replace(claim.stored, permits=asked)
         try:
             answer = self._runtime.limiter.ask(attempt, *wanted)
         except DatabaseUnavailable as error:
@@ -213,10 +258,10 @@ class Shift:
                 attempt, execute, None if probing else place.trace
             )
         finally:
-            if place.alarm:
-                place.alarm(0)
             attempt.close()
             took = time.monotonic() - began
+            if took >= OVERSTAY:  # after a quick visit it may stay set for the next
+                self._call_off_alarm()
             self._lock.acquire()
             self._executing = None
         if step.pure or not (step.is_async or probing or step.limits):
@@ -225,6 +270,11 @@ class Shift:
             claim.take(outcome)
         else:
             commits.close(self._worker, claim)
+
+    def _call_off_alarm(self) -> None:
+        """Before the shift itself waits for the database."""
+        if self._place.alarm:
+            self._place.alarm(0)
 
     def _step(self, claim: Claim) -> StepType | None:
         """The live visit's type. If this process lacks what it takes, the visit is put back."""
@@ -261,12 +311,19 @@ class Shift:
             return False
         if state.step_type == "end":
             return True
-        if state.steps != claim.first_step and time.monotonic() - claim.since > TIME_SLICE:
+        if self._has_had_its_time(claim):
             return False
         if self._in_memory(claim, step):
             return True
         on_queue = place.queue in (None, claim.program.queue(claim.node))
         return on_queue and (step.is_async or not place.lane)
+
+    def _has_had_its_time(self, claim: Claim) -> bool:
+        if time.monotonic() - claim.since <= TIME_SLICE:
+            return False
+        if claim.state.steps == claim.first_step:  # then only if it is still waiting for its batch
+            return len(self._claims) > 1 and not claim.pending
+        return not (self._place.lane and self._worker.has_spare_lane)
 
     def _may_share(self, claim: Claim) -> bool:
         state = claim.state
@@ -361,7 +418,10 @@ class Shift:
         if not pending:
             return
         began = time.monotonic()
-        stored, locked = commits.write(self._runtime, pending)
+        if self._place.lane:
+            stored, locked = self._runtime.local(commits.Together).write(*pending)
+        else:
+            stored, locked = commits.write(self._runtime, pending)
         late = time.monotonic() - began > OVERSTAY  # then deadlines are set afresh
         for claim in pending:
             if claim.state.id in locked:
@@ -370,11 +430,12 @@ class Shift:
             state = stored.get(claim.state.id)
             if state and claim is executing:  # its look at a wait may predate the newest nudge
                 state.nudges = claim.state.nudges
-            claim.state, claim.pending = state or claim.state, None
+            claim.state = claim.stored = state or claim.state
+            claim.pending = None
             claim.needs_commit, claim.was_late = late and not claim.was_late, late
             if not (state and state.token):
                 self._claims.remove(claim)
             if state is None and claim is not executing:
                 commits.close(self._worker, claim)
-        if locked and len(locked) == len(self._claims) and not executing:
+        if self._claims and not executing and all(each.state.id in locked for each in self._claims):
             time.sleep(min((time.monotonic() - self._began) / 20, 0.25))

@@ -14,6 +14,7 @@ from ..language.inputs import check_input
 from ..language.names import check_definition_key
 from ..language.scope import Scope
 from ..store import bursts, definitions, instances
+from ..store.connect import DatabaseUnavailable
 from ..store.instances import Instance, Line
 from ..store.keys import digest, new_id
 from ..store.rows import Hint
@@ -21,6 +22,7 @@ from ..store.transaction import Transaction
 from . import operations, pauses
 from .limits import key_text
 from .program import Program
+from .remembered import Published, Remembered
 from .runtime import CAUSE, Runtime
 from .settings import QUEUE
 from .sources import Reader, Subject
@@ -101,10 +103,22 @@ def start(
         first = key_digest and instances.key_holder(tx, key_digest, kept)
         return Started(first, created=False) if first else None
 
+    remembered = runtime.local(Remembered)
+    published = remembered.find(request.definition, request.owner)
+    if published and not (find or request.check_only):
+        try:
+            if started := _start_version(runtime, tx, reader, request, published, key_digest):
+                return started
+        except DatabaseUnavailable:
+            raise
+        except StepwellError:
+            pass  # the present version may accept it
+        remembered.forget(published)
     for _ in range(_TRIES):
         try:
             definition = find() if find else find_definition(tx, request.definition, request.owner)
-            started = _start_version(runtime, tx, reader, request, definition, key_digest)
+            remembered.note(published := _published(runtime, tx, definition))
+            started = _start_version(runtime, tx, reader, request, published, key_digest)
         except StepwellError:
             if repeated := first_with_key():
                 return repeated
@@ -114,19 +128,23 @@ def start(
     raise StepwellError("definition_changing", f"{request.definition} keeps being replaced")
 
 
+def _published(runtime: Runtime, tx: Transaction, definition: Row[Any]) -> Published:
+    if definition.status != "active":
+        why = "is retired" if definition.status == "retired" else "has never been published"
+        raise StepwellError("definition_not_active", f"{definition.key} {why}")
+    return Published(definition, runtime.program(tx, definition.version_id))
+
+
 def _start_version(
     runtime: Runtime,
     tx: Transaction,
     reader: Reader,
     request: Start,
-    definition: Row[Any],
+    published: Published,
     key_digest: str | None,
 ) -> Started | None:
     """None if the definition was published or retired meanwhile, or another opened the burst."""
-    if definition.status != "active":
-        why = "is retired" if definition.status == "retired" else "has never been published"
-        raise StepwellError("definition_not_active", f"{definition.key} {why}")
-    program = runtime.program(tx, definition.version_id)
+    definition, program = published
     graph, subject = program.graph, request.subject
     check(program, definition, request)
     if request.parent is None:  # a running parent goes on
@@ -197,7 +215,7 @@ def _start_version(
         for other in active:
             operations.cancel_if_active(runtime, tx, other, f"replaced by {instance_id}")
     if not burst:
-        hint = Hint(instance_id, graph.trigger.id, 1, "trigger", QUEUE)
+        hint = Hint(instance_id, graph.trigger.id, 1, "trigger", QUEUE, light=not graph.priority)
         tx.after_commit(lambda: runtime.dispatcher.send([hint]))
     return Started(instance_id, created=True)
 

@@ -20,6 +20,7 @@ from .outbox import postpone
 from .runtime import Runtime, UnreadableVersion
 
 _BATCH = 500
+_TURN = 64
 _QUEUE_HEAD = 100
 _STALL = 2.0  # seconds
 _FIRST_RESEND, _LONGEST_RESEND = timedelta(seconds=2), timedelta(seconds=30)
@@ -38,6 +39,11 @@ class _Stalls:
         if self.sweeping_since is not None and now - self.sweeping_since > _STALL:
             self._calm_from = now + self._grace
         return now >= self._calm_from
+
+
+class _Turn:
+    def __init__(self, _runtime: Runtime) -> None:
+        self.owner = ""  # whose due work was last sent out of order
 
 
 def sweep(runtime: Runtime) -> bool:
@@ -89,9 +95,13 @@ def match_events(runtime: Runtime) -> bool:
 def send_due(runtime: Runtime) -> bool:
     with runtime.database.open() as tx:
         hints = due.take_unsent(tx, _BATCH)
+        if more := len(hints) == _BATCH:  # then one owner's backlog must not hold up the others
+            turn = runtime.local(_Turn)
+            others, turn.owner = due.take_in_turn(tx, _TURN, turn.owner)
+            hints = others + hints
     if hints:
         runtime.dispatcher.send(hints)
-    return len(hints) == _BATCH
+    return more
 
 
 def resend_lost(runtime: Runtime) -> None:

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
-from ..store import instances, leases
-from ..store.instances import Lease
+from ..store import claims, leases
+from ..store.claims import Lease
 from ..store.keys import new_id
 from .runtime import Runtime
 
@@ -51,7 +51,8 @@ class Worker:
         self.id = new_id()
         self.keeper: str | None = None
         self.pace = Pace()
-        self.overtaken = 0  # messages in a row in whose place it ran work of higher priority
+        self.overtaken = 0  # messages in a row in whose place it ran other work
+        self.turn = self.served = ""  # the owner whose turn came last, and the one it last ran for
         self._interval = runtime.settings.lease / 3
         self._renewed_at: datetime | None = None
         self._watched: dict[object, Callable[[], None] | None] = {}
@@ -110,6 +111,13 @@ class Worker:
     def reserve_lane(self) -> bool:
         return self._room.acquire(blocking=False)
 
+    @property
+    def has_spare_lane(self) -> bool:
+        """False from when it begins to finish."""
+        if spare := self.reserve_lane():
+            self.free_lane()
+        return spare
+
     def free_lane(self) -> None:
         self._room.release()
 
@@ -148,7 +156,7 @@ class Worker:
             self.renew()
             for lease in list(self._abandoned):
                 with self.runtime.database.open() as tx:
-                    instances.disown(tx, lease)
+                    claims.disown(tx, lease)
                 self._abandoned.discard(lease)
             for check in checks:
                 check()

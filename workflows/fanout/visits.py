@@ -16,7 +16,7 @@ from ..language.errors import StepwellError
 from ..language.jsondata import encode, loggable, plain, printable, shown
 from ..steps.results import Complete, Effect, Signal, Wait
 from ..steps.start_workflow import subject_id_of
-from ..store import children, effects, fans, instances
+from ..store import children, claims, effects, fans
 from ..store.connect import DatabaseUnavailable
 from ..store.fans import Change, Fan, Plan
 from ..store.rows import Failure
@@ -109,7 +109,7 @@ def _advance(attempt: Attempt, tx: Transaction, fan: Fan) -> None:
     # The parent is locked late, since a child that ends meanwhile cannot nudge it, but before its
     # items and children, as a cancel or a skip locks them.
     effects.bound_idling(tx, runtime.settings.lease)
-    if not instances.is_claimed(tx, state.id, state.token or ""):
+    if not claims.is_held(tx, state.id, state.token or ""):
         raise StepwellError("claim_lost", "the visit was cancelled or given up on")
     fan.outcome = progress.verdict()
     if fan.outcome:

@@ -165,7 +165,7 @@ class _Plan:
         yield from self._faults_of_the_live_step()
         taken = self._visits(self._new.id)
         if self._new.id != self._old.id:
-            taken = max(taken, (self._state.visits or {}).get(self._new.id, 0))
+            taken = max(taken, self._state.all_visits.get(self._new.id, 0))
         self.visit = self._state.visit if self._has_begun else taken + 1
         if taken >= self.visit:
             yield f"it has begun {self._old.id}, and has been through {self._new.id} already"
@@ -233,7 +233,7 @@ class _Plan:
 
     def command(self) -> c.Move:
         state, live = self._state, None
-        visits = dict(state.visits or {})
+        visits = state.all_visits
         if not self._has_begun:
             visits.pop(state.node, None)
         for name in filter(self._visits, self._ahead):

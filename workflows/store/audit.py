@@ -26,4 +26,4 @@ def find(
     query = select(audit).where(*(a[name] == value for name, value in equal.items()))
     if before is not None:
         query = query.where(a.id < before)
-    return tx.run(query.order_by(a.id.desc()).limit(limit)).all()
+    return tx.search(query.order_by(a.id.desc()).limit(limit)).all()

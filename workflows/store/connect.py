@@ -82,8 +82,10 @@ def create(url: URL, tuning: Tuning, *, own: bool) -> Engine:
             arguments["prepare_threshold"] = None
         elif own:
             # A prepared plan made while a table was small would otherwise stay a full scan.
+            # Left to itself, PostgreSQL often plans a hot statement anew at every call.
             arguments["options"] = (
                 f"{url.query.get('options', '')} -c enable_seqscan=off -c enable_bitmapscan=off"
+                " -c plan_cache_mode=force_generic_plan"
                 r" -c jit=off -c default_transaction_isolation=read\ committed"
                 f" -c {tuning.idle_setting}"
             )
@@ -96,7 +98,7 @@ def create(url: URL, tuning: Tuning, *, own: bool) -> Engine:
         hide_parameters=True,
         **({"isolation_level": "AUTOCOMMIT"} if own else {}),
     )
-    event.listen(engine, "handle_error", _mark_as_ours)
+    event.listen(engine, "handle_error", _on_error)
     if url.drivername == "sqlite":
         event.listen(engine, "connect", _prepare_sqlite)
     else:
@@ -116,12 +118,16 @@ def borrow(url: URL, lend: Callable[[], Any]) -> Engine:
         hide_parameters=True,
         **options,
     )
-    event.listen(engine, "handle_error", _mark_as_ours)
+    event.listen(engine, "handle_error", _on_error)
     return engine
 
 
-def _mark_as_ours(context: ExceptionContext) -> None:
-    vars(context.original_exception)["_stepwell"] = True
+def _on_error(context: ExceptionContext) -> None:
+    mark_as_ours(context.original_exception)
+
+
+def mark_as_ours(error: BaseException) -> None:
+    vars(error)["_stepwell"] = True
 
 
 def is_ours(error: exc.SQLAlchemyError) -> bool:
@@ -130,9 +136,10 @@ def is_ours(error: exc.SQLAlchemyError) -> bool:
 
 
 def _replan(cursor: Any, statement: str, parameters: Any, context: Any) -> bool:
-    """With the option `replan` a statement is never prepared, so its plan fits its values."""
+    """With the option `replan` the driver quotes the values in, so that the plan fits them."""
     if wanted := context.execution_options.get("replan", False):
-        cursor.execute(statement, parameters, prepare=False)
+        quoting = context.dialect.loaded_dbapi.ClientCursor(cursor.connection)
+        cursor.execute(quoting.mogrify(statement, parameters), prepare=False)
     return bool(wanted)
 
 

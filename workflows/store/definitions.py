@@ -43,13 +43,13 @@ def by_id(tx: Transaction, definition_id: str) -> Row[Any]:
 
 def in_effect(tx: Transaction, key: str, owner: str) -> Row[Any] | None:
     """The owner's definition if it has been published, else the app-wide one, else its draft."""
-    rows = tx.run(_BY_KEY, key=key, owner=owner)
+    rows = tx.rows(_BY_KEY, key=key, owner=owner)
     return max(rows, key=lambda row: (row.version_id is not None, row.owner), default=None)
 
 
 def triggered_by(tx: Transaction, event: str, owner: str) -> list[Row[Any]]:
     """The active definitions that an owner's event starts."""
-    rows = sorted(tx.run(_BY_EVENT, event=event, owner=owner), key=lambda row: row.key)
+    rows = sorted(tx.rows(_BY_EVENT, event=event, owner=owner), key=lambda row: row.key)
     return [row for row in rows if row.owner == owner or in_effect(tx, row.key, owner) == row]
 
 

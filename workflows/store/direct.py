@@ -1,17 +1,16 @@
-"""A shorter way to psycopg for the few statements that every step runs.
+"""A shorter way to the driver for the statements that starts, steps and events run.
 
 SQLAlchemy still builds and compiles them and converts their values. Only its execution layer,
 which costs as much as the driver itself, is left out.
 """
 
-from collections.abc import Callable, Sequence
+from collections import namedtuple
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, exc
 
 from . import connect
-
-Convert = Callable[[Any], Any]
 
 
 class Compiled:
@@ -21,35 +20,56 @@ class Compiled:
         dialect = connection.dialect
         compiled = statement.compile(dialect=dialect, column_keys=keys)
         binds = {name: bind for bind, name in compiled.bind_names.items()}
-        self._sql = str(compiled)
-        self._constants = {name: bind.value for name, bind in binds.items() if name not in keys}
-        self._parameters = [
-            (name, binds[name].type.dialect_impl(dialect).bind_processor(dialect))
-            for name in keys
-            if name in binds
-        ]
-        self._columns: list[Convert | None] = [
-            column.type.dialect_impl(dialect).result_processor(dialect, None)
-            for column in statement.exported_columns
-        ]
-
-    def rows(self, connection: Connection, values: dict[str, Any]) -> Sequence[Sequence[Any]]:
-        parameters = self._constants | {
-            name: convert(values[name]) if convert else values[name]
-            for name, convert in self._parameters
+        converters = {
+            name: bind.type.dialect_impl(dialect).bind_processor(dialect) or _same
+            for name, bind in binds.items()
         }
+        self._sql = str(compiled)
+        self._options = {"prepare": True} if dialect.name == "postgresql" else {}
+        self._positions = compiled.positiontup
+        self._constants = {
+            name: converters[name](bind.value) for name, bind in binds.items() if name not in keys
+        }
+        self._parameters = [(name, converters[name]) for name in keys if name in binds]
+        columns = statement.exported_columns
+        self._row: Any = namedtuple("Row", columns.keys(), rename=True)  # type: ignore[misc]
+        self._columns = [
+            (place, convert)
+            for place, column in enumerate(columns)
+            if (convert := column.type.dialect_impl(dialect).result_processor(dialect, None))
+        ]
+        self._gives_rows = bool(len(columns))
+
+    def rows(self, connection: Connection, batch: Sequence[Mapping[str, Any]]) -> list[Any]:
+        """Execute once for each item of `batch`. Only a single execution gives rows."""
+        parameters = [self._bound(values) for values in batch]
         driver: Any = connection.connection.dbapi_connection
         failure = connection.dialect.loaded_dbapi.Error
         try:
-            found = driver.execute(self._sql, parameters).fetchall()
+            if len(parameters) > 1:
+                driver.cursor().executemany(self._sql, parameters)
+                return []
+            cursor = driver.execute(self._sql, parameters[0], **self._options)
+            found = cursor.fetchall() if self._gives_rows else ()
         except failure as error:
-            if driver.closed or connect.is_demoted(error):
+            if getattr(driver, "closed", False) or connect.is_demoted(error):
                 connection.invalidate(error)
+            connect.mark_as_ours(error)
             raise exc.DBAPIError.instance(self._sql, None, error, failure) from error
-        return [
-            [
-                convert(value) if convert else value
-                for convert, value in zip(self._columns, row, strict=True)
-            ]
-            for row in found
-        ]
+        return [self._converted(list(row)) for row in found]
+
+    def _bound(self, values: Mapping[str, Any]) -> object:
+        named = self._constants | {
+            name: convert(values[name]) for name, convert in self._parameters
+        }
+        return named if self._positions is None else [named[name] for name in self._positions]
+
+    def _converted(self, row: list[Any]) -> Any:
+        for place, convert in self._columns:
+            if row[place] is not None:
+                row[place] = convert(row[place])
+        return self._row._make(row)
+
+
+def _same(value: Any) -> Any:
+    return value

@@ -1,41 +1,40 @@
 """What the sweep looks for among instances: visits nobody was told of, and lost claims."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, exists, func, select, update
+from sqlalchemy import Executable, Select, bindparam, exists, func, select, update
 
-from .instances import COLUMNS, HINT, UNLOCKED, Instance, from_row
+from .instances import COLUMNS, HINT, UNLOCKED, Instance, from_row, hint_from
 from .permits import permits
 from .rows import Hint
-from .sql import NOW, among, texts
+from .sql import NOW, among, fixed, texts
 from .tables import EXPIRING, SENT, UNSENT, definitions, instances, outbox, workers
 from .transaction import Transaction
 
 i = instances.c
 
-_MARK_SENT = update(instances).values(sent_at=NOW).returning(*HINT, i.due_at)
-_SEND_DUE = _MARK_SENT.where(
-    among(
-        i.id,
-        UNLOCKED.where(UNSENT, i.due_at <= NOW)
-        .order_by(i.due_at)
-        .limit(bindparam("limit"))
-        .scalar_subquery(),
-    )
+
+def _mark_sent(chosen: Select[Any]) -> Executable:
+    marked = update(instances).where(among(i.id, chosen.scalar_subquery())).values(sent_at=NOW)
+    return marked.returning(*HINT, i.due_at, i.owner)
+
+
+_due = UNLOCKED.where(i.due_at <= NOW)
+_unsent = _due.where(UNSENT).limit(bindparam("limit"))
+_SEND_OLDEST = _mark_sent(_unsent.order_by(i.due_at))
+_by_owner = _unsent.order_by(i.owner, i.due_at)
+_SEND_FIRST_OWNERS = _mark_sent(_by_owner)
+_SEND_NEXT_OWNERS = _mark_sent(_by_owner.where(i.owner > bindparam("after")))
+_SEND_AGAIN = _mark_sent(_due.where(among(i.id, texts("instances"))))
+_NEXT_QUEUE = (
+    select(i.queue).where(SENT, i.queue > bindparam("after")).order_by(i.queue).limit(fixed(1))
 )
-_SEND_AGAIN = _MARK_SENT.where(
-    among(
-        i.id,
-        UNLOCKED.where(among(i.id, texts("instances")), i.due_at <= NOW).scalar_subquery(),
-    )
-)
-_NEXT_QUEUE = select(i.queue).where(SENT, i.queue > bindparam("after")).order_by(i.queue).limit(1)
 _HEAD = (
     select(i.id, i.due_at, i.sent_at)
     .where(SENT, i.queue == bindparam("queue"))
-    .order_by(i.due_at)
+    .order_by(i.owner, i.due_at)
     .limit(bindparam("limit"))
 )
 
@@ -48,40 +47,44 @@ class Sent(NamedTuple):
 
 def take_unsent(tx: Transaction, limit: int) -> list[Hint]:
     """Mark as sent the timers, retries and starts that are due; oldest first."""
-    rows = sorted(tx.run(_SEND_DUE, limit=limit), key=lambda row: (row.due_at, row.id))
-    return [Hint._make(row[:-1]) for row in rows]
+    return _hints(tx.rows(_SEND_OLDEST, limit=limit))
+
+
+def take_in_turn(tx: Transaction, limit: int, after: str) -> tuple[list[Hint], str]:
+    """As `take_unsent`, for the next owners, going round. Also gives the last one served."""
+    rows = tx.rows(_SEND_NEXT_OWNERS, limit=limit, after=after)
+    rows = rows or tx.rows(_SEND_FIRST_OWNERS, limit=limit)
+    return _hints(rows), max((row.owner for row in rows), default=after)
+
+
+def _hints(rows: list[Any]) -> list[Hint]:
+    return [hint_from(row) for row in sorted(rows, key=lambda row: (row.due_at, row.id))]
 
 
 def queue_heads(tx: Transaction, limit: int) -> Iterator[Sent]:
-    """The visits that have waited longest for a worker, `limit` for each queue."""
-    queue: str | None = ""
-    while queue := tx.run(_NEXT_QUEUE, after=queue).scalar():
-        yield from (Sent._make(row) for row in tx.run(_HEAD, queue=queue, limit=limit).all())
+    """The first `limit` visits that wait for a worker on each queue."""
+    queue = ""
+    while found := tx.rows(_NEXT_QUEUE, after=queue):
+        queue = found[0].queue
+        yield from map(Sent._make, tx.rows(_HEAD, queue=queue, limit=limit))
 
 
-def take_again(tx: Transaction, instance_ids: list[str]) -> list[Hint]:
-    return [Hint._make(row[:-1]) for row in tx.run(_SEND_AGAIN, instances=instance_ids)]
+def take_again(tx: Transaction, instance_ids: Sequence[str]) -> list[Hint]:
+    return _hints(tx.rows(_SEND_AGAIN, instances=instance_ids))
 
 
 _leaderless = ~exists().where(workers.c.id == i.worker_id)
-_LOST = (
-    select(*COLUMNS)
-    .where(i.worker_id.is_not(None), ((i.deadline < NOW) & bindparam("overdue")) | _leaderless)
-    .limit(bindparam("limit"))
-)
+_is_lost = i.worker_id.is_not(None) & (((i.deadline < NOW) & bindparam("overdue")) | _leaderless)
+_ANY_LOST = select(i.id).where(_is_lost).limit(fixed(1))
+_LOCK_LOST = UNLOCKED.with_only_columns(*COLUMNS).where(_is_lost).limit(bindparam("limit"))
 
 
 def lock_lost(tx: Transaction, limit: int, *, overdue: bool) -> list[Instance]:
     """Lock the claims whose worker's lease has ended and, with `overdue`, those past deadline."""
-    if (
-        tx.run(_LOST, limit=1, overdue=overdue).first() is None
-    ):  # an idle sweep takes no write lock on SQLite
+    if not tx.rows(_ANY_LOST, overdue=overdue):  # an idle sweep takes no write lock on SQLite
         return []
     tx.atomic()
-    rows = tx.run(
-        _LOST.with_for_update(key_share=True, skip_locked=True), limit=limit, overdue=overdue
-    )
-    return [from_row(row) for row in rows]
+    return [from_row(row) for row in tx.rows(_LOCK_LOST, limit=limit, overdue=overdue)]
 
 
 _expired = EXPIRING & (i.expires_at <= NOW)
@@ -97,7 +100,7 @@ _LOCK_PAST_DEADLINE = UNLOCKED.with_only_columns(*COLUMNS).where(
 
 def has_expired(tx: Transaction) -> bool:
     """Whether any deadline has passed, or any permit expired: all that an idle sweep asks."""
-    return any(tx.run(_ANY_EXPIRED).one())
+    return any(tx.rows(_ANY_EXPIRED)[0])
 
 
 def past_deadline(tx: Transaction, limit: int) -> list[str]:
@@ -113,7 +116,7 @@ def lock_past_deadline(tx: Transaction, instance_id: str) -> Instance | None:
 def ready(tx: Transaction) -> list[Hint]:
     """Every visit that a worker could claim now, oldest first."""
     rows = tx.run(select(*HINT).where(SENT, i.due_at <= NOW).order_by(i.due_at, i.id))
-    return [Hint._make(row) for row in rows]
+    return [hint_from(row) for row in rows]
 
 
 def next_due(tx: Transaction) -> datetime | None:

@@ -12,8 +12,6 @@ from typing import Any
 import msgspec
 from sqlalchemy import (
     ColumnElement,
-    Executable,
-    Result,
     Row,
     Select,
     and_,
@@ -143,11 +141,6 @@ def _matching(equal: Mapping[str, Any]) -> list[ColumnElement[bool]]:
     return ranges
 
 
-def _search(tx: Transaction, query: Executable) -> Result[Any]:
-    """Which index is best depends on how common each value is."""
-    return tx.run(query.execution_options(replan=True))
-
-
 def _start_of(tx: Transaction, instance_id: str) -> datetime:
     """One that has been deleted meanwhile is placed by the time in its id."""
     started: datetime | None = tx.run(select(i.created_at).where(i.id == instance_id)).scalar()
@@ -185,14 +178,14 @@ def find(
         return tx.run(_INSTANCES.where(*_matching(equal))).all()
     page = _page(tx, equal, before, limit, newest_first=True).scalar_subquery()
     query = _INSTANCES.where(among(i.id, page)).order_by(i.created_at.desc(), i.id.desc())
-    return _search(tx, query).all()
+    return tx.search(query).all()
 
 
 def ids(
     tx: Transaction, equal: Mapping[str, Any], *, after: str | None = None, limit: int
 ) -> list[str]:
     """As `find`, but only the ids, and oldest first."""
-    return list(_search(tx, _page(tx, equal, after, limit, newest_first=False)).scalars())
+    return list(tx.search(_page(tx, equal, after, limit, newest_first=False)).scalars())
 
 
 class Fit:
@@ -209,7 +202,7 @@ class Fit:
 
 def count(tx: Transaction, equal: Mapping[str, Any]) -> int:
     counts = (select(func.count()).select_from(instances).where(each) for each in _matching(equal))
-    return sum(_search(tx, union_all(*counts)).scalars())
+    return sum(tx.search(union_all(*counts)).scalars())
 
 
 def runs_of(tx: Transaction, instance_id: str) -> list[StepRunRow]:

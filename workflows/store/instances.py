@@ -1,14 +1,11 @@
-"""Creating, claiming and waking instances. `transitions.py` writes their state."""
+"""Creating, reading and waking instances. `claims.py` and `transitions.py` change the rest."""
 
-from collections.abc import Collection, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Sequence
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
-    ColumnElement,
-    Executable,
     Row,
-    Select,
     bindparam,
     case,
     exists,
@@ -22,12 +19,10 @@ from sqlalchemy import (
 
 from . import keys
 from .rows import Hint, Origin, Renames, State
-from .sql import NOW, STAMP, among, texts, upsert
+from .sql import NOW, STAMP, among, fixed, texts, upsert
 from .tables import (
     DEFINITION_PAUSED,
     HAS_SUBJECT,
-    SENT,
-    URGENT,
     definitions,
     instances,
     step_runs,
@@ -38,7 +33,7 @@ from .transaction import Transaction
 
 i = instances.c
 ACTIVE = i.ended_at.is_(None)
-HINT = (i.id, i.node, i.visit, i.step_type, i.queue)
+HINT = (i.id, i.node, i.visit, i.step_type, i.queue, i.status, i.priority)
 
 _ORIGIN, _STATE = Origin.__struct_fields__, State.__struct_fields__
 # No join, since SQLAlchemy leaves out the tables' names in SQLite's RETURNING.
@@ -48,7 +43,6 @@ _paused_versions = select(versions.c.id).where(among(versions.c.definition_id, _
 _paused_itself = func.coalesce(i.paused_at, null()).is_not(None)
 PAUSED = (_paused_itself | among(i.version_id, _paused_versions.scalar_subquery())).label("paused")
 COLUMNS = tuple(PAUSED if name == "paused" else i[name] for name in _ORIGIN + _STATE)
-_LOOKAHEAD = 128  # how far into a queue a worker looks for visits that it may batch
 
 
 class Instance(NamedTuple):
@@ -64,6 +58,12 @@ def from_row(row: Sequence[Any]) -> Instance:
     )
 
 
+def hint_from(row: Any) -> Hint:
+    """From a row that has `HINT`. An urgent visit keeps a message of its own."""
+    light = (row.status == "waiting" or row.step_type == "trigger") and not row.priority
+    return Hint(row.id, row.node, row.visit, row.step_type, row.queue, light)
+
+
 _GIVEN = ("id", "key", "digest", "node", "queue", "chain", "priority", *_ORIGIN)
 _NEW: dict[str, Any] = {
     **{name: bindparam(name, type_=i[name].type) for name in _GIVEN},
@@ -76,10 +76,17 @@ _NEW: dict[str, Any] = {
     "due_at": func.coalesce(bindparam("due_at", type_=i.due_at.type), NOW),
     "sent_at": case((bindparam("sent"), NOW)),
 }
+_d, _fork = definitions.c, definitions.alias("fork").c
 _still_current = (
-    (definitions.c.id == bindparam("definition_id"))
-    & (definitions.c.version_id == _NEW["version_id"])
-    & (definitions.c.status == "active")
+    (_d.id == bindparam("definition_id"))
+    & (_d.version_id == _NEW["version_id"])
+    & (_d.status == "active")
+    & _d.deleted_at.is_(None)
+    & ~exists().where(
+        (_fork.key == _NEW["definition"]) & (_fork.owner == _NEW["owner"]),
+        _fork.id != bindparam("definition_id"),
+        _fork.version_id.is_not(None) & _fork.deleted_at.is_(None),
+    )
 )
 _INSERT = upsert(
     instances,
@@ -92,7 +99,7 @@ _INSERT = upsert(
 def insert(tx: Transaction, values: dict[str, Any], keys_kept: timedelta) -> str | None:
     """Store an instance that is ready at its trigger; for a taken key, give the first one's id.
 
-    None means look again: the version may have been superseded or retired since it was read.
+    None means look again: the version may since have been superseded, retired or forked.
     """
     sent = tx.sees_commit and values["due_at"] is None
     return keys.insert_once(tx, instances, _INSERT, values | {"sent": sent}, keys_kept)
@@ -109,131 +116,25 @@ _LOCK = update(instances).where(_BY_ID).values(nudges=i.nudges).returning(*COLUM
 
 
 def get(tx: Transaction, instance_id: str) -> Instance | None:
-    row = tx.run(_GET, instance=instance_id).first()
-    return from_row(row) if row else None
+    rows = tx.rows(_GET, instance=instance_id)
+    return from_row(rows[0]) if rows else None
 
 
 def lock(tx: Transaction, instance_id: str) -> Instance | None:
     tx.atomic()
-    row = tx.run(_LOCK, instance=instance_id).first()
-    return from_row(row) if row else None
+    rows = tx.rows(_LOCK, instance=instance_id)
+    return from_row(rows[0]) if rows else None
 
 
-_CLAIM = update(instances).values(due_at=null(), sent_at=null(), revision=i.revision + 1)
 # Nothing that a worker or the sweep does waits for a row, which a host's transaction may hold.
 UNLOCKED = select(i.id).with_for_update(key_share=True, skip_locked=True).correlate(None)
-_named = UNLOCKED.where(_BY_ID, i.due_at <= NOW).scalar_subquery()
-_CLAIM_ONE = _CLAIM.where(among(i.id, _named)).returning(*COLUMNS, NOW)
-_on_queue = (URGENT, i.queue == bindparam("on_queue"))
-_by_priority = (i.priority.desc(), i.due_at)
-_its_priority = select(i.priority).where(_BY_ID, i.due_at <= NOW).correlate(None).scalar_subquery()
-_overtaker = (
-    UNLOCKED.where(*_on_queue, i.priority > func.coalesce(_its_priority, literal_column("0")))
-    .where(i.due_at <= NOW)
-    .order_by(*_by_priority)
-    .limit(literal_column("1"))
-)
-_CLAIM_FIRST = _CLAIM.where(
-    among(i.id, select(func.coalesce(_overtaker.scalar_subquery(), _named)).scalar_subquery())
-).returning(*COLUMNS, NOW)
-
-
-def _claim_batch(head: Select[Any], *order: ColumnElement[Any]) -> Executable:
-    looked_at = head.order_by(*order).limit(_LOOKAHEAD).correlate(None)
-    batchable = (
-        UNLOCKED.where(among(i.id, looked_at.scalar_subquery()))
-        .where(among(i.step_type, texts("step_types")), i.due_at <= NOW, ~i.alone)
-        .order_by(*order)
-        .limit(bindparam("room"))
-    )
-    return _CLAIM.where(among(i.id, batchable.scalar_subquery())).returning(*COLUMNS, NOW)
-
-
-_CLAIM_READY = _claim_batch(select(i.id).where(SENT, i.queue == bindparam("on_queue")), i.due_at)
-_CLAIM_URGENT = _claim_batch(
-    select(i.id).where(*_on_queue, i.priority >= bindparam("at_least")), *_by_priority
-)
 _LISTED = among(i.id, texts("instances"))
-_CLAIMED = select(*COLUMNS, NOW).where(
-    i.worker_id == bindparam("worker_id"), i.token == bindparam("token")
-)
-
-
-class Lease(NamedTuple):
-    """What a claim writes on an instance."""
-
-    token: str
-    worker_id: str
-    deadline: datetime
-
-
-def claim(tx: Transaction, lease: Lease, instance_id: str) -> list[Instance]:
-    """Claim one instance if it is due."""
-    return _claims(tx, tx.rows(_CLAIM_ONE, **lease._asdict(), instance=instance_id))
-
-
-def claim_first(tx: Transaction, lease: Lease, instance_id: str, queue: str) -> list[Instance]:
-    """As `claim`, unless the queue has a ready visit of higher priority: then the first such."""
-    rows = tx.rows(_CLAIM_FIRST, **lease._asdict(), instance=instance_id, on_queue=queue)
-    return _claims(tx, rows)
-
-
-def claim_ready(
-    tx: Transaction,
-    lease: Lease,
-    queue: str,
-    step_types: Collection[str],
-    room: int,
-    priority: int = 0,
-) -> list[Instance]:
-    """Claim the oldest ready visits of these types, skipping those that others have locked.
-
-    With `priority`, only those that have at least as much, the highest first.
-    """
-    values = lease._asdict() | {"on_queue": queue, "step_types": list(step_types), "room": room}
-    rows = (
-        tx.rows(_CLAIM_URGENT, **values, at_least=priority)
-        if priority
-        else tx.rows(_CLAIM_READY, **values)
-    )
-    return _claims(tx, sorted(rows, key=lambda row: row[len(_ORIGIN)]))
-
-
-def claimed_under(tx: Transaction, lease: Lease) -> list[Instance]:
-    """What a statement whose reply was lost has claimed."""
-    return _claims(tx, tx.run(_CLAIMED, token=lease.token, worker_id=lease.worker_id).all())
-
-
-def _claims(tx: Transaction, rows: Sequence[Sequence[Any]]) -> list[Instance]:
-    if rows:
-        tx.observe(rows[0][-1])
-    claimed = [from_row(row) for row in rows]
-    paused = still_paused(tx, [each.state.id for each in claimed if each.state.paused])
-    for each in claimed:
-        each.state.paused = each.state.id in paused
-    return claimed
-
-
-def disown(tx: Transaction, lease: Lease) -> None:
-    """Leave claims to the sweep as though their worker had died."""
-    mine = (i.worker_id == lease.worker_id) & (i.token == lease.token)
-    tx.run(update(instances).where(mine).values(worker_id=""))
-
-
-_HOLD = select(i.id).where(_BY_ID, i.token == bindparam("token")).with_for_update(key_share=True)
-
-
-def is_claimed(tx: Transaction, instance_id: str, token: str) -> bool:
-    """Check a claim and lock the instance, so that the claim lasts until the commit."""
-    return tx.run(_HOLD, instance=instance_id, token=token).first() is not None
-
-
 _STANDING = select(i.id, i.revision, i.token, i.ended_at, PAUSED).where(_LISTED)
 
 
 def standing(tx: Transaction, instance_ids: list[str]) -> Sequence[Row[Any]]:
     """Each one's committed `revision`, `token`, `ended_at` and `paused`, read without a lock."""
-    return tx.run(_STANDING, instances=instance_ids).all()
+    return tx.rows(_STANDING, instances=instance_ids)
 
 
 def still_paused(tx: Transaction, instance_ids: list[str]) -> set[str]:
@@ -269,11 +170,11 @@ class Nudged(NamedTuple):
 def nudge(tx: Transaction, instance_ids: list[str], *, sent: bool) -> Nudged:
     """Make waiting instances look at their waits again. If not `sent`, the sweep tells workers."""
     tx.atomic()
-    rows = tx.run(_LOCK_FOR_NUDGE, instances=instance_ids).all()
-    tx.run(_NUDGE, instances=[row.id for row in rows], sent=sent)
+    rows = tx.rows(_LOCK_FOR_NUDGE, instances=instance_ids)
+    tx.rows(_NUDGE, instances=[row.id for row in rows], sent=sent)
     missed = list(set(instance_ids) - {row.id for row in rows})
     # One that was ready is sent again, since a worker may have passed over it for this very lock.
-    hints = [Hint._make(row[: len(HINT)]) for row in rows if sent and (row.asleep or row.sent_at)]
+    hints = [hint_from(row) for row in rows if sent and (row.asleep or row.sent_at)]
     locked = [row.id for row in standing(tx, missed) if not row.ended_at] if missed else []
     return Nudged(sum(row.asleep for row in rows), hints, locked)
 
@@ -283,13 +184,13 @@ _OUTPUT = (
     .where(step_runs.c.instance_id == bindparam("instance"), step_runs.c.node == bindparam("node"))
     .where(step_runs.c.outcome.is_not(None))  # it left by an edge, or was the end
     .order_by(step_runs.c.visit.desc())
-    .limit(1)
+    .limit(fixed(1))
 )
 
 
 def latest_output(tx: Transaction, instance_id: str, node: str) -> dict[str, Any] | None:
-    row = tx.run(_OUTPUT, instance=instance_id, node=node).first()
-    return (row.output or {}) if row else None
+    rows = tx.rows(_OUTPUT, instance=instance_id, node=node)
+    return (rows[0].output or {}) if rows else None
 
 
 def result(tx: Transaction, state: State) -> dict[str, Any]:

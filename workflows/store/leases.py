@@ -56,7 +56,7 @@ def expire(tx: Transaction) -> None:
     The third is counted from when a sweep noticed the second, so after a stall of the database
     every worker still has one whole interval in which to renew.
     """
-    for row in tx.run(_ALL).all():
+    for row in tx.rows(_ALL):
         interval = timedelta(milliseconds=row.interval_ms)
         unrenewed = (w.id == row.id) & (w.renewed_at == row.renewed_at)
         if row.suspected_at is None:

@@ -43,7 +43,7 @@ def kept_ids(
     query = select(r.id).where(r.type == record_type, r.id > (after or ""), holds)
     if owner:
         query = query.where(r.owner == owner)
-    return tx.run(query.order_by(r.id).limit(limit)).scalars().all()
+    return tx.search(query.order_by(r.id).limit(limit)).scalars().all()
 
 
 def mapped_ids(

@@ -100,7 +100,7 @@ def find(tx: Transaction, limit: int, **filters: str) -> Sequence[Row[Any]]:
     """Newest first. A filter that is "" is not applied."""
     given = {name: value for name, value in filters.items() if value}
     undelivered = given.get("status", "delivered") != "delivered"
-    return tx.run(_find(tuple(given), undelivered), limit=limit, **given).all()
+    return tx.search(_find(tuple(given), undelivered), limit=limit, **given).all()
 
 
 @cache

@@ -55,7 +55,7 @@ def page(
 ) -> Sequence[Row[Any]]:
     """Newest first. Here and below, "" stands for every owner."""
     statement = _page(bool(owner), unread, bool(before))
-    return tx.run(statement, user=user, tenant=owner, before=before, limit=limit).all()
+    return tx.search(statement, user=user, tenant=owner, before=before, limit=limit).all()
 
 
 def count_unread(tx: Transaction, user: str, owner: str) -> int:

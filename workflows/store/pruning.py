@@ -67,7 +67,7 @@ def next_ended(tx: Transaction, horizon: Horizon, after: Place | None, limit: in
         times = query.with_only_columns(i.created_at).order_by(i.created_at).limit(limit)
         last = select(func.max(times.correlate(None).subquery().c.created_at)).scalar_subquery()
         query = query.where(i.created_at <= last).order_by(i.created_at, i.id)
-        if rows := tx.run(query.limit(limit)).all():
+        if rows := tx.search(query.limit(limit)).all():
             return [Place._make(row) for row in rows]
     return []
 

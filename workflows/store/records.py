@@ -50,4 +50,4 @@ def page(
     query = select(records).where(r.type == record_type, r.id > (after or ""))
     if owner:
         query = query.where(r.owner == owner)
-    return tx.run(query.order_by(r.id).limit(limit)).all()
+    return tx.search(query.order_by(r.id).limit(limit)).all()

@@ -33,7 +33,7 @@ def find(
         query = query.where(r.owner == owner)
     if refusal_id is not None:
         query = query.where(r.id == refusal_id)
-    return tx.run(query).all()
+    return tx.search(query).all()
 
 
 def remove(tx: Transaction, refusal_id: str) -> None:

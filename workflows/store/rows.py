@@ -123,6 +123,7 @@ class State(Struct, kw_only=True, omit_defaults=True):
     step_type: str
     visit: int
     visits: dict[str, int] | None = None  # only of nodes that can be visited again
+    recent_visits: dict[str, int] | None = None  # newer counts, so that a step writes only a few
     attempt: int
     first_attempt: int  # where the budget of attempts starts
     retries: int  # manual ones
@@ -147,6 +148,10 @@ class State(Struct, kw_only=True, omit_defaults=True):
     deadline: datetime | None = None
     running: bool  # known to be executing, so a crash costs the attempt
     alone: bool  # was in a batch that crashed, so it may not join another
+
+    @property
+    def all_visits(self) -> dict[str, int]:
+        return (self.visits or {}) | (self.recent_visits or {})
 
 
 class StepRunRow(Struct, kw_only=True, omit_defaults=True):
@@ -175,6 +180,7 @@ class Hint(NamedTuple):
     visit: int
     step_type: str
     queue: str
+    light: bool = False  # a trigger or a look at a wait, of which one worker may take many
 
 
 def key_node(origin: Origin, state: State) -> str:

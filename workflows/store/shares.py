@@ -44,7 +44,7 @@ class Share(NamedTuple):
         query = select(*dict.fromkeys([*key, *columns])).where(self.where)
         if after is not None:
             query = query.where(tuple_(*key) > self._key_of(after))
-        return tx.run(query.order_by(*key).limit(BATCH)).all()
+        return tx.search(query.order_by(*key).limit(BATCH)).all()
 
     def only(self, rows: Sequence[Row[Any]]) -> "Share":
         keys = [self._key_of(row) for row in rows]

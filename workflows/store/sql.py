@@ -12,10 +12,12 @@ from sqlalchemy import (
     DateTime,
     Dialect,
     Insert,
+    Integer,
     Table,
     Text,
     TypeDecorator,
     bindparam,
+    literal_column,
 )
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
@@ -95,6 +97,11 @@ def _time(element: _Time, compiler: SQLCompiler, **kw: Any) -> str:
 # never repeats on a virtual clock, so it can order starts and events.
 NOW = _Time(bindparam("clock_now", type_=Instant()))
 STAMP = _Time(bindparam("clock_stamp", type_=Instant()))
+
+
+def fixed(number: int) -> ColumnElement[int]:
+    """Written into the statement. With a parameter for LIMIT, PostgreSQL may plan at every call."""
+    return literal_column(str(number), Integer)
 
 
 class _Texts(FunctionElement[str]):

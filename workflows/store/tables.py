@@ -155,6 +155,7 @@ instances = Table(
     Column("expires_at", Instant),
     Column("priority", Integer),
     Column("permits", Json(Permits)),
+    Column("recent_visits", Json),
     # The status for indexes, which unlike `status` stays the same for as long as a claim lasts.
     Column(
         "phase",
@@ -187,7 +188,8 @@ FAILED = _i.failure.is_not(None)
 RESTING = _i.resting_node.is_not(None)
 PAUSED_ITSELF = _i.paused_at.is_not(None)
 index("instances_unsent", _i.due_at, where=UNSENT)
-index("instances_sent", _i.queue, _i.due_at, where=SENT)
+index("instances_unsent_owner", _i.owner, _i.due_at, where=UNSENT)
+index("instances_sent", _i.queue, _i.owner, _i.due_at, where=SENT)
 URGENT = SENT & _i.priority.is_not(None)
 EXPIRING = _i.expires_at.is_not(None) & _i.ended_at.is_(None)
 index("instances_urgent", _i.queue, _i.priority.desc(), _i.due_at, where=URGENT)

@@ -19,8 +19,8 @@ log = logging.getLogger("stepwell")
 
 Action = Callable[[], object]
 
-_NOW = select(NOW)
-_COMPILED: dict[Executable, Compiled] = {}
+_NOW = select(NOW.label("now"))
+_COMPILED: dict[tuple[Executable, str], Compiled] = {}
 
 
 class Transaction:
@@ -63,15 +63,31 @@ class Transaction:
         self._sent = time.monotonic()
         return self.connection.execute(statement, values | self._time())
 
-    def rows(self, statement: Executable, /, **values: Any) -> Sequence[Sequence[Any]]:
-        """As `run`, for a hot statement that is built once. The rows have no column names."""
-        if not (self.own and self.dialect == "postgresql"):
-            return self.run(statement, **values).all()
+    def search(self, query: Executable, /, **values: Any) -> CursorResult[Any]:
+        """As `run`, planned for these values: the best index depends on how common each is."""
+        return self.run(query.execution_options(replan=True), **values)
+
+    def rows(self, statement: Executable, /, **values: Any) -> list[Any]:
+        """As `run`, for a hot statement that is built once. Gives named tuples, if anything."""
+        if not self.own:
+            result = self.run(statement, **values)
+            return list(result) if result.returns_rows else []
         self._sent = time.monotonic()
-        values |= self._time()
-        if statement not in _COMPILED:
-            _COMPILED[statement] = Compiled(statement, self.connection, list(values))
-        return _COMPILED[statement].rows(self.connection, values)
+        return self._direct(statement, [values | self._time()])
+
+    def for_each(self, statement: Executable, rows: Sequence[Mapping[str, Any]]) -> None:
+        """As `run_many`, for a hot statement that is built once."""
+        if self.own and rows:
+            clock = self._time()
+            self._direct(statement, [{**row, **clock} for row in rows])
+        else:
+            self.run_many(statement, rows)
+
+    def _direct(self, statement: Executable, batch: list[dict[str, Any]]) -> list[Any]:
+        key = (statement, self.dialect)
+        if key not in _COMPILED:
+            _COMPILED[key] = Compiled(statement, self.connection, list(batch[0]))
+        return _COMPILED[key].rows(self.connection, batch)
 
     def run_many(self, statement: Executable, rows: Sequence[Mapping[str, Any]]) -> None:
         if rows:
@@ -79,7 +95,7 @@ class Transaction:
             self.connection.execute(statement, [{**row, **clock} for row in rows])
 
     def now(self) -> datetime:
-        now: datetime = self.run(_NOW).scalar_one()
+        now: datetime = self.rows(_NOW)[0].now
         self.observe(now)
         return now
 

@@ -6,6 +6,7 @@ another transaction has locked.
 """
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -28,25 +29,35 @@ from sqlalchemy import (
 
 from .instances import PAUSED, UNLOCKED, still_paused
 from .rows import State, StepRunRow
-from .sql import NOW, among, texts
+from .sql import NOW, among, fixed, texts
 from .tables import instances, step_runs
 from .transaction import Transaction
 
 i = instances.c
 
-_GIVEN = [name for name in State.__struct_fields__ if name != "paused"]
+_WHOLE = tuple(name for name in State.__struct_fields__ if name != "paused")
+# All that changes while a worker runs on from step to step. The rest may be large.
+_PLACE = ("steps", "node", "step_type", "visit", "recent_visits")
+_STEP = ("id", "revision", *_PLACE, "started_at", "deadline", "running")
+_rest = attrgetter(*(name for name in _WHOLE if name not in (*_STEP, "nudges")))
+
+
+def only_runs_on(stored: State, new: State) -> bool:
+    return new.token is not None and _rest(stored) == _rest(new)
 
 
 def _update(new: Mapping[str, ColumnElement[Any]]) -> Update:
-    values = {name: new[name] for name in _GIVEN if name not in ("id", "nudges")}
-    # A wake-up that came during the claim may not have been seen, so the instance is due again.
-    sleeps = (new["status"] == "waiting") | (new["due_at"].is_(None) & new["ended_at"].is_(None))
-    nudged = (i.nudges != new["nudges"]) & sleeps & new["token"].is_(None)
-    values["due_at"] = case((nudged, NOW), else_=new["due_at"])
-    values["sent_at"] = case((nudged, null()), else_=new["sent_at"])
+    values = {name: new[name] for name in new if name not in ("id", "nudges")}
+    if "token" in new:
+        # A wake-up that came during the claim may not have been seen, so it is due again.
+        no_time = new["due_at"].is_(None) & new["ended_at"].is_(None)
+        sleeps = (new["status"] == "waiting") | no_time
+        nudged = (i.nudges != new["nudges"]) & sleeps & new["token"].is_(None)
+        values["due_at"] = case((nudged, NOW), else_=new["due_at"])
+        values["sent_at"] = case((nudged, null()), else_=new["sent_at"])
     return (
         update(instances)
-        .where(i.id == new["id"], i.revision == new["revision"] - 1)
+        .where(i.id == new["id"], i.revision == new["revision"] - fixed(1))
         .values(values)
         .returning(i.id, i.nudges, PAUSED)
     )
@@ -60,9 +71,9 @@ def _records(parameter: str, table: Table, names: Sequence[str]) -> Any:
     )
 
 
-def _batch() -> Any:
+def _batch(columns: Sequence[str]) -> Any:
     """Its aliases are short, since psycopg parses a statement of over 4096 bytes at every call."""
-    states = _records("states", instances, _GIVEN)
+    states = _records("states", instances, columns)
     runs = _records("runs", step_runs, StepRunRow.__struct_fields__)
     locked = UNLOCKED.where(among(i.id, texts("instances")))
     moved = (
@@ -74,27 +85,42 @@ def _batch() -> Any:
     return select(moved).add_cte(logged.cte("logged"))
 
 
-_BATCH = _batch()
-_ONE = _update({name: bindparam(f"new_{name}", type_=i[name].type) for name in _GIVEN})
+class _Writer:
+    def __init__(self, columns: Sequence[str]) -> None:
+        self.values = attrgetter(*columns)
+        self.shape = msgspec.defstruct(
+            "Row", [(each, Any, None) for each in columns], omit_defaults=True
+        )
+        self.batch = _batch(columns)
+        self.parameters = [f"new_{name}" for name in columns]
+        self.one = _update({name: bindparam(f"new_{name}", type_=i[name].type) for name in columns})
+
+
+_WRITERS = {False: _Writer(_WHOLE), True: _Writer(_STEP)}
 _LOG = insert(step_runs)
 
 
 def write(
-    tx: Transaction, states: Sequence[State], runs: Sequence[StepRunRow]
+    tx: Transaction, states: Sequence[State], runs: Sequence[StepRunRow], *, running_on: bool
 ) -> dict[str, tuple[int, bool]]:
-    """Gives the instances that were written, each with its nudges and whether it is paused."""
+    """Gives the instances that were written, each with its nudges and whether it is paused.
+
+    `running_on` says that `only_runs_on` holds for every state.
+    """
+    writer = _WRITERS[running_on]
     if tx.dialect == "postgresql":
         encode = msgspec.json.encode
         ids = [state.id for state in states]
+        given = encode([writer.shape(*writer.values(state)) for state in states])
         rows = tx.rows(
-            _BATCH, instances=ids, states=encode(states).decode(), runs=encode(runs).decode()
+            writer.batch, instances=ids, states=given.decode(), runs=encode(runs).decode()
         )
         paused = still_paused(tx, [row[0] for row in rows if row[2]])
         return {row[0]: (row[1], row[0] in paused) for row in rows}
     tx.atomic()
     moved: dict[str, tuple[int, bool]] = {}
     for state in states:
-        values = {f"new_{name}": getattr(state, name) for name in _GIVEN}
-        moved |= {row.id: (row.nudges, row.paused) for row in tx.run(_ONE, **values)}
-    tx.run_many(_LOG, [msgspec.structs.asdict(run) for run in runs if run.instance_id in moved])
+        values = dict(zip(writer.parameters, writer.values(state), strict=True))
+        moved |= {row.id: (row.nudges, row.paused) for row in tx.rows(writer.one, **values)}
+    tx.for_each(_LOG, [msgspec.structs.asdict(run) for run in runs if run.instance_id in moved])
     return moved

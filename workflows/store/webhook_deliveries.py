@@ -112,7 +112,7 @@ def find(
 ) -> Sequence[Row[Any]]:
     """Newest first, without bodies."""
     query = _search(tuple(equal), before is not None)
-    return tx.run(query, **equal, before=before, most=limit).all()
+    return tx.search(query, **equal, before=before, most=limit).all()
 
 
 def body(tx: Transaction, delivery_id: str) -> str | None:

@@ -1,5 +1,6 @@
 """`worker` and `beat`: Celery's own commands, on the application's Celery app."""
 
+import gc
 import logging
 import os
 import re
@@ -56,6 +57,8 @@ def worker(
     signals.worker_ready.connect(_worker_is_ready)
     if quiet:
         warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
+    # The collector would pause steps to walk all that is imported, and unshare its pages.
+    signals.worker_before_create_process.connect(_freeze_heap)
     run_celery(wf, arguments, quiet=quiet)
 
 
@@ -111,6 +114,10 @@ def _check_database(wf: "Workflows") -> None:
         output.warn(f"STEPWELL_DATABASE_URL is not set, so the database is {wf.database_url}")
     if settings.database_url and str(wf.celery.conf.broker_url).startswith("spool:"):
         output.warn(f"STEPWELL_BROKER_URL is not set, so the broker is a folder in {settings.home}")
+
+
+def _freeze_heap(**_: object) -> None:
+    gc.freeze()
 
 
 def _worker_is_ready(sender: Any, **_: object) -> None:

@@ -1,0 +1,156 @@
+"""Claiming ready visits: those that a message names, the most urgent, and each owner's in turn."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import (
+    ColumnElement,
+    Executable,
+    Select,
+    bindparam,
+    func,
+    null,
+    select,
+    update,
+)
+
+from .instances import COLUMNS, UNLOCKED, Instance, from_row, still_paused
+from .sql import NOW, among, fixed, texts
+from .tables import SENT, URGENT, instances
+from .transaction import Transaction
+
+i = instances.c
+
+_LOOKAHEAD = 128  # how far into a queue a worker looks for visits that it may batch
+_DUE = i.due_at <= NOW
+_BY_ID = i.id == bindparam("instance")
+_ON_QUEUE = i.queue == bindparam("on_queue")
+_BY_PRIORITY = (i.priority.desc(), i.due_at)
+_BY_OWNER = (i.owner, i.due_at)
+
+
+class Lease(NamedTuple):
+    """What a claim writes on an instance."""
+
+    token: str
+    worker_id: str
+    deadline: datetime
+
+
+def _claim(chosen: Select[Any]) -> Executable:
+    return (
+        update(instances)
+        .where(among(i.id, chosen.scalar_subquery()))
+        .values(due_at=null(), sent_at=null(), revision=i.revision + fixed(1))
+        .returning(*COLUMNS, NOW.label("now"))
+    )
+
+
+def _claim_batch(head: Select[Any], *order: ColumnElement[Any]) -> Executable:
+    looked_at = head.order_by(*order).limit(fixed(_LOOKAHEAD)).correlate(None)
+    return _claim(
+        UNLOCKED.where(among(i.id, looked_at.scalar_subquery()))
+        .where(among(i.step_type, texts("step_types")), _DUE, ~i.alone)
+        .order_by(*order)
+        .limit(bindparam("room"))
+    )
+
+
+_CLAIM_NAMED = _claim(UNLOCKED.where(among(i.id, texts("instances")), _DUE))
+
+_its_priority = select(i.priority).where(_BY_ID, _DUE).correlate(None).scalar_subquery()
+_overtaker = (
+    UNLOCKED.where(URGENT, _ON_QUEUE, _DUE)
+    .where(i.priority > func.coalesce(_its_priority, fixed(0)))
+    .order_by(*_BY_PRIORITY)
+    .limit(fixed(1))
+)
+_CLAIM_FIRST = _claim(
+    select(
+        func.coalesce(_overtaker.scalar_subquery(), UNLOCKED.where(_BY_ID, _DUE).scalar_subquery())
+    )
+)
+_CLAIM_READY = _claim_batch(
+    select(i.id).where(SENT, _ON_QUEUE, i.owner >= bindparam("from_owner")), *_BY_OWNER
+)
+_CLAIM_URGENT = _claim_batch(
+    select(i.id).where(URGENT, _ON_QUEUE, i.priority >= bindparam("at_least")), *_BY_PRIORITY
+)
+_CLAIMED = select(*COLUMNS, NOW.label("now")).where(
+    i.worker_id == bindparam("worker_id"), i.token == bindparam("token")
+)
+
+
+def named(tx: Transaction, lease: Lease, instance_ids: Sequence[str]) -> list[Instance]:
+    """Claim those that are due."""
+    return _claimed(tx, tx.rows(_CLAIM_NAMED, **lease._asdict(), instances=instance_ids))
+
+
+def first(tx: Transaction, lease: Lease, instance_id: str, queue: str) -> list[Instance]:
+    """Claim the queue's first ready visit of higher priority than this one, or else this one."""
+    rows = tx.rows(_CLAIM_FIRST, **lease._asdict(), instance=instance_id, on_queue=queue)
+    return _claimed(tx, rows)
+
+
+def ready(
+    tx: Transaction,
+    lease: Lease,
+    queue: str,
+    step_types: Collection[str],
+    room: int,
+    owner: str = "",
+    priority: int = 0,
+) -> list[Instance]:
+    """Claim the oldest ready visits of these types: the owner's, then those of the next owners.
+
+    With `priority`, those of any owner that have at least as much, the highest first.
+    """
+    values = lease._asdict() | {"on_queue": queue, "step_types": list(step_types), "room": room}
+    if priority:
+        return _claimed(tx, tx.rows(_CLAIM_URGENT, **values, at_least=priority))
+    return _claimed(tx, tx.rows(_CLAIM_READY, **values, from_owner=owner))
+
+
+def held(tx: Transaction, lease: Lease) -> list[Instance]:
+    """What a statement whose reply was lost has claimed."""
+    return _claimed(tx, tx.rows(_CLAIMED, token=lease.token, worker_id=lease.worker_id))
+
+
+def _claimed(tx: Transaction, rows: list[Any]) -> list[Instance]:
+    if rows:
+        tx.observe(rows[0].now)
+    claimed = [from_row(row) for row in sorted(rows, key=lambda row: row.id)]
+    paused = still_paused(tx, [each.state.id for each in claimed if each.state.paused])
+    for each in claimed:
+        each.state.paused = each.state.id in paused
+    return claimed
+
+
+class Turn(NamedTuple):
+    owner: str
+    instance_id: str  # its oldest ready visit
+
+
+_HEAD = select(i.owner, i.id).where(SENT, _ON_QUEUE).order_by(*_BY_OWNER).limit(fixed(1))
+_NEXT_HEAD = _HEAD.where(i.owner > bindparam("after"))
+
+
+def next_turn(tx: Transaction, queue: str, after: str) -> Turn | None:
+    """The next owner with a ready visit, going round from the last to the first."""
+    rows = tx.rows(_NEXT_HEAD, on_queue=queue, after=after) or tx.rows(_HEAD, on_queue=queue)
+    return Turn(*rows[0]) if rows else None
+
+
+def disown(tx: Transaction, lease: Lease) -> None:
+    """Leave claims to the sweep as though their worker had died."""
+    mine = (i.worker_id == lease.worker_id) & (i.token == lease.token)
+    tx.run(update(instances).where(mine).values(worker_id=""))
+
+
+_HOLD = select(i.id).where(_BY_ID, i.token == bindparam("token")).with_for_update(key_share=True)
+
+
+def is_held(tx: Transaction, instance_id: str, token: str) -> bool:
+    """Check a claim and lock the instance, so that the claim lasts until the commit."""
+    return bool(tx.rows(_HOLD, instance=instance_id, token=token))
