@@ -47,7 +47,7 @@ INSTANCES = {
 }
 # A slow engine runs fewer, which still take it seconds.
 FEWER = {
-    DBOS_QUEUE: {Work.STEPS: 400},
+    DBOS_QUEUE: {Work.STEPS: 600},
     EMBEDDED: {Work.STEPS: 1000},
     DBOS_SQLITE: {Work.STEPS: 150},
     FLOWER: {Work.STEPS: 300, Work.LATENCY: 20},
@@ -58,7 +58,7 @@ FEWER = {
 # For one setting in a calibration.
 TRIAL = {
     Work.STEPS: 200,
-    Work.LATENCY: 20,
+    Work.LATENCY: 60,
     Work.SLEEP: 200,
     Work.ONE_STEP: 600,
     Work.ROUND_TRIP: 200,

@@ -56,7 +56,10 @@ _BUSY_QUEUE = {"asynchronous": _EITHER, "at_once": (16, 64, None), "polling": (0
 _POOLS = (2, 5, 20)
 
 IN_PROCESS = {
-    Work.STEPS: Search(Setting(False, 4), {"at_once": (1, 2, 4, 8), "asynchronous": _EITHER}),
+    Work.STEPS: Search(
+        Setting(False, 4),
+        {"at_once": (1, 2, 4, 8, 16, 32), "asynchronous": _EITHER, "pool": _POOLS},
+    ),
     Work.SLEEP: Search(
         Setting(False, AT_ONCE // PROCESSES, pool=5),
         {"asynchronous": _EITHER, "pool": (3, 5, 10, 20)},

@@ -22,8 +22,8 @@ from sqlalchemy import text
 from stepwell import StepContext, Workflows
 from tests.support.servers import Postgres, Redis
 
-from .stepwell_engine import ROOT, _service
-from .stepwell_flows import _template
+from .stepwell_engine import ROOT, service
+from .stepwell_flows import template
 from .workload import BenchmarkError
 
 GREATEST_RATIO = 1.3
@@ -56,13 +56,13 @@ wf = application()  # for the workers
 def publish(caller: Workflows, concurrency: int) -> None:
     paying = {"id": "pay", "type": "bench.pay"}
     config = {"definition": "child", "items": {"ref": "input.items"}, "concurrency": concurrency}
-    parent = _template("map", [{"id": "each", "type": "stepwell.map", "config": config}, paying])
+    parent = template("map", [{"id": "each", "type": "stepwell.map", "config": config}, paying])
     graph = parent["graph"]
     graph["nodes"][0]["config"]["inputs"] = [{"name": "items", "type": "list"}]
     graph["edges"][1]["outcome"] = "completed"
     graph["edges"].append({"from": "each", "to": "end", "outcome": "failed"})
-    for template in (_template("child", [paying]), parent):
-        caller.definitions.sync(template, publish=True)
+    for each in (template("child", [paying]), parent):
+        caller.definitions.sync(each, publish=True)
 
 
 def run_map(
@@ -104,9 +104,9 @@ def measure(count: int, concurrency: int, kill: bool) -> list[float | None]:
             "STEPWELL_DATABASE_URL": url,
             "STEPWELL_BROKER_URL": broker,
         }
-        stack.enter_context(_service(environment, "beat"))
-        stack.enter_context(_service(environment, "worker", "-c1", "-nheir@bench"))
-        other = subprocess.Popen(  # no `_service`, for which an exit is an error
+        stack.enter_context(service(environment, "beat"))
+        stack.enter_context(service(environment, "worker", "-c1", "-nheir@bench"))
+        other = subprocess.Popen(  # no `service`, for which an exit is an error
             [sys.executable, "-m", "stepwell", "worker", "--quiet", "-c1", "-lerror", "-nother"],
             env=environment,
             start_new_session=True,

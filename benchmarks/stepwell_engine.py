@@ -146,9 +146,6 @@ def service(
     return background(f"stepwell {command}", arguments, environment)
 
 
-_service = service
-
-
 @contextmanager
 def _fleet(
     wf: Workflows,

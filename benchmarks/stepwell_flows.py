@@ -70,6 +70,3 @@ def template(key: str, steps: list[dict[str, Any]]) -> dict[str, Any]:
             "edges": [{"from": a["id"], "to": b["id"]} for a, b in pairwise(nodes)],
         },
     }
-
-
-_template = template
