@@ -21,7 +21,8 @@ from stepwell.workflows.store import history
 from tests.support.filling import copy_id, copy_instance
 from tests.support.servers import Postgres
 
-from .operations import median_ms, template
+from .operations import median_ms
+from .stepwell_flows import template
 
 TARGET_MS = 30
 PAGE = 100
@@ -40,7 +41,8 @@ def fill(wf: Workflows, count: int, began: datetime) -> tuple[str, str]:
     The biggest owner never runs the biggest definition, which never fails: pairs of common values
     that match nothing are the hardest.
     """
-    wf.definitions.sync(template("model", 2), publish=True)
+    pause = {"id": "wait", "type": "delay", "config": {"for": "P1D"}}
+    wf.definitions.sync(template("model", [pause]), publish=True)
     model = wf.start("model").id or ""
     wf.instances.cancel(model)
     at = f"timestamptz '{began.isoformat()}' + n * interval '{(YEAR / count).total_seconds()} s'"
