@@ -1,7 +1,11 @@
 """The lasting event loop on which a process's `async def` steps overlap."""
 
 import asyncio
+import logging
+import sys
 import threading
+import time
+import traceback
 from collections.abc import Awaitable
 from concurrent.futures import CancelledError
 from typing import TypeVar
@@ -9,8 +13,11 @@ from typing import TypeVar
 from .handover import Handover
 from .runtime import Runtime
 
+log = logging.getLogger("stepwell")
+
 T = TypeVar("T")
 
+_BLOCKED = 5.0  # seconds after which a step that has not begun gives up on the loop
 _GRACE = 2.0  # seconds for a cancelled step to unwind
 
 
@@ -19,7 +26,9 @@ class OutOfTime(Exception):
 
 
 class _LoopThread(threading.Thread):
-    pass
+    def __init__(self) -> None:
+        self.loop = asyncio.new_event_loop()
+        super().__init__(target=self.loop.run_forever, name="stepwell-loop", daemon=True)
 
 
 def is_on_loop() -> bool:
@@ -29,19 +38,27 @@ def is_on_loop() -> bool:
 
 class Loop:
     def __init__(self, _runtime: Runtime) -> None:
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self._thread: _LoopThread | None = None
         self._lock = threading.Lock()
 
     def wait_for(self, awaitable: Awaitable[T], seconds: float) -> T:
         """Run on the loop with the caller's context variables, and cancel it after `seconds`."""
-        loop = self._running()
+        thread, began = self._running(), time.monotonic()
         done: Handover[asyncio.Task[T | _Exit]] = Handover()
-        loop.call_soon_threadsafe(
-            lambda: loop.create_task(_limited(awaitable, seconds)).add_done_callback(done.give)
-        )
-        if not done.wait(seconds + _GRACE):
-            self._replace_if_blocked(loop)
-            raise OutOfTime
+        taken = threading.Lock()  # by the loop as it begins the step, or by this thread before
+
+        def begin() -> None:
+            if taken.acquire(blocking=False):
+                thread.loop.create_task(_limited(awaitable, seconds)).add_done_callback(done.give)
+
+        thread.loop.call_soon_threadsafe(begin)
+        if not done.wait(min(seconds, _BLOCKED)):
+            if seconds > _BLOCKED and taken.acquire(blocking=False):
+                self._replace(thread)
+                return self.wait_for(awaitable, seconds - _BLOCKED)
+            if not done.wait(max(began + seconds + _GRACE - time.monotonic(), 0)):
+                self._replace_if_blocked(thread)
+                raise OutOfTime
         if done.value.cancelled():
             raise CancelledError  # unlike asyncio's it is an Exception, and so fails only the step
         outcome = done.value.result()
@@ -49,22 +66,28 @@ class Loop:
             raise outcome.cause
         return outcome
 
-    def _running(self) -> asyncio.AbstractEventLoop:
+    def _running(self) -> _LoopThread:
         with self._lock:
-            if self._loop is None:
-                self._loop = asyncio.new_event_loop()
-                _LoopThread(
-                    target=self._loop.run_forever, name="stepwell-loop", daemon=True
-                ).start()
-            return self._loop
+            if self._thread is None:
+                self._thread = _LoopThread()
+                self._thread.start()
+            return self._thread
 
-    def _replace_if_blocked(self, loop: asyncio.AbstractEventLoop) -> None:
+    def _replace_if_blocked(self, thread: _LoopThread) -> None:
         answered = threading.Event()
-        loop.call_soon_threadsafe(answered.set)
+        thread.loop.call_soon_threadsafe(answered.set)
         if not answered.wait(_GRACE):
-            with self._lock:
-                if self._loop is loop:
-                    self._loop = None
+            self._replace(thread)
+
+    def _replace(self, thread: _LoopThread) -> None:
+        """Steps that have begun cannot leave the old loop, and go on if it comes free."""
+        with self._lock:
+            if self._thread is not thread:
+                return
+            self._thread = None
+        frame = sys._current_frames().get(thread.ident or 0)
+        stack = "".join(traceback.format_stack(frame, limit=8)) if frame else ""
+        log.warning("An async step blocks the event loop, so later ones get another:\n%s", stack)
 
 
 class _Exit:
