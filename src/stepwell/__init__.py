@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .workflows.notifications.channels import Undeliverable as Undeliverable
     from .workflows.people.directory import User as User
     from .workflows.steps.context import StepContext as StepContext
+    from .workflows.tokens.identities import Identity as Identity
     from .workflows.webhooks_in.deliveries import Delivery as Delivery
     from .workflows.webhooks_in.deliveries import Verified as Verified
     from .workflows.webhooks_out.views import Endpoint as Endpoint
@@ -37,6 +38,7 @@ _HOMES = {
     "Endpoint": "workflows.webhooks_out.views",
     "Field": "workflows.language.fields",
     "Form": "workflows.forms.views",
+    "Identity": "workflows.tokens.identities",
     "InstanceStatus": "workflows.engine.views",
     "InvalidGraph": "workflows.language.validation",
     "LifecycleAdapter": "workflows.lifecycles.machines",

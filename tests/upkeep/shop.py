@@ -74,6 +74,7 @@ class Shop:
         )
         publish(own, "daily", chain(trigger={"trigger": "schedule", "cron": "30 9 * * *"}))
         own.hooks.get("hooked")
+        own.tokens.create("ada", "viewer")
         own.schedules.backfill("daily", MONDAY - timedelta(days=2), MONDAY, reason=owner)
         self.add_ticket(owner, ticket, text)
         self._refuse(owner, definition="absent", owner=owner)

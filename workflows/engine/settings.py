@@ -51,6 +51,10 @@ class Settings(BaseSettings, Limits, frozen=True):  # type: ignore[misc]
     system_user: str | None = None
     public_url: str | None = None
     secret_key: str | None = Field(default=None, min_length=32, repr=False)
+    allowed_hosts: tuple[str, ...] = ()
+    session_hours: int = Field(default=12, ge=1, le=8760)
+    max_request_bytes: int = Field(default=4 * 1024 * 1024, ge=1024)
+    flower_url: str | None = None
     link_days: int = Field(default=30, ge=1, le=365)
     webhook_window: int = Field(default=300, ge=1)
     webhook_timeout: float = Field(default=15, gt=0, le=300)
@@ -68,12 +72,20 @@ class Settings(BaseSettings, Limits, frozen=True):  # type: ignore[misc]
             raise ValueError(f'"{name}" is not an IANA time zone') from None
         return name
 
-    @field_validator("public_url")
+    @field_validator("public_url", "flower_url")
     @classmethod
     def _can_begin_a_link(cls, url: str | None) -> str | None:
         if url and not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", url):
             raise ValueError("must be like https://example.com or https://example.com/prefix")
         return url
+
+    @field_validator("allowed_hosts")
+    @classmethod
+    def _are_host_names(cls, hosts: tuple[str, ...]) -> tuple[str, ...]:
+        for host in hosts:
+            if not re.fullmatch(r"\*|(\*\.)?[\w-]+(\.[\w-]+)*|\[[0-9a-fA-F:.]+\]", host):
+                raise ValueError(f'"{host}" is not like example.com or *.example.com (no port)')
+        return tuple(host.lower() for host in hosts)
 
     @field_validator("home")
     @classmethod

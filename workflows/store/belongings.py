@@ -33,6 +33,7 @@ from .tables import (
     turns,
     versions,
 )
+from .tokens import tokens
 from .transaction import Transaction
 from .webhook_deliveries import deliveries as webhook_deliveries
 
@@ -46,11 +47,12 @@ WITHOUT_INSTANCE = ~exists().where(i.id == webhook_deliveries.c.instance_id)
 HAS_VERSION = (
     select(versions.c.id).where(versions.c.id == i.version_id).scalar_subquery().is_not(None)
 )
-# Signing secrets, an incoming webhook's address, and a worker's claim.
+# Signing secrets, an incoming webhook's address, a worker's claim and a token's digest.
 SECRET_COLUMNS = {
     endpoints: {"secret", "old_secret"},
     hooks: {"id", "secret", "old_secret"},
     instances: {"token"},
+    tokens: {"digest"},
 }
 
 
@@ -138,7 +140,7 @@ def of_owner(owner: str) -> list[Share]:
         Share(audit, (audit.c.owner == owner) & audit.c.instance_id.is_(None)),
         *(
             Share(table, table.c.owner == owner)
-            for table in (hooks, calendars, asked_roles, events, records, paused_owners)
+            for table in (tokens, hooks, calendars, asked_roles, events, records, paused_owners)
         ),
     ]
 

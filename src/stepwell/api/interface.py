@@ -30,6 +30,7 @@ from .refused import Refused
 from .schedules import Schedules
 from .schemas import Schemas
 from .tenancy import Scoped
+from .tokens import Tokens
 from .upkeep import Upkeep
 from .webhooks_in import Hooks
 from .webhooks_out import Endpoints
@@ -62,6 +63,7 @@ class Interface(DryRuns, Pictures, Upkeep):
         self.calendars = Calendars(runtime, tenant)
         self.endpoints = Endpoints(runtime, tenant)
         self.hooks = Hooks(runtime, tenant)
+        self.tokens = Tokens(runtime, tenant)
 
     @property
     def aio(self) -> Any:

@@ -36,6 +36,7 @@ from .people import PeopleSetup
 from .refused import Outbox
 from .task_calls import TaskSetup
 from .tenancy import F
+from .tokens import SignInSetup
 from .webhooks_in import HookSetup
 from .webhooks_out import EndpointSetup
 
@@ -51,6 +52,7 @@ class Workflows(
     HookSetup,
     TaskSetup,
     SecretSetup,
+    SignInSetup,
     Observability,
 ):
     """Reads STEPWELL_* variables; keywords override them. Nothing connects until it is used.

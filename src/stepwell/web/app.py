@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 from fastapi import FastAPI
 
-from . import webhooks
-from .approval_page import router
+from . import api, approval_page, problems, webhooks
+from .access import sign_in, static_files
 
 if TYPE_CHECKING:
     from stepwell.api.workflows import Workflows
@@ -13,7 +13,18 @@ if TYPE_CHECKING:
 
 def create_app(wf: "Workflows") -> FastAPI:
     """Needs no lifespan events, which a mounted app never gets."""
-    app = FastAPI(title="stepwell", openapi_url=None, redirect_slashes=False)
-    app.include_router(webhooks.router(wf.runtime))
-    app.include_router(router(wf))
+    app = FastAPI(
+        title="stepwell",
+        openapi_url="/api/openapi.json",
+        docs_url=None,  # these two pages load scripts from elsewhere
+        redoc_url=None,
+        redirect_slashes=False,
+    )
+    app.state.wf = wf
+    problems.install(app)
+    app.include_router(webhooks.router(wf.runtime), include_in_schema=False)
+    app.include_router(approval_page.router(wf))
+    app.include_router(sign_in.router)
+    app.include_router(api.router, prefix="/api")
+    app.include_router(static_files.router)
     return app

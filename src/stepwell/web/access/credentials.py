@@ -1,0 +1,71 @@
+"""Tells who sent a request: by a bearer token, the session cookie, or the host's own users."""
+
+from inspect import isawaitable, iscoroutinefunction
+from typing import TYPE_CHECKING
+
+from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
+
+from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.tokens import issuing
+from stepwell.workflows.tokens.identities import HostUsers, Identity
+
+from .cookies import read_cookie
+from .cross_site import check_origin, check_script
+
+if TYPE_CHECKING:
+    from stepwell.api.workflows import Workflows
+
+
+async def identify(wf: "Workflows", request: Request) -> Identity:
+    """Looks once for each request."""
+    if "stepwell.identity" not in request.scope:
+        request.scope["stepwell.identity"] = await _identify(wf.runtime, request)
+    who: Identity = request.scope["stepwell.identity"]
+    return who
+
+
+async def _identify(runtime: Runtime, request: Request) -> Identity:
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    bearer = scheme.lower() == "bearer"
+    if bearer and (who := await _stored(runtime, secret.strip(), "token")):
+        return who
+    # A bad token does not fall back on the cookie. It may be one of the host's, though.
+    cookie = None if bearer else read_cookie(request)
+    who = await _stored(runtime, cookie, "session") if cookie else None
+    who = who or await _of_host(runtime, request)
+    if who is None:
+        if bearer:
+            raise StepwellError("invalid_token", "the token is unknown, expired or revoked")
+        raise StepwellError("not_signed_in", "sign in, or send Authorization: Bearer and a token")
+    # A browser adds cookies and Basic credentials to any site's request, but never a bearer token.
+    if not bearer:
+        check_origin(runtime.settings, request)
+        check_script(request)
+    return who
+
+
+async def _stored(runtime: Runtime, secret: str, kind: issuing.Kind) -> Identity | None:
+    def look() -> Identity | None:
+        with runtime.transaction() as tx:
+            return issuing.identify(tx, secret, kind)
+
+    return await run_in_threadpool(look)
+
+
+async def _of_host(runtime: Runtime, request: Request) -> Identity | None:
+    hook = runtime.feature(HostUsers).identify
+    if hook is None:
+        return None
+    try:
+        if iscoroutinefunction(hook):
+            who = hook(request)
+        else:
+            who = await run_in_threadpool(runtime.database.in_thread, hook, request)
+        who = await who if isawaitable(who) else who
+    except StepwellError as error:  # the host's fault, such as a misspelt role
+        raise RuntimeError(f"the authenticate function raised {error}") from error
+    if not isinstance(who, Identity | None):
+        raise TypeError(f"authenticate must give an Identity or None, not {type(who).__name__}")
+    return who

@@ -1,0 +1,79 @@
+"""Access tokens, sign-in links and browser sessions. Only a digest of each secret is kept."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Column, Row, Table, Text, bindparam, delete, exists, insert, select
+
+from .keys import new_id
+from .sql import NOW, Confidential, Instant, among
+from .tables import index, metadata, required
+from .transaction import Transaction
+
+tokens = Table(
+    "stepwell_tokens",
+    metadata,
+    Column("id", Text, primary_key=True),
+    required("digest", Confidential),
+    required("kind"),
+    Column("parent_id", Text),  # the token with which a session was opened
+    required("user_id"),
+    required("owner"),
+    required("role"),
+    Column("label", Text),
+    required("created_at", Instant),
+    Column("expires_at", Instant),
+)
+t = tokens.c
+index("tokens_digest", t.digest, unique=True)
+index("tokens_owner", t.owner)
+
+_parents = tokens.alias("parents")
+_ADD = insert(tokens).values(created_at=NOW).returning(tokens)
+_VALID = select(tokens).where(
+    t.digest == bindparam("digest"),
+    t.expires_at.is_(None) | (t.expires_at > NOW),
+    t.parent_id.is_(None) | exists().where(_parents.c.id == t.parent_id),
+)
+_GET = select(tokens).where(t.id == bindparam("id"))
+_DROP = delete(tokens).where(t.id == bindparam("token")).returning(t.id)
+_DROP_SESSIONS = delete(tokens).where(t.parent_id == bindparam("token"))
+_LAPSED = select(t.id).where(t.kind != "token", t.expires_at <= NOW).limit(10)
+_DROP_LAPSED = delete(tokens).where(
+    among(t.id, _LAPSED.with_for_update(skip_locked=True).correlate(None).scalar_subquery())
+)
+
+
+def add(tx: Transaction, **values: Any) -> Row[Any]:
+    """Each new row clears out a few expired links and sessions."""
+    tx.atomic()
+    tx.run(_DROP_LAPSED)
+    return tx.run(_ADD, id=new_id(), **values).one()
+
+
+def valid(tx: Transaction, digest: str) -> Row[Any] | None:
+    """A session counts only while its token exists, so one opened during a revocation is void."""
+    return tx.run(_VALID, digest=digest).first()
+
+
+def get(tx: Transaction, token_id: str) -> Row[Any] | None:
+    return tx.run(_GET, id=token_id).first()
+
+
+def find(tx: Transaction, owner: str, user_id: str) -> Sequence[Row[Any]]:
+    """Newest first, without the sessions that belong to a token. "" matches all."""
+    given = {"owner": owner, "user_id": user_id}
+    query = select(tokens).where(
+        t.parent_id.is_(None),
+        (t.kind == "token") | (t.expires_at > NOW),
+        *(t[name] == value for name, value in given.items() if value),
+    )
+    return tx.search(query.order_by(t.id.desc())).all()
+
+
+def drop(tx: Transaction, token_id: str) -> bool:
+    """With its sessions. Of two callers at once, only one gets True."""
+    tx.atomic()
+    dropped = bool(tx.run(_DROP, token=token_id).all())
+    tx.run(_DROP_SESSIONS, token=token_id)
+    return dropped
