@@ -22,26 +22,26 @@ router = APIRouter(include_in_schema=False)
 
 @router.api_route("/", methods=["GET", "HEAD"])
 def page(request: Request) -> Response:
-    return _serve(request, FOLDER, "index.html", "no-cache")
+    return _serve(request, FOLDER, "index.html")
 
 
 @router.api_route("/favicon.svg", methods=["GET", "HEAD"])
 def icon(request: Request) -> Response:
-    return _serve(request, FOLDER, "favicon.svg", "no-cache")
+    return _serve(request, FOLDER, "favicon.svg")
 
 
 @router.api_route("/assets/{name}", methods=["GET", "HEAD"])
 def asset(request: Request, name: str) -> Response:
-    """An asset's name holds a hash of its content."""
-    return _serve(request, FOLDER / "assets", name, "public, max-age=31536000, immutable")
+    return _serve(request, FOLDER / "assets", name)
 
 
-def _serve(request: Request, folder: Path, name: str, caching: str) -> Response:
+def _serve(request: Request, folder: Path, name: str) -> Response:
+    """Names stay the same from release to release, so a browser must always check its copy."""
     path = folder / name
     if not (_NAME.fullmatch(name) and path.is_file()):
         raise StepwellError("not_found", "the console has no such file")
     plain, packed, tag = _read(path, path.stat().st_mtime_ns)
-    headers = {"ETag": f"W/{tag}", "Cache-Control": caching, "Vary": "Accept-Encoding"}
+    headers = {"ETag": f"W/{tag}", "Cache-Control": "no-cache", "Vary": "Accept-Encoding"}
     if tag in request.headers.get("if-none-match", ""):
         return Response(status_code=304, headers=headers)
     media_type = _TYPES.get(path.suffix) or guess_type(name)[0]
