@@ -17,6 +17,7 @@ export default defineConfig({
     reportCompressedSize: false,
     license: { fileName: "third-party-licences.md" },
     rolldownOptions: {
+      checks: { moduleLevelDirective: false },
       output: {
         entryFileNames: "assets/[name].js",
         chunkFileNames: "assets/[name].js",

@@ -1,6 +1,9 @@
-"""Finding the machine's own Chromium."""
+"""Finding and starting the machine's own Chromium."""
 
 import shutil
+from contextlib import closing, contextmanager
+
+from playwright.sync_api import sync_playwright
 
 NAMES = (
     "chromium",
@@ -9,7 +12,28 @@ NAMES = (
     "/Applications/Chromium.app/Contents/MacOS/Chromium",
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
 )
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
 
 
 def find_chromium() -> str | None:
     return next(filter(None, map(shutil.which, NAMES)), None)
+
+
+@contextmanager
+def open_chromium():
+    chromium = find_chromium()
+    assert chromium, "Chromium is not installed; run `make browser`"
+    with (
+        sync_playwright() as playwright,
+        closing(playwright.chromium.launch(executable_path=chromium, args=QUIET)) as browser,
+    ):
+        yield browser

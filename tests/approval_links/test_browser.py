@@ -5,22 +5,11 @@ import socket
 import pytest
 import uvicorn
 from fastapi import FastAPI
-from playwright.sync_api import sync_playwright
 
-from tests.approval_links.chromium import find_chromium
+from tests.approval_links.chromium import open_chromium
 from tests.approval_links.conftest import ORDER, PUBLIC_URL, users
 from tests.engine.steering import PATIENCE, in_thread
 
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
 BACKGROUNDS = {"light": "rgb(244, 245, 247)", "dark": "rgb(17, 19, 24)"}
 
 
@@ -44,12 +33,8 @@ def address(office):
 
 @pytest.fixture
 def page():
-    chromium = find_chromium()
-    assert chromium, "Chromium is not installed; run `make browser`"
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+    with open_chromium() as browser:
         yield browser.new_page()
-        browser.close()
 
 
 def test_a_person_reads_the_page_and_approves(office, address, page, tmp_path):

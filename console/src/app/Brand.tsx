@@ -1,7 +1,7 @@
 export function Brand() {
   return (
     <span className="brand">
-      <img src="icon.svg" alt="" width={26} height={26} />
+      <img src="favicon.svg" alt="" width={26} height={26} />
       <span>stepwell</span>
     </span>
   );
