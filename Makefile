@@ -1,12 +1,13 @@
 # Needs only make and Python 3.11 or later. PYTHON=/path/to/python chooses the interpreter.
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTHON_HERE := $(firstword $(wildcard $(BIN)/python) python3)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 # The tests start hundreds of processes, each of which would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test lint bench servers browser constraints
+.PHONY: help openapi demo test lint bench servers browser constraints
 .NOTPARALLEL:
 
 help:
@@ -16,6 +17,7 @@ help:
 	@echo "make bench        check every speed target (ARGS='--only steps' goes to the benchmark)"
 	@echo "make servers      install PostgreSQL and Redis if they are missing"
 	@echo "make browser      install Chromium if it is missing"
+	@echo "make openapi      write the OpenAPI document and the console's types, after a route has changed"
 	@echo "make constraints  pin the newest versions of all dependencies"
 
 demo: $(VENV)/.runtime
@@ -38,6 +40,10 @@ servers: $(VENV)/.development
 
 browser: $(VENV)/.development
 	@sh scripts/install-browser.sh $(BIN)/python
+
+openapi:
+	$(PYTHON_HERE) scripts/write-openapi.py
+	cd console && npx --no openapi-typescript openapi.json --default-non-nullable=false -o src/api/schema.d.ts
 
 constraints:
 	@PYTHON="$(PYTHON)" sh scripts/pin-constraints.sh

@@ -50,7 +50,7 @@ PYTHON: Table = {
         "definitions.restore": lambda w: w.definition("delete"),
         "definitions.resume": lambda w: w.definition("pause"),
         **{f"definitions.{name}": World.definition for name in ("retire", "delete", "pause")},
-        **{f"definitions.{name}": lambda w: w.key for name in ("get", "versions", "export")},
+        **{f"definitions.{name}": lambda w: w.key for name in ("get", "version", "versions", "export")},
     },
     BYTES: {
         "start": lambda w: {"definition": w.key, "input": w.data},
@@ -67,6 +67,7 @@ PYTHON: Table = {
     },
     STEPS: {
         "instances.get": lambda w: w.instance,
+        "instances.graph": lambda w: w.instance,
         "instances.wait": World.ended,
         "instances.retry": World.failed,
         "instances.resume": World.paused,
@@ -136,6 +137,7 @@ PYTHON: Table = {
             for name in ("get", "rotate_secret", "rotate_address")
         },
         "for_owner": World.name,
+        "catalogue.choices": lambda w: [],
         **{
             f"schema.{name}": lambda w: []
             for name in ("graph", "template", "definitions", "editor")

@@ -85,10 +85,14 @@ def save_draft(
     _store_draft(runtime, tx, definition, graph, review.still_open(draft, graph))
 
 
-def discard_draft(runtime: Runtime, tx: Transaction, definition: Row[Any]) -> None:
+def discard_draft(
+    runtime: Runtime, tx: Transaction, definition: Row[Any], expected: str | None
+) -> None:
+    draft = definitions.draft(tx, definition.id)
+    _expect(draft, expected)
     if definition.version_id is None:
         _store_draft(runtime, tx, definition, blank_graph(), ())
-    elif draft := definitions.draft(tx, definition.id):
+    elif draft:
         definitions.delete_version(tx, draft.id)
 
 

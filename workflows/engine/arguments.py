@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from uuid import UUID
 
 from ..language.errors import StepwellError
-from ..language.jsondata import plain
+from ..language.jsondata import plain, shown
 
 MAX_LENGTH = 255
 
@@ -27,6 +27,13 @@ def identifier(value: object, name: str) -> str:
 def optional(value: object, name: str) -> str:
     """As `identifier`, with "" for None."""
     return "" if value is None else identifier(value, name)
+
+
+def whole_number(value: object, name: str, most: int = 2**31 - 1) -> int:
+    if type(value) is not int or not 0 < value <= most:
+        message = f"{name} must be from 1 to {most}, not {shown(value)}"
+        raise StepwellError("invalid_argument", message)
+    return value
 
 
 def instant(value: object, name: str) -> datetime:

@@ -33,6 +33,9 @@ class Lifecycles:
         self._by_type.setdefault(source.name, {})[lifecycle.name] = lifecycle
         cast(Transition, catalogue.get("transition")).connect(self)
 
+    def of(self, subject_type: str) -> list[Lifecycle]:
+        return list(self._by_type.get(subject_type, {}).values())
+
     def find(self, subject_type: str | None, config: dict[str, Any]) -> Lifecycle:
         """Raises `transition_unusable`, with the config key at fault in its details."""
         name = config["transition"]

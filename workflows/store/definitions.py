@@ -91,8 +91,14 @@ def version(tx: Transaction, version_id: str) -> Row[Any]:
     return tx.run(query.where(v.id == version_id)).one()
 
 
-def versions_of(tx: Transaction, definition_id: str) -> Sequence[Row[Any]]:
-    return tx.run(select(versions).where(v.definition_id == definition_id).order_by(v.number)).all()
+def versions_of(
+    tx: Transaction, definition_id: str, limit: int | None = None, before: int | None = None
+) -> Sequence[Row[Any]]:
+    """The latest `limit`, oldest first."""
+    query = select(versions).where(v.definition_id == definition_id)
+    if before is not None:
+        query = query.where(v.number < before)
+    return tx.run(query.order_by(v.number.desc()).limit(limit)).all()[::-1]
 
 
 def graphs_with_key(tx: Transaction, key: str, owner: str | None) -> Sequence[Any]:
@@ -184,6 +190,10 @@ def record_slot(
     )
 
 
-def slots_of(tx: Transaction, definition_id: str, limit: int) -> Sequence[Row[Any]]:
+def slots_of(
+    tx: Transaction, definition_id: str, limit: int, before: datetime | None = None
+) -> Sequence[Row[Any]]:
     query = select(slots).where(slots.c.definition_id == definition_id)
+    if before is not None:
+        query = query.where(slots.c.at < before)
     return tx.run(query.order_by(slots.c.at.desc()).limit(limit)).all()

@@ -7,7 +7,7 @@ for each phase, so one index serves the filter alone, with a status and with tim
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from operator import gt, lt
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from sqlalchemy import (
@@ -65,6 +65,7 @@ _LIVE, ENDINGS = ("running", "waiting", "claimed"), ("completed", "failed", "can
 _MOVING = ("running", "claimed")
 _INDEXED = ("definition", "owner", "subject_id", "key", "failure_code")
 _INDEXED_AT_REST = ("node", "version_id")
+_NARROW = {"id", "ids", "search", "parent_id"}
 _FLAGS = {"active", "paused"}
 
 
@@ -82,6 +83,11 @@ _PAUSES: list[ColumnElement[bool]] = [
 
 def _clause(name: str, value: object, *, resting: bool) -> ColumnElement[bool]:
     match name:
+        case "ids":
+            return i.id.in_(cast(list[str], value))
+        case "search":
+            about = HAS_SUBJECT & (i.subject_id == value)
+            return (i.id == str(value).lower()) | (i.key == value) | about
         case "since":
             return i.created_at >= value
         case "until":
@@ -120,11 +126,12 @@ def _filter(equal: Mapping[str, Any]) -> ColumnElement[bool]:
 def _matching(equal: Mapping[str, Any]) -> list[ColumnElement[bool]]:
     """Conditions that share the matching instances among them, each one range of an index.
 
-    Keys are columns, or `since`, `until` (excluded), `active`, `paused` or `failure_code`.
+    Keys are columns, or `since`, `until` (excluded), `active`, `paused`, `failure_code`, `ids` or
+    `search`.
     """
     given = {name: value for name, value in equal.items() if name not in _FLAGS}
     phases = _phases(equal)
-    if "id" in equal or "parent_id" in equal or not phases:
+    if equal.keys() & _NARROW or not phases:
         return [_filter(equal)]
     ways = _PAUSES if "paused" in equal else [true()]
     ranges: list[ColumnElement[bool]] = []
@@ -200,7 +207,10 @@ class Fit:
         return bool(tx.run(self._query, instance=instance_id).scalar())
 
 
-def count(tx: Transaction, equal: Mapping[str, Any]) -> int:
+def count(tx: Transaction, equal: Mapping[str, Any], up_to: int | None = None) -> int:
+    if up_to is not None:
+        rows = union_all(*(select(i.phase).where(each) for each in _matching(equal))).limit(up_to)
+        return int(tx.search(select(func.count()).select_from(rows.subquery())).scalar_one())
     counts = (select(func.count()).select_from(instances).where(each) for each in _matching(equal))
     return sum(tx.search(union_all(*counts)).scalars())
 

@@ -3,6 +3,7 @@
 import builtins
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import datetime
 from os import PathLike
 from typing import Any
 
@@ -15,6 +16,7 @@ from stepwell.workflows.definitions.inspecting import Overlay, Side
 from stepwell.workflows.definitions.review import Flag
 from stepwell.workflows.definitions.sync import Checked, SyncResults, check, sync
 from stepwell.workflows.definitions.views import Definition, Imported, Slot, Version
+from stepwell.workflows.engine.arguments import instant, whole_number
 from stepwell.workflows.engine.audit import By
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.repair import definitions as pausing
@@ -64,16 +66,28 @@ class Definitions(Scoped):
             rows = definitions.listed(tx, [self._owner(owner)], deleted=deleted)
         return [Definition.of(row) for row in rows]
 
-    def versions(self, key: str, owner: object = None) -> builtins.list[Version]:
-        """Oldest first; the draft, if there is one, is last."""
+    def version(self, key: str, version: int | str | None = None, owner: object = None) -> Version:
+        """By its number, or "draft". By default the published one, or else the draft."""
         with self.runtime.transaction() as tx:
-            rows = definitions.versions_of(tx, self._find(tx, key, owner).id)
+            return Version.of(editing.version(tx, self._find(tx, key, owner), version))
+
+    def versions(
+        self, key: str, owner: object = None, *, limit: int | None = None, before: int | None = None
+    ) -> builtins.list[Version]:
+        """Oldest first; a draft is last. `limit` keeps the latest below the number `before`."""
+        most = None if limit is None else page_size(limit)
+        below = None if before is None else whole_number(before, "before")
+        with self.runtime.transaction() as tx:
+            rows = definitions.versions_of(tx, self._find(tx, key, owner).id, most, below)
         return [Version.of(row) for row in rows]
 
-    def slots(self, key: str, owner: object = None, *, limit: int = 100) -> builtins.list[Slot]:
+    def slots(
+        self, key: str, owner: object = None, *, limit: int = 100, before: datetime | None = None
+    ) -> builtins.list[Slot]:
         """The schedule's past times, newest first, each started or skipped."""
+        most, until = page_size(limit), None if before is None else instant(before, "before")
         with self.runtime.transaction() as tx:
-            rows = definitions.slots_of(tx, self._find(tx, key, owner).id, page_size(limit))
+            rows = definitions.slots_of(tx, self._find(tx, key, owner).id, most, until)
         return [Slot(row.at, row.status, row.through) for row in rows]
 
     def create(
@@ -112,9 +126,16 @@ class Definitions(Scoped):
             editing.save_draft(self.runtime, tx, definition, graph, expected_checksum)
             return self._latest(tx, definition)
 
-    def discard_draft(self, key: str, owner: object = None, *, session: Caller = None) -> None:
+    def discard_draft(
+        self,
+        key: str,
+        owner: object = None,
+        *,
+        expected_checksum: str | None = None,
+        session: Caller = None,
+    ) -> None:
         with self._locked(key, owner, session) as (tx, definition):
-            editing.discard_draft(self.runtime, tx, definition)
+            editing.discard_draft(self.runtime, tx, definition, expected_checksum)
 
     def publish(
         self,

@@ -1,5 +1,6 @@
 """Choosing instances, for lists, counts and bulk repairs."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any, TypedDict
 
@@ -12,8 +13,12 @@ from stepwell.workflows.language.errors import StepwellError, did_you_mean
 
 from .tenancy import Scoped
 
+MAX_IDS = 1000
+
 
 class Filters(TypedDict, total=False):
+    search: object  # an id, a key or a subject's id
+    ids: Collection[str] | None
     definition: str | None
     status: str | None
     subject: object
@@ -40,6 +45,7 @@ class Filtering(Scoped):
             raise StepwellError("invalid_argument", f'there is no status "{status}"{hint}')
         parent, subject = filters.get("parent"), filters.get("subject")
         given = {
+            "search": filters.get("search"),
             "definition": filters.get("definition"),
             "status": status and str(status),
             "owner": self._owner(filters.get("owner")) or None,
@@ -56,6 +62,10 @@ class Filtering(Scoped):
         for name, time in (("since", filters.get("since")), ("until", filters.get("until"))):
             if time is not None:
                 equal[name] = instant(time, name)
+        if (ids := filters.get("ids")) is not None:
+            if isinstance(ids, str) or not isinstance(ids, Collection) or len(ids) > MAX_IDS:
+                raise StepwellError("invalid_argument", f"ids must be a list of up to {MAX_IDS}")
+            equal["ids"] = [instance_key(each) for each in ids]
         if (paused := filters.get("paused")) is not None:
             if paused is not True:
                 raise StepwellError("invalid_argument", "paused must be True or left out")

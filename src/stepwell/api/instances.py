@@ -2,14 +2,15 @@
 
 import time
 from datetime import timedelta
-from typing import Unpack
+from typing import Any, Unpack
 
 from stepwell.workflows.engine import operations
+from stepwell.workflows.engine.arguments import whole_number
 from stepwell.workflows.engine.calls import instance_key
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.views import InstanceView, view
 from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.store import history
+from stepwell.workflows.store import definitions, history
 
 from .filters import Filtering, Filters
 from .repairs import BulkRepairs, Repairs
@@ -29,11 +30,19 @@ class Instances(Repairs, Results, Filtering):
         found.steps  # noqa: B018 - fetched now, so that an async caller does not block on it later
         return found
 
-    def count(self, **filters: Unpack[Filters]) -> int:
-        """Takes the filters of `list`."""
+    def graph(self, instance_id: str) -> dict[str, Any]:
+        """The graph of the version that it is on."""
+        with self.runtime.transaction() as tx:
+            origin, _ = operations.find(tx, instance_key(instance_id), self._tenant)
+            return dict(definitions.version(tx, origin.version_id).graph)
+
+    def count(self, *, up_to: int | None = None, **filters: Unpack[Filters]) -> int:
+        """Takes the filters of `list`. Counting stops at `up_to`, which bounds its time."""
+        if up_to is not None:
+            whole_number(up_to, "up_to")
         equal = self._equal(filters)
         with self.runtime.transaction() as tx:
-            return history.count(tx, equal)
+            return history.count(tx, equal, up_to)
 
     def wait(self, instance_id: str, timeout: float | timedelta | None = None) -> InstanceView:
         """Block until the instance has ended. Raises `wait_timeout` after `timeout` seconds."""

@@ -19,6 +19,7 @@ from .aio import Awaitables
 from .approvals import Approvals
 from .audit import Audit
 from .calendars import Calendars
+from .catalogue import StepTypes
 from .definitions import Definitions
 from .dry_runs import DryRuns
 from .forms import Forms
@@ -29,18 +30,10 @@ from .records import Owners, Subjects
 from .refused import Refused
 from .schedules import Schedules
 from .schemas import Schemas
-from .tenancy import Scoped
 from .tokens import Tokens
 from .upkeep import Upkeep
 from .webhooks_in import Hooks
 from .webhooks_out import Endpoints
-
-
-class StepTypes(Scoped):
-    def export(self, owner: object = None) -> dict[str, Any]:
-        """The step types and escalation actions that the owner's graphs may use, as JSON."""
-        validator = Validator(self.runtime, self._owner(owner), self.runtime.transaction)
-        return self.runtime.catalogue.export(validator.allows)
 
 
 class Interface(DryRuns, Pictures, Upkeep):

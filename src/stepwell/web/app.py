@@ -6,6 +6,7 @@ from fastapi import FastAPI
 
 from . import api, approval_page, problems, webhooks
 from .access import sign_in, static_files
+from .api.document import describe_problems
 
 if TYPE_CHECKING:
     from stepwell.api.workflows import Workflows
@@ -22,6 +23,7 @@ def create_app(wf: "Workflows") -> FastAPI:
     )
     app.state.wf = wf
     problems.install(app)
+    describe_problems(app)
     app.include_router(webhooks.router(wf.runtime), include_in_schema=False)
     app.include_router(approval_page.router(wf))
     app.include_router(sign_in.router)

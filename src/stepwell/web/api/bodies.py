@@ -1,0 +1,48 @@
+"""What requests are made of."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import Header
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, StrictInt, StrictStr
+
+from stepwell.workflows.language.errors import StepwellError
+
+_YEARS = range(1970, 3000)
+
+
+def _in_range(instant: datetime) -> datetime:
+    if instant.year not in _YEARS:
+        raise ValueError(f"the year must be from {_YEARS[0]} to {_YEARS[-1]}")
+    return instant
+
+
+# Always an object, never text, which some calls of the interface would take for a file's name.
+Object = dict[str, Any]
+Id = StrictStr | StrictInt
+Subject = tuple[str, Id]
+Instant = Annotated[AwareDatetime, AfterValidator(_in_range)]
+Which = int | Literal["draft"]
+
+KEY_HEADER = "Idempotency-Key"
+EngineKey = Annotated[str | None, Header(alias=KEY_HEADER)]
+"""A route that takes this passes it on as the engine's `key`, and no answer is kept for it."""
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Reason(Body):
+    reason: str | None = None
+
+
+NO_REASON = Reason()
+
+
+def one_of(body: Body, *names: str) -> Any:
+    """The value of the only one of these fields that is given."""
+    given = [value for name in names if (value := getattr(body, name)) is not None]
+    if len(given) != 1:
+        raise StepwellError("invalid_argument", f"give exactly one of {', '.join(names)}")
+    return given[0]

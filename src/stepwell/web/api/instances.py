@@ -1,0 +1,107 @@
+"""Reading instances."""
+
+import asyncio
+import time
+from dataclasses import dataclass, fields
+from typing import Annotated, Any
+
+from fastapi import Query, Request
+from fastapi.concurrency import run_in_threadpool
+
+from stepwell.workflows.engine.views import InstanceView
+from stepwell.workflows.fanout.results import ChildResult
+from stepwell.workflows.store.fans import ItemStatus
+
+from ..callers import Caller, Viewer
+from .filters import Filtered
+from .paging import Page, Paging
+from .routing import api_router
+from .shapes import showing
+
+router = api_router("instances", "/instances")
+MAX_WAIT = 30
+
+
+@showing("steps", "escalations", "path", "output")
+@dataclass(frozen=True)
+class InstanceDetail(InstanceView):
+    """`graph` is that of its version."""
+
+    graph: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Count:
+    """With `more`, counting stopped at `count`."""
+
+    count: int
+    more: bool
+
+
+@router.get("")
+def list_instances(caller: Viewer, filter: Filtered, paging: Paging) -> Page[InstanceView]:
+    """Newest first."""
+    found = caller.wf.instances.list(limit=paging.size, before=paging.cursor, **filter.keywords())
+    return paging.page(found, lambda each: each.id)
+
+
+@router.get("/count")
+def count_instances(
+    caller: Viewer, filter: Filtered, up_to: Annotated[int, Query(ge=1, le=10**9)] = 10_000
+) -> Count:
+    count = caller.wf.instances.count(up_to=up_to + 1, **filter.keywords())
+    return Count(min(count, up_to), count > up_to)
+
+
+@router.get("/{id}")
+def get_instance(caller: Viewer, id: str) -> InstanceDetail:
+    return _detail(caller, caller.wf.instances.get(id))
+
+
+@router.get("/{id}/wait")
+async def wait_for_instance(
+    caller: Viewer,
+    request: Request,
+    id: str,
+    timeout: Annotated[float, Query(ge=0, le=MAX_WAIT)] = 10,
+) -> InstanceDetail:
+    """Answers once it has ended or, after `timeout` seconds, with the instance as it stands."""
+    began, in_thread = time.monotonic(), caller.wf.runtime.database.in_thread
+    while True:  # no thread is held between two looks
+        found = await run_in_threadpool(in_thread, caller.wf.instances.get, id)
+        waited = time.monotonic() - began
+        if found.ended_at or waited >= timeout or await request.is_disconnected():
+            detail: InstanceDetail = await run_in_threadpool(in_thread, _detail, caller, found)
+            return detail
+        await asyncio.sleep(min(max(waited / 4, 0.01), 0.5, timeout - waited))
+
+
+@router.get("/{id}/children")
+def list_children(caller: Viewer, id: str, paging: Paging) -> Page[InstanceView]:
+    instances = caller.wf.instances
+    found = instances.list(parent=instances.get(id).id, limit=paging.size, before=paging.cursor)
+    return paging.page(found, lambda each: each.id)
+
+
+@router.get("/{id}/results")
+def list_results(
+    caller: Viewer,
+    id: str,
+    paging: Paging,
+    node: str | None = None,
+    visit: int | None = None,
+    status: ItemStatus | None = None,
+) -> Page[ChildResult]:
+    """The items of a map or the branches of a parallel step; by default of the latest visit."""
+    found = caller.wf.instances.results(
+        id, node, visit=visit, status=status, after=paging.read(int), limit=paging.size
+    )
+    return paging.page(found, lambda each: each.index)
+
+
+def _detail(caller: Caller, found: InstanceView) -> InstanceDetail:
+    values = {each.name: getattr(found, each.name) for each in fields(found)}
+    # Fetched here, since the answer is written on the event loop.
+    steps, escalations = found.steps, found.escalations
+    values |= {"_steps": lambda: steps, "_escalations": lambda: escalations}
+    return InstanceDetail(**values, graph=caller.wf.instances.graph(found.id))

@@ -1,0 +1,94 @@
+"""Templates in and out, as objects or as the text of a file."""
+
+from pathlib import Path
+from typing import Literal
+
+from fastapi import Response
+
+from stepwell.workflows.definitions.files import Document
+from stepwell.workflows.definitions.sync import Checked, Synced
+from stepwell.workflows.definitions.views import Imported
+from stepwell.workflows.language import yamltext
+from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.language.jsondata import plain_object
+
+from ..callers import Author, Caller, Viewer
+from .bodies import Body, Object, Which, one_of
+from .routing import MAX_BODY_BYTES, READS, api_router
+
+router = api_router("templates")
+
+
+class TemplateSource(Body):
+    """Either `template`, or a file's content as `text` in `format`."""
+
+    template: Object | None = None
+    text: str | None = None
+    format: Literal["json", "yaml"] = "json"
+
+
+class Import(TemplateSource):
+    reason: str | None = None
+
+
+class Sync(Import):
+    publish: bool = False
+    dry: bool = False
+
+
+class Check(TemplateSource):
+    portable: bool = False
+
+
+class Yaml(Response):
+    media_type = "application/yaml"
+
+
+@router.post("/templates/import", status_code=201)
+def import_template(caller: Author, body: Import, owner: str | None = None) -> Imported:
+    template = _read(caller, body)
+    return caller.wf.definitions.import_(template, owner, user=caller.user, reason=body.reason)
+
+
+@router.post("/templates/sync")
+def sync_template(caller: Author, body: Sync, owner: str | None = None) -> Synced:
+    """A faulty template is not refused: its `status` is `invalid` or `failed`."""
+    template = _read(caller, body)
+    return caller.wf.definitions.sync(
+        template, body.publish, owner, dry=body.dry, user=caller.user, reason=body.reason
+    )[0]
+
+
+@router.post("/templates/check", openapi_extra=READS)
+def check_template(caller: Viewer, body: Check, owner: str | None = None) -> Checked:
+    return caller.wf.definitions.check(_read(caller, body), owner, portable=body.portable)[0]
+
+
+@router.post("/templates/parse", openapi_extra=READS)
+def parse_template(caller: Viewer, body: TemplateSource) -> Object:
+    """The JSON of a template's or a graph's text, which is not checked further."""
+    return _read(caller, body)
+
+
+@router.get("/definitions/{key}/export")
+def export_template(
+    caller: Viewer, key: str, version: Which | None = None, owner: str | None = None
+) -> Object:
+    return caller.wf.definitions.export(key, version, owner)
+
+
+@router.get("/definitions/{key}/export.yaml", response_class=Yaml)
+def export_template_as_yaml(
+    caller: Viewer, key: str, version: Which | None = None, owner: str | None = None
+) -> Yaml:
+    return Yaml(yamltext.dump(caller.wf.definitions.export(key, version, owner)))
+
+
+def _read(caller: Caller, source: TemplateSource) -> Object:
+    given = one_of(source, "template", "text")
+    if isinstance(given, str):
+        name = Path(f"template.{source.format}")  # for messages; nothing is opened
+        given = Document(name, caller.wf.runtime.settings, given.encode()).value
+    if not isinstance(given, dict):  # the interface would take text for the name of a file
+        raise StepwellError("invalid_template", "the text must hold an object")
+    return plain_object(given, "the template", "invalid_template", MAX_BODY_BYTES)
