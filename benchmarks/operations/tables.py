@@ -50,7 +50,10 @@ PYTHON: Table = {
         "definitions.restore": lambda w: w.definition("delete"),
         "definitions.resume": lambda w: w.definition("pause"),
         **{f"definitions.{name}": World.definition for name in ("retire", "delete", "pause")},
-        **{f"definitions.{name}": lambda w: w.key for name in ("get", "version", "versions", "export")},
+        **{
+            f"definitions.{name}": lambda w: w.key
+            for name in ("get", "version", "versions", "export")
+        },
     },
     BYTES: {
         "start": lambda w: {"definition": w.key, "input": w.data},

@@ -205,7 +205,11 @@ def diff_versions(
 @router.post("/{key}/diff", openapi_extra=READS)
 def diff_graph(caller: Viewer, key: str, body: Comparison, owner: str | None = None) -> Diff:
     """Compares a version with a graph that is not stored."""
-    template = {"schema": TEMPLATE_SCHEMA, "key": key, "name": key, "graph": body.graph}
+    template = {
+        "schema": TEMPLATE_SCHEMA,
+        "definition": {"key": key, "name": key},
+        "graph": body.graph,
+    }
     return caller.wf.definitions.diff(key, body.before, template, owner)
 
 

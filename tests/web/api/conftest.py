@@ -1,0 +1,41 @@
+from functools import partial
+
+import pytest
+
+from stepwell import Workflows
+
+from .support import Client, application
+
+
+@pytest.fixture(scope="session")
+def _web_app():
+    """Built once, since that takes far longer than a test. Each test gives it its own `wf`."""
+    return Workflows(database_url="postgresql://localhost/never-opened").asgi()
+
+
+@pytest.fixture
+def url(postgres_url):
+    return postgres_url
+
+
+@pytest.fixture
+def wf(url):
+    wf = application(url)
+    yield wf
+    wf.close()
+
+
+@pytest.fixture
+def app(wf, _web_app):
+    _web_app.state.wf = wf
+    return _web_app
+
+
+@pytest.fixture
+def client_of(wf, app):
+    return partial(Client, wf, app)
+
+
+@pytest.fixture
+def api(client_of):
+    return client_of()
