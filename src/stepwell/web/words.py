@@ -1,0 +1,100 @@
+"""What someone who is asked gets to read, as plain text: on a link's page and in the inbox."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+
+from stepwell.workflows.approvals.views import Asked
+from stepwell.workflows.engine import operations
+from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.engine.sources import Reader
+from stepwell.workflows.language.fields import Field, read_value
+from stepwell.workflows.observability.redaction import HIDDEN, is_secret, scrub_data
+from stepwell.workflows.people.directory import Directory
+
+MAX_VALUE = 10_000  # characters shown of one field
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    label: str
+    value: str | None
+
+
+class Words:
+    """Writes values as the asking graph reads them: for its owner and in its time zone."""
+
+    def __init__(self, runtime: Runtime, asked: Asked) -> None:
+        self._runtime, self._subject, self._owner = runtime, asked.subject, asked.owner or ""
+        with runtime.transaction() as tx:
+            origin = operations.find(tx, asked.instance_id, None).origin
+            self._graph = runtime.program(tx, origin.version_id).graph
+        self._input, self.starter = origin.input, origin.starter
+
+    def name(self, user_id: str) -> str:
+        user = self._runtime.feature(Directory).user(user_id, self._owner)
+        return (user and user.name) or user_id
+
+    def moment(self, instant: datetime) -> str:
+        local = instant.astimezone(self._graph.zone)
+        return f"{_day(local)}, {local:%H:%M %Z}"
+
+    def subject(self) -> str | None:
+        return f"{label(self._subject[0])} {self._subject[1]}" if self._subject else None
+
+    def fields(self) -> list[Fact] | None:
+        """None without a subject, and once it is deleted or has passed to another owner."""
+        if self._subject is None:
+            return None
+        subjects, (subject_type, subject_id) = self._runtime.subjects, self._subject
+        with Reader(self._runtime.database) as reader:
+            subject = subjects.source(subject_type).load(reader, subject_id)
+            if subject is None or (self._owner and not subjects.belongs(subject, self._owner)):
+                return None
+            return self._facts({name: subject.raw(name) for name in subject.fields}, subject.fields)
+
+    def input(self) -> list[Fact]:
+        declared = {name: each.field for name, each in self._graph.inputs.items()}
+        return self._facts(dict.fromkeys(declared) | self._input, declared)
+
+    def _facts(self, raw: Mapping[str, object], declared: Mapping[str, Field]) -> list[Fact]:
+        return [self._fact(name, declared.get(name), value) for name, value in raw.items()]
+
+    def _fact(self, name: str, field: Field | None, raw: object) -> Fact:
+        value = read_value(field, raw, self._graph.zone) if field else raw
+        if value is None:
+            text = ""
+        elif is_secret(name) and not isinstance(value, bool):
+            text = HIDDEN
+        else:
+            text = self.name(str(value)) if field and field.type == "party" else self._text(value)
+        if len(text) > MAX_VALUE:
+            text = f"{text[:MAX_VALUE]}… ({len(text) - MAX_VALUE:,} more characters)"
+        return Fact((field and field.label) or label(name), text or None)
+
+    def _text(self, value: object) -> str:
+        match value:
+            case bool():
+                return "Yes" if value else "No"
+            case datetime() if value.tzinfo:
+                return self.moment(value)
+            case date():
+                return _day(value)
+            case Decimal():
+                return f"{value:f}"
+            case list():
+                return ", ".join(map(self._text, value))
+            case dict():
+                return json.dumps(scrub_data(value), ensure_ascii=False, indent=2, default=str)
+        return str(value)
+
+
+def label(name: str) -> str:
+    words = name.replace("_", " ")
+    return words[:1].upper() + words[1:]
+
+
+def _day(day: date) -> str:
+    return f"{day:%a} {day.day} {day:%b %Y}"
