@@ -7,7 +7,7 @@ from types import UnionType
 from typing import Any, ForwardRef, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import msgspec
-from pydantic import ConfigDict, Field, create_model
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.validation import Report
@@ -62,7 +62,9 @@ def _model(annotation: Any, kind: Any, arguments: tuple[Any, ...]) -> Any:
         if arguments and getattr(hint, "__parameters__", ()):
             hint = hint[arguments]
         if not attribute.startswith("_") and Path not in get_args(hint):  # no file is served
-            members[attribute] = (shape(hint), Field(serialization_alias=written))
+            member = f"{attribute}_" if hasattr(BaseModel, attribute) else attribute  # as `schema`
+            aliased = Field(validation_alias=attribute, serialization_alias=written)
+            members[member] = (shape(hint), aliased)
     described = kind.__doc__ and not kind.__doc__.startswith(f"{kind.__name__}(")
     model = _models[annotation] = create_model(
         name,
