@@ -1,8 +1,7 @@
 """Telling people: templates, the inbox and channels."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
-from datetime import datetime
+from dataclasses import fields
 from typing import Any, TypeVar
 
 from sqlalchemy import Row
@@ -13,6 +12,7 @@ from stepwell.workflows.language.jsondata import shown
 from stepwell.workflows.notifications import delivery
 from stepwell.workflows.notifications.channels import Channel, Channels, Message
 from stepwell.workflows.notifications.templates import Templates
+from stepwell.workflows.notifications.views import Notification, NotificationDelivery
 from stepwell.workflows.store import notification_deliveries, notifications
 from stepwell.workflows.store.database import Caller
 
@@ -21,39 +21,6 @@ from .tenancy import F, Scoped
 
 STATUSES = ("pending", "delivered", "failed", "skipped")
 MAX_IDS = 1000
-
-
-@dataclass(frozen=True)
-class Notification:
-    """`title` and `body` are plain text: escape them in a page."""
-
-    id: str
-    name: str
-    recipient: str
-    sender: str | None
-    owner: str | None
-    instance_id: str
-    title: str
-    body: str
-    data: dict[str, Any]
-    created_at: datetime
-    read_at: datetime | None
-
-
-@dataclass(frozen=True)
-class NotificationDelivery:
-    id: str
-    notification_id: str
-    name: str
-    recipient: str
-    owner: str | None
-    instance_id: str
-    channel: str
-    status: str
-    attempts: int
-    error: str | None  # of the latest attempt
-    next_attempt_at: datetime | None  # of the next attempt
-    updated_at: datetime
 
 
 View = TypeVar("View", Notification, NotificationDelivery)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NoReturn
 
 from stepwell.api.instances import MAX_PAGE
-from stepwell.api.notifications import Notification
 from stepwell.api.workflows import Workflows
 from stepwell.workflows.approvals.views import Approval
 from stepwell.workflows.engine.arguments import optional
@@ -15,6 +14,7 @@ from stepwell.workflows.forms.views import Form
 from stepwell.workflows.language.errors import StepwellError, did_you_mean
 from stepwell.workflows.language.graph import Node
 from stepwell.workflows.notifications.templates import Templates
+from stepwell.workflows.notifications.views import Notification
 from stepwell.workflows.store import instances, testing
 
 from . import story

@@ -6,6 +6,7 @@ from . import (
     catalogue,
     definitions,
     graphs,
+    inbox,
     instances,
     repairs,
     schedules,
@@ -22,3 +23,4 @@ router.include_router(templates.router)
 router.include_router(graphs.router)
 router.include_router(schedules.router)
 router.include_router(catalogue.router)
+router.include_router(inbox.router)
