@@ -16,7 +16,9 @@ PAGES = {
 }
 
 
-@pytest.mark.parametrize("page", ["python.md", "host-steps.md", "subjects.md", "people.md"])
+@pytest.mark.parametrize(
+    "page", ["python.md", "host-steps.md", "subjects.md", "people.md", "sign-in.md"]
+)
 def test_a_pages_examples_run_in_order(page):
     code = "\n".join(re.findall(r"```python\n(.*?)```", PAGES[page], re.DOTALL))
     assert "assert " in code

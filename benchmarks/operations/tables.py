@@ -17,9 +17,9 @@ MANY, PEOPLE, DAYS, NOTHING = "10 or 100", "10 or 100 people", "10 or 100 days",
 
 # These only note something in memory.
 REGISTRATIONS = """
-    allow_step allow_task approval_preset approval_weight authorize calendar channel chat_channel
-    email_channel form lifecycle notification on owner owner_context roles roles_of secret step
-    subject users verifier webhook webhook_events metrics_collector
+    allow_step allow_task approval_preset approval_weight authenticate authorize calendar channel
+    chat_channel email_channel form lifecycle notification on owner owner_context roles roles_of
+    secret step subject users verifier webhook webhook_events metrics_collector
 """.split()  # noqa: SIM905
 # These run until they are stopped, or tell a story at a reader's pace.
 SERVICES = ["beat", "demo", "dev", "flower", "serve", "worker"]
@@ -139,6 +139,10 @@ PYTHON: Table = {
             f"hooks.{name}": lambda w: w.hooked
             for name in ("get", "rotate_secret", "rotate_address")
         },
+        "tokens.create": lambda w: ["ada", "viewer"],
+        "tokens.link": lambda w: {"user": "ada", "role": "viewer", "url": "http://localhost"},
+        "tokens.list": lambda w: {"owner": w.wf.tokens.create("ada", "viewer", w.name()).owner},
+        "tokens.revoke": lambda w: w.wf.tokens.create("ada", "viewer").id,
         "for_owner": World.name,
         "catalogue.choices": lambda w: [],
         **{
@@ -215,6 +219,10 @@ CLI: Table = {
             f"hooks {name}": lambda w: w.hooked
             for name in ("show", "rotate-secret", "rotate-address")
         },
+        "tokens create": lambda w: ["ada", "--role", "viewer"],
+        "tokens link": lambda w: ["ada", "--role", "viewer", "--url", "http://localhost"],
+        "tokens list": lambda w: {"owner": w.wf.tokens.create("ada", "viewer", w.name()).owner},
+        "tokens revoke": lambda w: w.wf.tokens.create("ada", "viewer").id,
         "build": lambda w: "benchmarks.operations.app:flow",
         "init": lambda w: w.file(None).removesuffix(".json"),
         **{name: lambda w: [] for name in ("schema", "migrate")},

@@ -7,6 +7,7 @@ import signal
 import sys
 from pathlib import Path
 
+import httpx
 import pytest
 
 from stepwell import Workflows
@@ -34,8 +35,11 @@ def write_flow(graph):
 def test_dev_publishes_each_change_and_outlives_a_fault(background, monkeypatch):
     monkeypatch.setenv("STEPWELL_DATABASE_URL", "sqlite:///unmigrated.db")
     write_flow(chain())
-    dev = background("dev").expect("a: published from flows/a.json").expect("Ready")
+    dev = background("dev", "--port=0").expect("a: published from flows/a.json").expect("Ready")
     wf = Workflows()
+    url, secret = re.search(r"(http://\S+)/#/sign-in\?token=(\w+)", dev.output).groups()
+    answer = httpx.post(f"{url}/sign-in", json={"token": secret}, trust_env=False, timeout=60)
+    assert answer.status_code == 204
 
     write_flow(chain(node("nap", "dealy")))
     dev.expect('did you mean "delay"?')

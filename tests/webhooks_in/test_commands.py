@@ -32,7 +32,7 @@ def test_serve_takes_deliveries_on_loopback_until_it_is_stopped(wf, background):
     assert [(run.id, run.status) for run in wf.instances.list()] == [
         (reply.json()["instance"], "completed")
     ]
-    assert server.output.endswith(f"Serving on {base}\n")
+    assert server.output.splitlines()[-2] == f"Serving on {base}"  # then the link, and no log
 
 
 def test_serve_names_a_port_that_is_taken(wf, cli):  # noqa: F811

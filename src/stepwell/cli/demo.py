@@ -1,14 +1,17 @@
 """`demo`: the packaged example on a real worker and beat, in a folder that is then deleted."""
 
+import logging
 import os
 import tempfile
 import time
-from contextlib import chdir, closing
-from typing import TYPE_CHECKING
+from contextlib import chdir, closing, suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from stepwell.workflows.language.errors import StepwellError
 
-from . import output
+from . import output, web_server
 from .options import AsJson
 from .processes import Services, stopping_on_signals
 
@@ -18,8 +21,16 @@ if TYPE_CHECKING:
 _PATIENCE = 60.0
 
 
-def demo(as_json: AsJson = False) -> None:
+def demo(
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Leave the console running, with example data.")
+    ] = False,
+    port: web_server.LocalPort = None,
+    as_json: AsJson = False,
+) -> None:
     """Run an example on a real worker and beat. Needs no setup."""
+    if port is not None and not serve:
+        raise StepwellError("usage", "--port needs --serve")
     for name in list(os.environ):
         if name.upper().startswith(("STEPWELL_", "CELERY_")):
             del os.environ[name]
@@ -29,15 +40,41 @@ def demo(as_json: AsJson = False) -> None:
         chdir(folder),
     ):
         os.environ["TMPDIR"] = folder  # a worker that is killed leaves its pool's files there
-        services = Services("stepwell.demo.app:wf", concurrency=1, grace=0)
+        services = Services(f"stepwell.demo.{'office' if serve else 'app'}:wf", 1, grace=0)
         try:
-            with services:
-                _run(services, as_json)
+            if serve:
+                _serve(services, port, as_json)
+            else:
+                with services:
+                    _run(services, as_json)
         except StepwellError as error:
             error.details["log"] = log = [f"{name} | {line}" for name, line in services.new_lines()]
             for line in () if as_json else log:
                 output.say(line, stderr=True)
             raise
+
+
+def _serve(services: Services, port: int | None, as_json: bool) -> None:
+    from stepwell.demo.office import VISITOR, wf
+    from stepwell.demo.office_week import fill
+
+    with closing(wf), web_server.listen_locally(port) as listener:
+        output.say("Running a week of example work, in a temporary folder.", stderr=as_json)
+        logging.getLogger("stepwell").setLevel(logging.ERROR)  # some steps are meant to fail
+        fill(wf)
+        url = web_server.url_of(listener)
+        with services, web_server.serving(wf, listener), suppress(KeyboardInterrupt):
+            # Not a single-use link, since no command can reach this database to make another.
+            token = wf.tokens.create(VISITOR, "operator", label="demo").secret
+            link = f"{url}/#/sign-in?token={token}"
+            if as_json:
+                output.print_json({"url": url, "link": link, "token": token})
+            else:
+                output.say(f"Serving on {url}. Ctrl-C stops it and deletes the data.")
+                output.say(f"Sign in as {VISITOR}: {link}")
+            while True:
+                services.check()
+                time.sleep(0.2)
 
 
 def _run(services: Services, as_json: bool) -> None:

@@ -9,9 +9,9 @@ import typer
 
 from stepwell.workflows.language.errors import StepwellError
 
-from . import output
+from . import output, web_server
 from .definitions import print_synced, sync_unlogged
-from .options import App, app_name, open_app
+from .options import App, SignedIn, app_name, open_app
 from .processes import Services, stopping_on_signals
 from .progress import Progress
 
@@ -24,15 +24,17 @@ _GRACE = 8.0  # seconds; on the file broker even an idle Celery worker takes up 
 
 def dev(
     context: typer.Context,
+    user: SignedIn,
     folder: Annotated[
         Path | None, typer.Argument(metavar="[FOLDER]", help="By default flows/, if it exists.")
     ] = None,
     concurrency: Annotated[
         int, typer.Option("--concurrency", "-c", min=1, help="The worker's processes.")
     ] = 2,
+    port: web_server.LocalPort = None,
     app: App = None,
 ) -> None:
-    """Run a worker and beat, and publish a folder as it changes."""
+    """Run a worker, beat and the console, and publish a folder as it changes."""
     if folder is None and Path("flows").is_dir():
         folder = Path("flows")
     if folder is not None and not folder.is_dir():
@@ -41,8 +43,9 @@ def dev(
     wf.migrate()
     services = Services(app_name(context, app), concurrency, _GRACE)
     try:
-        with stopping_on_signals(), services:
-            with suppress(KeyboardInterrupt):
+        with stopping_on_signals(), web_server.listen_locally(port) as listener, services:
+            with suppress(KeyboardInterrupt), web_server.serving(wf, listener):
+                output.say(web_server.sign_in_line(wf, user, web_server.url_of(listener)))
                 _follow(wf, services, folder)
             output.say("Stopping the worker and beat...")
     finally:

@@ -48,6 +48,16 @@ Operator = Annotated[
         help="For the audit log.",
     ),
 ]
+SignedIn = Annotated[
+    str,
+    typer.Option(
+        "--user",
+        metavar="ID",
+        default_factory=_login,
+        show_default="your login",
+        help="Whom the printed link signs in.",
+    ),
+]
 Reason = Annotated[str | None, typer.Option(help="Why, for the audit log.")]
 Subject = Annotated[str | None, typer.Option(metavar="TYPE:ID", help="The record it is about.")]
 Key = Annotated[str | None, typer.Option(help="A repeat with the same key does nothing.")]

@@ -27,6 +27,7 @@ from . import (
     services,
     starts,
     templates,
+    tokens,
     upkeep,
     validate,
 )
@@ -39,7 +40,7 @@ _SECTIONS = {
     " export import flags resolve fork overlay schedules",
     "Instances": "start emit signal list show results approvals forms",
     "Repair": "retry skip cancel pause resume move bulk audit refused",
-    "Operate": "migrate worker beat flower serve doctor metrics prune"
+    "Operate": "migrate worker beat flower serve tokens doctor metrics prune"
     " export-data erase endpoints hooks",
 }
 
@@ -112,4 +113,5 @@ for module in (
 program.add_typer(approvals.group, name="approvals")
 program.add_typer(endpoints.group, name="endpoints")
 program.add_typer(hooks.group, name="hooks")
+program.add_typer(tokens.group, name="tokens")
 program.add_typer(refused.group, name="refused")

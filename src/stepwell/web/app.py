@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from fastapi import FastAPI
 
 from . import api, approval_page, problems, webhooks
-from .access import sign_in, static_files
+from .access import probes, sign_in, static_files
+from .access.guard import OPENAPI, Guard
 from .api.document import describe_problems
 
 if TYPE_CHECKING:
@@ -16,14 +17,16 @@ def create_app(wf: "Workflows") -> FastAPI:
     """Needs no lifespan events, which a mounted app never gets."""
     app = FastAPI(
         title="stepwell",
-        openapi_url="/api/openapi.json",
+        openapi_url=OPENAPI,
         docs_url=None,  # these two pages load scripts from elsewhere
         redoc_url=None,
         redirect_slashes=False,
     )
     app.state.wf = wf
+    app.add_middleware(Guard)
     problems.install(app)
     describe_problems(app)
+    app.include_router(probes.router)
     app.include_router(webhooks.router(wf.runtime), include_in_schema=False)
     app.include_router(approval_page.router(wf))
     app.include_router(sign_in.router)
