@@ -10,7 +10,7 @@ from .support import Client, application
 @pytest.fixture(scope="session")
 def _web_app():
     """Built once, since that takes far longer than a test. Each test gives it its own `wf`."""
-    return Workflows(database_url="postgresql://localhost/never-opened").asgi()
+    return Workflows(database_url="sqlite:////never-opened/x.db").asgi()
 
 
 @pytest.fixture
