@@ -3,6 +3,8 @@ import { Activity, Inbox, LayoutDashboard, LogOut, Workflow } from "lucide-react
 import { useEffect, useRef } from "react";
 import { NavLink, Outlet, useLocation } from "react-router";
 import { BASE, request } from "../api/http";
+import { InboxBadge } from "../inbox/InboxBadge";
+import { Landing } from "../inbox/Landing";
 import {
   Button,
   humanize,
@@ -32,6 +34,7 @@ function Navigation() {
         <NavLink key={to} to={to} end={to === "/"}>
           <Icon aria-hidden />
           {label}
+          {to === "/inbox" && <InboxBadge />}
         </NavLink>
       ))}
     </nav>
@@ -105,6 +108,7 @@ export function Frame() {
         </main>
       </div>
       <Toasts />
+      <Landing />
     </MeContext>
   );
 }

@@ -23,7 +23,7 @@ export const router = createHashRouter([
 
       { path: "*", Component: NotFound },
 
-      // page("/inbox/*", () => import("../inbox/InboxPage")),
+      page("/inbox/*", () => import("../inbox/InboxPage")),
     ],
   },
 ]);
