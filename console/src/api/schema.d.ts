@@ -947,6 +947,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/outcomes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Describe Nodes
+         * @description Each node's outcomes, with `error` where it may have an error edge, and a summary.
+         */
+        post: operations["describe_nodes"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/definitions/{key}/schedule": {
         parameters: {
             query?: never;
@@ -2628,6 +2648,25 @@ export interface components {
             failed: number;
         };
         /**
+         * NodeFacts
+         * @description `outcomes` is null if the type is unknown, or the config too unfinished to tell.
+         */
+        NodeFacts: {
+            /** Label */
+            label: string;
+            /** Summary */
+            summary: string[];
+            /** Outcomes */
+            outcomes: components["schemas"]["NodeOutcome"][] | null;
+        };
+        /** NodeOutcome */
+        NodeOutcome: {
+            /** Name */
+            name: string;
+            /** Optional */
+            optional: boolean;
+        };
+        /**
          * Notification
          * @description `title` and `body` are plain text: escape them in a page.
          */
@@ -3217,6 +3256,18 @@ export interface components {
             timeout_at: string | null;
             /** Escalates At */
             escalates_at: string | null;
+        };
+        /** WrittenNode */
+        WrittenNode: {
+            /** Type */
+            type: string;
+            /** Config */
+            config?: unknown;
+        };
+        /** WrittenNodes */
+        WrittenNodes: {
+            /** Nodes */
+            nodes: components["schemas"]["WrittenNode"][];
         };
         /**
          * Problem
@@ -5216,6 +5267,39 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Picture"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    describe_nodes: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["WrittenNodes"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NodeFacts"][];
                 };
             };
             /** @description A refusal */

@@ -36,21 +36,24 @@ export function useScene(
   facts: Map<string, Facts>,
   marks: Marks,
   editing: boolean,
+  settled: boolean,
 ): Scene {
   const { path, live, counts, issues } = marks;
   const previous = useRef<Scene>({ nodes: [], edges: [] });
   return useMemo(() => {
+    if (!settled) return previous.current;
     previous.current = reusing(
       previous.current,
       sceneOf(graph, facts, { path, live, counts, issues }, editing),
     );
     return previous.current;
-  }, [graph, facts, path, live, counts, issues, editing]);
+  }, [graph, facts, path, live, counts, issues, editing, settled]);
 }
 
 /** The whole graph if it can then be read, or else the part around the live node or the trigger. */
-export function firstView(nodes: StepNode[], width: number, height: number) {
+export function firstView(nodes: StepNode[], width: number, height: number, near?: string) {
   const focus =
+    nodes.find(({ id }) => id === near) ??
     nodes.find(({ data }) => data.status) ??
     nodes.find(({ data }) => data.type === "trigger") ??
     nodes[0];

@@ -18,7 +18,7 @@ const LABELS = {
 /** A graph to look at. It fills its parent's height, if that has one. */
 export function GraphView({ graph, selected, onSelect, ...marks }: Props) {
   const { facts, settled } = useFacts(graph.nodes);
-  const scene = useScene(graph, facts, marks, false);
+  const scene = useScene(graph, facts, marks, false, settled);
   const nodes = useMemo(
     () => scene.nodes.map((node) => (node.id === selected ? { ...node, selected: true } : node)),
     [scene, selected],

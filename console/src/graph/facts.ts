@@ -18,7 +18,7 @@ export function useFacts(nodes: GraphNode[]) {
     () => [...new Set(questions)].filter((question) => !answers.has(question)),
     [questions, answers],
   );
-  const { data, isPending, error } = useQuery({
+  const { data, isPending, error, refetch } = useQuery({
     queryKey: ["outcomes", open],
     queryFn: () =>
       request<Facts[]>("POST", "api/outcomes", {
@@ -38,5 +38,5 @@ export function useFacts(nodes: GraphNode[]) {
   // Outcomes widen a node, so the first drawing waits for them.
   const [settled, setSettled] = useState(false);
   if (!settled && (!isPending || !open.length)) setSettled(true);
-  return { facts, settled, error };
+  return { facts, settled, error, retry: refetch };
 }

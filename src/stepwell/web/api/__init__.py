@@ -8,6 +8,7 @@ from . import (
     graphs,
     inbox,
     instances,
+    outcomes,
     repairs,
     schedules,
     starts,
@@ -21,6 +22,7 @@ router.include_router(repairs.router)
 router.include_router(definitions.router)
 router.include_router(templates.router)
 router.include_router(graphs.router)
+router.include_router(outcomes.router)
 router.include_router(schedules.router)
 router.include_router(catalogue.router)
 router.include_router(inbox.router)
