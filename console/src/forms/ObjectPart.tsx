@@ -51,7 +51,8 @@ export function ObjectPart(props: PartProps) {
   const offered = (name: string) =>
     Object.hasOwn(declared, name) && !foreign.includes(name) && (hintOf(name).when?.(data) ?? true);
   const names = [...new Set([hints, declared, data].flatMap(Object.keys))].filter(
-    (name) => name !== hint.modes?.key && (offered(name) || own(data, name) !== undefined),
+    (name) =>
+      name !== (hint.hidden ?? hint.modes?.key) && (offered(name) || own(data, name) !== undefined),
   );
   const carry = (part: Hint, at: string) => ({ "ui:options": { hint: part, pointer: at } });
   const { ObjectField } = registry.fields;

@@ -22,7 +22,7 @@ import { validator } from "./validator";
 export const Rjsf = createContext<Registry | undefined>(undefined);
 
 /** Lets the builder put its own editors before the plain ones. */
-export const Editors = createContext<(props: PartProps) => Editor | undefined>(() => undefined);
+export const Editors = createContext<Editor>(PlainPart);
 
 export function useRegistry(): Registry {
   const registry = useContext(Rjsf);
@@ -83,9 +83,8 @@ function plainEditor(schema: Schema, value: unknown): Editor {
 export function Part(given: PartProps) {
   const schema = useResolved(given.schema, given.value);
   const props = { ...given, schema, hint: { help: schema.description, ...given.hint } };
-  const special = useContext(Editors)(props);
-  const Chosen = special ?? given.hint.editor ?? plainEditor(schema, given.value);
-  return <Steady {...props} editor={Chosen} />;
+  const Chosen = useContext(Editors);
+  return <Chosen {...props} />;
 }
 
 export function PlainPart(props: PartProps) {

@@ -117,8 +117,8 @@ function KeyInput({ label, value, taken, onChange }: KeyProps) {
   );
 }
 
-/** An object whose keys the author names. */
-export function MapPart(props: PartProps) {
+/** An object whose keys the author names. `entries` points to it, if `pointer` is to more. */
+export function MapPart(props: PartProps & { entries?: string }) {
   const { schema, hint, required } = props;
   const data = objectOf(props.value);
   const rows = useRows(Object.keys(data).length);
@@ -155,7 +155,8 @@ export function MapPart(props: PartProps) {
               schema={each}
               hint={hint.each ?? {}}
               label={name ? `Value of ${name}` : "Value"}
-              pointer={below(props.pointer, name)}
+              name={name}
+              pointer={below(props.entries ?? props.pointer, name)}
               value={data[name]}
               onChange={(next) =>
                 props.onChange(patched(data, { [name]: next === undefined ? blank : next }))

@@ -61,7 +61,7 @@ export function Field(props: FrameProps & { check?: boolean }) {
 /** Several controls under one name. */
 export function Group(props: FrameProps & { inset?: boolean }) {
   const { label, hint, required, bare, action, inset, children } = props;
-  const faults = useFaults(props.pointer);
+  const faults = useFaults(label ? props.pointer : undefined);
   const body = <div className={inset && !bare ? "sf-stack sf-inset" : "sf-stack"}>{children}</div>;
   if (!label) return body;
   return (
@@ -112,9 +112,19 @@ interface ToolProps {
   disabled?: boolean;
 }
 
-export function Tool({ icon: Icon, label, ...rest }: ToolProps & { icon: LucideIcon }) {
+/** `focused` is for a switch that is drawn anew by what it switches. */
+export function Tool(props: ToolProps & { icon: LucideIcon; focused?: boolean }) {
+  const { icon: Icon, label, focused, ...rest } = props;
   return (
-    <button type="button" className="sf-tool" aria-label={label} title={label} {...rest}>
+    <button
+      type="button"
+      className="sf-tool"
+      aria-label={label}
+      title={label}
+      // biome-ignore lint/a11y/noAutofocus: it gives back the focus that the button had
+      autoFocus={focused}
+      {...rest}
+    >
       <Icon aria-hidden />
     </button>
   );

@@ -81,8 +81,8 @@ export function TextInput({ value, onChange, name, suggestions, multiline, ...re
 }
 
 /** What is no number is passed on as text for the server to judge. */
-export function NumberInput(props: InputProps & { unsigned?: boolean }) {
-  const { value, onChange, name, placeholder, unsigned } = props;
+export function NumberInput(props: InputProps & { unsigned?: boolean; quiet?: boolean }) {
+  const { value, onChange, name, placeholder, unsigned, quiet } = props;
   const read = (typed: string) => (typed.trim() ? readNumber(typed) : undefined);
   const { text, type } = useDraft(value, onChange, textOf, read);
   const wrong = text.trim() !== "" && !isNumeral(text) && !isNumeral(`${text}0`);
@@ -97,7 +97,7 @@ export function NumberInput(props: InputProps & { unsigned?: boolean }) {
         value={text}
         onChange={(event) => type(event.target.value)}
       />
-      <Refusal>{wrong && "Enter a number, such as 12.5."}</Refusal>
+      <Refusal>{wrong && !quiet && "Enter a number, such as 12.5."}</Refusal>
     </>
   );
 }

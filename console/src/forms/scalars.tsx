@@ -12,9 +12,7 @@ import {
   TextInput,
   YES_OR_NO,
 } from "./inputs";
-import { type Hint, listedIn, type PartProps, type Schema } from "./schema";
-
-const LONG_TEXT = 300;
+import { type Hint, LONG_TEXT, listedIn, type PartProps, type Schema } from "./schema";
 
 function placeholderOf({ hint, schema }: PartProps): string | undefined {
   return hint.placeholder ?? (schema.default == null ? undefined : `Default: ${schema.default}`);

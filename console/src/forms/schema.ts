@@ -5,6 +5,9 @@ import { type Data, isNumber } from "./data";
 
 export type Schema = RJSFSchema;
 
+/** Text that may be longer than this gets several lines. */
+export const LONG_TEXT = 300;
+
 export interface PartProps {
   schema: Schema;
   hint: Hint;
@@ -14,6 +17,8 @@ export interface PartProps {
   /** `undefined` leaves the value out. */
   onChange: (value: unknown) => void;
   required?: boolean;
+  /** Its key in a map. */
+  name?: string;
   /** The label is only read out, since what holds the part already shows it. */
   bare?: boolean;
   /** A control beside the label. */
@@ -51,6 +56,8 @@ export interface Hint {
   keys?: Record<string, Hint>;
   /** `key` is one that the choice of mode itself stands for. */
   modes?: { title: string; key?: string; options: Mode[] };
+  /** A key that is edited elsewhere. */
+  hidden?: string;
   /** Shown after an object's keys. */
   footer?: ComponentType<{ data: Data }>;
   /** A list's items or a map's values. */
