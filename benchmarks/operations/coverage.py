@@ -17,7 +17,7 @@ def faults(wf: Workflows) -> list[str]:
     """One line for each operation that is not timed, or is listed and does not exist."""
     found = []
     for kind, public, listed in (
-        ("method", _methods(wf), [*_names(tables.PYTHON), *tables.REGISTRATIONS]),
+        ("method", methods(wf), [*_names(tables.PYTHON), *tables.REGISTRATIONS]),
         (
             "command",
             _commands(typer.main.get_command(program)),
@@ -35,13 +35,13 @@ def _names(table: tables.Table) -> list[str]:
     return [interfaces.plain(name) for entries in table.values() for name in entries]
 
 
-def _methods(target: object, path: str = "") -> Iterator[str]:
+def methods(target: object, path: str = "") -> Iterator[str]:
     for name in dir(target):
         member = None if name.startswith("_") or name == "aio" else getattr(target, name)
         if ismethod(member):
             yield path + name
         elif type(member).__module__.startswith("stepwell.api."):
-            yield from _methods(member, f"{path}{name}.")
+            yield from methods(member, f"{path}{name}.")
 
 
 def _commands(command: Any, path: str = "") -> Iterator[str]:

@@ -95,7 +95,7 @@ PYTHON: Table = {
         },
         **{f"{name}.list": World.full for name in ("definitions", "calendars")},
         **{f"{name}.pending": lambda w: w.full(**_USER) for name in ("approvals", "forms")},
-        **dict.fromkeys(("doctor", "metrics", "sweep"), World.full),
+        **dict.fromkeys(("doctor", "metrics", "overview", "sweep"), World.full),
         "endpoints.deliveries": lambda w: w.delivery and {"limit": w.n},
         "notifications.inbox": lambda w: w.inbox,
         "notifications.unread_count": lambda w: w.inbox,

@@ -9,7 +9,8 @@ from tests.support.graphs import chain, node
 
 DAY = timedelta(days=1)
 MONTH = 30 * DAY
-NOBODYS = {"workers", "chores", "counts", "secrets", "hook_receipts"}  # tables of no one's data
+# Tables of no one's data, and the kept HTTP answers, whose erasure is tested with the API.
+NOBODYS = {"workers", "chores", "counts", "secrets", "hook_receipts", "answers"}
 
 
 def waiting(event="go", **config):

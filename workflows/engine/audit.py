@@ -1,12 +1,26 @@
 """Recording who did something by hand, and why."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Self
 
 from ..language.jsondata import printable
 from ..store import audit
 from ..store.transaction import Transaction
 from .arguments import optional
+
+
+@dataclass(frozen=True)
+class AuditEntry:
+    id: str
+    at: datetime
+    action: str
+    user: str | None
+    reason: str | None
+    owner: str | None
+    definition: str | None
+    instance_id: str | None
+    details: dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)

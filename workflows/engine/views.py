@@ -16,6 +16,8 @@ from .attempt import trigger_output
 from .runtime import Runtime
 from .summary import moment, summary
 
+OVERDUE_AFTER = timedelta(seconds=2)
+
 
 class InstanceStatus(StrEnum):
     RUNNING = "running"
@@ -191,7 +193,7 @@ def _summary(origin: Origin, state: State, held_by: str | None) -> str:
 
 
 def _overdue(state: State, now: datetime) -> str | None:
-    if state.due_at is None or now - state.due_at < timedelta(seconds=2):
+    if state.due_at is None or now - state.due_at < OVERDUE_AFTER:
         return None
     if state.sent_at is None:
         return "no sweep has come; beat and a worker must both run, on the same broker"

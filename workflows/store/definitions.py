@@ -8,7 +8,7 @@ from sqlalchemy import Row, Text, bindparam, delete, func, insert, select, type_
 
 from .keys import new_id
 from .sql import NOW, upsert
-from .tables import FAILED, definitions, instances, slots, versions
+from .tables import RESTING, definitions, instances, slots, versions
 from .transaction import Transaction
 
 d, v, i = definitions.c, versions.c, instances.c
@@ -133,14 +133,18 @@ def in_use_naming(tx: Transaction, owner: str, key: str) -> Sequence[Row[Any]]:
 
 def instances_by_node(tx: Transaction, version_id: str) -> Sequence[Sequence[Any]]:
     """The `node`, `status` and number of a version's active and failed instances."""
-    # With the definition's key too, SQLite would read all its instances, not the partial indexes.
-    counts = (
+    ours = i.version_id == version_id
+    resting = (
+        select(i.resting_node, i.phase, func.count())
+        .where(ours, RESTING, i.phase.in_(["waiting", "failed"]))
+        .group_by(i.resting_node, i.phase)
+    )
+    moving = (
         select(i.node, i.status, func.count())
-        .where(i.version_id == version_id)
+        .where(ours, i.ended_at.is_(None), i.phase.in_(["running", "claimed"]))
         .group_by(i.node, i.status)
     )
-    active, failed = i.ended_at.is_(None), FAILED & (i.status == "failed")
-    return tx.run(counts.where(active).union_all(counts.where(failed))).all()
+    return tx.search(resting.union_all(moving)).all()
 
 
 def draft(tx: Transaction, definition_id: str) -> Row[Any] | None:

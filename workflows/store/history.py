@@ -123,7 +123,7 @@ def _filter(equal: Mapping[str, Any]) -> ColumnElement[bool]:
     return and_((i.phase + "").in_(_phases(equal)), or_(*ways), *clauses)
 
 
-def _matching(equal: Mapping[str, Any]) -> list[ColumnElement[bool]]:
+def matching(equal: Mapping[str, Any]) -> list[ColumnElement[bool]]:
     """Conditions that share the matching instances among them, each one range of an index.
 
     Keys are columns, or `since`, `until` (excluded), `active`, `paused`, `failure_code`, `ids` or
@@ -170,7 +170,7 @@ def _page(
         query = query.where(
             ~onward(start, i.created_at), onward(i.created_at, start) | onward(i.id, last)
         )
-    heads = (select(query.where(each).correlate(None).subquery()) for each in _matching(equal))
+    heads = (select(query.where(each).correlate(None).subquery()) for each in matching(equal))
     merged = union_all(*heads).subquery()
     return select(merged.c.id).order_by(way(merged.c.created_at), way(merged.c.id)).limit(limit)
 
@@ -182,7 +182,7 @@ def find(
     if equal.keys() == {"id"}:
         return tx.run(_ONE, instance=equal["id"]).all()
     if "id" in equal:
-        return tx.run(_INSTANCES.where(*_matching(equal))).all()
+        return tx.run(_INSTANCES.where(*matching(equal))).all()
     page = _page(tx, equal, before, limit, newest_first=True).scalar_subquery()
     query = _INSTANCES.where(among(i.id, page)).order_by(i.created_at.desc(), i.id.desc())
     return tx.search(query).all()
@@ -209,9 +209,9 @@ class Fit:
 
 def count(tx: Transaction, equal: Mapping[str, Any], up_to: int | None = None) -> int:
     if up_to is not None:
-        rows = union_all(*(select(i.phase).where(each) for each in _matching(equal))).limit(up_to)
+        rows = union_all(*(select(i.phase).where(each) for each in matching(equal))).limit(up_to)
         return int(tx.search(select(func.count()).select_from(rows.subquery())).scalar_one())
-    counts = (select(func.count()).select_from(instances).where(each) for each in _matching(equal))
+    counts = (select(func.count()).select_from(instances).where(each) for each in matching(equal))
     return sum(tx.search(union_all(*counts)).scalars())
 
 

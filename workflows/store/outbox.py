@@ -4,7 +4,20 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Row, bindparam, case, delete, exists, func, insert, null, select, update
+from sqlalchemy import (
+    BigInteger,
+    Row,
+    bindparam,
+    case,
+    delete,
+    exists,
+    func,
+    insert,
+    literal,
+    null,
+    select,
+    update,
+)
 
 from .json_paths import text_at
 from .sql import NOW, Instant, among, listed
@@ -86,5 +99,6 @@ def take_unsent(tx: Transaction, sent_before: datetime) -> bool:
     return True
 
 
-def failing(tx: Transaction, limit: int) -> Sequence[Row[Any]]:
-    return tx.run(select(outbox).where(o.error.is_not(None)).order_by(o.id).limit(limit)).all()
+def failing(tx: Transaction, limit: int, after: int = 0) -> Sequence[Row[Any]]:
+    query = select(outbox).where(o.error.is_not(None), o.id > literal(after, BigInteger))
+    return tx.run(query.order_by(o.id).limit(limit)).all()

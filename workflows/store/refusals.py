@@ -1,6 +1,7 @@
 """Start, emit and signal messages that were refused, kept so that they can be sent again."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Row, delete, select
@@ -25,7 +26,12 @@ def keep(tx: Transaction, **values: str) -> None:
 
 
 def find(
-    tx: Transaction, owner: str | None, *, refusal_id: str | None = None, limit: int = 1
+    tx: Transaction,
+    owner: str | None,
+    *,
+    refusal_id: str | None = None,
+    before: tuple[datetime, str] | None = None,
+    limit: int = 1,
 ) -> Sequence[Row[Any]]:
     """Newest first."""
     query = select(refusals).order_by(r.refused_at.desc(), r.id).limit(limit)
@@ -33,6 +39,9 @@ def find(
         query = query.where(r.owner == owner)
     if refusal_id is not None:
         query = query.where(r.id == refusal_id)
+    if before is not None:
+        at, last = before
+        query = query.where((r.refused_at < at) | ((r.refused_at == at) & (r.id > last)))
     return tx.search(query).all()
 
 

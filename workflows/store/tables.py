@@ -199,7 +199,7 @@ index("instances_digest", _i.digest, where=_i.digest.is_not(None), unique=True)
 index("instances_parent", _i.parent_id, where=_i.parent_id.is_not(None))
 index("instances_failed", _i.ended_at, where=FAILED)
 _PAGED = (_i.phase, _i.created_at)  # see history.py
-index("instances_active", *_PAGED, _i.definition, where=_i.ended_at.is_(None))
+index("instances_active", *_PAGED, _i.definition, _i.owner, where=_i.ended_at.is_(None))
 index("instances_ended", *_PAGED, where=_i.ended_at.is_not(None))
 index("instances_paused", *_PAGED, where=PAUSED_ITSELF)
 index("instances_key", _i.key, *_PAGED, where=_i.key.is_not(None))
@@ -207,9 +207,10 @@ index("instances_subject", _i.subject_id, _i.subject_type, *_PAGED, where=HAS_SU
 index("instances_owner", _i.owner, *_PAGED, where=HAS_OWNER)
 index("instances_owner_definition", _i.owner, _i.definition, *_PAGED, where=HAS_OWNER)
 index("instances_definition", _i.definition, *_PAGED)
-index("instances_version", _i.version_id, *_PAGED, where=RESTING)
+index("instances_version", _i.version_id, *_PAGED, _i.resting_node, where=RESTING)
 _WHOSE = (_i.definition, _i.owner)  # so that others' rows are passed over without being read
 index("instances_node", _i.resting_node, *_PAGED, *_WHOSE, where=RESTING)
+index("instances_endings", _i.ended_at, _i.phase, *_WHOSE, where=_i.ended_at.is_not(None))
 _HAS_HEAD = _i.failure_head.is_not(None)
 index("instances_failure", _i.failure_head, *_PAGED, *_WHOSE, _i.resting_node, where=_HAS_HEAD)
 

@@ -11,7 +11,7 @@ from ..engine import operations
 from ..engine.audit import By
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
-from ..store import belongings, outbox, owners
+from ..store import answers, belongings, outbox, owners
 from ..store.rows import subject_key
 from . import batches
 from .holdings import AT_ONCE, Holdings
@@ -61,6 +61,7 @@ def erase(holdings: Holdings, by: By, *, dry: bool, progress: Progress | None) -
 
     whom = subject_key(*holdings.subject) if holdings.subject else holdings.owner
     with runtime.database.open() as tx:
+        answers.blank(tx, holdings.owner)
         by.record(
             tx,
             "subject.erased" if holdings.subject else "owner.erased",

@@ -1471,6 +1471,555 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/overview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Overview */
+        get: operations["get_overview"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/audit": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Audit
+         * @description What was done by hand, newest first.
+         */
+        get: operations["list_audit"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/subjects/{type}/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Subject */
+        get: operations["get_subject"];
+        put?: never;
+        post?: never;
+        /**
+         * Delete Subject
+         * @description Also cancels its active instances.
+         */
+        delete: operations["delete_subject"];
+        options?: never;
+        head?: never;
+        /**
+         * Put Subject
+         * @description Creates the record, or merges the fields into it.
+         */
+        patch: operations["put_subject"];
+        trace?: never;
+    };
+    "/api/subjects/{type}/{id}/touch": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Touch Subject
+         * @description Has condition waits look again.
+         */
+        post: operations["touch_subject"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/owners/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Owner */
+        get: operations["get_owner"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /** Put Owner */
+        patch: operations["put_owner"];
+        trace?: never;
+    };
+    "/api/paused-owners/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Is Owner Paused */
+        get: operations["is_owner_paused"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/owners/{id}/pause": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Pause Owner */
+        post: operations["pause_owner"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/owners/{id}/resume": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Resume Owner */
+        post: operations["resume_owner"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/calendars": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Calendars */
+        get: operations["list_calendars"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/calendars/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Calendar */
+        get: operations["get_calendar"];
+        /** Put Calendar */
+        put: operations["put_calendar"];
+        post?: never;
+        /** Delete Calendar */
+        delete: operations["delete_calendar"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/calendars/{name}/add": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Add Open Time */
+        post: operations["add_open_time"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/endpoints": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Endpoints */
+        get: operations["list_endpoints"];
+        put?: never;
+        /** Create Endpoint */
+        post: operations["create_endpoint"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/endpoints/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Endpoint */
+        get: operations["get_endpoint"];
+        put?: never;
+        post?: never;
+        /** Delete Endpoint */
+        delete: operations["delete_endpoint"];
+        options?: never;
+        head?: never;
+        /** Update Endpoint */
+        patch: operations["update_endpoint"];
+        trace?: never;
+    };
+    "/api/endpoints/{name}/rotate": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Rotate Endpoint */
+        post: operations["rotate_endpoint"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/webhook-deliveries": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Webhook Deliveries */
+        get: operations["list_webhook_deliveries"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/webhook-deliveries/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Webhook Delivery */
+        get: operations["get_webhook_delivery"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/webhook-deliveries/{id}/resend": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Resend Webhook Delivery */
+        post: operations["resend_webhook_delivery"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/definitions/{key}/hook": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Hook
+         * @description The address and its secret, both made on first use.
+         */
+        get: operations["get_hook"];
+        /** Configure Hook */
+        put: operations["configure_hook"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/definitions/{key}/hook/rotate-secret": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Rotate Hook Secret */
+        post: operations["rotate_hook_secret"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/definitions/{key}/hook/rotate-address": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Rotate Hook Address */
+        post: operations["rotate_hook_address"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/refused": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Refused
+         * @description Start, emit and signal messages, newest first.
+         */
+        get: operations["list_refused"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/refused/{id}/resend": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Resend Refused */
+        post: operations["resend_refused"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/refused/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Discard Refused */
+        delete: operations["discard_refused"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/outbox/failing": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Failing
+         * @description Listeners, cancel hooks and schedule slots that raised and will be tried again.
+         */
+        get: operations["list_failing"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/doctor": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Doctor */
+        get: operations["doctor"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/prune": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Prune */
+        post: operations["prune"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Export Data
+         * @description Every row on an owner or a subject, as one JSON object to a line.
+         */
+        get: operations["export_data"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/erase": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Erase
+         * @description Cancels the active instances, and deletes for good what the export would give.
+         */
+        post: operations["erase"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/tokens": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Tokens
+         * @description Oldest first, without their secrets.
+         */
+        get: operations["list_tokens"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/tokens/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Revoke Token */
+        delete: operations["revoke_token"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
@@ -1506,6 +2055,21 @@ export interface components {
             description: string;
             /** Config Schema */
             config_schema: {
+                [key: string]: unknown;
+            };
+        };
+        /**
+         * Addition
+         * @description `duration` is a business duration, as a graph writes it.
+         */
+        Addition: {
+            /**
+             * Start
+             * Format: date-time
+             */
+            start: string;
+            /** Duration */
+            duration: {
                 [key: string]: unknown;
             };
         };
@@ -1578,6 +2142,42 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** AuditEntry */
+        AuditEntry: {
+            /** Id */
+            id: string;
+            /**
+             * At
+             * Format: date-time
+             */
+            at: string;
+            /** Action */
+            action: string;
+            /** User */
+            user: string | null;
+            /** Reason */
+            reason: string | null;
+            /** Owner */
+            owner: string | null;
+            /** Definition */
+            definition: string | null;
+            /** Instance Id */
+            instance_id: string | null;
+            /** Details */
+            details: {
+                [key: string]: unknown;
+            };
+        };
+        /**
+         * AuditEntryPage
+         * @description Pass `next` as `cursor` for the following page. It is null on the last.
+         */
+        AuditEntryPage: {
+            /** Items */
+            items: components["schemas"]["AuditEntry"][];
+            /** Next */
+            next: string | null;
+        };
         /** Backfill */
         Backfill: {
             /** Reason */
@@ -1607,6 +2207,21 @@ export interface components {
             started: string[];
             /** Already Run */
             already_run: string[];
+        };
+        /**
+         * Backlog
+         * @description What waits in a queue for a worker.
+         */
+        Backlog: {
+            /** Queue */
+            queue: string;
+            /** Count */
+            count: number;
+            /**
+             * Oldest
+             * Format: date-time
+             */
+            oldest: string;
         };
         /**
          * Branch
@@ -1970,6 +2585,16 @@ export interface components {
             stage_number: number;
         };
         /**
+         * DeliveryStatus
+         * @enum {string}
+         */
+        DeliveryStatus: "pending" | "delivered" | "failed";
+        /** Diagnosis */
+        Diagnosis: {
+            /** Findings */
+            findings: components["schemas"]["Finding"][];
+        };
+        /**
          * Diff
          * @description `from_` and `to` are version numbers, or None for a template that is not stored.
          */
@@ -2095,6 +2720,111 @@ export interface components {
             /** Resumed */
             resumed: number;
         };
+        /** Endpoint */
+        Endpoint: {
+            /** Name */
+            name: string;
+            /** Owner */
+            owner: string | null;
+            /** Url */
+            url: string;
+            /** Events */
+            events: string[] | null;
+            /** Enabled */
+            enabled: boolean;
+            /** Disabled Reason */
+            disabled_reason: string | null;
+            /** Overlap Until */
+            overlap_until: string | null;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+        };
+        /**
+         * EndpointChange
+         * @description What is left out stays.
+         */
+        EndpointChange: {
+            /**
+             * Url
+             * @default
+             */
+            url?: string;
+            /** Events */
+            events?: string[] | null;
+            /**
+             * Enabled
+             * @default true
+             */
+            enabled?: boolean;
+        };
+        /**
+         * EndpointPage
+         * @description Pass `next` as `cursor` for the following page. It is null on the last.
+         */
+        EndpointPage: {
+            /** Items */
+            items: components["schemas"]["Endpoint"][];
+            /** Next */
+            next: string | null;
+        };
+        /** EndpointWithSecret */
+        EndpointWithSecret: {
+            /** Name */
+            name: string;
+            /** Owner */
+            owner: string | null;
+            /** Url */
+            url: string;
+            /** Events */
+            events: string[] | null;
+            /** Enabled */
+            enabled: boolean;
+            /** Disabled Reason */
+            disabled_reason: string | null;
+            /** Overlap Until */
+            overlap_until: string | null;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Secret */
+            secret: string;
+        };
+        /** Erase */
+        Erase: {
+            /** Reason */
+            reason?: string | null;
+            /** Owner */
+            owner?: string | number | null;
+            /** Subject */
+            subject?: [
+                string,
+                string | number
+            ] | null;
+            /**
+             * Dry
+             * @default false
+             */
+            dry?: boolean;
+        };
+        /**
+         * Erased
+         * @description What was erased, or would be.
+         */
+        Erased: {
+            /** Rows */
+            rows: {
+                [key: string]: number;
+            };
+            /** Cancelled */
+            cancelled: number;
+            /** Failed Calls */
+            failed_calls: number;
+        };
         /** EscalationRun */
         EscalationRun: {
             /** Node */
@@ -2136,6 +2866,36 @@ export interface components {
             /** Value */
             value: string | null;
         };
+        /** FailingDelivery */
+        FailingDelivery: {
+            /** Kind */
+            kind: string;
+            /** Payload */
+            payload: {
+                [key: string]: unknown;
+            };
+            /** Attempts */
+            attempts: number;
+            /** Error */
+            error: string;
+            /**
+             * Due At
+             * Format: date-time
+             */
+            due_at: string;
+            /** Id */
+            id: number;
+        };
+        /**
+         * FailingDeliveryPage
+         * @description Pass `next` as `cursor` for the following page. It is null on the last.
+         */
+        FailingDeliveryPage: {
+            /** Items */
+            items: components["schemas"]["FailingDelivery"][];
+            /** Next */
+            next: string | null;
+        };
         /**
          * Failure
          * @description Why an attempt or an instance failed.
@@ -2151,6 +2911,29 @@ export interface components {
             details: {
                 [key: string]: unknown;
             };
+        };
+        /**
+         * FailureGroup
+         * @description `message` is that of the instance `example`.
+         */
+        FailureGroup: {
+            /** Definition */
+            definition: string;
+            /** Node */
+            node: string;
+            /** Code */
+            code: string;
+            /** Message */
+            message: string;
+            /** Count */
+            count: number;
+            /**
+             * Latest
+             * Format: date-time
+             */
+            latest: string;
+            /** Example */
+            example: string;
         };
         /**
          * Fault
@@ -2178,6 +2961,27 @@ export interface components {
             options: (string | number)[] | null;
             /** Writable */
             writable: boolean;
+        };
+        /** Fields */
+        Fields: {
+            /** Fields */
+            fields: {
+                [key: string]: unknown;
+            };
+        };
+        /** Finding */
+        Finding: {
+            /**
+             * Severity
+             * @enum {string}
+             */
+            severity: "error" | "warning" | "note";
+            /** Code */
+            code: string;
+            /** Message */
+            message: string;
+            /** Advice */
+            advice: string;
         };
         /**
          * Flag
@@ -2273,6 +3077,64 @@ export interface components {
             stage_number: number;
             /** To */
             to: string[];
+        };
+        /**
+         * Hook
+         * @description `url` is None without STEPWELL_PUBLIC_URL; `path` is relative to the web app.
+         */
+        Hook: {
+            /** Id */
+            id: string;
+            /** Definition */
+            definition: string;
+            /** Owner */
+            owner: string | null;
+            /** Endpoint */
+            endpoint: string | null;
+            /** Path */
+            path: string;
+            /** Url */
+            url: string | null;
+            /** Verify */
+            verify: string;
+            /** Secret */
+            secret: string | null;
+            /** Old Secret Until */
+            old_secret_until: string | null;
+        };
+        /** HookRotation */
+        HookRotation: {
+            /**
+             * Overlap Seconds
+             * @default 86400
+             */
+            overlap_seconds?: number;
+            /** Secret */
+            secret?: string | null;
+        };
+        /** HookSetup */
+        HookSetup: {
+            /** Verify */
+            verify: string;
+            /** Secret */
+            secret?: string | null;
+        };
+        /** Hours */
+        Hours: {
+            /** Hours */
+            hours: {
+                [key: string]: string[];
+            };
+            /** Timezone */
+            timezone?: string | null;
+            /** Exceptions */
+            exceptions?: {
+                [key: string]: string[];
+            } | null;
+            /** Holidays */
+            holidays?: string | {
+                [key: string]: string;
+            } | null;
         };
         /** Import */
         Import: {
@@ -2566,6 +3428,14 @@ export interface components {
             /** Flower Url */
             flower_url: string | null;
         };
+        /** Moment */
+        Moment: {
+            /**
+             * At
+             * Format: date-time
+             */
+            at: string;
+        };
         /**
          * Move
          * @description `to` is by default the published version. `mapping` renames nodes.
@@ -2624,6 +3494,23 @@ export interface components {
             graph?: {
                 [key: string]: unknown;
             } | null;
+        };
+        /**
+         * NewEndpoint
+         * @description Without `events`, it takes every event.
+         */
+        NewEndpoint: {
+            /** Name */
+            name: string;
+            /** Url */
+            url: string;
+            /** Events */
+            events?: string[] | null;
+            /**
+             * Enabled
+             * @default true
+             */
+            enabled?: boolean;
         };
         /** NodeChanges */
         NodeChanges: {
@@ -2754,6 +3641,43 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /**
+         * OpeningHours
+         * @description What graphs call `opening_hours:<name>`. `owner` is None if it is app-wide.
+         */
+        OpeningHours: {
+            /** Hours */
+            hours: {
+                [key: string]: string[];
+            };
+            /** Timezone */
+            timezone: string;
+            /** Exceptions */
+            exceptions: {
+                [key: string]: string[];
+            };
+            /** Holidays */
+            holidays: string | null;
+            /** Name */
+            name: string;
+            /** Owner */
+            owner: string | null;
+            /**
+             * Updated At
+             * Format: date-time
+             */
+            updated_at: string;
+        };
+        /**
+         * OpeningHoursPage
+         * @description Pass `next` as `cursor` for the following page. It is null on the last.
+         */
+        OpeningHoursPage: {
+            /** Items */
+            items: components["schemas"]["OpeningHours"][];
+            /** Next */
+            next: string | null;
+        };
         /** Overlay */
         Overlay: {
             /** Version */
@@ -2763,10 +3687,77 @@ export interface components {
             /** Nodes */
             nodes: components["schemas"]["NodeCount"][];
         };
+        /**
+         * Overview
+         * @description A failed instance that has been retried no longer counts as failed.
+         */
+        Overview: {
+            /**
+             * Since
+             * Format: date-time
+             */
+            since: string;
+            /**
+             * Now
+             * Format: date-time
+             */
+            now: string;
+            totals: components["schemas"]["Totals"];
+            /** Throughput */
+            throughput: components["schemas"]["Throughput"][];
+            /** Definitions */
+            definitions: {
+                [key: string]: components["schemas"]["Totals"];
+            };
+            /** Failures */
+            failures: components["schemas"]["FailureGroup"][];
+            /** Backlog */
+            backlog: components["schemas"]["Backlog"][];
+            /** Overdue */
+            overdue: number;
+            /** Longest Overdue */
+            longest_overdue: components["schemas"]["InstanceView"][];
+        };
+        /** Paused */
+        Paused: {
+            /** Paused */
+            paused: boolean;
+        };
         /** Picture */
         Picture: {
             /** Text */
             text: string;
+        };
+        /**
+         * Prune
+         * @description By default the age is the retention.
+         */
+        Prune: {
+            /** Older Than Days */
+            older_than_days?: number | null;
+            /**
+             * Dry
+             * @default false
+             */
+            dry?: boolean;
+        };
+        /**
+         * Pruned
+         * @description How many were deleted, or would be. What hangs on an instance is not counted.
+         */
+        Pruned: {
+            /** Instances */
+            instances: number;
+            /** Events */
+            events: number;
+            /** Slots */
+            slots: number;
+            /** Webhook Deliveries */
+            webhook_deliveries: number;
+            /** Refusals */
+            refusals: number;
+            /** Hook Receipts */
+            hook_receipts: number;
         };
         /** Publish */
         Publish: {
@@ -2786,6 +3777,46 @@ export interface components {
             comment?: string | null;
             /** To */
             to: string[];
+        };
+        /**
+         * Record
+         * @description A decimal is text, so that it keeps every digit.
+         */
+        Record: {
+            /** Fields */
+            fields: {
+                [key: string]: unknown;
+            };
+        };
+        /** Refusal */
+        Refusal: {
+            /** Id */
+            id: string;
+            /** Task */
+            task: string;
+            /** Task Id */
+            task_id: string;
+            /** Body */
+            body: string;
+            /** Code */
+            code: string;
+            /** Message */
+            message: string;
+            /**
+             * Refused At
+             * Format: date-time
+             */
+            refused_at: string;
+        };
+        /**
+         * RefusalPage
+         * @description Pass `next` as `cursor` for the following page. It is null on the last.
+         */
+        RefusalPage: {
+            /** Items */
+            items: components["schemas"]["Refusal"][];
+            /** Next */
+            next: string | null;
         };
         /** Relabelled */
         Relabelled: {
@@ -2864,6 +3895,17 @@ export interface components {
             reason?: string | null;
             /** Version */
             version?: number | null;
+        };
+        /**
+         * Rotation
+         * @description The old secret stays good for `overlap_seconds`.
+         */
+        Rotation: {
+            /**
+             * Overlap Seconds
+             * @default 86400
+             */
+            overlap_seconds?: number;
         };
         /**
          * SchedulePreview
@@ -3118,6 +4160,75 @@ export interface components {
             format?: "json" | "yaml";
         };
         /**
+         * Throughput
+         * @description What began and ended from `at` until the next one's `at`.
+         */
+        Throughput: {
+            /**
+             * At
+             * Format: date-time
+             */
+            at: string;
+            /** Started */
+            started: number;
+            /** Completed */
+            completed: number;
+            /** Failed */
+            failed: number;
+            /** Cancelled */
+            cancelled: number;
+        };
+        /** Token */
+        Token: {
+            /** Id */
+            id: string;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "token" | "link" | "session";
+            /** User */
+            user: string;
+            /** Owner */
+            owner: string | null;
+            role: components["schemas"]["Role"];
+            /** Label */
+            label: string | null;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Expires At */
+            expires_at: string | null;
+        };
+        /**
+         * TokenPage
+         * @description Pass `next` as `cursor` for the following page. It is null on the last.
+         */
+        TokenPage: {
+            /** Items */
+            items: components["schemas"]["Token"][];
+            /** Next */
+            next: string | null;
+        };
+        /**
+         * Totals
+         * @description `running` and `waiting` are of now; the others ended so within the period.
+         */
+        Totals: {
+            /** Running */
+            running: number;
+            /** Waiting */
+            waiting: number;
+            /** Completed */
+            completed: number;
+            /** Failed */
+            failed: number;
+            /** Cancelled */
+            cancelled: number;
+        };
+        /**
          * Trial
          * @description Either `definition`, a key, with its `version`; or `graph`, with its `subject_type`.
          */
@@ -3256,6 +4367,63 @@ export interface components {
             timeout_at: string | null;
             /** Escalates At */
             escalates_at: string | null;
+        };
+        /** WebhookAttempt */
+        WebhookAttempt: {
+            /** Number */
+            number: number;
+            /**
+             * At
+             * Format: date-time
+             */
+            at: string;
+            /** Duration Ms */
+            duration_ms: number;
+            /** Status */
+            status: number | null;
+            /** Reply */
+            reply: string | null;
+            /** Error */
+            error: string | null;
+            /** Message */
+            message: string | null;
+        };
+        /** WebhookDelivery */
+        WebhookDelivery: {
+            /** Id */
+            id: string;
+            /** Endpoint */
+            endpoint: string;
+            /** Owner */
+            owner: string | null;
+            /** Event */
+            event: string;
+            /** Instance Id */
+            instance_id: string;
+            /** Node */
+            node: string;
+            status: components["schemas"]["DeliveryStatus"];
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Next Attempt At */
+            next_attempt_at: string | null;
+            /** Attempts */
+            attempts: components["schemas"]["WebhookAttempt"][];
+            /** Body */
+            body: string | null;
+        };
+        /**
+         * WebhookDeliveryPage
+         * @description Pass `next` as `cursor` for the following page. It is null on the last.
+         */
+        WebhookDeliveryPage: {
+            /** Items */
+            items: components["schemas"]["WebhookDelivery"][];
+            /** Next */
+            next: string | null;
         };
         /** WrittenNode */
         WrittenNode: {
@@ -3656,7 +4824,10 @@ export interface operations {
     start_many: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path?: never;
             cookie?: never;
         };
@@ -3761,7 +4932,10 @@ export interface operations {
     cancel_instance: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 id: string;
             };
@@ -3794,7 +4968,10 @@ export interface operations {
     retry_instance: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 id: string;
             };
@@ -3827,7 +5004,10 @@ export interface operations {
     pause_instance: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 id: string;
             };
@@ -3862,7 +5042,10 @@ export interface operations {
     resume_instance: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 id: string;
             };
@@ -3897,7 +5080,10 @@ export interface operations {
     skip_step: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 id: string;
             };
@@ -3930,7 +5116,10 @@ export interface operations {
     move_instance: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 id: string;
             };
@@ -3965,7 +5154,10 @@ export interface operations {
     bulk_cancel: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path?: never;
             cookie?: never;
         };
@@ -3998,7 +5190,10 @@ export interface operations {
     bulk_retry: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path?: never;
             cookie?: never;
         };
@@ -4031,7 +5226,10 @@ export interface operations {
     bulk_pause: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path?: never;
             cookie?: never;
         };
@@ -4064,7 +5262,10 @@ export interface operations {
     bulk_resume: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path?: never;
             cookie?: never;
         };
@@ -4097,7 +5298,10 @@ export interface operations {
     bulk_skip: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path?: never;
             cookie?: never;
         };
@@ -4130,7 +5334,10 @@ export interface operations {
     bulk_move: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path?: never;
             cookie?: never;
         };
@@ -4199,7 +5406,10 @@ export interface operations {
             query?: {
                 owner?: string | null;
             };
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path?: never;
             cookie?: never;
         };
@@ -4438,7 +5648,10 @@ export interface operations {
             query?: {
                 owner?: string | null;
             };
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 key: string;
             };
@@ -4475,7 +5688,10 @@ export interface operations {
             query?: {
                 owner?: string | null;
             };
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 key: string;
             };
@@ -4512,7 +5728,10 @@ export interface operations {
             query?: {
                 owner?: string | null;
             };
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 key: string;
             };
@@ -4547,7 +5766,10 @@ export interface operations {
             query?: {
                 owner?: string | null;
             };
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 key: string;
             };
@@ -4582,7 +5804,10 @@ export interface operations {
             query?: {
                 owner?: string | null;
             };
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 key: string;
             };
@@ -4617,7 +5842,10 @@ export interface operations {
             query?: {
                 owner?: string | null;
             };
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 key: string;
             };
@@ -4652,7 +5880,10 @@ export interface operations {
             query?: {
                 owner?: string | null;
             };
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 key: string;
             };
@@ -4689,7 +5920,10 @@ export interface operations {
             query?: {
                 owner?: string | null;
             };
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 key: string;
             };
@@ -4759,7 +5993,10 @@ export interface operations {
             query?: {
                 owner?: string | null;
             };
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 key: string;
             };
@@ -4902,7 +6139,10 @@ export interface operations {
             query?: {
                 owner?: string | null;
             };
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path?: never;
             cookie?: never;
         };
@@ -4937,7 +6177,10 @@ export interface operations {
             query?: {
                 owner?: string | null;
             };
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path?: never;
             cookie?: never;
         };
@@ -5422,7 +6665,10 @@ export interface operations {
             query?: {
                 owner?: string | null;
             };
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 key: string;
             };
@@ -5768,7 +7014,10 @@ export interface operations {
     decide_approval: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 approval_id: string;
             };
@@ -5803,7 +7052,10 @@ export interface operations {
     delegate_approval: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 approval_id: string;
             };
@@ -5838,7 +7090,10 @@ export interface operations {
     reassign_approval: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 approval_id: string;
             };
@@ -5873,7 +7128,10 @@ export interface operations {
     cancel_approval: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 approval_id: string;
             };
@@ -6002,7 +7260,10 @@ export interface operations {
     submit_form: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 form_id: string;
             };
@@ -6070,7 +7331,10 @@ export interface operations {
     mark_notifications_read: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path?: never;
             cookie?: never;
         };
@@ -6103,7 +7367,10 @@ export interface operations {
     mark_all_notifications_read: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path?: never;
             cookie?: never;
         };
@@ -6168,9 +7435,1333 @@ export interface operations {
     resend_notification: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 delivery_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_overview: {
+        parameters: {
+            query?: {
+                hours?: number;
+                buckets?: number;
+                definition?: string | null;
+                owner?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Overview"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_audit: {
+        parameters: {
+            query?: {
+                instance?: string | null;
+                definition?: string | null;
+                action?: string | null;
+                user?: string | null;
+                owner?: string | null;
+                cursor?: string | null;
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AuditEntryPage"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_subject: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                type: string;
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Record"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    delete_subject: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                type: string;
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    put_subject: {
+        parameters: {
+            query?: {
+                owner?: string | null;
+            };
+            header?: never;
+            path: {
+                type: string;
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Fields"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    touch_subject: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                type: string;
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_owner: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Record"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    put_owner: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Fields"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    is_owner_paused: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Paused"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    pause_owner: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Reason"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    resume_owner: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Reason"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_calendars: {
+        parameters: {
+            query?: {
+                owner?: string | null;
+                cursor?: string | null;
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OpeningHoursPage"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_calendar: {
+        parameters: {
+            query?: {
+                owner?: string | null;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OpeningHours"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    put_calendar: {
+        parameters: {
+            query?: {
+                owner?: string | null;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Hours"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OpeningHours"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    delete_calendar: {
+        parameters: {
+            query?: {
+                owner?: string | null;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    add_open_time: {
+        parameters: {
+            query?: {
+                owner?: string | null;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Addition"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Moment"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_endpoints: {
+        parameters: {
+            query?: {
+                owner?: string | null;
+                cursor?: string | null;
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["EndpointPage"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    create_endpoint: {
+        parameters: {
+            query?: {
+                owner?: string | null;
+            };
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewEndpoint"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["EndpointWithSecret"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_endpoint: {
+        parameters: {
+            query?: {
+                owner?: string | null;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Endpoint"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    delete_endpoint: {
+        parameters: {
+            query?: {
+                owner?: string | null;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    update_endpoint: {
+        parameters: {
+            query?: {
+                owner?: string | null;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["EndpointChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Endpoint"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    rotate_endpoint: {
+        parameters: {
+            query?: {
+                owner?: string | null;
+            };
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Rotation"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["EndpointWithSecret"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_webhook_deliveries: {
+        parameters: {
+            query?: {
+                endpoint?: string | null;
+                status?: components["schemas"]["DeliveryStatus"] | null;
+                instance?: string | null;
+                owner?: string | null;
+                cursor?: string | null;
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WebhookDeliveryPage"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_webhook_delivery: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WebhookDelivery"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    resend_webhook_delivery: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_hook: {
+        parameters: {
+            query?: {
+                owner?: string | null;
+            };
+            header?: never;
+            path: {
+                key: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Hook"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    configure_hook: {
+        parameters: {
+            query?: {
+                owner?: string | null;
+            };
+            header?: never;
+            path: {
+                key: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["HookSetup"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Hook"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    rotate_hook_secret: {
+        parameters: {
+            query?: {
+                owner?: string | null;
+            };
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                key: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["HookRotation"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Hook"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    rotate_hook_address: {
+        parameters: {
+            query?: {
+                owner?: string | null;
+            };
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                key: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Hook"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_refused: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RefusalPage"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    resend_refused: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Started"] | components["schemas"]["Emitted"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    discard_refused: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_failing: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FailingDeliveryPage"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    doctor: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Diagnosis"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    prune: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Prune"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Pruned"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    export_data: {
+        parameters: {
+            query?: {
+                owner?: string | null;
+                subject_type?: string | null;
+                subject_id?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/x-ndjson": string;
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    erase: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description For 24 hours, a repeat is not carried out and gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Erase"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Erased"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_tokens: {
+        parameters: {
+            query?: {
+                owner?: string | null;
+                user?: string | null;
+                cursor?: string | null;
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TokenPage"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    revoke_token: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
             };
             cookie?: never;
         };

@@ -1,28 +1,12 @@
 """`wf.audit`."""
 
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Any
-
 from stepwell.workflows.engine.arguments import identifier
+from stepwell.workflows.engine.audit import AuditEntry
 from stepwell.workflows.engine.calls import instance_key
 from stepwell.workflows.store import audit
 
 from .instances import page_size
 from .tenancy import Scoped
-
-
-@dataclass(frozen=True)
-class AuditEntry:
-    id: str
-    at: datetime
-    action: str
-    user: str | None
-    reason: str | None
-    owner: str | None
-    definition: str | None
-    instance_id: str | None
-    details: dict[str, Any]
 
 
 class Audit(Scoped):

@@ -25,6 +25,7 @@ from .dry_runs import DryRuns
 from .forms import Forms
 from .instances import Instances
 from .notifications import Notifications
+from .overview import Overviews
 from .pictures import Pictures
 from .records import Owners, Subjects
 from .refused import Refused
@@ -36,7 +37,7 @@ from .webhooks_in import Hooks
 from .webhooks_out import Endpoints
 
 
-class Interface(DryRuns, Pictures, Upkeep):
+class Interface(DryRuns, Overviews, Pictures, Upkeep):
     """Every write takes `session`, and then commits or rolls back with that transaction."""
 
     def __init__(self, runtime: Runtime, tenant: str | None) -> None:

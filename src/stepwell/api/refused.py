@@ -1,41 +1,22 @@
 """`wf.refused` and `wf.outbox`: work that is kept because it could not be done."""
 
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Row
 
 from stepwell.tasks import intake
-from stepwell.workflows.engine.arguments import identifier
+from stepwell.workflows.engine.arguments import identifier, instant, whole_number
 from stepwell.workflows.engine.emits import Emitted
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.starts import Started
+from stepwell.workflows.engine.undone import FailingDelivery, Refusal
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.store import outbox, refusals
 
 from .instances import page_size
 from .tenancy import Scoped
-
-
-@dataclass(frozen=True)
-class Refusal:
-    id: str
-    task: str
-    task_id: str
-    body: str  # the message's JSON: [args, kwargs, ...]
-    code: str
-    message: str
-    refused_at: datetime
-
-
-@dataclass(frozen=True)
-class FailingDelivery:
-    kind: str
-    payload: dict[str, Any]
-    attempts: int
-    error: str
-    due_at: datetime
 
 
 class Refused(Scoped):
@@ -65,10 +46,13 @@ class Refused(Scoped):
                 return row
         raise StepwellError("unknown_refusal", f'there is no refused message "{refusal_id}"')
 
-    def list(self, *, limit: int = 100) -> list[Refusal]:
-        """Newest first."""
+    def list(
+        self, *, limit: int = 100, before: tuple[datetime, str] | None = None
+    ) -> list[Refusal]:
+        """Newest first. For the next page, pass the last one's `(refused_at, id)` as `before`."""
+        last = before and (instant(before[0], "before"), identifier(before[1], "before"))
         with self.runtime.transaction() as tx:
-            rows = refusals.find(tx, self._tenant, limit=page_size(limit))
+            rows = refusals.find(tx, self._tenant, before=last, limit=page_size(limit))
         return [Refusal(*(getattr(row, each.name) for each in fields(Refusal))) for row in rows]
 
 
@@ -76,8 +60,11 @@ class Outbox:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
-    def failing(self, *, limit: int = 100) -> list[FailingDelivery]:
+    def failing(self, *, limit: int = 100, after: int | None = None) -> list[FailingDelivery]:
         """Listeners, cancel hooks and schedule slots that raised and will be tried again."""
+        last = 0 if after is None else whole_number(after, "after", 2**63 - 1)
         with self._runtime.transaction() as tx:
-            rows = outbox.failing(tx, page_size(limit))
-        return [FailingDelivery(r.kind, r.payload, r.attempts, r.error, r.due_at) for r in rows]
+            rows = outbox.failing(tx, page_size(limit), last)
+        return [
+            FailingDelivery(r.kind, r.payload, r.attempts, r.error, r.due_at, r.id) for r in rows
+        ]

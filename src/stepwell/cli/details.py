@@ -6,8 +6,8 @@ from . import output
 from .repairs import AUDIT_HEADINGS, audit_row
 
 if TYPE_CHECKING:
-    from stepwell.api.audit import AuditEntry
     from stepwell.api.workflows import Workflows
+    from stepwell.workflows.engine.audit import AuditEntry
     from stepwell.workflows.engine.views import InstanceView, StepRun
     from stepwell.workflows.store.rows import Failure
 

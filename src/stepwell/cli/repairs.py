@@ -21,8 +21,8 @@ from .options import (
 )
 
 if TYPE_CHECKING:
-    from stepwell.api.audit import AuditEntry
     from stepwell.api.workflows import Workflows
+    from stepwell.workflows.engine.audit import AuditEntry
     from stepwell.workflows.repair.moves import Moved
 
 commands = typer.Typer()

@@ -3,6 +3,7 @@ from functools import partial
 import pytest
 
 from stepwell import Workflows
+from stepwell.workflows.delivery.courier import Courier
 
 from .support import Client, application
 
@@ -39,3 +40,11 @@ def client_of(wf, app):
 @pytest.fixture
 def api(client_of):
     return client_of()
+
+
+@pytest.fixture
+def no_deliveries(monkeypatch):
+    """Webhooks are queued and never sent. Gives the list of those that would have been."""
+    held = []
+    monkeypatch.setattr(Courier, "schedule", lambda *arguments, **more: held.append(arguments))
+    return held

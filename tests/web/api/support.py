@@ -3,10 +3,16 @@
 from fastapi.testclient import TestClient
 
 from stepwell import Field, Workflows
-from tests.support.graphs import chain, node, publish
+from tests.support.graphs import chain, graph, node, publish
 
 WAITING = chain(node("pay", "wait", {"event": "paid"}))
 FAILING = chain(node("work", "shop.work"))
+HOOKED = chain(trigger={"trigger": "webhook", "idempotency": {"from": "header:X-Id"}})
+TELLING = graph(
+    [node("tell", "webhook", {"endpoint": "a", "event": "told"})],
+    ["start tell", "tell queued done"],
+)
+NOWHERE = "https://receiver.invalid/in"
 HOURLY = chain(trigger={"trigger": "schedule", "cron": "0 * * * *"})
 
 

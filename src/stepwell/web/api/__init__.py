@@ -3,16 +3,22 @@
 from fastapi import APIRouter
 
 from . import (
+    calendars,
     catalogue,
     definitions,
     graphs,
     inbox,
     instances,
     outcomes,
+    overview,
+    records,
+    refused,
     repairs,
     schedules,
     starts,
     templates,
+    upkeep,
+    webhooks,
 )
 
 router = APIRouter()
@@ -26,3 +32,9 @@ router.include_router(outcomes.router)
 router.include_router(schedules.router)
 router.include_router(catalogue.router)
 router.include_router(inbox.router)
+router.include_router(overview.router)
+router.include_router(records.router)
+router.include_router(calendars.router)
+router.include_router(webhooks.router)
+router.include_router(refused.router)
+router.include_router(upkeep.router)

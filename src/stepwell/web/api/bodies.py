@@ -1,10 +1,18 @@
 """What requests are made of."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from fastapi import Header
-from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, StrictInt, StrictStr
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    StrictInt,
+    StrictStr,
+    TypeAdapter,
+)
 
 from stepwell.workflows.language.errors import StepwellError
 
@@ -22,6 +30,7 @@ Object = dict[str, Any]
 Id = StrictStr | StrictInt
 Subject = tuple[str, Id]
 Instant = Annotated[AwareDatetime, AfterValidator(_in_range)]
+_INSTANT = TypeAdapter[datetime](Instant)
 Which = int | Literal["draft"]
 
 KEY_HEADER = "Idempotency-Key"
@@ -38,6 +47,15 @@ class Reason(Body):
 
 
 NO_REASON = Reason()
+
+
+def read_instant(text: str) -> datetime:
+    return _INSTANT.validate_python(text)
+
+
+def instant_text(instant: datetime) -> str:
+    """Without a plus sign, which a query would read as a space."""
+    return instant.astimezone(UTC).isoformat().replace("+00:00", "Z")
 
 
 def one_of(body: Body, *names: str) -> Any:

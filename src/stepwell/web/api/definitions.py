@@ -77,10 +77,9 @@ def create_definition(caller: Author, body: NewDefinition, owner: str | None = N
 
 @router.get("/{key}")
 def get_definition(caller: Viewer, key: str, owner: str | None = None) -> DefinitionDetail:
-    definitions = caller.wf.definitions
-    found = definitions.get(key, owner)
-    published = definitions.version(key, found.version, owner) if found.version else None
-    (latest,) = definitions.versions(key, owner, limit=1)
+    found = caller.wf.definitions.get(key, owner)
+    published = caller.wf.definitions.version(key, found.version, owner) if found.version else None
+    (latest,) = caller.wf.definitions.versions(key, owner, limit=1)
     return DefinitionDetail(**vars(found), published=published, latest=latest)
 
 

@@ -1,12 +1,14 @@
 """What every route of the API does around its own work."""
 
+import re
 from collections.abc import Callable, Coroutine, Iterator
 from contextvars import ContextVar
-from functools import wraps
+from functools import partial, wraps
 from inspect import iscoroutinefunction
 from typing import Any, get_type_hints
 
 from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.datastructures import DefaultPlaceholder
 from fastapi.dependencies.models import Dependant
 from fastapi.exceptions import RequestValidationError
@@ -18,9 +20,12 @@ from stepwell.workflows.language.jsondata import plain, shown
 
 from ..bodies import read_body
 from ..callers import Caller
+from . import repeats
+from .bodies import KEY_HEADER
 from .shapes import shape
 
 MAX_BODY_BYTES = 8 * 1024 * 1024
+_SMALL = 16 * 1024  # a body that is parsed without leaving the event loop
 READS = {"x-changes-nothing": True}
 """As `openapi_extra`, for a POST that is one only because it needs a body."""
 
@@ -31,23 +36,38 @@ class _Request(Request):
     """FastAPI reads a body before it asks who calls, so a fault in it waits until then."""
 
     fault: StepwellError | None = None
-    _read: bytes | None = None
+    claim: repeats.Claim | None = None
+    content: bytes | None = None
 
     async def body(self) -> bytes:
-        if self._read is None:
+        if self.content is None:
             try:
-                self._read = await read_body(self, MAX_BODY_BYTES)
+                self.content = await read_body(self, MAX_BODY_BYTES)
             except StepwellError as error:
-                self.fault, self._read = error, b""
-        return self._read
+                self.fault, self.content = error, b""
+        return self.content
 
     async def json(self) -> Any:
         try:
-            value = jsontext.parse(await self.body(), "the body")
-            _check_text(value)
+            content = await self.body()
+            if len(content) > _SMALL:
+                return await run_in_threadpool(_parsed, content)
+            return _parsed(content)
         except StepwellError as error:
-            self.fault, value = error, None
-        return value
+            self.fault = error
+            return None
+
+    def wrong_type(self) -> StepwellError | None:
+        media_type = self.headers.get("content-type", "").partition(";")[0].strip().lower()
+        if not self.content or re.fullmatch(r"application/(.*\+)?json", media_type):
+            return None
+        return StepwellError("unsupported_media_type", "send Content-Type: application/json")
+
+
+def _parsed(content: bytes) -> Any:
+    value = jsontext.parse(content, "the body")
+    _check_text(value)
+    return value
 
 
 def _check_text(body: Any) -> None:
@@ -70,6 +90,11 @@ class Route(APIRoute):
         options["operation_id"] = options.get("operation_id") or endpoint.__name__
         super().__init__(path, self._around(endpoint), **options)
         self._parameters = set(_query_names(self.dependant))
+        extra = self.openapi_extra or {}
+        keyed = any(each.alias == KEY_HEADER for each in self.dependant.header_params)
+        self._keeps_answers = self.methods == {"POST"} and not (keyed or READS.keys() & extra)
+        if self._keeps_answers:
+            self.openapi_extra = extra | {"parameters": [repeats.PARAMETER]}
 
     def _around(self, endpoint: Callable[..., Any]) -> Callable[..., Any]:
         """What is done here follows the checks of the caller and of the arguments' types."""
@@ -81,9 +106,11 @@ class Route(APIRoute):
 
         @wraps(endpoint)
         def threaded(**arguments: Any) -> Any:
-            self._check(_request.get())
+            self._check(request := _request.get())
             caller = next(each for each in arguments.values() if isinstance(each, Caller))
-            return caller.wf.runtime.database.in_thread(endpoint, **arguments)
+            call = partial(caller.wf.runtime.database.in_thread, endpoint, **arguments)
+            keyed = self._keeps_answers and KEY_HEADER in request.headers
+            return _once(caller, request, call) if keyed else call()
 
         return awaited if iscoroutinefunction(endpoint) else threaded
 
@@ -102,13 +129,28 @@ class Route(APIRoute):
             request = _Request(given.scope, given.receive)
             token = _request.set(request)
             try:
-                return await handle(request)
+                response = await handle(request)
             except RequestValidationError as error:
-                raise request.fault or error from None
+                raise request.fault or request.wrong_type() or error from None
             finally:
                 _request.reset(token)
+            if request.claim:
+                await run_in_threadpool(request.claim.keep, response)
+            return response
 
         return handler
+
+
+def _once(caller: Caller, request: _Request, call: Callable[[], Any]) -> Any:
+    claim = repeats.claim(caller, request, request.content or b"")
+    if isinstance(claim, Response):
+        return claim
+    request.claim = claim
+    try:
+        return call()
+    except StepwellError as error:
+        claim.refused(error)
+        raise
 
 
 def _query_names(dependant: Dependant) -> Iterator[str]:

@@ -2,18 +2,15 @@
 
 from datetime import datetime
 
-from pydantic import TypeAdapter
-
 from stepwell.workflows.definitions.views import Slot
 from stepwell.workflows.upkeep.backfill import Backfilled
 
 from ..callers import Operator, Viewer
-from .bodies import Body, Instant, Object, Reason
+from .bodies import Body, Instant, Object, Reason, instant_text, read_instant
 from .paging import Page, Paging
 from .routing import READS, api_router
 
 router = api_router("schedules")
-_instant = TypeAdapter[datetime](Instant).validate_python
 
 
 class SchedulePreview(Body):
@@ -50,8 +47,10 @@ def preview_graph_schedule(caller: Viewer, body: SchedulePreview) -> list[dateti
 @router.get("/definitions/{key}/slots")
 def list_slots(caller: Viewer, key: str, paging: Paging, owner: str | None = None) -> Page[Slot]:
     """Past times, newest first."""
-    found = caller.wf.definitions.slots(key, owner, limit=paging.size, before=paging.read(_instant))
-    return paging.page(found, lambda each: each.at.isoformat().replace("+00:00", "Z"))
+    found = caller.wf.definitions.slots(
+        key, owner, limit=paging.size, before=paging.read(read_instant)
+    )
+    return paging.page(found, lambda each: instant_text(each.at))
 
 
 @router.post("/definitions/{key}/backfill")
