@@ -68,6 +68,7 @@ def test_the_served_demo_has_something_on_every_page(background, tmp_path):
     with httpx.Client(base_url=told["url"], trust_env=False, timeout=60) as web:
         web.post("/sign-in", json={"token": told["link"].rpartition("=")[2]}).raise_for_status()
         assert web.get("/api/me").json()["user"] == "ada"
+        assert all(web.get("/api/inbox/counts").json().values())
         runs = web.get("/api/instances?limit=200").json()["items"]
         assert {each["status"] for each in runs} >= {"completed", "waiting", "failed", "cancelled"}
         assert len({each["definition"] for each in runs}) == 5
