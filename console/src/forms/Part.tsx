@@ -1,4 +1,4 @@
-import type { Registry } from "@rjsf/utils";
+import { ADDITIONAL_PROPERTY_FLAG, type Registry } from "@rjsf/utils";
 import { createContext, useContext, useState } from "react";
 import { humanize } from "../ui/format";
 import { ListPart, MapPart } from "./collections";
@@ -36,7 +36,7 @@ function resolved(registry: Registry, schema: Schema, value: unknown): Schema {
     // RJSF would make a property of each further key, which a map must not have.
     const flat = registry.schemaUtils.retrieveSchema(schema, value);
     const declared = Object.entries(flat.properties ?? {}).filter(
-      ([, part]) => !schemaOf(part).__additional_property,
+      ([, part]) => !(ADDITIONAL_PROPERTY_FLAG in schemaOf(part)),
     );
     found = { ...flat, properties: declared.length ? Object.fromEntries(declared) : undefined };
   } catch {
