@@ -146,7 +146,7 @@ def view(runtime: Runtime, row: Row[Any]) -> InstanceView:
     return InstanceView(
         id=state.id,
         definition=origin.definition,
-        version=row.version,
+        version=row.version or 0,  # gone, if it started while its owner was being erased
         status=InstanceStatus(state.status),
         node=state.node,
         owner=origin.owner or None,

@@ -34,16 +34,17 @@ def _bucket(time: ColumnElement[datetime], starts: Sequence[datetime], first: in
     return case((time < starts[half], earlier), else_=later)
 
 
-def _tally(tx: Transaction, *selects: Select[*tuple[Any, ...]]) -> Rows:
+def _tally(tx: Transaction, query: Select[*tuple[Any, ...]]) -> Rows:
     """Each distinct row, followed by how often it occurs."""
-    rows = union_all(*selects).subquery()
+    rows = query.subquery()
     return tx.search(select(*rows.c, func.count()).group_by(*rows.c)).all()
 
 
 def started(tx: Transaction, equal: Equal, starts: Sequence[datetime]) -> Rows:
     """Bucket and number."""
-    bucket = select(_bucket(i.created_at, starts).label("bucket")).select_from(instances)
-    return _tally(tx, *map(bucket.where, history.matching({**equal, "since": starts[0]})))
+    ranges = history.matching({**equal, "since": starts[0]})
+    times = union_all(*map(select(i.created_at).where, ranges)).subquery()
+    return _tally(tx, select(_bucket(times.c.created_at, starts).label("bucket")))
 
 
 def ended(tx: Transaction, equal: Equal, starts: Sequence[datetime]) -> Rows:

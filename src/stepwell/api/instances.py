@@ -4,6 +4,8 @@ import time
 from datetime import timedelta
 from typing import Any, Unpack
 
+from sqlalchemy import Row
+
 from stepwell.workflows.engine import operations
 from stepwell.workflows.engine.arguments import whole_number
 from stepwell.workflows.engine.calls import instance_key
@@ -32,9 +34,11 @@ class Instances(Repairs, Results, Filtering):
 
     def graph(self, instance_id: str) -> dict[str, Any]:
         """The graph of the version that it is on."""
+        row = self._row(instance_id)
+        if row.version is None:
+            raise StepwellError("unknown_version", f"the version of {row.id} has been erased")
         with self.runtime.transaction() as tx:
-            origin, _ = operations.find(tx, instance_key(instance_id), self._tenant)
-            return dict(definitions.version(tx, origin.version_id).graph)
+            return dict(definitions.version(tx, row.version_id).graph)
 
     def count(self, *, up_to: int | None = None, **filters: Unpack[Filters]) -> int:
         """Takes the filters of `list`. Counting stops at `up_to`, which bounds its time."""
@@ -66,12 +70,15 @@ class Instances(Repairs, Results, Filtering):
         return [view(self.runtime, row) for row in rows]
 
     def _find(self, instance_id: str) -> InstanceView:
+        return view(self.runtime, self._row(instance_id))
+
+    def _row(self, instance_id: str) -> Row[Any]:
         equal = self._equal({}) | {"id": instance_key(instance_id)}
         with self.runtime.transaction() as tx:
             rows = history.find(tx, equal)
         if not rows:
             raise operations.not_found(equal["id"])
-        return view(self.runtime, rows[0])
+        return rows[0]
 
 
 def _standing(instance: InstanceView) -> str:
