@@ -143,3 +143,23 @@ def test_a_misspelt_definition_or_node_is_not_taken_for_nothing_to_do(wf, harnes
         wf.instances.bulk.retry(definition="flw")
     with pytest.raises(StepwellError, match='did you mean "hold"'):
         wf.instances.bulk.skip(definition="flow", node="hld")
+
+
+def test_filters_by_when_instances_ended_and_by_overdue(wf, harness):
+    early = start(wf, harness, chain(work("a")))
+    harness.travel(DAY)
+    late = wf.start("flow").id
+    harness.drain()
+    stuck, paused = wf.start("flow").id, wf.start("flow").id
+    wf.instances.pause(paused)
+
+    def found(**filters):
+        return [each.id for each in wf.instances.list(**filters)]
+
+    assert found(ended_since=MONDAY + DAY) == [late]
+    assert found(ended_until=MONDAY + DAY) == [early]
+    assert found(overdue=True) == []
+    harness.jump(DAY)
+    assert found(overdue=True) == [stuck]
+    assert wf.instances.count(overdue=True) == wf.overview().overdue == 1
+    assert wf.instances.bulk.cancel(overdue=True).done == [stuck]

@@ -41,6 +41,8 @@ from .tables import (
     HAS_SUBJECT,
     PAUSED_ITSELF,
     RESTING,
+    SENT,
+    UNSENT,
     escalations,
     instances,
     step_runs,
@@ -65,7 +67,7 @@ _LIVE, ENDINGS = ("running", "waiting", "claimed"), ("completed", "failed", "can
 _MOVING = ("running", "claimed")
 _INDEXED = ("definition", "owner", "subject_id", "key", "failure_code")
 _INDEXED_AT_REST = ("node", "version_id")
-_NARROW = {"id", "ids", "search", "parent_id"}
+_NARROW = {"id", "ids", "search", "parent_id", "ended_since"}
 _FLAGS = {"active", "paused"}
 
 
@@ -92,6 +94,12 @@ def _clause(name: str, value: object, *, resting: bool) -> ColumnElement[bool]:
             return i.created_at >= value
         case "until":
             return i.created_at < value
+        case "ended_since":
+            return i.ended_at >= value
+        case "ended_until":
+            return i.ended_at < value
+        case "due_by":
+            return (i.due_at <= value) & _unindexed(~PAUSED.element)
         case "failure_code":
             return i.failure_head == msgspec.json.encode({"code": value}).decode().removesuffix("}")
         case "node" if resting:
@@ -126,11 +134,13 @@ def _filter(equal: Mapping[str, Any]) -> ColumnElement[bool]:
 def matching(equal: Mapping[str, Any]) -> list[ColumnElement[bool]]:
     """Conditions that share the matching instances among them, each one range of an index.
 
-    Keys are columns, or `since`, `until` (excluded), `active`, `paused`, `failure_code`, `ids` or
-    `search`.
+    Keys are columns, or `since`, `until` (excluded), `ended_since`, `ended_until`, `due_by`,
+    `active`, `paused`, `failure_code`, `ids` or `search`.
     """
     given = {name: value for name, value in equal.items() if name not in _FLAGS}
     phases = _phases(equal)
+    if "due_by" in equal:
+        return [each & _filter(equal) for each in (SENT, UNSENT)]
     if equal.keys() & _NARROW or not phases:
         return [_filter(equal)]
     ways = _PAUSES if "paused" in equal else [true()]

@@ -2245,7 +2245,8 @@ export interface components {
             reason?: string | null;
             /**
              * @default {
-             *       "paused": false
+             *       "paused": false,
+             *       "overdue": false
              *     }
              */
             filter?: components["schemas"]["InstanceFilter"];
@@ -2269,7 +2270,8 @@ export interface components {
             children?: "awaited" | "all";
             /**
              * @default {
-             *       "paused": false
+             *       "paused": false,
+             *       "overdue": false
              *     }
              */
             filter?: components["schemas"]["InstanceFilter"];
@@ -2301,7 +2303,8 @@ export interface components {
             dry?: boolean;
             /**
              * @default {
-             *       "paused": false
+             *       "paused": false,
+             *       "overdue": false
              *     }
              */
             filter?: components["schemas"]["InstanceFilter"];
@@ -2328,7 +2331,8 @@ export interface components {
             } | null;
             /**
              * @default {
-             *       "paused": false
+             *       "paused": false,
+             *       "overdue": false
              *     }
              */
             filter?: components["schemas"]["InstanceFilter"];
@@ -3298,6 +3302,15 @@ export interface components {
             since?: string | null;
             /** Until */
             until?: string | null;
+            /** Ended Since */
+            ended_since?: string | null;
+            /** Ended Until */
+            ended_until?: string | null;
+            /**
+             * Overdue
+             * @default false
+             */
+            overdue?: boolean;
         };
         /**
          * InstanceStatus
@@ -4568,6 +4581,9 @@ export interface operations {
                 paused?: boolean;
                 since?: string | null;
                 until?: string | null;
+                ended_since?: string | null;
+                ended_until?: string | null;
+                overdue?: boolean;
                 cursor?: string | null;
                 limit?: number;
             };
@@ -4659,6 +4675,9 @@ export interface operations {
                 paused?: boolean;
                 since?: string | null;
                 until?: string | null;
+                ended_since?: string | null;
+                ended_until?: string | null;
+                overdue?: boolean;
             };
             header?: never;
             path?: never;

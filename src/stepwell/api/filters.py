@@ -8,7 +8,7 @@ from stepwell.workflows.definitions import editing
 from stepwell.workflows.engine.arguments import identifier, instant
 from stepwell.workflows.engine.calls import instance_key
 from stepwell.workflows.engine.starts import find_definition
-from stepwell.workflows.engine.views import InstanceStatus
+from stepwell.workflows.engine.views import OVERDUE_AFTER, InstanceStatus
 from stepwell.workflows.language.errors import StepwellError, did_you_mean
 
 from .tenancy import Scoped
@@ -31,6 +31,9 @@ class Filters(TypedDict, total=False):
     paused: bool | None
     since: datetime | None  # started then or later
     until: datetime | None  # started before then
+    ended_since: datetime | None
+    ended_until: datetime | None
+    overdue: bool | None
 
 
 class Filtering(Scoped):
@@ -59,17 +62,21 @@ class Filtering(Scoped):
         equal: dict[str, Any] = {
             name: identifier(value, name) for name, value in given.items() if value is not None
         }
-        for name, time in (("since", filters.get("since")), ("until", filters.get("until"))):
-            if time is not None:
+        for name in ("since", "until", "ended_since", "ended_until"):
+            if (time := filters.get(name)) is not None:
                 equal[name] = instant(time, name)
         if (ids := filters.get("ids")) is not None:
             if isinstance(ids, str) or not isinstance(ids, Collection) or len(ids) > MAX_IDS:
                 raise StepwellError("invalid_argument", f"ids must be a list of up to {MAX_IDS}")
             equal["ids"] = [instance_key(each) for each in ids]
-        if (paused := filters.get("paused")) is not None:
-            if paused is not True:
-                raise StepwellError("invalid_argument", "paused must be True or left out")
+        for name in ("paused", "overdue"):
+            if filters.get(name) is not None and filters.get(name) is not True:
+                raise StepwellError("invalid_argument", f"{name} must be True or left out")
+        if filters.get("paused"):
             equal["paused"] = "true"
+        if filters.get("overdue"):
+            with self.runtime.transaction() as tx:
+                equal["due_by"] = tx.now() - OVERDUE_AFTER
         if (number := filters.get("version")) is not None:
             equal["version_id"] = self._version_id(equal, number)
         return equal

@@ -27,6 +27,9 @@ class InstanceFilter(Body):
     paused: bool = False
     since: Instant | None = None
     until: Instant | None = None
+    ended_since: Instant | None = None
+    ended_until: Instant | None = None
+    overdue: bool = False
 
     def keywords(self) -> dict[str, Any]:
         given = self.model_dump(exclude={"subject_type", "subject_id"}, exclude_defaults=True)
