@@ -1,6 +1,10 @@
-"""Signing in, the frame, and what every page owes its user."""
+"""Signing in, the frame, and the pages of definitions."""
+
+import json
 
 from playwright.sync_api import expect
+
+from tests.support.graphs import chain, node, publish
 
 from .accessibility import assert_accessible
 
@@ -27,5 +31,76 @@ def test_signing_in_leads_back_to_the_page_that_was_asked_for(site, owner, visit
     assert page.url == f"{site.url}#/"
 
 
-def test_an_unknown_address_says_so(visit):
-    expect(visit("/nowhere").get_by_role("heading", name="Page not found")).to_be_visible()
+def test_a_page_says_when_it_is_missing_or_failing_or_empty(visit):
+    page = visit("/nowhere")
+    expect(page.get_by_role("heading", name="Page not found")).to_be_visible()
+
+    page.route("**/api/instances?*", lambda route: route.abort())
+    page.get_by_role("link", name="Instances").click()
+    expect(page.get_by_role("alert")).to_contain_text("The server cannot be reached")
+    page.unroute_all()
+    page.get_by_role("button", name="Try again").click()
+    expect(page.get_by_text("Nothing has run yet")).to_be_visible()
+
+
+def test_a_definition_is_started_from_its_form_and_counted_at_its_step(site, wf, visit):
+    inputs = [{"name": "copies", "type": "integer", "required": True, "rules": ["max:5"]}]
+    trigger = {"trigger": "manual", "inputs": inputs}
+    publish(wf, "print", chain(node("reply", "wait", {"event": "answer"}), trigger=trigger))
+    page = visit("/definitions", role="author")
+    expect(page.get_by_role("link", name="print")).to_be_visible()
+    assert_accessible(page)
+    page.get_by_role("link", name="print").click()
+
+    page.get_by_role("button", name="Start", exact=True).click()
+    page.get_by_label("Copies").fill("9")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text("at most 5")
+    page.get_by_label("Copies").fill("3")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("status", name="Status")).to_have_text("Waiting")
+    (instance,) = wf.instances.list()
+    assert (instance.input, instance.user) == ({"copies": 3}, "olga")
+
+    page.get_by_role("link", name="print, version 1").click()
+    count = page.get_by_role("link", name="1 waiting at reply")
+    expect(count).to_be_visible()
+    assert_accessible(page)
+    count.click()
+    expect(page.get_by_role("heading", name="Instances", exact=True)).to_be_visible()
+    expect(page.get_by_role("link", name=instance.id)).to_be_visible()
+
+
+def test_a_definition_is_rolled_back_paused_retired_exported_and_imported(wf, visit):
+    for step in ("first", "second"):
+        publish(wf, "note", chain(node(step, "t.note")))
+    page = visit("/definitions/note?version=1")
+
+    def choose(item):
+        page.get_by_role("button", name="More actions").click()
+        page.get_by_role("menuitem", name=item).click()
+
+    for change in ("Roll back", "Pause", "Retire"):
+        choose(change)
+        page.get_by_role("button", name=change).click()
+        expect(page.get_by_role("dialog")).to_have_count(0)
+    now = wf.definitions.get("note")
+    assert (now.version, now.paused, now.status) == (3, True, "retired")
+
+    with page.expect_download() as download:
+        choose("Export")
+    file = download.value.path()
+    assert json.loads(file.read_text()) == wf.definitions.export("note", 3)
+
+    page.get_by_role("navigation").get_by_role("link", name="Definitions").click()
+    page.get_by_role("button", name="Import").click()
+    page.get_by_label("File").set_input_files(file)
+    expect(page.get_by_role("textbox", name="Template")).not_to_have_value("")
+    page.get_by_role("dialog").get_by_role("button", name="Import").click()
+    expect(page.get_by_text("Imported as the draft")).to_be_visible()
+
+    page.get_by_role("navigation").get_by_role("link", name="Definitions").click()
+    page.get_by_role("button", name="New definition").click()
+    page.keyboard.type("Café order\n")
+    page.wait_for_url("**/definitions/cafe-order/edit")
+    assert wf.definitions.get("cafe-order").name == "Café order"

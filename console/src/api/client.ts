@@ -1,4 +1,4 @@
-import createClient from "openapi-fetch";
+import createClient, { type ClientPathsWithMethod, type MethodResponse } from "openapi-fetch";
 import { BASE, send } from "./http";
 import { parseJson } from "./json";
 import type { components, paths } from "./schema";
@@ -24,3 +24,10 @@ export const api = createClient<paths>({ baseUrl: BASE, fetch: fetchExactly });
 
 /** A call's body, for a query or mutation: `queryFn: () => unwrap(api.GET("/api/me"))`. */
 export const unwrap = async <Data>(call: Promise<{ data?: Data }>) => (await call).data as Data;
+
+/** What a GET answers. It differs from `Schemas` in that the client types a tuple as an array. */
+export type Answer<Path extends ClientPathsWithMethod<typeof api, "get">> = MethodResponse<
+  typeof api,
+  "get",
+  Path
+>;

@@ -21,6 +21,11 @@ export const router = createHashRouter([
     children: [
       // page("/definitions/:key/edit", () => import("../builder/BuilderPage")),
 
+      page("/", () => import("../overview/OverviewPage")),
+      page("/instances", () => import("../instances/ListPage")),
+      page("/instances/:id", () => import("../instances/InstancePage")),
+      page("/definitions", () => import("../definitions/DefinitionsPage")),
+      page("/definitions/:key", () => import("../definitions/DefinitionPage")),
       { path: "*", Component: NotFound },
 
       page("/inbox/*", () => import("../inbox/InboxPage")),

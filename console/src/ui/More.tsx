@@ -1,0 +1,33 @@
+import { useInfiniteQuery } from "@tanstack/react-query";
+import { Button } from "./Button";
+
+/** A list that is fetched a page at a time. Its `data` has the items of all pages so far. */
+export function usePages<Item>(
+  queryKey: readonly unknown[],
+  load: (cursor: string | undefined) => Promise<{ items: Item[]; next: string | null }>,
+  refetchInterval: number | false = false,
+) {
+  return useInfiniteQuery({
+    queryKey,
+    queryFn: ({ pageParam }) => load(pageParam),
+    initialPageParam: undefined as string | undefined,
+    getNextPageParam: (page) => page.next,
+    select: ({ pages }) => pages.flatMap((page) => page.items),
+    refetchInterval,
+  });
+}
+
+interface MoreProps {
+  pages: { hasNextPage: boolean; isFetchingNextPage: boolean; fetchNextPage: () => unknown };
+}
+
+export function More({ pages }: MoreProps) {
+  if (!pages.hasNextPage) return null;
+  return (
+    <div className="card-footer row">
+      <Button size="sm" busy={pages.isFetchingNextPage} onClick={() => pages.fetchNextPage()}>
+        Show more
+      </Button>
+    </div>
+  );
+}
