@@ -4,19 +4,26 @@ BIN := $(VENV)/bin
 PYTHON_HERE := $(firstword $(wildcard $(BIN)/python) python3)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
+NODE_HOME := $(CURDIR)/.tools/node
+NODE_MODULES := console/node_modules/.package-lock.json
+export PATH := $(NODE_HOME)/bin:$(PATH)
+
 # The tests start hundreds of processes, each of which would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help openapi demo test lint bench servers browser constraints
+.PHONY: help demo test lint bench servers browser node console openapi screenshots constraints
 .NOTPARALLEL:
 
 help:
 	@echo "make demo         run an example workflow on a real worker and beat"
 	@echo "make test         lint, then run every test (ARGS='-k timer' goes to pytest)"
-	@echo "make lint         ruff, mypy and import-linter"
+	@echo "make lint         ruff, mypy and import-linter, and the console's checks and unit tests"
 	@echo "make bench        check every speed target (ARGS='--only steps' goes to the benchmark)"
 	@echo "make servers      install PostgreSQL and Redis if they are missing"
 	@echo "make browser      install Chromium if it is missing"
+	@echo "make node         install Node if it is missing"
+	@echo "make console      build the console's bundle, after its source has changed"
+	@echo "make screenshots  picture every page of the console, into .tools/screenshots"
 	@echo "make openapi      write the OpenAPI document and the console's types, after a route has changed"
 	@echo "make constraints  pin the newest versions of all dependencies"
 
@@ -26,11 +33,13 @@ demo: $(VENV)/.runtime
 test: servers browser lint
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
-lint: $(VENV)/.development
+lint: $(VENV)/.development $(NODE_MODULES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy -p stepwell -p benchmarks
 	$(BIN)/lint-imports
+	cd console && npm run --silent check
+	@sh scripts/check-generated.sh
 
 bench: servers
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -41,9 +50,18 @@ servers: $(VENV)/.development
 browser: $(VENV)/.development
 	@sh scripts/install-browser.sh $(BIN)/python
 
-openapi:
+node:
+	@sh scripts/install-node.sh "$(NODE_HOME)"
+
+console: $(NODE_MODULES)
+	cd console && npm run --silent build
+
+screenshots: browser
+	$(BIN)/python -m scripts.screenshots .tools/screenshots
+
+openapi: $(NODE_MODULES)
 	$(PYTHON_HERE) scripts/write-openapi.py
-	cd console && npx --no openapi-typescript openapi.json --default-non-nullable=false -o src/api/schema.d.ts
+	cd console && npm run --silent types
 
 constraints:
 	@PYTHON="$(PYTHON)" sh scripts/pin-constraints.sh
@@ -59,3 +77,7 @@ $(VENV)/.runtime: pyproject.toml constraints.txt | $(BIN)/python
 $(VENV)/.development: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --constraint constraints.txt --editable '.[test,bench]'
 	@touch $@ $(VENV)/.runtime
+
+# npm ci would empty the folder that a linked node_modules shares with other checkouts.
+$(NODE_MODULES): console/package.json console/package-lock.json | node
+	@test -L console/node_modules || (cd console && npm ci --ignore-scripts --no-audit --no-fund)

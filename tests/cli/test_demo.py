@@ -67,6 +67,11 @@ def test_a_demo_that_cannot_finish_fails_and_cleans_up(background, scratch):
     until(lambda: not any(map(is_alive, demo.family())))
 
 
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
 def test_the_demo_runs_from_a_wheel_built_from_the_sdist(tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", ROOT)
@@ -84,6 +89,9 @@ def test_the_demo_runs_from_a_wheel_built_from_the_sdist(tmp_path, monkeypatch):
     places = run(python, "-c", "import stepwell, sys; print(stepwell.__file__, *sys.path)").stdout
     assert places.startswith(str(packages))
     assert str(ROOT / "src") not in places
+    shipped = contents(packages / "stepwell/web/static")
+    assert shipped == contents(ROOT / "src/stepwell/web/static")
+    assert {"index.html", "assets/index.js", "third-party-licences.md"} <= shipped.keys()
     before = litter(Path.cwd())
 
     told = run(home / "bin/stepwell", "demo").stdout
