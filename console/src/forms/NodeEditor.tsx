@@ -1,6 +1,6 @@
 import { useMemo } from "react";
 import { type GraphNode, type Issue, objectOf } from "../graph/model";
-import { isWithin, patched, unlessEmpty } from "./data";
+import { hasOnly, isWithin, patched, unlessEmpty } from "./data";
 import { marked } from "./editors/shared";
 import { Field, Fold } from "./frames";
 import { escalations, hintOf, RETRY } from "./hints";
@@ -43,7 +43,12 @@ function NodeParts({ node, catalogue, onChange }: NodeEditorProps) {
   const used = (key: string) => Object.keys(node[key] ?? {}).length > 0;
   const ui = objectOf(node.ui);
   const hint = hintOf(node.type);
-  const config = marked(type?.config_schema ?? {});
+  const declared = marked(type?.config_schema ?? {});
+  // A step that says nothing about its config takes any named values.
+  const open = hasOnly(declared, ["type", "maxItems", "$defs"]) && !!declared.$defs?.value;
+  const config = open
+    ? { ...declared, type: "object" as const, additionalProperties: { $ref: "#/$defs/value" } }
+    : declared;
   const action = catalogue?.escalation_actions.find((each) => each.key === "notify")?.key;
   const fresh = { type: action ?? catalogue?.escalation_actions[0]?.key };
   return (
@@ -56,7 +61,12 @@ function NodeParts({ node, catalogue, onChange }: NodeEditorProps) {
         />
       </Field>
       <ReferencesFit value={!hint}>
-        <SchemaParts {...part("config")} schema={config} hint={{ help: "", ...hint }} required />
+        <SchemaParts
+          {...part("config")}
+          schema={config}
+          hint={{ help: "", noun: "setting", ...hint }}
+          required
+        />
       </ReferencesFit>
       {(type?.takes_escalations || used("escalations")) && (
         <Fold title="Escalations" pointers={["/escalations"]} used={used("escalations")}>

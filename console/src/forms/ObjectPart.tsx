@@ -34,8 +34,17 @@ function useMode({ hint, value, onChange }: PartProps) {
     if (!next) return;
     const rest = without(data, keys);
     if (mode) shelf.current[mode.label] = without(data, Object.keys(rest));
+    const alike = (key: string) =>
+      next.keys.includes(key) &&
+      key !== hint.modes?.key &&
+      !mode?.hints?.[key] &&
+      !next.hints?.[key];
+    const carried = without(
+      data,
+      Object.keys(data).filter((key) => !alike(key)),
+    );
     setChosen(next.label);
-    onChange({ ...rest, ...next.fresh, ...shelf.current[next.label] });
+    onChange({ ...rest, ...next.fresh, ...shelf.current[next.label], ...carried });
   }
   return { mode, choose, foreign: keys.filter((key) => !mode?.keys.includes(key)) };
 }
@@ -61,7 +70,8 @@ export function ObjectPart(props: PartProps) {
     props.value == null &&
     RJSF_REF_KEY in schema &&
     pointer.lastIndexOf("/") > 0 &&
-    !props.bare
+    !props.bare &&
+    !hint.keys
   ) {
     return (
       <Group {...props}>
@@ -72,7 +82,7 @@ export function ObjectPart(props: PartProps) {
     );
   }
   return (
-    <Group {...props} inset>
+    <Group {...props} inset absent={!required && props.value === undefined}>
       {hint.modes && (
         <Field label={hint.modes.title} pointer={hint.modes.key && below(pointer, hint.modes.key)}>
           <Choice

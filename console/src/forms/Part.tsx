@@ -110,6 +110,13 @@ function ArrayPart(props: PartProps) {
   return several ? <SeveralPart {...props} schema={each} /> : <ListPart {...props} />;
 }
 
+const TYPE_NAMES: Record<string, string> = {
+  string: "Text",
+  integer: "Whole number",
+  boolean: "Yes or no",
+  array: "List",
+};
+
 function UnionPart(props: PartProps) {
   const { value, schema } = props;
   const registry = useRegistry();
@@ -125,7 +132,9 @@ function UnionPart(props: PartProps) {
   if (!branch) return <JsonPart {...props} />;
   const name = (each: Schema, at: number) => {
     const [type = "object"] = typesOf(each);
-    return each.title ?? (type === "object" ? `Option ${at + 1}` : humanize(type));
+    return (
+      each.title ?? (type === "object" ? `Option ${at + 1}` : (TYPE_NAMES[type] ?? humanize(type)))
+    );
   };
   const merged = {
     ...defined(schema),

@@ -1,5 +1,6 @@
 import { ChevronRight, type LucideIcon, Plus } from "lucide-react";
 import { createContext, type ReactNode, useContext, useId, useState } from "react";
+import { classes } from "../ui/classes";
 import { Messages, useFaults, useFaultWithin } from "./faults";
 import type { PartProps } from "./schema";
 
@@ -59,10 +60,11 @@ export function Field(props: FrameProps & { check?: boolean }) {
 }
 
 /** Several controls under one name. */
-export function Group(props: FrameProps & { inset?: boolean }) {
-  const { label, hint, required, bare, action, inset, children } = props;
+export function Group(props: FrameProps & { inset?: boolean; absent?: boolean }) {
+  const { label, hint, required, bare, action, inset, absent, children } = props;
   const faults = useFaults(label ? props.pointer : undefined);
-  const body = <div className={inset && !bare ? "sf-stack sf-inset" : "sf-stack"}>{children}</div>;
+  const look = classes("sf-stack", inset && label && !bare && "sf-inset", absent && "sf-absent");
+  const body = <div className={look}>{children}</div>;
   if (!label) return body;
   return (
     <fieldset className="sf-field" aria-label={label}>

@@ -5,13 +5,13 @@ import { actionEditor } from "./editors/ActionEditor";
 import { EventFilterEditor } from "./editors/ConditionEditor";
 import { ElapsedEditor } from "./editors/DurationEditor";
 import { FormFieldsEditor } from "./editors/FormFieldsEditor";
+import { BodyEditor, SecondsEditor } from "./editors/http";
 import { choosing, suggesting } from "./editors/names";
 import { PartiesEditor, PresetPartiesEditor } from "./editors/PartyEditor";
 import { pathEditor } from "./editors/PathEditor";
 import { WallTimeEditor } from "./editors/schedule";
 import { ChildSubjectEditor, NumbersEditor, shortFor } from "./editors/shorthands";
 import { FieldValueEditor, valueEditor } from "./editors/ValueEditor";
-import { NumberPart } from "./scalars";
 import type { Hint } from "./schema";
 import { EVENT, FORM, TRIGGER } from "./triggerHints";
 
@@ -44,7 +44,7 @@ const AWAITED: Record<string, Hint> = {
 
 const TIMEOUT: Hint = {
   title: "Give up after",
-  help: "Adds the outcome “timed out”. Empty waits for ever.",
+  help: "Adds the outcome “timed out”.",
 };
 
 const RULE: Record<string, Hint> = {
@@ -245,10 +245,10 @@ const HINTS: Record<string, Hint> = {
           },
         },
       },
-      expires_in: { title: "Expires after", help: "Empty never expires." },
+      expires_in: { title: "Expires after", help: "Leave it empty for no limit." },
       exclude: {
         title: "May not decide",
-        help: "Such as whoever asked.",
+        help: "Such as whoever started the workflow.",
         editor: PartiesEditor,
         more: true,
       },
@@ -304,8 +304,9 @@ const HINTS: Record<string, Hint> = {
       query: sent("Query parameters", "parameter"),
       headers: sent("Headers", "header"),
       body: {
-        help: "",
-        editor: valueEditor({ kinds: ["json", "text", "ref", "secret", "null"] }),
+        help: "Sent as JSON.",
+        editor: BodyEditor,
+        referable: true,
         when: ({ method = "GET" }) => method !== "GET" && method !== "HEAD",
       },
       outcomes: {
@@ -316,7 +317,7 @@ const HINTS: Record<string, Hint> = {
         each: { placeholder: "not_found" },
         more: true,
       },
-      timeout: { title: "Timeout in seconds", help: "", editor: NumberPart, more: true },
+      timeout: { help: "In seconds.", editor: SecondsEditor, more: true },
     },
   },
   "stepwell.task": {
@@ -331,9 +332,14 @@ const HINTS: Record<string, Hint> = {
     keys: {
       title: { help: "By default, the workflow's name." },
       assignees: { title: "Who fills it in" },
-      schema: { title: "Questions", help: "", editor: FormFieldsEditor },
+      schema: {
+        title: "Questions",
+        keyTitle: "Name of the answer",
+        help: "",
+        editor: FormFieldsEditor,
+      },
       form: FORM,
-      expires_in: { title: "Expires after", help: "Empty never expires." },
+      expires_in: { title: "Expires after", help: "Leave it empty for no limit." },
       values: { ...named("Filled in at first", "answer", ""), more: true },
     },
     modes: {
@@ -354,7 +360,7 @@ export const RETRY: Hint = {
   keys: {
     max_attempts: {
       title: "Most attempts",
-      help: "The first counts too. Empty keeps the default.",
+      help: "The first counts too.",
     },
     backoff: {
       title: "Seconds between attempts",

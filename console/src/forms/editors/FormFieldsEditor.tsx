@@ -1,6 +1,7 @@
 import { Braces, List } from "lucide-react";
 import { createContext, useContext, useState } from "react";
 import { objectOf } from "../../graph/model";
+import { humanize } from "../../ui/format";
 import { ListPart, MapPart } from "../collections";
 import { below, type Data, patched } from "../data";
 import { Field, Tool } from "../frames";
@@ -43,6 +44,7 @@ function Question({ value, onChange, pointer, name = "" }: PartProps) {
     <>
       <Field label="Question" pointer={pointer}>
         <TextInput
+          placeholder={humanize(name)}
           value={property.title}
           onChange={(title) => onChange(patched(property, { title }))}
         />

@@ -128,7 +128,7 @@ export function ValueInput({ value, onChange, label, name, like, kinds, also = [
     }
   }
   return (
-    <div className={kind === "json" ? "sf-field" : "sf-row"}>
+    <div className={kind === "json" || kind === "relative" ? "sf-field" : "sf-row"}>
       <div className={kind === "null" ? undefined : "sf-kind"}>
         <Choice
           name={kind === "null" ? name : `${label}: kind`}
