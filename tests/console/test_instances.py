@@ -193,3 +193,16 @@ def test_a_long_history_is_drawn_a_part_at_a_time(site, wf, visit):
     expect(page.locator(".attempt").last).to_contain_text("attempt 2000")
     button(page, "Show 50 more").click()
     expect(page.locator(".attempt")).to_have_count(100)
+
+
+def test_an_app_wide_user_follows_an_instance_to_the_definition_that_it_runs(
+    site, wf, owner, visit
+):
+    own = waiting(site, wf)
+    shared = wf.start(publish(site.wf, f"for-{owner}", chain())).id
+    page = visit(f"/instances/{own}", owner=None)
+    link = page.get_by_role("link", name=", version 1")
+    expect(link).to_have_attribute("href", f"#/definitions/listen?owner={owner}&version=1")
+
+    page.goto(f"#/instances/{shared}")
+    expect(link).to_have_attribute("href", f"#/definitions/for-{owner}?version=1")

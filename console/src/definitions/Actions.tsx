@@ -1,13 +1,4 @@
-import {
-  Archive,
-  ArchiveRestore,
-  Download,
-  GitFork,
-  Pause,
-  Pencil,
-  Play,
-  Undo2,
-} from "lucide-react";
+import { Archive, ArchiveRestore, Download, Pause, Pencil, Play, Undo2 } from "lucide-react";
 import { lazy, Suspense, useState } from "react";
 import { api, type Schemas, unwrap } from "../api/client";
 import { builderLink } from "../app/links";
@@ -22,7 +13,6 @@ import {
   toast,
   useAction,
   useCan,
-  useMe,
 } from "../ui";
 import { triggerOf } from "./inputs";
 import { naming } from "./queries";
@@ -61,12 +51,6 @@ const CHANGES = {
     effect:
       "The graph on show is published as a new version. Instances that have begun stay on theirs.",
   },
-  fork: {
-    verb: "Fork",
-    done: "Definition forked",
-    icon: GitFork,
-    effect: "You get a copy to edit, which takes the shared definition's place for you.",
-  },
 };
 
 type Change = keyof typeof CHANGES;
@@ -82,8 +66,7 @@ export function Actions({ definition, shown, owner }: Props) {
   const { key, status, published } = definition;
   const [open, setOpen] = useState<Change | "start">();
   const close = () => setOpen(undefined);
-  const shared = !!(useMe().owner || owner) && !definition.owner;
-  const edits = can("author") && !shared;
+  const edits = can("author");
   const trigger = published && triggerOf(graphOf(published));
   const item = (change: Change, label = CHANGES[change].verb) => ({
     label,
@@ -110,7 +93,7 @@ export function Actions({ definition, shown, owner }: Props) {
           Edit
         </LinkButton>
       )}
-      {can("author") && status === "active" && trigger?.trigger === "manual" && (
+      {edits && status === "active" && trigger?.trigger === "manual" && (
         <Button variant="primary" icon={Play} onClick={() => setOpen("start")}>
           Start
         </Button>
@@ -122,8 +105,8 @@ export function Actions({ definition, shown, owner }: Props) {
           edits &&
             shown?.status === "superseded" &&
             item("rollback", `Roll back to version ${shown.number}`),
-          can("author") && shared && item("fork"),
-          can("operator") && !shared && !!published && item(definition.paused ? "resume" : "pause"),
+
+          can("operator") && !!published && item(definition.paused ? "resume" : "pause"),
           edits && status === "active" && item("retire"),
           edits && status === "retired" && item("activate"),
         ]}

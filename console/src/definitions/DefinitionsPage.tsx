@@ -3,7 +3,6 @@ import { useState } from "react";
 import { Link } from "react-router";
 import { definitionLink } from "../app/links";
 import {
-  Badge,
   Button,
   Card,
   Empty,
@@ -65,12 +64,7 @@ export default function DefinitionsPage() {
               setOwner(String(new FormData(event.currentTarget).get("owner")).trim());
             }}
           >
-            <Input
-              name="owner"
-              aria-label="Owner"
-              placeholder="Owner, then Enter"
-              defaultValue={owner}
-            />
+            <Input name="owner" aria-label="Owner" placeholder="Owner" defaultValue={owner} />
           </form>
         )}
       </search>
@@ -111,8 +105,7 @@ export default function DefinitionsPage() {
                   {found.map((each) => (
                     <tr key={each.key}>
                       <td className="definition-name">
-                        <Link to={definitionLink(each.key, { owner })}>{each.name}</Link>{" "}
-                        {(me.owner || owner) && !each.owner && <Badge>Shared</Badge>}
+                        <Link to={definitionLink(each.key, { owner })}>{each.name}</Link>
                         <span className="clamp muted small">{each.description}</span>
                         {each.next_slot_at && (
                           <span className="muted small">

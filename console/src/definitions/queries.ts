@@ -1,5 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { api, type Schemas, unwrap } from "../api/client";
+import { useMe } from "../ui";
 
 /** All of them, so that they can be searched and offered as choices. */
 export function useDefinitions(owner?: string) {
@@ -25,6 +26,18 @@ export function useChoices(owner?: string) {
     queryKey: ["definitions", "choices", { owner }],
     queryFn: () => unwrap(api.GET("/api/catalogue/choices", { params: { query: { owner } } })),
   });
+}
+
+/**
+ * Where the definition that an owner runs can be read: the owner's own once that is published, or
+ * else the app-wide one, which a user who is bound to an owner may run but not read.
+ */
+export function useHome(key: string | null | undefined, owner: string | null | undefined) {
+  const bound = useMe().owner;
+  const whose = (!bound && owner) || undefined;
+  const { data } = useDefinitions(whose);
+  if (data?.some((each) => each.key === key && each.version)) return { owner: whose };
+  return data && !bound ? { owner: undefined } : undefined;
 }
 
 /** The parameters that name a definition in a call. */

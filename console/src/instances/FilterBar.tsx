@@ -1,7 +1,7 @@
 import { ListFilter, Search, X } from "lucide-react";
 import { useEffect, useState } from "react";
 import type { Filter } from "../app/links";
-import { useDefinitions } from "../definitions/queries";
+import { useChoices, useDefinitions } from "../definitions/queries";
 import { Button, Checkbox, Field, FormDialog, humanize, Input, Select, Time, useMe } from "../ui";
 import { FILTER_NAMES, type FilterName, localTime, STATUSES, TIMES, without } from "./filters";
 
@@ -29,7 +29,10 @@ export function FilterBar({ filter, onChange }: Props) {
   const [more, setMore] = useState(false);
   useEffect(() => setSearch(filter.search ?? ""), [filter.search]);
   const definitions = useDefinitions(filter.owner ?? undefined).data ?? [];
+  // An owner also runs app-wide definitions, which its own list lacks.
+  const runnable = useChoices(filter.owner ?? undefined).data?.definitions ?? [];
   const keys = new Set([
+    ...runnable,
     ...definitions.map((each) => each.key),
     ...(filter.definition ? [filter.definition] : []),
   ]);
@@ -75,7 +78,7 @@ export function FilterBar({ filter, onChange }: Props) {
         }
       >
         <option value="">Any definition</option>
-        {[...keys].map((key) => (
+        {[...keys].sort().map((key) => (
           <option key={key}>{key}</option>
         ))}
       </Select>

@@ -4,6 +4,7 @@ import { useMemo, useState } from "react";
 import { Link, useParams } from "react-router";
 import { api, unwrap } from "../api/client";
 import { definitionLink, instancesLink } from "../app/links";
+import { useHome } from "../definitions/queries";
 import { GraphView } from "../graph/GraphView";
 import {
   Card,
@@ -222,15 +223,17 @@ function Instance({ instance }: { instance: Detail }) {
 function Details({ instance }: { instance: Detail }) {
   const { definition, version, owner, subject, parent_id, created_at, ended_at, deadline } =
     instance;
+  const home = useHome(definition, owner);
+  const name = `${definition}, version ${version}`;
   return (
     <Card title="Details">
       <Facts
         facts={{
           Id: <span className="instance-id">{instance.id}</span>,
-          Definition: (
-            <Link to={definitionLink(definition, { owner: useMe().owner ? null : owner, version })}>
-              {definition}, version {version}
-            </Link>
+          Definition: home ? (
+            <Link to={definitionLink(definition, { ...home, version })}>{name}</Link>
+          ) : (
+            name
           ),
           Parent: parent_id && (
             <Link className="mono small" to={`/instances/${parent_id}`}>

@@ -26,7 +26,9 @@ export function Waiting({
               </Link>
             ),
             "Held by": held_by ?? (wait?.turn && "Its turn"),
-            Until: at(wait?.until),
+            [events.length || wait?.child || wait?.condition ? "Looks again" : "Until"]: at(
+              wait?.until,
+            ),
             "Times out": at(wait?.timeout_at),
             Escalates: at(wait?.escalates_at),
             Condition: wait?.condition && "This must become true:",

@@ -1,6 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { Ban, GitBranch, Pause, Play, RotateCw, SkipForward } from "lucide-react";
 import { api, parseJson, unwrap } from "../api/client";
+import { useHome } from "../definitions/queries";
 import { Checkbox, Field, Input, Select, Textarea } from "../ui";
 
 export const REPAIRS = {
@@ -117,15 +118,16 @@ export function RepairFields({
     onChange: (event: { target: { value: string } }) =>
       onChange({ ...options, [name]: event.target.value }),
   });
+  const home = useHome(definition, owner);
   const versions = useQuery({
-    queryKey: ["definitions", definition, owner, "targets"],
+    queryKey: ["definitions", definition, home, "targets"],
     queryFn: () =>
       unwrap(
         api.GET("/api/definitions/{key}/versions", {
-          params: { path: { key: definition ?? "" }, query: { owner } },
+          params: { path: { key: definition ?? "" }, query: home },
         }),
       ),
-    enabled: repair === "move",
+    enabled: repair === "move" && !!home,
   });
   return (
     <>

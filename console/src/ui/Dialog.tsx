@@ -21,7 +21,12 @@ export function Dialog({ title, onClose, footer, wide, children }: DialogProps) 
     dialog?.showModal();
     dialog?.querySelector<HTMLElement>("input, select, textarea")?.focus();
     // Closing before it leaves the page hands the focus back.
-    return () => dialog?.close();
+    return () => {
+      dialog?.close();
+      // What opened it may be gone by now.
+      if (document.activeElement === document.body || dialog?.contains(document.activeElement))
+        document.querySelector("main")?.focus({ preventScroll: true });
+    };
   }, []);
   return (
     <dialog
