@@ -1,4 +1,4 @@
-import { type ComponentProps, useId, useState } from "react";
+import { type ComponentProps, memo, useId, useState } from "react";
 import { parseJson } from "../api/json";
 import { isNumeral, readNumber, same, textOf } from "./data";
 import { useControl } from "./frames";
@@ -172,6 +172,30 @@ export interface Option {
 
 const encoded = (value: unknown) => JSON.stringify(value) ?? "";
 
+/** Takes text, so that a long condition's options are not all drawn again at each key. */
+const Options = memo(({ listed }: { listed: string }) => {
+  const options: [value: string, label: string, group: string][] = JSON.parse(listed);
+  const of = (name: string) =>
+    options
+      .filter(([, , group]) => group === name)
+      .map(([value, label]) => (
+        <option key={value} value={value}>
+          {label}
+        </option>
+      ));
+  const groups = [...new Set(options.map(([, , group]) => group))].filter(Boolean);
+  return (
+    <>
+      {of("")}
+      {groups.map((group) => (
+        <optgroup key={group} label={group}>
+          {of(group)}
+        </optgroup>
+      ))}
+    </>
+  );
+});
+
 /** A value that is not among the options is shown as one more. */
 export function Choice(props: InputProps & { options: Option[]; unset?: string }) {
   const { value, onChange, name, unset } = props;
@@ -182,15 +206,6 @@ export function Choice(props: InputProps & { options: Option[]; unset?: string }
   if (!options.some((option) => same(option.value, value))) {
     options.push({ value, label: typeof value === "string" ? value || "Choose…" : encoded(value) });
   }
-  const groups = [...new Set(options.map((option) => option.group))];
-  const listed = (group?: string) =>
-    options
-      .filter((option) => option.group === group)
-      .map((option) => (
-        <option key={encoded(option.value)} value={encoded(option.value)}>
-          {option.label}
-        </option>
-      ));
   return (
     <select
       {...useControl(name)}
@@ -200,12 +215,11 @@ export function Choice(props: InputProps & { options: Option[]; unset?: string }
         onChange(options.find((option) => encoded(option.value) === target.value)?.value)
       }
     >
-      {listed(undefined)}
-      {groups.filter(Boolean).map((group) => (
-        <optgroup key={group} label={group}>
-          {listed(group)}
-        </optgroup>
-      ))}
+      <Options
+        listed={JSON.stringify(
+          options.map((each) => [encoded(each.value), each.label, each.group ?? ""]),
+        )}
+      />
     </select>
   );
 }
