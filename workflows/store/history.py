@@ -4,7 +4,7 @@ Each filter's index goes on with the phase and the start time. A page merges one
 for each phase, so one index serves the filter alone, with a status and with times.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from operator import gt, lt
 from typing import Any, cast
@@ -158,6 +158,30 @@ def matching(equal: Mapping[str, Any]) -> list[ColumnElement[bool]]:
     return ranges
 
 
+def _readings(tx: Transaction, text: str) -> Iterator[dict[str, str]]:
+    """The filters that a searched text could stand for, and that some instance fits."""
+    for name, value in (("id", text.lower()), ("key", text)):
+        if tx.search(select(func.min(i.phase)).where(i[name] == value)).scalar():
+            yield {name: value}
+    next_type = select(func.min(i.subject_type)).where(HAS_SUBJECT, i.subject_id == text)
+    kind = ""
+    while kind := tx.search(next_type.where(i.subject_type > kind)).scalar() or "":
+        yield {"subject_type": kind, "subject_id": text}
+
+
+def _ranges(tx: Transaction, equal: Mapping[str, Any]) -> list[ColumnElement[bool]]:
+    """As `matching`, with a search split among the indexes, since thousands may share a key."""
+    rest = {name: value for name, value in equal.items() if name != "search"}
+    if "search" not in equal or rest.keys() & {*_NARROW, "key", "subject_id"}:
+        return matching(equal)
+    ranges: list[ColumnElement[bool]] = []
+    not_yet_found: list[ColumnElement[bool]] = []
+    for reading in _readings(tx, equal["search"]):
+        ranges += (and_(each, *not_yet_found) for each in matching(rest | reading))
+        not_yet_found.append(~_unindexed(and_(*(i[k] == v for k, v in reading.items()))))
+    return ranges or [false()]
+
+
 def _start_of(tx: Transaction, instance_id: str) -> datetime:
     """One that has been deleted meanwhile is placed by the time in its id."""
     started: datetime | None = tx.run(select(i.created_at).where(i.id == instance_id)).scalar()
@@ -180,7 +204,7 @@ def _page(
         query = query.where(
             ~onward(start, i.created_at), onward(i.created_at, start) | onward(i.id, last)
         )
-    heads = (select(query.where(each).correlate(None).subquery()) for each in matching(equal))
+    heads = (select(query.where(each).correlate(None).subquery()) for each in _ranges(tx, equal))
     merged = union_all(*heads).subquery()
     return select(merged.c.id).order_by(way(merged.c.created_at), way(merged.c.id)).limit(limit)
 
@@ -218,10 +242,11 @@ class Fit:
 
 
 def count(tx: Transaction, equal: Mapping[str, Any], up_to: int | None = None) -> int:
+    ranges = _ranges(tx, equal)
     if up_to is not None:
-        rows = union_all(*(select(i.phase).where(each) for each in matching(equal))).limit(up_to)
+        rows = union_all(*(select(i.phase).where(each) for each in ranges)).limit(up_to)
         return int(tx.search(select(func.count()).select_from(rows.subquery())).scalar_one())
-    counts = (select(func.count()).select_from(instances).where(each) for each in matching(equal))
+    counts = (select(func.count()).select_from(instances).where(each) for each in ranges)
     return sum(tx.search(union_all(*counts)).scalars())
 
 

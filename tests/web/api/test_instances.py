@@ -47,6 +47,20 @@ def test_lists_page_filter_search_and_count(api, wf):
     assert api.ok("GET /instances/count", node="pay")["count"] == 2
 
 
+def test_a_search_finds_once_what_fits_in_two_ways(api, wf):
+    wf.subject("invoice")
+    for kind in ("order", "invoice"):
+        publish(wf, kind, WAITING, kind)
+        wf.subjects.put(kind, 7, {})
+    ids = []
+    for kind, key in (("order", 7), ("invoice", None), ("order", None)):
+        ids.append(api.start(kind, subject=[kind, 7], key=key))
+    assert each(api.all("/instances", search=7)) == ids[::-1]
+    assert each(api.all("/instances", search=7, key=7)) == ids[:1]
+    counts = [api.ok("GET /instances/count", search=text)["count"] for text in (7, 8)]
+    assert (counts, wf.instances.count(search=7)) == ([3, 0], 3)
+
+
 def test_events_and_signals_resume_once(api):
     first, second = api.start(), api.start()
     assert api.ok(f"GET /instances/{first}/wait", timeout=0.02)["status"] == "waiting"

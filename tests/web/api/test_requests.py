@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.graphs import chain, publish
 
-from .support import refusal
+from .support import HOURLY, refusal
 
 JSON = {"Content-Type": "application/json"}
 
@@ -64,6 +64,26 @@ def test_bad_addresses_are_refused(api):
         "/refused?cursor=x",
     ):
         assert refusal(api.get(address))[0] == 422, address
+
+
+@pytest.mark.parametrize("huge", [10**400, -(2**63) - 1, 2**31], ids=["long", "low", "high"])
+def test_huge_integers_are_refused(api, wf, huge):
+    id, since = api.start(), "2030-01-01T00:00:00Z"
+    wf.calendars.put("a", {"mon": ["08:00-17:00"]})
+    duration = {"amount": huge, "unit": "business_days"}
+    for line, body, query in (
+        (f"POST /instances/{id}/move", {"to": huge}, {}),
+        ("POST /bulk/move", {"to": huge, "filter": {"definition": "waits"}}, {}),
+        ("POST /definitions/waits/diff", {"graph": HOURLY, "before": huge}, {}),
+        ("POST /graphs/dry-run", {"definition": "waits", "version": huge}, {}),
+        ("POST /graphs/schedule", {"graph": HOURLY, "count": huge}, {}),
+        ("POST /calendars/opening_hours:a/add", {"start": since, "duration": duration}, {}),
+        ("POST /prune", {"older_than_days": huge}, {}),
+        ("GET /instances", None, {"definition": "waits", "version": huge}),
+        (f"GET /instances/{id}/results", None, {"visit": huge}),
+        ("GET /overview", None, {"buckets": huge}),
+    ):
+        assert api.refused(line, body, **query)[0] in (404, 422), line
 
 
 def test_a_body_must_be_json_and_within_the_limit(api):
