@@ -56,7 +56,7 @@ def test_a_search_finds_once_what_fits_in_two_ways(api, wf):
     for kind, key in (("order", 7), ("invoice", None), ("order", None)):
         ids.append(api.start(kind, subject=[kind, 7], key=key))
     assert each(api.all("/instances", search=7)) == ids[::-1]
-    assert each(api.all("/instances", search=7, key=7)) == ids[:1]
+    assert each(api.get("/instances?search=7&key=7").json()["items"]) == ids[:1]
     counts = [api.ok("GET /instances/count", search=text)["count"] for text in (7, 8)]
     assert (counts, wf.instances.count(search=7)) == ([3, 0], 3)
 
