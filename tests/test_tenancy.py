@@ -99,6 +99,7 @@ def furnish(wf, harness, owner, text, url):
         "delivery": [each.id for each in deliveries],
         "refusal": [each.id for each in own.refused.list()],
         "notification": [each.id for each in own.notifications.inbox(user="ada")],
+        "token": [own.tokens.create("ada", "viewer").id],
         "hook": [hook.id, hook.secret],
     }
 
@@ -118,6 +119,8 @@ def choices(ids, url):
         "ids": ids["notification"],
         "user": ["ada"],
         "to": ["bob"],
+        "role": ["viewer"],
+        "token_id": ids["token"],
         "decision": ["approve", "reject"],
         "data": [{"city": "changed"}],
         "type": ["ticket"],
