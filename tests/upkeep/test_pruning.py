@@ -227,7 +227,7 @@ def test_all_that_hangs_on_an_instance_goes_with_it_but_nothing_that_is_pending(
     assert wf.prune(MONTH).instances == 1
     assert sizes(wf).keys() - NOBODYS == {
         *("definitions", "versions", "slots", "audit", "records", "calendars", "endpoints"),
-        *("hooks", "approval_roles", "destinations"),
+        *("hooks", "approval_roles", "destinations", "tokens"),
     }
     assert [slot.status for slot in wf.definitions.slots("daily", "acme")] == [pruning.FORGOTTEN]
 
