@@ -19,7 +19,7 @@ export const router = createHashRouter([
     HydrateFallback: Loading,
     ErrorBoundary: Crashed,
     children: [
-      // page("/definitions/:key/edit", () => import("../builder/BuilderPage")),
+      page("/definitions/:key/edit", () => import("../builder/BuilderPage")),
 
       page("/", () => import("../overview/OverviewPage")),
       page("/instances", () => import("../instances/ListPage")),

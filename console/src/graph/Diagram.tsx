@@ -7,7 +7,7 @@ import {
   useViewportStore,
 } from "@xyflow/react";
 import "@xyflow/react/dist/style.css";
-import { useEffect, useMemo, useRef, useState } from "react";
+import { useEffect, useEffectEvent, useMemo, useRef, useState } from "react";
 import { Arrow } from "./Arrow";
 import "./graph.css";
 import { NODE_HEIGHT } from "./layout";
@@ -25,7 +25,7 @@ import {
 
 const NODE_TYPES = { step: Step };
 const EDGE_TYPES = { route: Arrow };
-const FIT = { maxZoom: 1, padding: 0.08 };
+const FIT = { maxZoom: 1, padding: "32px" } as const;
 const MARGIN = 32;
 const LEGIBLE = 0.55;
 // A small graph is rendered whole, so that Tab and screen readers reach all of it.
@@ -91,11 +91,20 @@ export function Diagram({ children, ...props }: Props) {
   const height = useViewportStore((view) => view.height);
   const [ready, setReady] = useState(false);
   const [shown, setShown] = useState(false);
-  useEffect(() => {
-    if (shown || !ready || !width || !height) return;
-    void setViewport(firstView(props.nodes, width, height));
+  // The first view follows the surface's size, until the user takes over.
+  const handled = useRef(false);
+  const takeOver = () => {
+    handled.current = true;
+  };
+  const frame = useEffectEvent((across: number, down: number) => {
+    const selected = props.nodes.find((node) => node.selected)?.id;
+    if (!shown || !handled.current)
+      void setViewport(firstView(props.nodes, across, down, selected));
     setShown(true);
-  }, [shown, ready, width, height, props.nodes, setViewport]);
+  });
+  useEffect(() => {
+    if (ready && width && height) frame(width, height);
+  }, [ready, width, height]);
   return (
     <ReactFlow
       className="diagram"
@@ -108,6 +117,9 @@ export function Diagram({ children, ...props }: Props) {
       edgesFocusable={false}
       deleteKeyCode={null}
       onInit={() => setReady(true)}
+      onPointerDownCapture={takeOver}
+      onWheelCapture={takeOver}
+      onFocusCapture={takeOver}
       {...props}
     >
       <Background gap={16} />

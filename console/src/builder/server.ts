@@ -1,0 +1,36 @@
+/** The builder's requests. They bypass the typed client, which would respell a graph's numbers. */
+
+import type { Schemas } from "../api/client";
+import { BASE, send } from "../api/http";
+import type { Graph } from "../graph/model";
+import { parse, stringify } from "./json";
+
+export type Version = Omit<Schemas["Version"], "graph"> & { graph: Graph };
+export type Definition = Schemas["Definition"] & { latest: Version; published: Version | null };
+
+/** A definition's place. Only an app-wide user needs to name the owner. */
+export interface Address {
+  key: string;
+  owner: string | null;
+}
+
+export function ownerQuery({ owner }: Address): string {
+  return owner ? `?${new URLSearchParams({ owner })}` : "";
+}
+
+export function pathOf({ key }: Address): string {
+  return `definitions/${encodeURIComponent(key)}`;
+}
+
+export async function call<Answer>(at: Address, method: string, path: string, body?: unknown) {
+  const content =
+    body === undefined
+      ? {}
+      : { body: stringify(body), headers: { "Content-Type": "application/json" } };
+  const response = await send(
+    new Request(`${BASE}api/${path}${ownerQuery(at)}`, { method, ...content }),
+  );
+  return parse(await response.text()) as Answer;
+}
+
+export const load = (at: Address) => call<Definition>(at, "GET", pathOf(at));
