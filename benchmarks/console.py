@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 
 from playwright.sync_api import Page
@@ -54,7 +55,7 @@ def drag(page: Page, node: str) -> list[float]:
     page.mouse.up()
     if card.bounding_box() == before:
         sys.exit(f"The node {node} did not move.")
-    return [later - earlier for earlier, later in zip(times, times[1:], strict=False)]
+    return [later - earlier for earlier, later in pairwise(times)]
 
 
 def report(page: Page, name: str, frames: list[float]) -> bool:

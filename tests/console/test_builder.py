@@ -98,6 +98,7 @@ def test_draw_mend_try_publish_start_approve_and_complete(wf, edit, visit):
     field(page, "On approved").select_option("done")
     field(page, "On rejected").select_option("done")
     connect(page, "condition", "true", "approval")
+    button(page, "Tidy up").click()
     connect(page, "condition", "false", "done")
 
     expect(problems(page).get_by_role("status")).to_have_text("1 error")
@@ -197,17 +198,20 @@ def test_edits_keep_what_is_not_understood_and_markup_stays_text(wf, edit):
     drag(page, (x, y), (x + 120, y))
     field(page, "Label").fill(f"{MARKUP}!")
     expect(page.locator(".builder img, .builder b")).to_have_count(0)
+    head = page.locator('[data-id="alien:next:pause"] .react-flow__edgeupdater-target')
+    drag(page, middle(head), middle(step(page, "done")))
     page.locator('[data-id="start:next:alien"] .arrow-head').dispatch_event("click")
     field(page, "Canvas").press("Delete")
     assert save(page) == 200
 
     after = draft(wf).graph
     start, moved = (each["ui"] for each in after["nodes"][:2])
-    assert moved.pop("x") > start["x"] and moved.pop("y") > start["y"]
+    assert moved.pop("x") > start["x"]
+    assert moved.pop("y") > start["y"]
     alien["ui"]["label"] += "!"
     assert json.dumps([after["nodes"][1], after["extra"]]) == json.dumps([alien, ODD])
-    assert after["edges"] == before["edges"][1:]
-    for _ in range(3):
+    assert edges(after) == {"alien next done", "pause next done"}
+    for _ in range(4):
         button(page, "Undo").click()
     expect(button(page, "Undo")).to_be_disabled()
     assert save(page) == 200
@@ -259,8 +263,8 @@ def test_files_json_and_review_flags(wf, edit):
 
     button(page, "JSON").click()
     text = field(page, "The graph as JSON")
-    line = text.input_value().splitlines().index('      "id": "alien",')
-    expect(problems(page)).to_contain_text(re.compile(rf"Line ({line}|{line + 2}): alien"))
+    opens_on = text.input_value().splitlines().index('      "id": "alien",')
+    expect(problems(page)).to_contain_text(f"Line {opens_on}: alien")
     text.fill('{"nodes": [\n  {"id": 1}]}')
     expect(page.get_by_role("alert")).to_contain_text('Line 2, column 10: "id" must be text')
     expect(button(page, "Save")).to_be_disabled()

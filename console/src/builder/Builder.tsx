@@ -65,7 +65,7 @@ export function Builder({ at, definition, catalogue }: Props) {
   const { issues } = validation;
   const run = useDryRun(at, subjectType, rested);
   const { facts, settled, error: factsError, retry } = useFacts(graph.nodes);
-  const failedAt = run.result?.ended_by === "failure" ? run.result.path.at(-1)?.node : undefined;
+  const failedAt = run.result?.ended_by === "failure" ? run.result.failure?.node : undefined;
   const live = useMemo(
     () => (failedAt ? { node: failedAt, status: "failed" } : undefined),
     [failedAt],

@@ -1,6 +1,5 @@
 import {
   type Connection,
-  MiniMap,
   type OnConnectEnd,
   type OnNodesChange,
   useReactFlow,
@@ -17,7 +16,6 @@ import type { Edit } from "./useDraft";
 
 const GRID: [number, number] = [8, 8];
 const NONE = new Map<string, Point>();
-const WORTH_A_MAP = 20;
 
 interface Props {
   view: actions.View;
@@ -130,8 +128,6 @@ export function Canvas({ view, editable, edit, selection, onSelect, onDrop, onDe
         const { x, y } = screenToFlowPosition({ x: event.clientX, y: event.clientY });
         if (type) onDrop(type, { x: x - NODE_WIDTH / 2 + 4, y: y - NODE_HEIGHT / 2 + 4 });
       }}
-    >
-      {scene.nodes.length > WORTH_A_MAP && <MiniMap className="wide-only" pannable />}
-    </Diagram>
+    />
   );
 }

@@ -64,8 +64,7 @@ function vacancy({ scene }: View, start: Point): Point {
   for (const { position, width = NODE_WIDTH } of row.sort(
     (one, other) => one.position.x - other.position.x,
   )) {
-    if (x < position.x + width + 48 && x + NODE_WIDTH + 48 > position.x)
-      x = position.x + width + 48;
+    if (x < position.x + width && x + NODE_WIDTH > position.x) x = position.x + width + 48;
   }
   return { x, y: start.y };
 }
@@ -75,7 +74,7 @@ function blank(id: string, type: string) {
 }
 
 export function drop(graph: Graph, view: View, id: string, type: string, place: Point): Graph {
-  return edits.add(move(graph, view), blank(id, type), place);
+  return edits.add(move(graph, view), blank(id, type), vacancy(view, place));
 }
 
 /** The new node takes the first open outcome of `after`, or is put into its only edge. */
@@ -90,7 +89,7 @@ export function append(
   const anchor = view.scene.nodes.find((node) => node.id === after)?.position;
   const near = anchor ? { x: anchor.x, y: anchor.y + NODE_HEIGHT + ROW_GAP } : centre;
   const added = isPlaced(graph)
-    ? drop(graph, view, id, type, vacancy(view, near))
+    ? drop(graph, view, id, type, near)
     : edits.add(graph, blank(id, type));
   if (!after || type === "trigger") return added;
   const needed = ownOutcomes(view, after).filter(({ optional }) => !optional);

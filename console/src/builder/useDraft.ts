@@ -3,7 +3,7 @@ import { useCallback, useMemo, useState } from "react";
 import { ApiError, type Schemas } from "../api/client";
 import type { Graph } from "../graph/model";
 import * as steps from "./history";
-import { stringify } from "./json";
+import { same, stringify } from "./json";
 import { type Address, call, load, pathOf, type Version } from "./server";
 
 export type Edit = (change: (graph: Graph) => Graph, run?: string) => void;
@@ -17,7 +17,9 @@ export function useDraft(at: Address, opened: Version) {
   const [theirs, setTheirs] = useState<Version>();
   const { graph } = history;
   const dirty = useMemo(
-    () => graph !== stored.graph && stringify(graph) !== stringify(stored.graph),
+    () =>
+      !same(graph, stored.graph) ||
+      (graph !== stored.graph && stringify(graph) !== stringify(stored.graph)),
     [graph, stored],
   );
 

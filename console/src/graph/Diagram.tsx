@@ -85,7 +85,7 @@ export function firstView(nodes: StepNode[], width: number, height: number, near
 type Props = ReactFlowProps<StepNode, RouteEdge> & Scene;
 
 /** The surface that the viewer and the builder share. It needs a `ReactFlowProvider` above it. */
-export function Diagram({ children, ...props }: Props) {
+export function Diagram(props: Props) {
   const { setViewport } = useReactFlow();
   const width = useViewportStore((view) => view.width);
   const height = useViewportStore((view) => view.height);
@@ -124,7 +124,6 @@ export function Diagram({ children, ...props }: Props) {
     >
       <Background gap={16} />
       <Controls showInteractive={false} fitViewOptions={FIT} />
-      {children}
     </ReactFlow>
   );
 }

@@ -15,7 +15,7 @@ const LABELS = {
   "node.a11yDescription.default": "Press Enter to select this step, and Escape to let it go.",
 };
 
-/** A graph to look at. It fills its parent's height, if that has one. */
+/** A graph to look at. It fills its parent, which should have a height. */
 export function GraphView({ graph, selected, onSelect, ...marks }: Props) {
   const { facts, settled } = useFacts(graph.nodes);
   const scene = useScene(graph, facts, marks, false, settled);

@@ -41,7 +41,7 @@ function clashes(taken: Stretch[], { at, low, high, target }: Stretch): boolean 
 }
 
 /** Gives a function that routes one edge after another among these nodes. */
-export function router(boxes: Box[]): (from: Point, to: Point, target: string) => Route {
+function router(boxes: Box[]): (from: Point, to: Point, target: string) => Route {
   const uprights: Stretch[] = [];
   const levels: Stretch[] = [];
 
@@ -82,6 +82,20 @@ export function router(boxes: Box[]): (from: Point, to: Point, target: string) =
       rise: lane(to.y, -1, x, to.x, target),
     };
   };
+}
+
+export type Ends = [from: Point, to: Point, target: string];
+
+let latest = { geometry: "", routes: [] as Route[] };
+
+/** Most edits move nothing, so the last answer is kept. */
+export function routesOf(boxes: Box[], edges: Ends[]): Route[] {
+  const geometry = JSON.stringify([boxes, edges]);
+  if (geometry !== latest.geometry) {
+    const route = router(boxes);
+    latest = { geometry, routes: edges.map((ends) => route(...ends)) };
+  }
+  return latest.routes;
 }
 
 function columnOf(column: Route["column"], from: Point, to: Point): number {

@@ -3,7 +3,7 @@
 import { type Edge, type Node, Position } from "@xyflow/react";
 import { NODE_HEIGHT, NODE_WIDTH, place } from "./layout";
 import { edgesOf, type Graph, type GraphEdge, type Issue, labelOf, outcomeOf } from "./model";
-import { type Route, router } from "./routes";
+import { type Ends, type Route, routesOf } from "./routes";
 
 /** What the server says of a node. `outcomes` is null while its type or config leaves them unknown. */
 export interface Facts {
@@ -187,40 +187,39 @@ export function sceneOf(
   });
 
   const byId = new Map(nodes.map((node) => [node.id, node]));
-  const route = router(nodes.map((node) => ({ ...node.position, width: node.width ?? 0 })));
-  const edges = [...new Map(edgesOf(graph).map((edge) => [edgeId(edge), edge]))].flatMap(
-    ([id, edge]): RouteEdge[] => {
+  const drawn = [...new Map(edgesOf(graph).map((edge) => [edgeId(edge), edge]))].flatMap(
+    ([id, edge]) => {
       const [source, target, outcome] = [byId.get(edge.from), byId.get(edge.to), outcomeOf(edge)];
       const port = source?.data.ports.find(({ name }) => name === outcome);
       if (!source || !target || !port) return [];
-      const from = {
-        x: source.position.x + port.x,
-        y: source.position.y + NODE_HEIGHT + HANDLE / 2,
-      };
-      const to = {
-        x: target.position.x + (target.width ?? 0) / 2,
-        y: target.position.y - HANDLE / 2,
-      };
-      const taken = source.data.taken.includes(outcome);
-      const tone =
-        worst(edgeIssues(id)) ?? (taken ? "taken" : marks.path?.length ? "dimmed" : "plain");
-      return [
-        {
-          id,
-          type: "route",
-          source: edge.from,
-          sourceHandle: outcome,
-          target: edge.to,
-          ariaLabel: `${source.data.label}, on ${outcome}, to ${target.data.label}${taken ? ", taken" : ""}`,
-          data: {
-            route: route(from, to, edge.to),
-            tone,
-            problems: edgeIssues(id).map((issue) => issue.message),
-          },
-        },
+      const ends: Ends = [
+        { x: source.position.x + port.x, y: source.position.y + NODE_HEIGHT + HANDLE / 2 },
+        { x: target.position.x + (target.width ?? 0) / 2, y: target.position.y - HANDLE / 2 },
+        target.id,
       ];
+      return { id, source, target, outcome, ends };
     },
   );
+  const boxes = nodes.map((node) => ({ ...node.position, width: node.width ?? 0 }));
+  const routes = routesOf(
+    boxes,
+    drawn.map(({ ends }) => ends),
+  );
+  const edges = drawn.map(({ id, source, target, outcome }, index): RouteEdge => {
+    const taken = source.data.taken.includes(outcome);
+    const tone =
+      worst(edgeIssues(id)) ?? (taken ? "taken" : marks.path?.length ? "dimmed" : "plain");
+    const problems = edgeIssues(id).map((issue) => issue.message);
+    return {
+      id,
+      type: "route",
+      source: source.id,
+      sourceHandle: outcome,
+      target: target.id,
+      ariaLabel: `${source.data.label}, on ${outcome}, to ${target.data.label}${taken ? ", taken" : ""}`,
+      data: { route: routes[index] as Route, tone, problems },
+    };
+  });
   // Where edges share a stretch, a marked one is drawn last.
   const marked = (edge: RouteEdge) =>
     Number(edge.data?.tone !== "plain" && edge.data?.tone !== "dimmed");
