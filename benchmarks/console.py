@@ -14,7 +14,7 @@ from pathlib import Path
 from playwright.sync_api import Page
 
 from tests.approval_links.chromium import open_chromium
-from tests.console.site import serving
+from tests.console.serving import serving
 
 from .templates import LARGE, application, mixed_graph
 

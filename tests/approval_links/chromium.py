@@ -1,9 +1,10 @@
 """Finding and starting the machine's own Chromium."""
 
 import shutil
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Browser, sync_playwright
 
 NAMES = (
     "chromium",
@@ -29,7 +30,7 @@ def find_chromium() -> str | None:
 
 
 @contextmanager
-def open_chromium():
+def open_chromium() -> Iterator[Browser]:
     chromium = find_chromium()
     assert chromium, "Chromium is not installed; run `make browser`"
     with (
