@@ -69,6 +69,9 @@ def picture(page: Page, name: str, route: str, folder: Path) -> None:
             page.goto("about:blank")
             page.goto(f"#{route}", wait_until="networkidle")
             page.locator(".spinner").first.wait_for(state="detached")
+            if name == "builder":
+                page.get_by_label("Go to a step").select_option(index=3)
+                page.wait_for_timeout(600)  # for the view to come to rest
         if page.evaluate(f"{MAIN}.scrollWidth > {MAIN}.clientWidth"):
             sys.exit(f"{name} is wider than a window of {width} pixels")
         hidden = page.evaluate(f"{MAIN}.scrollHeight - {MAIN}.clientHeight")

@@ -25,8 +25,8 @@ TABLE = {
 # What a request without credentials gets from each route that needs no caller.
 OPEN = {
     "GET /api/openapi.json": {200},
-    "GET /": {200, 404},  # 404 until the bundle is built
-    "GET /favicon.svg": {200, 404},
+    "GET /": {200},
+    "GET /favicon.svg": {200},
     "GET /assets/{}": {404},
     "GET /healthz": {200},
     "GET /readyz": {200},

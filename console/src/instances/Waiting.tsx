@@ -26,9 +26,8 @@ export function Waiting({
               </Link>
             ),
             "Held by": held_by ?? (wait?.turn && "Its turn"),
-            [events.length || wait?.child || wait?.condition ? "Looks again" : "Until"]: at(
-              wait?.until,
-            ),
+            // An approval or a form looks at itself now and then, which tells a reader nothing.
+            Until: !wait?.event?.startsWith("@") && at(wait?.until),
             "Times out": at(wait?.timeout_at),
             Escalates: at(wait?.escalates_at),
             Condition: wait?.condition && "This must become true:",
