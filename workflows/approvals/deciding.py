@@ -39,9 +39,11 @@ def decide(
     round.count()
 
 
-def delegate(round: Round, user: str, to: str, comment: str | None) -> None:
+def delegate(
+    round: Round, user: str, to: str, comment: str | None, stage_number: int | None
+) -> None:
     """The seat changes hands with its weight, so the stage needs as many people as before."""
-    seat, ballot, stage = seat_of(round, user), round.ballot, round.ballot.stage
+    seat, ballot, stage = seat_of(round, user, stage_number), round.ballot, round.ballot.stage
     _require_allowed(round, [to], "invalid_delegate")
     if stage.seat(to) or to in stage.spoken_for or round.roster.seat(ballot, to):
         message = f"{shown(to)} already has a say in this stage, and nobody counts twice"

@@ -74,12 +74,14 @@ class Approvals(Rounds[Approval]):
         user: object,
         to: object,
         comment: str | None = None,
+        stage_number: int | None = None,
         session: Caller = None,
     ) -> Approval:
         """Hand the user's say in the open stage to someone who has none."""
         who, heir, said = identifier(user, "user"), identifier(to, "to"), _comment(comment)
+        stage = _stage_number(stage_number)
         with self._round(approval_id, session) as round:
-            deciding.delegate(round, who, heir, said)
+            deciding.delegate(round, who, heir, said, stage)
             return self._view(round)
 
     def reassign(

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from stepwell import Field, Undeliverable
+from stepwell.api.approvals import Approvals
 from tests.approvals.office import asking, people, stage
 from tests.support.graphs import graph, node, publish
 from tests.web.api.support import refusal
@@ -117,6 +118,20 @@ def test_a_stale_page_cannot_decide_or_delegate_a_later_stage(wf, harness, http,
         ("ada", "delegated"),
         ("dee", "rejected"),
     ]
+
+
+def test_a_delegation_checks_its_stage_under_the_lock(wf, http, office, monkeypatch):
+    approval, delegate = office.open({"stages": [stage("ada"), stage("ada")]}), Approvals.delegate
+
+    def overtaken(*arguments, **options):
+        wf.approvals.decide(approval.id, user="ada", decision="approve")
+        return delegate(*arguments, **options)
+
+    monkeypatch.setattr(Approvals, "delegate", overtaken)
+    body = {"to": "dee", "stage_number": 1}
+    late = http("ada").post(f"/approvals/{approval.id}/delegate", json=body)
+    assert wf.approvals.get(approval.id).approvers == ["ada"]
+    assert refusal(late) == (409, "already_decided")
 
 
 def test_an_operator_reassigns_and_cancels_but_cannot_answer_for_others(http, office, open_form):

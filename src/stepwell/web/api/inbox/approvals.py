@@ -88,9 +88,7 @@ def decide_approval(caller: Approver, approval_id: str, body: Decision) -> Appro
 @router.post("/approvals/{approval_id}/delegate")
 def delegate_approval(caller: Approver, approval_id: str, body: Delegation) -> Approval:
     """Hand the caller's say in the open stage to someone who has none."""
-    approvals = caller.wf.approvals
-    approvals.check(approval_id, user=caller.user, stage_number=body.stage_number)
-    return approvals.delegate(approval_id, user=caller.user, to=body.to, comment=body.comment)
+    return caller.wf.approvals.delegate(approval_id, user=caller.user, **dict(body))
 
 
 @router.post("/approvals/{approval_id}/reassign")
