@@ -177,6 +177,9 @@ def test_another_site_cannot_use_a_browsers_cookie(wf, web, by):
         SCRIPT | {"Origin": "null"},
     ):
         assert refusal(web.post("/api/echo", headers=headers)) == (403, "cross_site_request")
+    # Where the host's CORS rules let a page add this header, the cookie still does the signing in.
+    junk = {"Authorization": "Bearer junk", "Sec-Fetch-Site": "cross-site"}
+    assert web.post("/api/echo", headers=junk).status_code == (401 if by == "session" else 403)
     for headers in (
         {"Sec-Fetch-Site": "same-origin"},
         {"Origin": "http://localhost"},

@@ -60,9 +60,11 @@ class DryRuns(Scoped):
         options: Options,
     ) -> T:
         options["owner"] = self._owner(options.get("owner")) or None
-        if self._tenant and isinstance(definition, str) and options.get("version") is not None:
+        if self._tenant and isinstance(definition, str):
             with self.runtime.transaction() as tx:  # the application's drafts are its own
-                find_definition(tx, definition, self._tenant, app_wide=False)
+                found = find_definition(tx, definition, self._tenant)
+                if options.get("version") is not None or found.version_id is None:
+                    find_definition(tx, definition, self._tenant, app_wide=False)
         with Reader(self.runtime.database) as reader:
             try:
                 start = prepare(self.runtime, reader, definition, subject, input, assume, options)

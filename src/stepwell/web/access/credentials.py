@@ -40,8 +40,10 @@ async def _identify(runtime: Runtime, request: Request) -> Identity:
             raise StepwellError("invalid_token", "the token is unknown, expired or revoked")
         raise StepwellError("not_signed_in", "sign in, or send Authorization: Bearer and a token")
     # A browser adds cookies and Basic credentials to any site's request, but never a bearer token.
-    if not bearer:
+    # The host's function may have passed over a made-up token, though, and gone by a cookie.
+    if not bearer or "cookie" in request.headers:
         check_origin(runtime.settings, request)
+    if not bearer:
         check_script(request)
     return who
 

@@ -16,6 +16,7 @@ from ..callers import Caller, Viewer
 from .filters import Filtered
 from .paging import Page, Paging
 from .routing import api_router
+from .secrecy import each_hidden, hidden
 from .shapes import showing
 
 router = api_router("instances", "/instances")
@@ -42,7 +43,7 @@ class Count:
 def list_instances(caller: Viewer, filter: Filtered, paging: Paging) -> Page[InstanceView]:
     """Newest first."""
     found = caller.wf.instances.list(limit=paging.size, before=paging.cursor, **filter.keywords())
-    return paging.page(found, lambda each: each.id)
+    return paging.page(each_hidden(caller, found, "input", "trigger"), lambda each: each.id)
 
 
 @router.get("/count")
@@ -80,7 +81,7 @@ async def wait_for_instance(
 def list_children(caller: Viewer, id: str, paging: Paging) -> Page[InstanceView]:
     instances = caller.wf.instances
     found = instances.list(parent=instances.get(id).id, limit=paging.size, before=paging.cursor)
-    return paging.page(found, lambda each: each.id)
+    return paging.page(each_hidden(caller, found, "input", "trigger"), lambda each: each.id)
 
 
 @router.get("/{id}/results")
@@ -96,12 +97,14 @@ def list_results(
     found = caller.wf.instances.results(
         id, node, visit=visit, status=status, after=paging.read(int), limit=paging.size
     )
-    return paging.page(found, lambda each: each.index)
+    return paging.page(each_hidden(caller, found, "item", "output"), lambda each: each.index)
 
 
 def _detail(caller: Caller, found: InstanceView) -> InstanceDetail:
-    values = {each.name: getattr(found, each.name) for each in fields(found)}
+    (shown,) = hidden(caller, [found], "input", "trigger")
+    values = {each.name: getattr(shown, each.name) for each in fields(shown)}
     # Fetched here, since the answer is written on the event loop.
-    steps, escalations = found.steps, found.escalations
+    steps = hidden(caller, found.steps, "input", "output", beside=(found.input, found.trigger))
+    escalations = found.escalations
     values |= {"_steps": lambda: steps, "_escalations": lambda: escalations}
     return InstanceDetail(**values, graph=caller.wf.instances.graph(found.id))

@@ -1,5 +1,6 @@
 """The overview, and the audit log."""
 
+from dataclasses import replace
 from datetime import timedelta
 from typing import Annotated
 
@@ -11,6 +12,7 @@ from stepwell.workflows.observability.overview import Overview
 from ..callers import Viewer
 from .paging import Page, Paging
 from .routing import api_router
+from .secrecy import each_hidden
 
 router = api_router("overview")
 
@@ -24,7 +26,9 @@ def get_overview(
     owner: str | None = None,
 ) -> Overview:
     period = timedelta(hours=hours)
-    return caller.wf.overview(period, buckets=buckets, definition=definition, owner=owner)
+    found = caller.wf.overview(period, buckets=buckets, definition=definition, owner=owner)
+    late = each_hidden(caller, found.longest_overdue, "input", "trigger")
+    return replace(found, longest_overdue=late)
 
 
 @router.get("/audit")

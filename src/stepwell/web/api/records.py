@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ..callers import Author, Operator, Viewer
 from .bodies import NO_REASON, Body, Object, Reason
 from .routing import api_router
+from .secrecy import hidden
 
 router = api_router("records")
 
@@ -27,7 +28,7 @@ class Paused:
 
 @router.get("/subjects/{type}/{id:path}")
 def get_subject(caller: Viewer, type: str, id: str) -> Record:
-    return Record(caller.wf.subjects.get(type, id))
+    return hidden(caller, [Record(caller.wf.subjects.get(type, id))], "fields")[0]
 
 
 @router.patch("/subjects/{type}/{id:path}")
@@ -52,7 +53,7 @@ def touch_subject(caller: Author, type: str, id: str) -> None:
 
 @router.get("/owners/{id:path}")
 def get_owner(caller: Viewer, id: str) -> Record:
-    return Record(caller.wf.owners.get(id))
+    return hidden(caller, [Record(caller.wf.owners.get(id))], "fields")[0]
 
 
 @router.get("/paused-owners/{id:path}")
