@@ -33,12 +33,16 @@ _CLAIM = upsert(
 
 def claim(tx: Transaction, digest: str, request: str, owner: str) -> Row[Any] | None:
     """None if the key is now this request's; else the row of the request that has it."""
-    tx.run(delete(answers).where(a.created_at < tx.now() - KEPT))
+    drop_old(tx)
     values = {"digest": digest, "request": request, "whose": keys.digest(owner)}
     while not tx.run(_CLAIM(tx.dialect), **values).all():
         if holder := tx.run(select(answers).where(a.digest == digest)).first():
             return holder
     return None
+
+
+def drop_old(tx: Transaction) -> None:
+    tx.run(delete(answers).where(a.created_at < tx.now() - KEPT))
 
 
 def keep(tx: Transaction, digest: str, status: int, body: str) -> None:

@@ -11,7 +11,7 @@ import msgspec
 
 from ..engine.apply import enqueue
 from ..engine.runtime import Runtime
-from ..store import chores, history, outbox, pruning
+from ..store import answers, chores, history, outbox, pruning
 from ..store.pruning import Horizon, Place
 from ..store.shares import BATCH, Share
 from ..store.transaction import Transaction
@@ -90,6 +90,7 @@ class _Run:
         if not self._dry:
             with self._runtime.database.open() as tx:
                 pruning.mark_old_slots(tx, self.horizon)
+                answers.drop_old(tx)
         for share in pruning.spent(self.horizon, marked=not self._dry):
             for rows in batches.pages(self._runtime, share):
                 self._delete(share.only(rows), len(rows))

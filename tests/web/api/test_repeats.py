@@ -71,3 +71,15 @@ def test_an_erasure_takes_the_answers_that_could_quote_its_data(api, client_of, 
     wf.erase(owner="acme")
     assert api.refused(*BATCH, key="k") == (409, "answer_erased")
     assert other.ok(*BATCH, key="k") == kept
+
+
+def test_pruning_deletes_the_answers_whose_day_is_over(api, wf, monkeypatch):
+    def left_after_pruning(**options):
+        wf.prune(timedelta(days=30), **options)
+        with wf.runtime.transaction() as tx:
+            return len(tx.run(answers.answers.select()).all())
+
+    api.ok(*BATCH, key="k")
+    assert left_after_pruning() == 1
+    monkeypatch.setattr(answers, "KEPT", timedelta())
+    assert (left_after_pruning(dry=True), left_after_pruning()) == (1, 0)
