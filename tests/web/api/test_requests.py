@@ -2,15 +2,18 @@
 
 import asyncio
 import json
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import anyio.to_thread
 import httpx
 import pytest
+from fastapi.testclient import TestClient
 
 from tests.support.graphs import chain, publish
 
-from .support import HOURLY, refusal
+from .support import HOURLY, Client, application, refusal
 
 JSON = {"Content-Type": "application/json"}
 
@@ -86,12 +89,19 @@ def test_huge_integers_are_refused(api, wf, huge):
         assert api.refused(line, body, **query)[0] in (404, 422), line
 
 
-def test_a_body_must_be_json_and_within_the_limit(api):
+def test_a_body_must_be_json_with_known_fields(api):
     path = "/definitions/waits/retire"
     assert refusal(api.post(path, content="{}")) == (415, "unsupported_media_type")
-    large = api.post(path, content=b" " * (8 * 2**20 + 1), headers=JSON)
-    assert refusal(large) == (413, "payload_too_large")
     assert api.refused(f"POST {path}", {"user": "grace"}) == (422, "invalid_request")
+
+
+def test_the_setting_is_the_only_limit_on_a_body(app, sqlite_url):
+    limit = 9 * 2**20
+    with closing(application(sqlite_url, max_request_bytes=limit)) as wf:
+        app.state.wf = wf
+        post = partial(Client(wf, app).post, "/definitions/waits/retire", headers=JSON)
+        assert refusal(post(content=b"{}".ljust(limit + 1))) == (413, "payload_too_large")
+        assert post(content=b"{}".ljust(limit)).status_code == 204
 
 
 def test_waiting_callers_hold_no_thread(api, app):
@@ -113,3 +123,15 @@ def test_the_consoles_copy_of_the_document_is_current(api):
     file = Path(__file__).parents[3] / "console" / "openapi.json"
     current = json.loads(file.read_text(encoding="utf-8")) == api.ok("GET /openapi.json")
     assert current, "run `make openapi`"
+
+
+def test_the_document_is_made_off_the_event_loop_and_names_its_prefix(app, monkeypatch):
+    def generate():
+        with pytest.raises(RuntimeError, match="no running event loop"):
+            asyncio.get_running_loop()
+        return {"paths": {}}
+
+    monkeypatch.setattr(app, "openapi", generate)
+    mounted = TestClient(app, "http://localhost", root_path="/flows")
+    document = mounted.get("/flows/api/openapi.json").json()
+    assert document == {"paths": {}, "servers": [{"url": "/flows"}]}

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse
 
 from ..problems import MEDIA_TYPE, Problem
 
@@ -29,3 +30,9 @@ def describe_problems(app: FastAPI) -> None:
         return document
 
     app.openapi = openapi  # type: ignore[method-assign]
+
+
+def serve_document(request: Request) -> JSONResponse:
+    """In a thread. FastAPI's own route would hold up the host's event loop, for any stranger."""
+    prefix = request.scope.get("root_path", "").rstrip("/")
+    return JSONResponse(request.app.openapi() | ({"servers": [{"url": prefix}]} if prefix else {}))

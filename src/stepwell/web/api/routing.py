@@ -18,13 +18,11 @@ from stepwell.workflows.language import jsontext
 from stepwell.workflows.language.errors import StepwellError, did_you_mean
 from stepwell.workflows.language.jsondata import plain, shown
 
-from ..bodies import read_body
 from ..callers import Caller
 from . import repeats
 from .bodies import KEY_HEADER
 from .shapes import shape
 
-MAX_BODY_BYTES = 8 * 1024 * 1024
 _SMALL = 16 * 1024  # a body that is parsed without leaving the event loop
 READS = {"x-changes-nothing": True}
 """As `openapi_extra`, for a POST that is one only because it needs a body."""
@@ -33,18 +31,15 @@ _request: ContextVar["_Request"] = ContextVar("request")
 
 
 class _Request(Request):
-    """FastAPI reads a body before it asks who calls, so a fault in it waits until then."""
+    """FastAPI parses a body before it checks the role, so a fault in it waits until then."""
 
     fault: StepwellError | None = None
     claim: repeats.Claim | None = None
-    content: bytes | None = None
+    content = b""
 
     async def body(self) -> bytes:
-        if self.content is None:
-            try:
-                self.content = await read_body(self, MAX_BODY_BYTES)
-            except StepwellError as error:
-                self.fault, self.content = error, b""
+        """The guard has limited its size."""
+        self.content = await super().body()
         return self.content
 
     async def json(self) -> Any:
@@ -142,7 +137,7 @@ class Route(APIRoute):
 
 
 def _once(caller: Caller, request: _Request, call: Callable[[], Any]) -> Any:
-    claim = repeats.claim(caller, request, request.content or b"")
+    claim = repeats.claim(caller, request, request.content)
     if isinstance(claim, Response):
         return claim
     request.claim = claim

@@ -14,7 +14,7 @@ from stepwell.workflows.language.jsondata import plain_object
 
 from ..callers import Author, Caller, Viewer
 from .bodies import Body, Object, Which, one_of
-from .routing import MAX_BODY_BYTES, READS, api_router
+from .routing import READS, api_router
 
 router = api_router("templates")
 
@@ -85,10 +85,10 @@ def export_template_as_yaml(
 
 
 def _read(caller: Caller, source: TemplateSource) -> Object:
-    given = one_of(source, "template", "text")
+    given, settings = one_of(source, "template", "text"), caller.wf.runtime.settings
     if isinstance(given, str):
         name = Path(f"template.{source.format}")  # for messages; nothing is opened
-        given = Document(name, caller.wf.runtime.settings, given.encode()).value
+        given = Document(name, settings, given.encode()).value
     if not isinstance(given, dict):  # the interface would take text for the name of a file
         raise StepwellError("invalid_template", "the text must hold an object")
-    return plain_object(given, "the template", "invalid_template", MAX_BODY_BYTES)
+    return plain_object(given, "the template", "invalid_template", settings.max_request_bytes)
