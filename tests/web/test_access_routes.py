@@ -13,9 +13,10 @@ from fastapi.testclient import TestClient
 from stepwell import Workflows
 from stepwell.testing import Harness
 from stepwell.web.callers import Role
+from tests.support.graphs import publish
 
 from .route_table import APP_WIDE, BY_ROLE, MAKE_A_COPY
-from .tenant import Tenant
+from .tenant import WAITING, Tenant
 
 TABLE = {
     route: (Role(role), request)
@@ -126,3 +127,44 @@ def test_no_list_shows_another_owners_data(site):
                 answer = site.call(in_api(route), (), "operator", "globex", query)
                 assert answer.status_code in (404, 422) or "acme" not in answer.text, route
     assert "acme" in site.call("GET /api/instances", (), "operator", "acme").text
+
+
+@pytest.mark.parametrize("repair", ["cancel", "retry", "pause", "resume", "skip", "move"])
+def test_a_bulk_repair_passes_over_another_owners_ids(site, repair):
+    acme = site.acme
+    id = acme.failed() if repair in ("retry", "skip") else acme.waiting()
+    if repair == "resume":
+        acme.wf.instances.pause(id)
+    before = acme.wf.instances.get(id)
+    # So that the filter's names mean something to the stranger too.
+    publish(acme.app.for_owner("globex"), before.definition, acme.wf.instances.graph(id))
+    body = {"ids": [id], "filter": {"definition": before.definition, "node": before.node}}
+    line = f"POST /api/bulk/{repair}"
+    assert site.call(line, [body], "operator", "globex").json()["matched"] == 0
+    named = body | {"filter": body["filter"] | {"owner": "acme"}}
+    assert code(site.call(line, [named], "operator", "globex")) == (404, "owner_mismatch")
+    assert acme.wf.instances.get(id) == before
+    assert site.call(line, [body], "operator", "acme").json()["matched"] == 1
+    acme.app.erase(owner="globex")
+
+
+def test_a_namesake_under_another_owner_marks_nothing_read(site):
+    site.acme.message()
+    body = {"ids": [site.acme.wf.notifications.inbox(user="ada", unread=True)[0].id]}
+    read = "POST /api/notifications/read"
+    assert site.call(read, [body], "approver", "globex").json() == {"marked": 0}
+    assert site.call(f"{read}-all", (), "approver", "globex").json() == {"marked": 0}
+    assert site.call(read, [body], "approver", "acme").json() == {"marked": 1}
+
+
+def test_another_owners_subject_is_neither_exported_nor_erased(site):
+    wf, (kind, id) = site.acme.wf, site.acme.subject()
+    wf.start(publish(wf, "about-orders", WAITING, kind), (kind, id))
+    query, body = {"subject_type": kind, "subject_id": id}, {"subject": [kind, id]}
+    assert site.call("GET /api/export", (), "operator", "globex", query).text == ""
+    assert site.call("POST /api/erase", [body], "operator", "globex").json()["rows"] == {}
+    named = site.call("POST /api/erase", [body | {"owner": "acme"}], "operator", "globex")
+    assert code(named) == (404, "owner_mismatch")
+    assert id in site.call("GET /api/export", (), "operator", "acme", query).text
+    rows = site.call("POST /api/erase", [body], "operator", "acme").json()["rows"]
+    assert (rows["instances"], rows["records"]) == (1, 1)
