@@ -244,6 +244,20 @@ def test_a_conflict_is_merged_and_the_diff_shows_both_changes(wf, edit):
     assert "pause error done_2" in edges(draft(wf).graph)
 
 
+def test_a_conflict_while_publishing_renews_the_diff(wf, edit):
+    page = edit(chain(PAUSE))
+    wf.definitions.publish("flow")
+    wf.definitions.save_draft("flow", chain(node("pause", "delay", {"for": "P2D"})))
+    step(page, "pause").click()
+    field(page, "On error").select_option("done")
+    button(page, "Publish…").click()
+    button(page, "Publish").click()
+    button(page, "Take theirs").click()
+
+    expect(field(page, "Changes")).to_have_text('ChangedStep pausefor: "PT1H" "P2D"')
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_have_count(0)
+
+
 def test_files_json_and_review_flags(wf, edit):
     page = edit(chain())
 

@@ -1,5 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useMemo, useState } from "react";
 import type { Schemas } from "../api/client";
 import { type Graph, labelOf } from "../graph/model";
 import { Badge, Field, FormDialog, Input, Loaded, Notice, type Tone, toast } from "../ui";
@@ -85,8 +85,10 @@ interface Props {
 
 export function PublishDialog({ at, draft: { graph, publish }, errors, onClose }: Props) {
   const [reason, setReason] = useState("");
+  // Settling a conflict changes the graph while this is open.
+  const text = useMemo(() => stringify(graph), [graph]);
   const comparison = useQuery({
-    queryKey: ["builder", "diff", at],
+    queryKey: ["builder", "diff", at, text],
     queryFn: async () => {
       const { published } = await load(at);
       if (!published) return null;

@@ -76,6 +76,7 @@ export function useDraft(at: Address, opened: Version) {
     /** Ends a conflict with this document, or puts it off. Undo leads back through both sides. */
     settle(chosen?: Graph) {
       if (theirs && chosen) {
+        publish.reset();
         setStored(theirs);
         setHistory((now) => steps.record(steps.record(now, theirs.graph), chosen));
       }
