@@ -109,10 +109,13 @@ def test_pages_turn_and_a_selection_can_reach_past_them(site, wf, visit):
     page.get_by_label("Select all on this page").check()
     button(page, "Select all 26 that match").click()
     button(page, "Cancel").click()
+    expect(button(page, "Cancel 26 instances")).to_be_enabled()
+    latecomer = wf.start("listen")
     button(page, "Cancel 26 instances").click()
     button(page, "Done").click()
 
     assert wf.instances.count(status="cancelled") == 26
+    assert wf.instances.get(latecomer.id).status != "cancelled"
     page.get_by_role("searchbox").fill(oldest.id)
     page.keyboard.press("Enter")
     expect(page.locator("tbody tr")).to_have_text([re.compile(f"{oldest.id}Cancelled")])
@@ -206,3 +209,12 @@ def test_an_app_wide_user_follows_an_instance_to_the_definition_that_it_runs(
 
     page.goto(f"#/instances/{shared}")
     expect(link).to_have_attribute("href", f"#/definitions/for-{owner}?version=1")
+
+
+def test_a_double_tap_starts_one_instance(site, wf, visit):
+    page = visit(f"/definitions/{publish(wf, 'once', chain())}")
+    button(page, "Start").click()
+    button(page.get_by_role("dialog"), "Start").evaluate("it => { it.click(); it.click() }")
+
+    expect(status(page)).to_have_text("Completed")
+    assert wf.instances.count() == 1

@@ -48,7 +48,9 @@ export default function DefinitionPage() {
     <Page>
       {!query.data && <PageHeader title={key} back={BACK} />}
       <Loaded query={query}>
-        {(definition) => <Definition key={key} definition={definition} owner={owner} />}
+        {(definition) => (
+          <Definition key={`${key}/${owner}`} definition={definition} owner={owner} />
+        )}
       </Loaded>
     </Page>
   );

@@ -22,6 +22,8 @@ export interface Target {
 }
 
 const REFUSALS_SHOWN = 20;
+// The server takes up to 1,000, and holds each instance against the whole list.
+const IDS_AT_ONCE = 200;
 
 function Refusals({ refused }: Pick<Schemas["Repaired"], "refused">) {
   const entries = Object.entries(refused);
@@ -50,21 +52,30 @@ interface Props {
   onClose: () => void;
 }
 
-/** Tries the repair dry, so that the number to confirm is the number that would change. */
+/** Tries the repair dry, and then makes it on just those that were counted and confirmed. */
 export function BulkDialog({ repair, target, onDone, onClose }: Props) {
   const { verb, past, effect } = REPAIRS[repair];
   const [options, setOptions] = useState<Options>({});
   const [tried, setTried] = useState(options);
-  const send = (given: Options, dry: boolean) =>
+  const send = (given: Options, dry: boolean, ids: string[] | undefined) =>
     unwrap(
       api.POST(`/api/bulk/${repair}`, {
-        body: { ...target, ...bodyOf(repair, given), dry } as Schemas["BulkMove"],
+        body: { filter: target.filter, ids, ...bodyOf(repair, given), dry } as Schemas["BulkMove"],
       }),
     );
-  const action = useAction(() => send(options, false), onDone);
+  const action = useAction(async (): Promise<Pick<Schemas["Repaired"], "done" | "refused">> => {
+    const counted = trial.data?.done ?? [];
+    const all = { done: [] as string[], refused: { ...trial.data?.refused } };
+    for (let from = 0; from < counted.length; from += IDS_AT_ONCE) {
+      const { done, refused } = await send(options, false, counted.slice(from, from + IDS_AT_ONCE));
+      all.done.push(...done);
+      Object.assign(all.refused, refused);
+    }
+    return all;
+  }, onDone);
   const trial = useQuery({
     queryKey: ["trial", repair, target, tried],
-    queryFn: () => send(tried, true),
+    queryFn: () => send(tried, true, target.ids),
     enabled: action.isIdle,
     gcTime: 0,
     retry: false,

@@ -1,5 +1,5 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
-import { ExternalLink, GitFork } from "lucide-react";
+import { GitFork } from "lucide-react";
 import { useMemo, useState } from "react";
 import { Link, useParams } from "react-router";
 import { api, unwrap } from "../api/client";
@@ -11,7 +11,6 @@ import {
   Empty,
   Facts,
   formatDuration,
-  httpUrl,
   JsonView,
   Loaded,
   More,
@@ -20,7 +19,6 @@ import {
   PageHeader,
   Tabs,
   Time,
-  useMe,
   usePages,
   useParam,
 } from "../ui";
@@ -28,6 +26,7 @@ import { Actions } from "./Actions";
 import { Approvals } from "./Approvals";
 import { Audit } from "./Audit";
 import { type Detail, graphOf, refreshInterval } from "./detail";
+import { FlowerLink } from "./FlowerLink";
 import { InstanceTable, Standing } from "./InstanceTable";
 import { Timeline } from "./Timeline";
 import { Waiting } from "./Waiting";
@@ -54,7 +53,6 @@ export default function InstancePage() {
 
 function Instance({ instance }: { instance: Detail }) {
   const { id, node, status, failure, steps } = instance;
-  const flower = httpUrl(useMe().flower_url);
   const [selected, setSelected] = useState<string | null>(null);
   const live = useMemo(() => ({ node, status }), [node, status]);
   const path = useMemo(
@@ -80,7 +78,8 @@ function Instance({ instance }: { instance: Detail }) {
       unwrap(
         api.GET("/api/instances/{id}/children", { params: { path: { id }, query: { cursor } } }),
       ),
-    interval,
+    // A child that is not waited for outlives its parent.
+    (items) => interval || (items.some((child) => !child.ended_at) && RELATED_REFRESH_MS),
   );
   const tabs = [
     { id: "timeline", label: "Timeline", count: steps.length },
@@ -111,17 +110,9 @@ function Instance({ instance }: { instance: Detail }) {
         description={failure ? undefined : instance.summary}
         actions={
           <>
-            {flower && (
-              <a
-                className="button"
-                href={`${flower.replace(/\/$/, "")}/tasks`}
-                target="_blank"
-                rel="noreferrer"
-              >
-                <ExternalLink aria-hidden />
-                Flower
-              </a>
-            )}
+            <FlowerLink className="button" instance={id} step={steps.at(-1)}>
+              Flower
+            </FlowerLink>
             <Actions instance={instance} />
           </>
         }

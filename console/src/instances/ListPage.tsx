@@ -36,6 +36,8 @@ export default function ListPage() {
   const [picked, setPicked] = useState<Selection & { view: string }>();
   const view = params.toString();
   const selection = picked?.view === view ? picked : { ids: [], all: false };
+  // Or it would come back with its filter, over rows that have changed since.
+  if (picked && picked.view !== view) setPicked(undefined);
   const select = (ids: string[], all = false) => setPicked({ ids, all, view });
 
   // Rows hold still while some are selected.

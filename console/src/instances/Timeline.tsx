@@ -15,6 +15,7 @@ import {
   Time,
 } from "../ui";
 import { type Detail, graphOf } from "./detail";
+import { FlowerLink } from "./FlowerLink";
 
 const BATCH = 50;
 
@@ -28,9 +29,11 @@ function Data({ title, value }: { title: string; value: object }) {
 }
 
 const Attempt = memo(function Attempt({
+  instance,
   step,
   label,
 }: {
+  instance: string;
   step: Schemas["StepRun"];
   label: string;
 }) {
@@ -85,6 +88,9 @@ const Attempt = memo(function Attempt({
               <Data title="Input" value={step.input} />
               <Data title="Output" value={step.output} />
             </div>
+            <FlowerLink className="button button-sm" instance={instance} step={step}>
+              This visit in Flower
+            </FlowerLink>
           </div>
         )}
       </details>
@@ -140,7 +146,12 @@ export function Timeline({ instance, node, onClearNode }: Props) {
       )}
       <ol className="timeline" aria-label="Attempts">
         {steps.slice(-most).map(([place, step]) => (
-          <Attempt key={place} step={step} label={labels.get(step.node) ?? step.node} />
+          <Attempt
+            key={place}
+            instance={instance.id}
+            step={step}
+            label={labels.get(step.node) ?? step.node}
+          />
         ))}
       </ol>
       {!steps.length && (

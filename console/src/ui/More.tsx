@@ -5,7 +5,7 @@ import { Button } from "./Button";
 export function usePages<Item>(
   queryKey: readonly unknown[],
   load: (cursor: string | undefined) => Promise<{ items: Item[]; next: string | null }>,
-  refetchInterval: number | false = false,
+  interval: (items: Item[]) => number | false = () => false,
 ) {
   return useInfiniteQuery({
     queryKey,
@@ -13,7 +13,7 @@ export function usePages<Item>(
     initialPageParam: undefined as string | undefined,
     getNextPageParam: (page) => page.next,
     select: ({ pages }) => pages.flatMap((page) => page.items),
-    refetchInterval,
+    refetchInterval: ({ state }) => interval(state.data?.pages.flatMap((page) => page.items) ?? []),
   });
 }
 

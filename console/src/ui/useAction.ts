@@ -1,4 +1,5 @@
 import { useMutation, useQueryClient } from "@tanstack/react-query";
+import { useId } from "react";
 
 /** A change on the server. Whether it succeeds or is refused, all that the page shows is read again. */
 export function useAction<Result>(
@@ -6,11 +7,18 @@ export function useAction<Result>(
   onSuccess?: (result: Result) => void,
 ) {
   const queries = useQueryClient();
-  return useMutation({
+  const mutationKey = [useId()];
+  const action = useMutation({
+    mutationKey,
     mutationFn: change,
     onSuccess,
     onSettled: () => {
       queries.invalidateQueries();
     },
   });
+  // `isPending` comes a render too late for a double tap.
+  const mutate = () => {
+    if (!queries.isMutating({ mutationKey })) action.mutate();
+  };
+  return { ...action, mutate };
 }
