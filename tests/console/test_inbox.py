@@ -75,7 +75,7 @@ def test_approving_one_and_rejecting_the_next(wf, ask, phone):
 
     row = page.get_by_role("link", name=MARKUP)
     expect(row).to_contain_text("2 hours left")
-    expect(page.get_by_role("navigation")).to_contain_text("Inbox4 waiting")
+    expect(page.get_by_role("navigation")).to_contain_text("Inbox2 waiting")
     assert_fits(page)
     row.tap()
     expect(page.get_by_role("definition").first).to_have_text(MARKUP)
