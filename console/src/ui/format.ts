@@ -17,7 +17,7 @@ const relative = new Intl.RelativeTimeFormat("en");
 export function formatRelative(time: number, now: number) {
   const seconds = (time - now) / 1000;
   for (const [unit, size] of UNITS) {
-    if (Math.abs(seconds) >= size - 30)
+    if (Math.abs(seconds) >= Math.max(60, size - 30))
       return relative.format(Math.sign(seconds) * Math.round(Math.abs(seconds) / size), unit);
   }
   return seconds > 15 ? "in a moment" : "just now";
