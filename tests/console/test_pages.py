@@ -71,6 +71,19 @@ def test_a_definition_is_started_from_its_form_and_counted_at_its_step(site, wf,
     expect(page.get_by_role("link", name=instance.id)).to_be_visible()
 
 
+def test_a_definition_without_inputs_asks_for_no_data(wf, visit):
+    publish(wf, "plain", chain())
+    page = visit("/definitions/plain", role="author")
+    page.get_by_role("button", name="Start", exact=True).click()
+    dialog = page.get_by_role("dialog")
+    expect(dialog.get_by_role("button", name="Add data (optional)")).to_be_visible()
+    expect(dialog.get_by_role("textbox")).to_have_count(0)
+    dialog.get_by_role("button", name="Add data (optional)").click()
+    expect(dialog.get_by_role("textbox")).not_to_have_attribute("aria-required", "true")
+    dialog.get_by_role("button", name="Start", exact=True).click()
+    expect(page.get_by_role("status", name="Status")).to_have_text("Completed")
+
+
 def test_a_definition_is_rolled_back_paused_retired_exported_and_imported(wf, visit):
     for step in ("first", "second"):
         publish(wf, "note", chain(node(step, "t.note")))

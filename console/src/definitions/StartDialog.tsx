@@ -1,6 +1,7 @@
 import { useState } from "react";
 import { useNavigate } from "react-router";
 import { ApiError, api, type Schemas, unwrap } from "../api/client";
+import { Fold } from "../forms/frames";
 import { SchemaForm } from "../forms/SchemaForm";
 import { objectOf } from "../graph/model";
 import { Field, FormDialog, Input, Loaded, toast, useAction } from "../ui";
@@ -49,6 +50,7 @@ export default function StartDialog({ definition, trigger, owner, onClose }: Pro
       onClose();
     },
   );
+  const declared = inputSchema(trigger);
   const errors = faultsIn(action.error);
   const fields = (schema: object | undefined) => (
     <SchemaForm schema={schema ?? {}} value={input} onChange={setInput} errors={errors} />
@@ -63,14 +65,18 @@ export default function StartDialog({ definition, trigger, owner, onClose }: Pro
       }
     >
       {type && (
-        <Field label={`Id of the ${type}`}>
+        <Field label={<span className="sf-required">Id of the {type}</span>}>
           <Input required value={subjectId} onChange={({ target }) => setSubjectId(target.value)} />
         </Field>
       )}
       {typeof trigger.form === "string" ? (
         <Loaded query={choices}>{({ forms }) => fields(forms[trigger.form as string])}</Loaded>
+      ) : declared ? (
+        fields(declared)
       ) : (
-        fields(inputSchema(trigger))
+        <Fold title="Add data (optional)" pointers={[]} used={false}>
+          <SchemaForm schema={{}} value={input} onChange={setInput} errors={errors} optional />
+        </Fold>
       )}
     </FormDialog>
   );

@@ -82,10 +82,19 @@ export interface SchemaFormProps<T> {
   /** Messages by JSON pointer. One that fits no field is shown at the top. */
   errors?: Record<string, string>;
   disabled?: boolean;
+  /** The object as a whole may stay empty. */
+  optional?: boolean;
 }
 
 /** The fields for an object, with no `<form>` or button of its own. Showing a value never changes it. */
-export function SchemaForm<T>({ schema, value, onChange, errors, disabled }: SchemaFormProps<T>) {
+export function SchemaForm<T>({
+  schema,
+  value,
+  onChange,
+  errors,
+  disabled,
+  optional,
+}: SchemaFormProps<T>) {
   const faults = useMemo(
     () => Object.entries(errors ?? {}).map(([pointer, message]) => ({ pointer, message })),
     [errors],
@@ -100,7 +109,7 @@ export function SchemaForm<T>({ schema, value, onChange, errors, disabled }: Sch
           pointer=""
           value={value}
           onChange={(next) => onChange((next ?? {}) as T)}
-          required
+          required={!optional}
         />
       </FaultScope>
     </FormFrame>
