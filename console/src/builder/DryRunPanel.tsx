@@ -115,6 +115,9 @@ export function DryRunPanel({ at, graph, facts, subjectType, run, onShow }: Prop
         : schemaOf(trigger.inputs),
     [trigger.form, trigger.inputs, choices.data],
   );
+  const empty = (declared ?? [])
+    .map(({ name }) => name)
+    .filter((name) => !run.given.includes(name));
   const forks = graph.nodes.filter(({ id }) => (facts.get(id)?.outcomes?.length ?? 0) > 1);
   return (
     <div className="stack">
@@ -186,6 +189,14 @@ export function DryRunPanel({ at, graph, facts, subjectType, run, onShow }: Prop
       </div>
       {run.error && <Problem error={run.error} />}
       <section className="stack" aria-label="Result" aria-live="polite">
+        {result && run.subjectless && empty.length > 0 && (
+          <Notice tone="warning" title={`No ${subjectType} was chosen`}>
+            {run.given.length
+              ? `These fields were taken as empty: ${empty.join(", ")}.`
+              : "Every field was taken as empty."}{" "}
+            Give an id or values under Subject, and run again.
+          </Notice>
+        )}
         {result && <Result result={result} graph={graph} onShow={onShow} />}
       </section>
     </div>

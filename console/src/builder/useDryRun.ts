@@ -1,6 +1,7 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import type { Schemas } from "../api/client";
+import { objectOf } from "../graph/model";
 import { type Address, call } from "./server";
 import type { useRested } from "./useIssues";
 
@@ -46,6 +47,10 @@ export function useDryRun(
     change: (changes: Partial<Trial>) => setTrial((old) => ({ ...old, ...changes })),
     start: () => setStarted({ trial, at: Date.now() }),
     clear: () => setStarted(undefined),
+    /** The run that is shown had no real subject, though the workflow is about one. */
+    subjectless: Boolean(subject_type && started && !started.trial.subject.trim()),
+    /** The subject's values that it was given. */
+    given: Object.keys(objectOf(started?.trial.fields)),
     result: started && !query.error ? query.data : undefined,
     error: started && query.error,
     busy: query.isFetching,
