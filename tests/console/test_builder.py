@@ -88,12 +88,17 @@ def test_draw_mend_try_publish_start_approve_and_complete(wf, edit, visit):
     palette = page.get_by_role("region", name="Palette")
     step(page, "start").click()
     button(palette, "Condition").click()
+    expect(page.get_by_role("group", name="Condition", exact=True)).to_contain_text("Add a rule")
     button(page, "Add rule").click()
+    expect(field(page, "Field")).to_have_accessible_description("Choose a field")
     field(page, "Field").select_option(label="Amount")
     field(page, "Test").select_option(label="is more than")
     field(page, "Value").fill("100")
     button(palette, "Approval").drag_to(field(page, "Canvas"), target_position={"x": 165, "y": 520})
+    expect(page.get_by_role("group", name="Approvers")).to_contain_text("Choose who approves")
     button(page, "Add person or role").click()
+    expect(problems(page)).to_contain_text("approval Fill in the role's name")
+    expect(step(page, "approval")).to_contain_text("approval by role …")
     page.get_by_placeholder("The role's name").fill("heads")
     field(page, "On approved").select_option("done")
     field(page, "On rejected").select_option("done")
@@ -152,6 +157,29 @@ def test_opening_and_saving_changes_nothing(wf, visit, files):
         assert save(page) == 200
         assert draft(wf, key).checksum == before.checksum, file
         assert json.dumps(draft(wf, key).graph) == json.dumps(before.graph), file
+
+
+def test_a_step_dropped_on_an_edge_is_put_into_it_and_the_view_stays(wf, edit):
+    page = edit(chain())
+    settle(page)
+    before = step(page, "start").bounding_box()
+    x, y = middle(page.locator(".arrow"))
+    drag(page, middle(button(page, "Condition")), (x + 15, y))
+    expect(problems(page)).to_contain_text("Add a rule")
+    assert save(page) == 200
+    assert edges(draft(wf).graph) == {"start next condition", "condition true done"}
+    assert step(page, "start").bounding_box() == before
+    added, below = (step(page, id).bounding_box() for id in ("condition", "done"))
+    assert before["y"] + before["height"] < added["y"] < below["y"] - added["height"]
+
+
+def test_a_dry_run_says_when_it_had_no_subject(wf, visit):
+    wf.definitions.create("flow", "Purchase", graph=chain(), subject_type="order")
+    page = visit("/definitions/flow/edit", role="author")
+    page.get_by_role("tab", name="Dry run").click()
+    button(page, "Run").click()
+    result = page.get_by_role("region", name="Result")
+    expect(result).to_contain_text("Every field was taken as empty")
 
 
 def test_a_graph_is_built_by_keyboard_alone(wf, edit):

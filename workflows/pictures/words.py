@@ -19,6 +19,7 @@ _OPERATORS = {
     "before": "before",
     "after": "after",
 }
+_BLANK = "…"  # what a draft has not filled in yet
 _JOINTS = {"all": " and ", "any": " or "}
 
 
@@ -29,6 +30,8 @@ def condition(test: Mapping[str, Any], *, nested: bool = False) -> str:
             return f"({text})" if nested and len(test[group]) > 1 else text
     if "not" in test:
         return f"not ({condition(test['not'])})"
+    if test["field"] == "":
+        return _BLANK
     if test["op"] == "empty":
         return f"{test['field']} is empty"
     if test["op"] == "between":
@@ -71,9 +74,9 @@ def parties(given: Any) -> str:
     kind = given["kind"]
     if kind == "triggered_by":
         return "the starter"
-    return (
-        str(given["field"]) if kind == "field" else f"{kind} {given.get('id', given.get('role'))}"
-    )
+    if kind == "field":
+        return str(given.get("field", _BLANK))
+    return f"{kind} {given.get('id', given.get('role', _BLANK))}"
 
 
 def counted(amount: int, noun: str) -> str:

@@ -108,14 +108,15 @@ export function Builder({ at, definition, catalogue }: Props) {
     setTab("step");
   }, []);
 
-  function add(type: string, place?: Point) {
+  function add(type: string, place?: Point, edge?: string) {
     const [id, centre] = [edits.freeId(graph, type), camera.centre()];
     edit((now) =>
       place
-        ? actions.drop(now, view, id, type, place)
+        ? actions.drop(now, view, id, type, place, edge)
         : actions.append(now, view, id, type, node?.id, centre),
     );
     open(id);
+    if (place) camera.glimpse(id);
   }
 
   function duplicate() {
@@ -153,7 +154,7 @@ export function Builder({ at, definition, catalogue }: Props) {
 
   function placeOf(issue: Problem): string {
     const owner = graph.nodes.find(({ id }) => id === (issue.node ?? issue.edge?.from));
-    const place = [owner ? labelOf(owner) : "Graph", issue.path?.slice(1)]
+    const place = [owner ? labelOf(owner) : "Graph", !issue.prompt && issue.path?.slice(1)]
       .filter(Boolean)
       .join(" › ");
     return asJson && !held ? `Line ${json.lineOf(issue)}: ${place}` : place;

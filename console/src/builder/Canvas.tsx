@@ -16,6 +16,17 @@ import type { Edit } from "./useDraft";
 
 const GRID: [number, number] = [8, 8];
 const NONE = new Map<string, Point>();
+// How far beside an edge a step may be let go, in pixels.
+const REACH = [0, -12, 12, -24, 24];
+
+function edgeNear(x: number, y: number): string | undefined {
+  return REACH.flatMap((by) => [
+    document.elementFromPoint(x + by, y),
+    document.elementFromPoint(x, y + by),
+  ])
+    .map((element) => element?.closest<SVGElement>(".react-flow__edge")?.dataset.id)
+    .find(Boolean);
+}
 
 interface Props {
   view: actions.View;
@@ -23,7 +34,7 @@ interface Props {
   edit: Edit;
   selection: ReadonlySet<string>;
   onSelect: Dispatch<SetStateAction<ReadonlySet<string>>>;
-  onDrop: (type: string, place: Point) => void;
+  onDrop: (type: string, place: Point, edge?: string) => void;
   onDelete: () => void;
 }
 
@@ -126,7 +137,8 @@ export function Canvas({ view, editable, edit, selection, onSelect, onDrop, onDe
       onDrop={(event) => {
         const type = event.dataTransfer.getData(DRAGGED_TYPE);
         const { x, y } = screenToFlowPosition({ x: event.clientX, y: event.clientY });
-        if (type) onDrop(type, { x: x - NODE_WIDTH / 2 + 4, y: y - NODE_HEIGHT / 2 + 4 });
+        const place = { x: x - NODE_WIDTH / 2 + 4, y: y - NODE_HEIGHT / 2 + 4 };
+        if (type) onDrop(type, place, edgeNear(event.clientX, event.clientY));
       }}
     />
   );

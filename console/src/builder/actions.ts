@@ -5,11 +5,12 @@ import {
   type Catalogue,
   edgesOf,
   type Graph,
+  type GraphEdge,
   outcomeOf,
   type Point,
   positionOf,
 } from "../graph/model";
-import type { Facts, Scene } from "../graph/scene";
+import { edgeId, type Facts, type Scene } from "../graph/scene";
 import * as edits from "./edits";
 
 export interface View {
@@ -73,8 +74,45 @@ function blank(id: string, type: string) {
   return type === "trigger" ? { id, type, config: { trigger: "manual" } } : { id, type };
 }
 
-export function drop(graph: Graph, view: View, id: string, type: string, place: Point): Graph {
-  return edits.add(move(graph, view), blank(id, type), vacancy(view, place));
+/** Leads the new node's first outcome, if its type has one, to `to`. */
+function leadOn(graph: Graph, view: View, id: string, type: string, to: string): Graph {
+  const { outcomes = [], outcomes_vary } =
+    view.catalogue.types.find(({ key }) => key === type) ?? {};
+  const [first] = outcomes;
+  return first
+    ? edits.connect(graph, id, first, to, outcomes.length === 1 && !outcomes_vary)
+    : graph;
+}
+
+/** Places for a new node in an edge that runs down, and for the nodes that must make room. */
+function wedge(view: View, id: string, place: Point, { from, to }: GraphEdge): [string, Point][] {
+  const { nodes } = view.scene;
+  const topOf = (name: string) => nodes.find((node) => node.id === name)?.position.y ?? 0;
+  if (topOf(to) <= topOf(from)) return [[id, vacancy(view, place)]];
+  const row = NODE_HEIGHT + ROW_GAP;
+  const y = Math.max(place.y, topOf(from) + row);
+  const by = Math.max(0, y + row - topOf(to));
+  const lower = nodes.filter(({ position }) => position.y >= topOf(to));
+  const scene = { ...view.scene, nodes: nodes.filter(({ position }) => position.y < topOf(to)) };
+  return [
+    [id, vacancy({ ...view, scene }, { x: place.x, y })],
+    ...lower.map(({ id, position }): [string, Point] => [id, { ...position, y: position.y + by }]),
+  ];
+}
+
+/** A node that is let go on an edge, given by its `edgeId`, is put into it. */
+export function drop(
+  graph: Graph,
+  view: View,
+  id: string,
+  type: string,
+  place: Point,
+  on?: string,
+): Graph {
+  const edge = type !== "trigger" && edgesOf(graph).find((each) => edgeId(each) === on);
+  if (!edge) return edits.add(move(graph, view), blank(id, type), vacancy(view, place));
+  const added = move(edits.add(graph, blank(id, type)), view, wedge(view, id, place, edge));
+  return leadOn(connect(added, view, edge.from, outcomeOf(edge), id), view, id, type, edge.to);
 }
 
 /** The new node takes the first open outcome of `after`, or is put into its only edge. */
@@ -100,13 +138,7 @@ export function append(
   if (!outcome) return added;
   const joined = connect(added, view, after, outcome.name, id);
   const former = edgeOf(outcome.name);
-  if (!former) return joined;
-  const { outcomes = [], outcomes_vary } =
-    view.catalogue.types.find(({ key }) => key === type) ?? {};
-  const [first] = outcomes;
-  return first
-    ? edits.connect(joined, id, first, former.to, outcomes.length === 1 && !outcomes_vary)
-    : joined;
+  return former ? leadOn(joined, view, id, type, former.to) : joined;
 }
 
 export function duplicate(graph: Graph, view: View, id: string, copy: string): Graph {

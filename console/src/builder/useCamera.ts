@@ -8,7 +8,7 @@ import type { Scene } from "../graph/scene";
 export function useCamera(scene: Scene, arranged: boolean, selected: string | undefined) {
   const { setViewport, setCenter } = useReactFlow();
   const { viewportStore } = useReactFlowStoreApi();
-  const wish = useRef<{ node?: string } | undefined>(undefined);
+  const wish = useRef<{ node?: string; partly?: boolean } | undefined>(undefined);
   const places = scene.nodes.map(({ position }) => `${position.x},${position.y}`).join();
   const drawn = useRef(places);
 
@@ -27,7 +27,12 @@ export function useCamera(scene: Scene, arranged: boolean, selected: string | un
       const [x, y, wide] = [node.position.x, node.position.y, node.width ?? NODE_WIDTH];
       const across = x * zoom + left >= 0 && (x + wide) * zoom + left <= width;
       const down = y * zoom + top >= 0 && (y + NODE_HEIGHT) * zoom + top <= height;
-      if (!across || !down || zoom < 0.5)
+      const peeks =
+        (x + wide) * zoom + left > 0 &&
+        x * zoom + left < width &&
+        (y + NODE_HEIGHT) * zoom + top > 0 &&
+        y * zoom + top < height;
+      if (wished?.partly ? !peeks : !across || !down || zoom < 0.5)
         void setCenter(x + wide / 2, y + NODE_HEIGHT / 2, { zoom: Math.max(zoom, 0.75) });
     }
   });
@@ -36,6 +41,10 @@ export function useCamera(scene: Scene, arranged: boolean, selected: string | un
     /** A node, or with none the whole graph. */
     show: useCallback((node?: string) => {
       wish.current = { node };
+    }, []),
+    /** Leaves the view as it is, unless none of the node can be seen. */
+    glimpse: useCallback((node: string) => {
+      wish.current = { node, partly: true };
     }, []),
     /** Where a node would stand in the middle of the view. */
     centre: useCallback(() => {

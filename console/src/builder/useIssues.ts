@@ -4,6 +4,7 @@ import type { Schemas } from "../api/client";
 import type { Graph, Issue } from "../graph/model";
 import { stringify } from "./json";
 import { valueAt } from "./pointers";
+import { prompted } from "./prompts";
 import { type Address, call } from "./server";
 
 const PAUSE_MS = 250;
@@ -14,7 +15,7 @@ const TO_REVIEW: Record<string, string> = {
   unknown_type: "The import could not read this step's config",
 };
 
-export type Problem = Issue & { flag?: Schemas["Flag"] };
+export type Problem = Issue & { flag?: Schemas["Flag"]; prompt?: true };
 
 /** The graph as it was at the last pause in editing, and its text as a key for queries. */
 export function useRested(graph: Graph) {
@@ -62,7 +63,11 @@ export function useIssues(
     gcTime: 0,
   });
   const issues: Problem[] = useMemo(
-    () => [...flagged(graph, flags), ...(data?.errors ?? []), ...(data?.warnings ?? [])],
+    () => [
+      ...flagged(graph, flags),
+      ...(data?.errors ?? []).map((issue) => prompted(issue, graph)),
+      ...(data?.warnings ?? []),
+    ],
     [graph, flags, data],
   );
   return { issues, error, checking: isFetching, refetch };

@@ -118,6 +118,7 @@ export function Diagram(props: Props) {
       deleteKeyCode={null}
       onInit={() => setReady(true)}
       onPointerDownCapture={takeOver}
+      onDropCapture={takeOver}
       onWheelCapture={takeOver}
       onFocusCapture={takeOver}
       {...props}
