@@ -144,7 +144,7 @@ def test_opening_and_saving_changes_nothing(wf, visit, files):
     if files is RECIPES and not files:
         pytest.skip("the shared recipes are not beside this checkout")
     assert files
-    page = visit("/inbox", role="author")
+    page = visit("/inbox/approvals", role="author")
     for number, file in enumerate(files):
         key, flow = f"flow-{number}", json.loads(file.read_text())["graph"]
         wf.definitions.create(key, key, graph=flow)
