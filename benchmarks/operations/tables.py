@@ -44,6 +44,8 @@ PYTHON: Table = {
         "definitions.flags": World.flagged,
         "definitions.resolve": World.flagged,
         "definitions.fork": lambda w: {"key": w.key, "owner": w.name()},
+        "definitions.list_shared": lambda w: {"owner": w.name()},
+        "definitions.get_shared": lambda w: {"key": w.key, "owner": w.name()},
         "definitions.overlay": lambda w: w.wf.instances.get(w.instance).definition,
         "definitions.diff": lambda w: [w.key, 1, 2],
         "definitions.activate": lambda w: w.definition("retire"),

@@ -117,3 +117,24 @@ def test_a_definition_is_rolled_back_paused_retired_exported_and_imported(wf, vi
     page.keyboard.type("Café order\n")
     page.wait_for_url("**/definitions/cafe-order/edit")
     assert wf.definitions.get("cafe-order").name == "Café order"
+
+
+def test_an_owner_starts_and_customises_a_shared_definition(site, wf, owner, visit, request):
+    key = publish(site.wf, f"for-{owner}", chain(node("reply", "wait", {"event": "answer"})))
+    request.addfinalizer(lambda: site.wf.definitions.delete(key))
+    page = visit("/definitions", role="author")
+    expect(page.get_by_role("row", name=key)).to_contain_text("Shared")
+    page.get_by_role("link", name=key).click()
+
+    page.get_by_role("button", name="Start", exact=True).click()
+    page.get_by_role("dialog").get_by_role("button", name="Start").click()
+    expect(page.get_by_role("status", name="Status")).to_have_text("Waiting")
+    page.go_back()
+    expect(page.get_by_role("link", name="1 waiting at reply")).to_be_visible()
+    assert_accessible(page)
+    page.screenshot(path="/tmp/tenants-shared.png")
+
+    page.get_by_role("button", name="Customise").click()
+    page.get_by_role("dialog").get_by_role("button", name="Customise").click()
+    page.wait_for_url(f"**/definitions/{key}/edit")
+    assert wf.definitions.get(key).status == "draft"

@@ -31,6 +31,8 @@ VIEWER = {
     "GET /instances/{}/forms": lambda t: [t.form().instance_id],
     "GET /approvals/{}": lambda t: [t.approval().id],
     "GET /forms/{}": lambda t: [t.form().id],
+    "GET /shared-definitions": None,
+    "GET /shared-definitions/{}": lambda t: [t.shared()],
     "GET /definitions/{}": lambda t: [t.published()],
     **under(
         "GET /definitions/{}",
@@ -123,5 +125,5 @@ APP_WIDE = {
     *("GET /doctor", "POST /prune", "GET /outbox/failing", "POST /erase"),
     *("PATCH /owners/{}", "POST /owners/{}/pause", "POST /owners/{}/resume"),
 }
-# These make the caller's own copy under that name, so only `?owner=` can point at another's.
-MAKE_A_COPY = {"PUT /calendars/{}", "POST /definitions/{}/fork"}
+# These make or show the caller's own copy of that name, so only `?owner=` can point at another's.
+MAKE_A_COPY = {"PUT /calendars/{}", "POST /definitions/{}/fork", "GET /shared-definitions/{}"}

@@ -51,10 +51,11 @@ def diff(
     return compare((from_, to), old, new)
 
 
-def overlay(tx: Transaction, definition: Row[Any], which: object) -> Overlay:
+def overlay(tx: Transaction, definition: Row[Any], which: object, owner: str | None = None) -> Overlay:
+    """With `owner`, of only that owner's instances."""
     version = editing.version(tx, definition, which)
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for node, status, count in definitions.instances_by_node(tx, version.id):
+    for node, status, count in definitions.instances_by_node(tx, version.id, owner):
         counts[node][status] += count
     nodes = [NodeCount(node, **counts[node]) for node in sorted(counts)]
     return Overlay(version.number, sum(each.total() for each in counts.values()), nodes)

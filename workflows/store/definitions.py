@@ -131,9 +131,13 @@ def in_use_naming(tx: Transaction, owner: str, key: str) -> Sequence[Row[Any]]:
     return tx.run(query).all()
 
 
-def instances_by_node(tx: Transaction, version_id: str) -> Sequence[Sequence[Any]]:
+def instances_by_node(
+    tx: Transaction, version_id: str, owner: str | None = None
+) -> Sequence[Sequence[Any]]:
     """The `node`, `status` and number of a version's active and failed instances."""
     ours = i.version_id == version_id
+    if owner is not None:
+        ours &= i.owner == owner
     resting = (
         select(i.resting_node, i.phase, func.count())
         .where(ours, RESTING, i.phase.in_(["waiting", "failed"]))

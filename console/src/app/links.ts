@@ -15,5 +15,9 @@ export const definitionLink = (
   query: { owner?: string | null; version?: number } = {},
 ) => withQuery(`/definitions/${encodeURIComponent(key)}`, query);
 
+/** An app-wide definition, as an owner sees it. */
+export const sharedLink = (key: string, owner?: string | null) =>
+  withQuery(`${definitionLink(key)}/shared`, { owner });
+
 export const builderLink = (key: string, owner?: string | null) =>
   withQuery(`${definitionLink(key)}/edit`, { owner });

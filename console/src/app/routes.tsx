@@ -26,6 +26,7 @@ export const router = createHashRouter([
       page("/instances/:id", () => import("../instances/InstancePage")),
       page("/definitions", () => import("../definitions/DefinitionsPage")),
       page("/definitions/:key", () => import("../definitions/DefinitionPage")),
+      page("/definitions/:key/shared", () => import("../definitions/SharedPage")),
       { path: "*", Component: NotFound },
 
       page("/inbox/*", () => import("../inbox/InboxPage")),

@@ -1,13 +1,10 @@
 import { useQuery } from "@tanstack/react-query";
-import { Activity } from "lucide-react";
 import { Link, useParams } from "react-router";
 import { api, type Schemas, unwrap } from "../api/client";
-import { definitionLink, instancesLink } from "../app/links";
+import { definitionLink } from "../app/links";
 import { Audit } from "../instances/Audit";
-import { InstanceTable } from "../instances/InstanceTable";
 import {
   Card,
-  Empty,
   Facts,
   Loaded,
   More,
@@ -21,6 +18,7 @@ import {
   useParam,
 } from "../ui";
 import { Actions } from "./Actions";
+import { Latest } from "./Latest";
 import { naming } from "./queries";
 import { Standing } from "./Standing";
 import { VersionGraph } from "./VersionGraph";
@@ -123,7 +121,7 @@ function Definition({ definition, owner }: Props) {
         {tab === "audit" ? (
           <Audit definition={key} owner={owner} />
         ) : (
-          <Latest definition={definition} owner={owner} />
+          <Latest definition={key} owner={owner} />
         )}
       </Tabs>
     </>
@@ -162,30 +160,3 @@ function Versions({ definition: { key }, owner, shown }: Props & { shown: number
   );
 }
 
-function Latest({ definition: { key }, owner }: Props) {
-  const filter = { definition: key, owner };
-  const query = useQuery({
-    queryKey: ["instances", "latest", filter],
-    queryFn: () =>
-      unwrap(api.GET("/api/instances", { params: { query: { ...filter, limit: 8 } } })),
-    refetchInterval: 10_000,
-  });
-  return (
-    <Loaded query={query}>
-      {({ items }) => (
-        <Card flush>
-          {items.length ? (
-            <>
-              <InstanceTable label="Latest instances" instances={items} />
-              <div className="card-footer">
-                <Link to={instancesLink(filter)}>All its instances</Link>
-              </div>
-            </>
-          ) : (
-            <Empty icon={Activity} title="It has not run yet" />
-          )}
-        </Card>
-      )}
-    </Loaded>
-  );
-}

@@ -1,7 +1,7 @@
 import { Plus, SearchX, Upload, Workflow } from "lucide-react";
 import { useState } from "react";
 import { Link } from "react-router";
-import { definitionLink } from "../app/links";
+import { definitionLink, sharedLink } from "../app/links";
 import {
   Button,
   Card,
@@ -17,7 +17,7 @@ import {
   useParam,
 } from "../ui";
 import { ImportDialog, NewDialog } from "./Creating";
-import { useDefinitions } from "./queries";
+import { useWithShared } from "./queries";
 import { Standing } from "./Standing";
 import "./definitions.css";
 
@@ -26,7 +26,7 @@ export default function DefinitionsPage() {
   const me = useMe();
   const [asked, setOwner] = useParam("owner");
   const owner = asked ?? undefined;
-  const query = useDefinitions(owner);
+  const query = useWithShared(owner);
   const [search, setSearch] = useState("");
   const [open, setOpen] = useState<"new" | "import">();
   const close = () => setOpen(undefined);
@@ -103,9 +103,9 @@ export default function DefinitionsPage() {
                 </thead>
                 <tbody>
                   {found.map((each) => (
-                    <tr key={each.key}>
+                    <tr key={`${each.key} ${each.shared}`}>
                       <td className="definition-name">
-                        <Link to={definitionLink(each.key, { owner })}>{each.name}</Link>
+                        <Link to={each.shared ? sharedLink(each.key, owner) : definitionLink(each.key, { owner })}>{each.name}</Link>
                         <span className="clamp muted small">{each.description}</span>
                         {each.next_slot_at && (
                           <span className="muted small">
@@ -115,7 +115,7 @@ export default function DefinitionsPage() {
                       </td>
                       <td>
                         <div className="row">
-                          <Standing definition={each} />
+                          <Standing definition={each} shared={each.shared} />
                         </div>
                       </td>
                       <td className="wide-only">

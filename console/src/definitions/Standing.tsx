@@ -1,11 +1,17 @@
 import type { Schemas } from "../api/client";
-import { StatusBadge } from "../ui";
+import { Badge, StatusBadge } from "../ui";
 
-export function Standing({ definition }: { definition: Schemas["Definition"] }) {
+interface Props {
+  definition: Schemas["Definition"];
+  shared?: boolean;
+}
+
+export function Standing({ definition, shared }: Props) {
   return (
     <>
       <StatusBadge status={definition.status} />
       {definition.paused && <StatusBadge status="paused" />}
+      {shared && <Badge tone="info">Shared</Badge>}
     </>
   );
 }

@@ -7,6 +7,7 @@ import { GraphView } from "../graph/GraphView";
 import { labelOf } from "../graph/model";
 import { graphOf } from "../instances/detail";
 import { Card, formatCount, JsonView, Loaded, StatusBadge, Table } from "../ui";
+import { readShared } from "./queries";
 
 const COUNTED = ["running", "waiting", "failed"] as const;
 
@@ -14,19 +15,21 @@ interface Props {
   definition: string;
   version: Schemas["Version"];
   owner: string | undefined;
+  /** Whether it is an app-wide one that an owner is looking at. */
+  shared?: boolean;
   /** What else stands beside the graph. */
   children: ReactNode;
 }
 
 /** A version's graph, with how many instances stand at each step. */
-export function VersionGraph({ definition, version, owner, children }: Props) {
+export function VersionGraph({ definition, version, owner, shared, children }: Props) {
   const [selected, setSelected] = useState<string | null>(null);
   const graph = graphOf(version);
   const draft = version.status === "draft";
   const overlay = useQuery({
-    queryKey: ["definitions", definition, owner, "overlay", version.number],
-    queryFn: () =>
-      unwrap(
+    queryKey: ["definitions", definition, owner, "overlay", version.number, shared],
+    queryFn: async () =>
+      shared ? (await readShared(definition, owner)).overlay : unwrap(
         api.GET("/api/definitions/{key}/overlay", {
           params: { path: { key: definition }, query: { owner, version: version.number } },
         }),

@@ -9,7 +9,8 @@ from typing import Any
 
 from sqlalchemy import Row
 
-from stepwell.workflows.definitions import copying, deleting, editing, files, inspecting, review
+from stepwell.workflows.definitions import copying, deleting, editing, files, inspecting, review, sharing
+from stepwell.workflows.definitions.sharing import SharedDefinition
 from stepwell.workflows.definitions.diff import Diff
 from stepwell.workflows.definitions.files import Source
 from stepwell.workflows.definitions.inspecting import Overlay, Side
@@ -65,6 +66,16 @@ class Definitions(Scoped):
         with self.runtime.transaction() as tx:
             rows = definitions.listed(tx, [self._owner(owner)], deleted=deleted)
         return [Definition.of(row) for row in rows]
+
+    def list_shared(self, owner: object = None) -> builtins.list[Definition]:
+        """The published app-wide definitions that the owner has not replaced with its own."""
+        with self.runtime.transaction() as tx:
+            return sharing.listed(tx, self._owner(owner))
+
+    def get_shared(self, key: str, owner: object = None) -> SharedDefinition:
+        """One of those, with its published version and where the owner's instances of it are."""
+        with self.runtime.transaction() as tx:
+            return sharing.get(tx, key, self._owner(owner))
 
     def version(self, key: str, version: int | str | None = None, owner: object = None) -> Version:
         """By its number, or "draft". By default the published one, or else the draft."""

@@ -15,6 +15,7 @@ from . import (
     refused,
     repairs,
     schedules,
+    shared,
     starts,
     templates,
     upkeep,
@@ -26,6 +27,7 @@ router.include_router(instances.router)
 router.include_router(starts.router)
 router.include_router(repairs.router)
 router.include_router(definitions.router)
+router.include_router(shared.router)
 router.include_router(templates.router)
 router.include_router(graphs.router)
 router.include_router(outcomes.router)

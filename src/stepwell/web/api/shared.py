@@ -1,0 +1,23 @@
+"""The app-wide definitions, as an owner sees them."""
+
+from stepwell.workflows.definitions.sharing import SharedDefinition
+from stepwell.workflows.definitions.views import Definition
+
+from ..callers import Viewer
+from .paging import Page, Paging
+from .routing import api_router
+
+router = api_router("definitions", "/shared-definitions")
+
+
+@router.get("")
+def list_shared_definitions(
+    caller: Viewer, paging: Paging, owner: str | None = None
+) -> Page[Definition]:
+    """By key: the published ones that the owner has not replaced with its own."""
+    return paging.by_name(caller.wf.definitions.list_shared(owner), lambda each: each.key)
+
+
+@router.get("/{key}")
+def get_shared_definition(caller: Viewer, key: str, owner: str | None = None) -> SharedDefinition:
+    return caller.wf.definitions.get_shared(key, owner)
