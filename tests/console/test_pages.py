@@ -138,3 +138,33 @@ def test_an_owner_starts_and_customises_a_shared_definition(site, wf, owner, vis
     page.get_by_role("dialog").get_by_role("button", name="Customise").click()
     page.wait_for_url(f"**/definitions/{key}/edit")
     assert wf.definitions.get(key).status == "draft"
+
+
+def test_an_ended_session_says_that_the_action_was_lost(wf, visit):
+    page = visit("/definitions", role="author")
+    page.route("**/sign-in", lambda route: route.fulfill(json={"login_url": "/login"}))
+    page.get_by_role("button", name="New definition").click()
+    page.get_by_label("Name").fill("Lost")
+    page.wait_for_load_state("networkidle")
+    wf.tokens.revoke(wf.tokens.list()[0].id)
+    page.keyboard.press("Enter")
+
+    expect(page.get_by_role("alert")).to_contain_text("Your last action was not carried out")
+    expect(page.get_by_role("link", name="with your account")).to_have_attribute("href", "/login")
+    assert wf.definitions.list() == []
+    assert_accessible(page)
+    page.screenshot(path="/tmp/tenants-signin.png")
+
+
+def test_the_hosts_user_is_named_and_signs_out_only_at_a_logout_url(site, visit):
+    page = visit(role="viewer")
+    me = page.request.get("api/me").json() | {"name": "Cy Young", "session": False}
+    page.route("**/api/me", lambda route: route.fulfill(json=me))
+    page.reload()
+    expect(page.get_by_role("banner")).to_contain_text("Cy Young")
+    expect(page.get_by_role("button", name="Sign out")).to_have_count(0)
+
+    me["logout_url"] = f"{site.url}healthz"
+    page.reload()
+    page.get_by_role("button", name="Sign out").click()
+    page.wait_for_url(me["logout_url"])

@@ -68,7 +68,7 @@ def test_revoking_a_token_ends_its_sessions_and_is_audited(database_url, wf, web
     token = wf.tokens.create(7, "author", "acme", by="ops")
     cookie = sign_in(web, token.secret).headers["set-cookie"]
     me = {"user": "7", "owner": "acme", "role": "author", "flower_url": None}
-    assert web.get("/api/me").json() == me
+    assert web.get("/api/me").json() == me | {"name": None, "session": True, "logout_url": None}
     assert ("HttpOnly" in cookie, "SameSite=strict" in cookie) == (True, True)
     assert [each.path for each in web.cookies.jar] == ["/flows"]
     assert rows_with(wf, token.secret[4:], web.cookies["stepwell_session"][4:]) == {}
@@ -297,3 +297,23 @@ def test_the_page_and_its_files(wf, web, tmp_path, monkeypatch):
 
     bare = httpx.AsyncClient(transport=httpx.ASGITransport(wf.asgi(), root_path="/a/b"))
     assert asyncio.run(bare.get("http://localhost/a/b")).headers["location"] == "./b/"
+
+
+def test_the_hosts_user_has_a_name_a_login_and_a_logout(sqlite_url):
+    pages = {"login_url": "/login?next=/flows/", "logout_url": "https://shop.example/logout"}
+    with closing(Workflows(database_url=sqlite_url, **pages)) as wf:
+        web = TestClient(wf.asgi(), base_url="http://localhost")
+        assert web.get("/sign-in").json() == {"login_url": pages["login_url"]}
+        wf.users(lambda id, owner: {"name": {7: "Cy Young"}[int(id)]})
+        for user, given, shown in ((7, "Cy", "Cy"), (7, None, "Cy Young"), ("ops", None, None)):
+            who = Identity(user, owner="acme", role="viewer", name=given)
+            wf.authenticate(lambda request, who=who: who)
+            me = web.get("/api/me").json()
+            assert (me["name"], me["session"]) == (shown, False)
+            assert me["logout_url"] == pages["logout_url"]
+
+
+@pytest.mark.parametrize("url", ["javascript:alert(1)", "//a.example", "/\\a.example", "login"])
+def test_a_login_url_is_http_or_a_path(url):
+    with pytest.raises(StepwellError, match=r"(?i)login_url"):
+        Workflows(login_url=url)

@@ -31,6 +31,7 @@ OPEN = {
     "GET /assets/{}": {404},
     "GET /healthz": {200},
     "GET /readyz": {200},
+    "GET /sign-in": {200},
     "POST /sign-in": {422},
     "POST /sign-out": {403},
     "POST /hooks/{}": {404},

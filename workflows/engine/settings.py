@@ -54,6 +54,8 @@ class Settings(BaseSettings, Limits, frozen=True):  # type: ignore[misc]
     allowed_hosts: tuple[str, ...] = ()
     session_hours: int = Field(default=12, ge=1, le=8760)
     max_request_bytes: int = Field(default=4 * 1024 * 1024, ge=1024)
+    login_url: str | None = None
+    logout_url: str | None = None
     flower_url: str | None = None
     link_days: int = Field(default=30, ge=1, le=365)
     webhook_window: int = Field(default=300, ge=1)
@@ -71,6 +73,13 @@ class Settings(BaseSettings, Limits, frozen=True):  # type: ignore[misc]
         except (KeyError, ValueError, OSError):
             raise ValueError(f'"{name}" is not an IANA time zone') from None
         return name
+
+    @field_validator("login_url", "logout_url")
+    @classmethod
+    def _is_a_page(cls, url: str | None) -> str | None:
+        if url and not re.fullmatch(r"(https?://[^\s/\\?#@]+(?=[/?#]|$)|/(?!/))[^\s\\]*", url):
+            raise ValueError("must be like https://example.com/login or /login")
+        return url
 
     @field_validator("public_url", "flower_url")
     @classmethod

@@ -16,11 +16,13 @@ class Identity:
     user: str
     owner: str | None
     role: Role
+    name: str | None  # shown in the console in place of the id
 
-    def __init__(self, user: object, *, owner: object, role: str) -> None:
+    def __init__(self, user: object, *, owner: object, role: str, name: str | None = None) -> None:
         self.user = identifier(user, "user")
         self.owner = optional(owner, "owner") or None
         self.role = Role(role)
+        self.name = str(name) if name else None
 
 
 class HostUsers:

@@ -42,31 +42,31 @@ function Navigation() {
 }
 
 function Account() {
-  const { user, role, owner } = useMe();
+  const { user, name, role, owner, session, logout_url } = useMe();
   const signOut = useMutation({
     mutationFn: () => request("POST", "sign-out"),
     // A fresh page, so that nothing of this user's stays in memory.
-    onSuccess: () => location.assign(BASE),
+    onSuccess: () => location.assign(session ? BASE : (logout_url ?? BASE)),
     onError: (error) => toast(error.message, "danger"),
   });
   const standing = owner ? `${humanize(role)} · ${owner}` : humanize(role);
   return (
     <div className="account">
       <span className="avatar" aria-hidden>
-        {[...user][0]}
+        {[...(name ?? user)][0]}
       </span>
       <span className="account-name">
-        <strong title={user}>{user}</strong>
+        <strong title={user}>{name ?? user}</strong>
         <span className="muted small" title={standing}>
           {standing}
         </span>
       </span>
-      <Button
+      {(session || logout_url) && <Button
         variant="ghost"
         icon={LogOut}
         aria-label="Sign out"
         onClick={() => signOut.mutate()}
-      />
+      />}
     </div>
   );
 }

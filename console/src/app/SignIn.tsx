@@ -1,8 +1,8 @@
-import { useMutation, useQueryClient } from "@tanstack/react-query";
+import { useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
 import { useNavigate, useSearchParams } from "react-router";
-import { request } from "../api/http";
-import { Button, Card, Field, Input, Problem, useTitle } from "../ui";
+import { request, type Schemas } from "../api/client";
+import { Button, Card, Field, Input, Notice, Problem, useTitle } from "../ui";
 import { Brand } from "./Brand";
 
 export function SignIn() {
@@ -13,7 +13,13 @@ export function SignIn() {
   const [token, setToken] = useState("");
   const linked = params.get("token");
   const next = params.get("next")?.match(/^\/(?![/\\]).*/)?.[0] ?? "/";
+  const ended = params.get("ended");
+  const login = useQuery({
+    queryKey: ["sign-in"],
+    queryFn: () => request<Schemas["SignInOptions"]>("GET", "sign-in"),
+  }).data?.login_url;
   const { mutate, isPending, error } = useMutation({
+    meta: { signsIn: true },
     mutationFn: (token: string) => request("POST", "sign-in", { token }),
     onSuccess: () => {
       queries.removeQueries();
@@ -38,10 +44,22 @@ export function SignIn() {
             mutate(token.trim());
           }}
         >
-          <div>
-            <h1>Sign in</h1>
-            <p className="muted">Open your sign-in link, or paste your token.</p>
-          </div>
+          <h1>Sign in</h1>
+          {ended && (
+            <div role="alert">
+              <Notice tone="warning" title="Your session has ended">
+                {ended === "action"
+                  ? "Your last action was not carried out. Sign in, then do it again."
+                  : "Sign in to go on."}
+              </Notice>
+            </div>
+          )}
+          {login && (
+            <a className="button button-primary button-md" href={login}>
+              Sign in with your account
+            </a>
+          )}
+          <p className="muted">{login ? "Or open" : "Open"} your sign-in link, or paste your token.</p>
           <Field label="Token">
             <Input
               type="password"
@@ -52,8 +70,8 @@ export function SignIn() {
             />
           </Field>
           {error && <Problem error={error} />}
-          <Button type="submit" variant="primary" busy={isPending}>
-            Sign in
+          <Button type="submit" variant={login ? "secondary" : "primary"} busy={isPending}>
+            {login ? "Sign in with the token" : "Sign in"}
           </Button>
         </form>
       </Card>

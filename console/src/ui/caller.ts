@@ -5,6 +5,9 @@ export type Role = (typeof ROLES)[number];
 
 export interface Me {
   user: string;
+  name: string | null;
+  session: boolean;
+  logout_url: string | null;
   owner: string | null;
   role: Role;
   flower_url: string | null;

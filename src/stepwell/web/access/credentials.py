@@ -26,6 +26,11 @@ async def identify(wf: "Workflows", request: Request) -> Identity:
     return who
 
 
+def has_session(request: Request) -> bool:
+    """Whether `identify` went by stepwell's own cookie, which signing out ends."""
+    return bool(request.scope.get("stepwell.session"))
+
+
 async def _identify(runtime: Runtime, request: Request) -> Identity:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     bearer = scheme.lower() == "bearer"
@@ -34,6 +39,7 @@ async def _identify(runtime: Runtime, request: Request) -> Identity:
     # A bad token does not fall back on the cookie. It may be one of the host's, though.
     cookie = None if bearer else read_cookie(request)
     who = await _stored(runtime, cookie, "session") if cookie else None
+    request.scope["stepwell.session"] = who is not None
     who = who or await _of_host(runtime, request)
     if who is None:
         if bearer:

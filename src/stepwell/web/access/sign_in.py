@@ -1,18 +1,24 @@
 """Opening and ending a browser's session, and telling it who it is."""
 
+import logging
 from datetime import timedelta
 from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.people.directory import Directory
 from stepwell.workflows.tokens import issuing
+from stepwell.workflows.tokens.identities import Identity
 
 from ..callers import Role, Viewer
 from .cookies import read_cookie, write_cookie
+from .credentials import has_session, identify
 from .cross_site import check_origin, check_script
 
+log = logging.getLogger("stepwell")
 router = APIRouter(tags=["access"])
 
 
@@ -20,11 +26,26 @@ class SignIn(BaseModel):
     token: Annotated[str, Field(max_length=200)]
 
 
+class SignInOptions(BaseModel):
+    login_url: str | None
+
+
 class Me(BaseModel):
+    """`session` tells whether there is one for `POST /sign-out` to end."""
+
     user: str
+    name: str | None
     owner: str | None
     role: Role
+    session: bool
+    logout_url: str | None
     flower_url: str | None
+
+
+@router.get("/sign-in", operation_id="sign_in_options")
+async def sign_in_options(request: Request) -> SignInOptions:
+    """Where the application's own login is."""
+    return SignInOptions(login_url=request.app.state.wf.settings.login_url or None)
 
 
 @router.post("/sign-in", status_code=204, operation_id="sign_in")
@@ -53,7 +74,27 @@ def sign_out(request: Request, response: Response) -> None:
 
 
 @router.get("/api/me", operation_id="me")
-async def me(caller: Viewer) -> Me:
+async def me(caller: Viewer, request: Request) -> Me:
     """Who the caller is. Flower shows all owners' tasks, so only app-wide callers learn of it."""
-    flower_url = None if caller.owner else caller.wf.runtime.settings.flower_url
-    return Me(user=caller.user, owner=caller.owner, role=caller.role, flower_url=flower_url)
+    runtime, who = caller.wf.runtime, await identify(request.app.state.wf, request)
+    name = who.name
+    if not name and runtime.feature(Directory).find_user:
+        name = await run_in_threadpool(runtime.database.in_thread, _listed_name, runtime, who)
+    return Me(
+        user=caller.user,
+        name=name,
+        owner=caller.owner,
+        role=caller.role,
+        session=has_session(request),
+        logout_url=runtime.settings.logout_url or None,
+        flower_url=None if caller.owner else runtime.settings.flower_url,
+    )
+
+
+def _listed_name(runtime: Runtime, who: Identity) -> str | None:
+    try:
+        user = runtime.feature(Directory).user(who.user, who.owner or "")
+    except Exception:  # a token's user may be no id of the host's, and must still get in
+        log.warning("@wf.users failed to name the console's user", exc_info=True)
+        return None
+    return str(user.name) if user and user.name else None
