@@ -123,3 +123,14 @@ def test_repairs_in_bulk(api, wf):
     assert api.ok("POST /bulk/skip", skip)["done"] == [failed]
     publish(wf, "waits", chain(node("pay", "wait", {"event": "settled"})))
     assert each(api.ok("POST /bulk/move", waits)["moves"], "to_version") == [2, 2, 2]
+
+
+def test_a_bad_cursor_or_subject_is_named_as_such(api):
+    for path in ("/instances", f"/instances/{api.start()}/children"):
+        for cursor in ("zzz", "z" * 26, "é" * 26):
+            refusal = api.call(f"GET {path}", cursor=cursor).json()
+            assert (refusal["status"], refusal["code"]) == (422, "invalid_argument")
+            assert "the cursor" in refusal["detail"]
+    for subject in ({"type": "order", "id": 1}, ["order"], "o1"):
+        refusal = api.call("POST /instances", {"definition": "waits", "subject": subject}).json()
+        assert refusal["detail"].startswith('body.subject: a subject is ["type", "id"]')

@@ -8,11 +8,13 @@ from pydantic import (
     AfterValidator,
     AwareDatetime,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     StrictInt,
     StrictStr,
     TypeAdapter,
 )
+from pydantic_core import PydanticCustomError
 
 from stepwell.workflows.language.errors import StepwellError
 
@@ -25,10 +27,16 @@ def _in_range(instant: datetime) -> datetime:
     return instant
 
 
+def _pair(subject: object) -> object:
+    if not (isinstance(subject, list | tuple) and len(subject) == 2):
+        raise PydanticCustomError("subject", 'a subject is ["type", "id"], such as ["expense", 1]')
+    return subject
+
+
 # Always an object, never text, which some calls of the interface would take for a file's name.
 Object = dict[str, Any]
 Id = StrictStr | StrictInt
-Subject = tuple[str, Id]
+Subject = Annotated[tuple[str, Id], BeforeValidator(_pair)]
 Instant = Annotated[AwareDatetime, AfterValidator(_in_range)]
 _INSTANT = TypeAdapter[datetime](Instant)
 Which = int | Literal["draft"]

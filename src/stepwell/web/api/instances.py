@@ -42,7 +42,7 @@ class Count:
 @router.get("")
 def list_instances(caller: Viewer, filter: Filtered, paging: Paging) -> Page[InstanceView]:
     """Newest first."""
-    found = caller.wf.instances.list(limit=paging.size, before=paging.cursor, **filter.keywords())
+    found = caller.wf.instances.list(limit=paging.size, before=paging.read_id(), **filter.keywords())
     return paging.page(each_hidden(caller, found, "input", "trigger"), lambda each: each.id)
 
 
@@ -80,7 +80,7 @@ async def wait_for_instance(
 @router.get("/{id}/children")
 def list_children(caller: Viewer, id: str, paging: Paging) -> Page[InstanceView]:
     instances = caller.wf.instances
-    found = instances.list(parent=instances.get(id).id, limit=paging.size, before=paging.cursor)
+    found = instances.list(parent=instances.get(id).id, limit=paging.size, before=paging.read_id())
     return paging.page(each_hidden(caller, found, "input", "trigger"), lambda each: each.id)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Generic, TypeVar
 
 from fastapi import Depends, Query
+from ulid import ULID
 
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
@@ -48,6 +49,10 @@ class Pager:
         except ValueError:
             message = f"the cursor {shown(self.cursor)} is not one that this list gave"
             raise StepwellError("invalid_argument", message) from None
+
+    def read_id(self) -> str | None:
+        """The cursor of a list that is paged by ids."""
+        return self.read(lambda text: str(ULID.from_str(text.upper())).lower())
 
 
 async def _pager(
