@@ -19,7 +19,7 @@ def test_signing_in_leads_back_to_the_page_that_was_asked_for(site, owner, visit
     page.get_by_label("Token").fill(site.wf.tokens.create("vera", "viewer", owner).secret)
     page.keyboard.press("Enter")
 
-    expect(page.get_by_role("banner")).to_contain_text(f"veraViewer · {owner}")
+    expect(page.get_by_role("banner")).to_contain_text(f"VeraViewer · {owner}")
     assert page.url == f"{site.url}#/instances?status=failed"
     expect(page.get_by_role("link", name="Inbox")).to_have_count(0)
 
@@ -132,7 +132,6 @@ def test_an_owner_starts_and_customises_a_shared_definition(site, wf, owner, vis
     page.go_back()
     expect(page.get_by_role("link", name="1 waiting at reply")).to_be_visible()
     assert_accessible(page)
-    page.screenshot(path="/tmp/tenants-shared.png")
 
     page.get_by_role("button", name="Customise").click()
     page.get_by_role("dialog").get_by_role("button", name="Customise").click()
@@ -153,7 +152,6 @@ def test_an_ended_session_says_that_the_action_was_lost(wf, visit):
     expect(page.get_by_role("link", name="with your account")).to_have_attribute("href", "/login")
     assert wf.definitions.list() == []
     assert_accessible(page)
-    page.screenshot(path="/tmp/tenants-signin.png")
 
 
 def test_the_hosts_user_is_named_and_signs_out_only_at_a_logout_url(site, visit):

@@ -51,7 +51,9 @@ def diff(
     return compare((from_, to), old, new)
 
 
-def overlay(tx: Transaction, definition: Row[Any], which: object, owner: str | None = None) -> Overlay:
+def overlay(
+    tx: Transaction, definition: Row[Any], which: object, owner: str | None = None
+) -> Overlay:
     """With `owner`, of only that owner's instances."""
     version = editing.version(tx, definition, which)
     counts: dict[str, Counter[str]] = defaultdict(Counter)

@@ -11,7 +11,11 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        get?: never;
+        /**
+         * Sign In Options
+         * @description Where the application's own login is.
+         */
+        get: operations["sign_in_options"];
         put?: never;
         /**
          * Sign In
@@ -737,6 +741,43 @@ export interface paths {
         };
         /** Get Overlay */
         get: operations["get_overlay"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/shared-definitions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Shared Definitions
+         * @description By key: the published ones that the owner has not replaced with its own.
+         */
+        get: operations["list_shared_definitions"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/shared-definitions/{key}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Shared Definition */
+        get: operations["get_shared_definition"];
         put?: never;
         post?: never;
         delete?: never;
@@ -3431,13 +3472,22 @@ export interface components {
             /** Marked */
             marked: number;
         };
-        /** Me */
+        /**
+         * Me
+         * @description `session` tells whether there is one for `POST /sign-out` to end.
+         */
         Me: {
             /** User */
             user: string;
+            /** Name */
+            name: string | null;
             /** Owner */
             owner: string | null;
             role: components["schemas"]["Role"];
+            /** Session */
+            session: boolean;
+            /** Logout Url */
+            logout_url: string | null;
             /** Flower Url */
             flower_url: string | null;
         };
@@ -3937,10 +3987,40 @@ export interface components {
             /** Since */
             since?: string | null;
         };
+        /**
+         * SharedDefinition
+         * @description `overlay` counts only the owner's instances.
+         */
+        SharedDefinition: {
+            /** Key */
+            key: string;
+            /** Name */
+            name: string;
+            /** Description */
+            description: string | null;
+            /** Subject Type */
+            subject_type: string | null;
+            /** Owner */
+            owner: string | null;
+            status: components["schemas"]["DefinitionStatus"];
+            /** Version */
+            version: number | null;
+            /** Next Slot At */
+            next_slot_at: string | null;
+            /** Paused */
+            paused: boolean;
+            published: components["schemas"]["Version"];
+            overlay: components["schemas"]["Overlay"];
+        };
         /** SignIn */
         SignIn: {
             /** Token */
             token: string;
+        };
+        /** SignInOptions */
+        SignInOptions: {
+            /** Login Url */
+            login_url: string | null;
         };
         /** SignalRequest */
         SignalRequest: {
@@ -4477,6 +4557,35 @@ export interface components {
 }
 export type $defs = Record<string, never>;
 export interface operations {
+    sign_in_options: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SignInOptions"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     sign_in: {
         parameters: {
             query?: never;
@@ -6140,6 +6249,72 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Overlay"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_shared_definitions: {
+        parameters: {
+            query?: {
+                owner?: string | null;
+                cursor?: string | null;
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DefinitionPage"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_shared_definition: {
+        parameters: {
+            query?: {
+                owner?: string | null;
+            };
+            header?: never;
+            path: {
+                key: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SharedDefinition"];
                 };
             };
             /** @description A refusal */

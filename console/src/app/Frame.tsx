@@ -61,12 +61,14 @@ function Account() {
           {standing}
         </span>
       </span>
-      {(session || logout_url) && <Button
-        variant="ghost"
-        icon={LogOut}
-        aria-label="Sign out"
-        onClick={() => signOut.mutate()}
-      />}
+      {(session || logout_url) && (
+        <Button
+          variant="ghost"
+          icon={LogOut}
+          aria-label="Sign out"
+          onClick={() => signOut.mutate()}
+        />
+      )}
     </div>
   );
 }

@@ -59,7 +59,9 @@ export function SignIn() {
               Sign in with your account
             </a>
           )}
-          <p className="muted">{login ? "Or open" : "Open"} your sign-in link, or paste your token.</p>
+          <p className="muted">
+            {login ? "Or open" : "Open"} your sign-in link, or paste your token.
+          </p>
           <Field label="Token">
             <Input
               type="password"

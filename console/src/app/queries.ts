@@ -21,10 +21,10 @@ const refused = (error: Error) =>
 export const queries: QueryClient = new QueryClient({
   queryCache: new QueryCache({ onError: (error) => signInAgain(error, false) }),
   mutationCache: new MutationCache({
- onError: (error, _given, _result, { meta }) => {
- if (!meta?.signsIn) signInAgain(error, true);
- },
- }),
+    onError: (error, _given, _result, { meta }) => {
+      if (!meta?.signsIn) signInAgain(error, true);
+    },
+  }),
   defaultOptions: {
     // "always", since a server on this machine answers when the browser is offline.
     queries: {

@@ -159,4 +159,3 @@ function Versions({ definition: { key }, owner, shown }: Props & { shown: number
     </Card>
   );
 }
-

@@ -105,7 +105,15 @@ export default function DefinitionsPage() {
                   {found.map((each) => (
                     <tr key={`${each.key} ${each.shared}`}>
                       <td className="definition-name">
-                        <Link to={each.shared ? sharedLink(each.key, owner) : definitionLink(each.key, { owner })}>{each.name}</Link>
+                        <Link
+                          to={
+                            each.shared
+                              ? sharedLink(each.key, owner)
+                              : definitionLink(each.key, { owner })
+                          }
+                        >
+                          {each.name}
+                        </Link>
                         <span className="clamp muted small">{each.description}</span>
                         {each.next_slot_at && (
                           <span className="muted small">

@@ -5,7 +5,19 @@ import { useNavigate, useParams } from "react-router";
 import { api, type Schemas } from "../api/client";
 import { builderLink } from "../app/links";
 import { graphOf } from "../instances/detail";
-import { Button, Card, Facts, FormDialog, LinkButton, Loaded, Page, PageHeader, useAction, useCan, useParam } from "../ui";
+import {
+  Button,
+  Card,
+  Facts,
+  FormDialog,
+  LinkButton,
+  Loaded,
+  Page,
+  PageHeader,
+  useAction,
+  useCan,
+  useParam,
+} from "../ui";
 import { triggerOf } from "./inputs";
 import { Latest } from "./Latest";
 import { naming, readShared, useDefinitions } from "./queries";
@@ -44,7 +56,13 @@ export default function SharedPage() {
               description={definition.description}
               actions={can("author") && <Actions definition={definition} owner={owner} />}
             />
-            <VersionGraph key={key} shared definition={key} version={definition.published} owner={owner}>
+            <VersionGraph
+              key={key}
+              shared
+              definition={key}
+              version={definition.published}
+              owner={owner}
+            >
               <Card title="Details">
                 <Facts
                   facts={{
@@ -95,7 +113,11 @@ function Actions({ definition, owner }: Props) {
   );
 }
 
-function ForkDialog({ definition: { key, name }, owner, onClose }: Props & { onClose: () => void }) {
+function ForkDialog({
+  definition: { key, name },
+  owner,
+  onClose,
+}: Props & { onClose: () => void }) {
   const navigate = useNavigate();
   const action = useAction(
     () => api.POST("/api/definitions/{key}/fork", { params: naming(key, owner), body: {} }),

@@ -29,11 +29,13 @@ export function VersionGraph({ definition, version, owner, shared, children }: P
   const overlay = useQuery({
     queryKey: ["definitions", definition, owner, "overlay", version.number, shared],
     queryFn: async () =>
-      shared ? (await readShared(definition, owner)).overlay : unwrap(
-        api.GET("/api/definitions/{key}/overlay", {
-          params: { path: { key: definition }, query: { owner, version: version.number } },
-        }),
-      ),
+      shared
+        ? (await readShared(definition, owner)).overlay
+        : unwrap(
+            api.GET("/api/definitions/{key}/overlay", {
+              params: { path: { key: definition }, query: { owner, version: version.number } },
+            }),
+          ),
     enabled: !draft,
     refetchInterval: 10_000,
   });

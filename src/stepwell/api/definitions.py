@@ -9,12 +9,20 @@ from typing import Any
 
 from sqlalchemy import Row
 
-from stepwell.workflows.definitions import copying, deleting, editing, files, inspecting, review, sharing
-from stepwell.workflows.definitions.sharing import SharedDefinition
+from stepwell.workflows.definitions import (
+    copying,
+    deleting,
+    editing,
+    files,
+    inspecting,
+    review,
+    sharing,
+)
 from stepwell.workflows.definitions.diff import Diff
 from stepwell.workflows.definitions.files import Source
 from stepwell.workflows.definitions.inspecting import Overlay, Side
 from stepwell.workflows.definitions.review import Flag
+from stepwell.workflows.definitions.sharing import SharedDefinition
 from stepwell.workflows.definitions.sync import Checked, SyncResults, check, sync
 from stepwell.workflows.definitions.views import Definition, Imported, Slot, Version
 from stepwell.workflows.engine.arguments import instant, whole_number

@@ -42,7 +42,9 @@ class Count:
 @router.get("")
 def list_instances(caller: Viewer, filter: Filtered, paging: Paging) -> Page[InstanceView]:
     """Newest first."""
-    found = caller.wf.instances.list(limit=paging.size, before=paging.read_id(), **filter.keywords())
+    found = caller.wf.instances.list(
+        limit=paging.size, before=paging.read_id(), **filter.keywords()
+    )
     return paging.page(each_hidden(caller, found, "input", "trigger"), lambda each: each.id)
 
 
