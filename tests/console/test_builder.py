@@ -145,6 +145,7 @@ def test_opening_and_saving_changes_nothing(wf, visit, files):
         pytest.skip("the shared recipes are not beside this checkout")
     assert files
     page = visit("/inbox/approvals", role="author")
+    expect(page.get_by_role("heading", name="Inbox")).to_be_visible()
     for number, file in enumerate(files):
         key, flow = f"flow-{number}", json.loads(file.read_text())["graph"]
         wf.definitions.create(key, key, graph=flow)

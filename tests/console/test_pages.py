@@ -107,7 +107,8 @@ def test_a_definition_is_rolled_back_paused_retired_exported_and_imported(wf, vi
 
     page.get_by_role("navigation").get_by_role("link", name="Definitions").click()
     page.get_by_role("button", name="Import").click()
-    page.get_by_label("File").set_input_files(file)
+    saved = {"name": "note.json", "mimeType": "", "buffer": file.read_text().encode("utf-16")}
+    page.get_by_label("File").set_input_files(saved)
     expect(page.get_by_role("textbox", name="Template")).not_to_have_value("")
     page.get_by_role("dialog").get_by_role("button", name="Import").click()
     expect(page.get_by_text("Imported as the draft")).to_be_visible()

@@ -3,8 +3,8 @@ import { useNavigate } from "react-router";
 import type { Schemas } from "../api/client";
 import type { Graph } from "../graph/model";
 import { Button, Dialog, Field, Input, Problem, toast } from "../ui";
+import { decode } from "../ui/decode";
 import { graphOf, isTemplate, readGraph } from "./documents";
-import { decode } from "./json";
 import { counted } from "./Problems";
 import { type Address, call, ownerQuery, pathOf } from "./server";
 

@@ -1,9 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { cloneJson } from "../api/json";
 import { edgesOf, type Graph, type GraphNode, objectOf } from "../graph/model";
+import { decode } from "../ui/decode";
 import * as edits from "./edits";
 import { begin, record, redo, undo } from "./history";
-import { carry, decode, parse, stringify } from "./json";
+import { carry, parse, stringify } from "./json";
 import { merge } from "./merge";
 
 const ODD =

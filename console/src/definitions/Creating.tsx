@@ -3,6 +3,7 @@ import { useNavigate } from "react-router";
 import { api, unwrap } from "../api/client";
 import { builderLink, definitionLink } from "../app/links";
 import { Field, FormDialog, Input, Select, Textarea, toast, useAction } from "../ui";
+import { decode } from "../ui/decode";
 import { useChoices } from "./queries";
 
 interface Props {
@@ -73,6 +74,16 @@ export function NewDialog({ owner, onClose }: Props) {
 export function ImportDialog({ owner, onClose }: Props) {
   const navigate = useNavigate();
   const [text, setText] = useState("");
+  const [unreadable, setUnreadable] = useState<string>();
+  const read = (bytes: ArrayBuffer) => {
+    try {
+      setText(decode(new Uint8Array(bytes)));
+      setUnreadable(undefined);
+    } catch (error) {
+      setText("");
+      setUnreadable((error as Error).message);
+    }
+  };
   const action = useAction(
     () =>
       unwrap(
@@ -89,11 +100,11 @@ export function ImportDialog({ owner, onClose }: Props) {
   return (
     <FormDialog wide title="Import a template" submit="Import" action={action} onClose={onClose}>
       <p className="muted">It becomes a draft under a free key, so nothing is overwritten.</p>
-      <Field label="File">
+      <Field label="File" error={unreadable}>
         <Input
           type="file"
           accept=".json,.yaml,.yml"
-          onChange={({ target }) => target.files?.[0]?.text().then(setText)}
+          onChange={({ target }) => target.files?.[0]?.arrayBuffer().then(read)}
         />
       </Field>
       <Field label="Template" hint="JSON or YAML.">

@@ -1,6 +1,7 @@
 import { useState } from "react";
 import { useNavigate } from "react-router";
 import { ApiError, api, type Schemas, unwrap } from "../api/client";
+import { useOnce } from "../api/repeats";
 import { Fold } from "../forms/frames";
 import { SchemaForm } from "../forms/SchemaForm";
 import { objectOf } from "../graph/model";
@@ -32,10 +33,12 @@ export default function StartDialog({ definition, trigger, owner, onClose }: Pro
   const [subjectId, setSubjectId] = useState("");
   const [input, setInput] = useState<Record<string, unknown>>({});
   const type = definition.subject_type;
+  const header = useOnce();
   const action = useAction(
     () =>
       unwrap(
         api.POST("/api/instances", {
+          params: { header },
           body: {
             definition: definition.key,
             owner,

@@ -1,6 +1,7 @@
 import { Radio } from "lucide-react";
 import { useState } from "react";
 import { api, type Schemas, unwrap } from "../api/client";
+import { useOnce } from "../api/repeats";
 import { edgesOf, outcomeOf } from "../graph/model";
 import { Button, Field, FormDialog, Input, Menu, Textarea, toast, useAction, useCan } from "../ui";
 import { type Detail, graphOf } from "./detail";
@@ -114,10 +115,11 @@ function RepairDialog({ repair, instance, onClose }: Props & { repair: Repair })
 function SignalDialog({ instance, onClose }: Props) {
   const [event, setEvent] = useState(instance.waiting_for?.event ?? "");
   const [payload, setPayload] = useState("");
+  const header = useOnce();
   const action = useAction(
     async () =>
       api.POST("/api/instances/{id}/signals", {
-        params: { path: { id: instance.id } },
+        params: { path: { id: instance.id }, header },
         body: { event, payload: readObject("The payload", payload) },
       }),
     () => {
