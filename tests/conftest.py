@@ -1,5 +1,6 @@
 """Throwaway servers, and a fresh database of each kind for every test that asks for one."""
 
+import gc
 import os
 import shutil
 
@@ -11,6 +12,12 @@ from stepwell import Workflows
 from stepwell.workflows.engine import shift
 from stepwell.workflows.store.tables import metadata
 from tests.support.servers import Postgres
+
+
+def pytest_collection_finish():
+    """Or the collector walks every imported module and collected test, again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,8 @@
 """For `celery -A stepwell`: the Celery app of the `Workflows` that STEPWELL_APP names."""
 
-from stepwell.api.loading import load_app
+from stepwell.api.startup import first_import
 
-app = load_app().celery
+with first_import("stepwell.api.workflows"):
+    from stepwell.api.loading import load_app
+
+    app = load_app().celery

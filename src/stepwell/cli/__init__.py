@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from .startup import first_import
+from stepwell.api.startup import first_import
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

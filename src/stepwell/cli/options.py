@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from stepwell.api.startup import first_import
 from stepwell.workflows.language.errors import StepwellError
 
 from . import output
-from .startup import first_import
 
 if TYPE_CHECKING:
     from stepwell.api.workflows import Workflows
