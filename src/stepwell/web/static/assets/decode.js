@@ -1,0 +1,1 @@
+function e(e){let[t,n]=e,r=t===255&&n===254||n===0,i=t===254&&n===255||t===0;try{return new TextDecoder(i?`utf-16be`:r?`utf-16le`:`utf-8`,{fatal:!0}).decode(e)}catch{throw Error(`The file is not text in UTF-8 or UTF-16.`)}}export{e as t};

@@ -1,0 +1,1 @@
+import{L as e,R as t}from"./index.js";import{T as n}from"./vendor-react.js";var r=n();function i({definition:n,shared:i}){return r.jsxs(r.Fragment,{children:[r.jsx(t,{status:n.status}),n.paused&&r.jsx(t,{status:`paused`}),i&&r.jsx(e,{tone:`info`,children:`Shared`})]})}export{i as t};

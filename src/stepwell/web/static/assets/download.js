@@ -1,0 +1,2 @@
+function e(e,t){let n=document.createElement(`a`);n.href=URL.createObjectURL(new Blob([`${t}
+`],{type:`application/json`})),n.download=e,n.click(),URL.revokeObjectURL(n.href)}function t(t,n){e(t,JSON.stringify(n,null,2))}export{e as n,t};

@@ -1,0 +1,1 @@
+function e(e,t){let n=new URLSearchParams(Object.entries(t).filter(([,e])=>e)).toString();return n?`${e}?${n}`:e}var t=t=>e(`/instances`,t),n=(t,n={})=>e(`/definitions/${encodeURIComponent(t)}`,n),r=(t,r)=>e(`${n(t)}/shared`,{owner:r}),i=(t,r)=>e(`${n(t)}/edit`,{owner:r});export{r as i,n,t as r,i as t};

@@ -1,0 +1,1 @@
+import{n}from"./rolldown-runtime.js";import{E as t}from"./vendor-react.js";var e=n(t(),1);function r(){let[n]=e.useState(()=>crypto.getRandomValues(new Uint32Array(4)).join(`-`));return{"Idempotency-Key":`console-${n}`}}export{r as t};

@@ -1,0 +1,1 @@
+import{p as e}from"./vendor-react.js";function t(t){let[n,r]=e();return[n.get(t),function(e){let i=new URLSearchParams(n);e?i.set(t,e):i.delete(t),r(i,{replace:!0})}]}export{t};
