@@ -5,11 +5,13 @@ import time
 from contextlib import contextmanager
 
 import pytest
+import redis
 
 from tests.support.graphs import node
 from tests.support.servers import HOST, Postgres
 
 from .fleet import attempts
+from .waiting import until
 
 UNBOUNDED = 15  # seconds; with Celery's own defaults a publish takes longer, or never returns
 
@@ -104,6 +106,9 @@ def test_start_returns_while_the_broker_is_down_and_runs_once_it_is_back(new_fle
 
     for outage in (refused, silent):
         fleet.completed(fleet.wf.start(flow).id)
+        # Until it acknowledges that message, the worker may take more straight from the database.
+        with redis.Redis.from_url(fleet.redis.url) as broker:
+            until(lambda: not broker.exists("stepwell", "stepwell.unacked"))
         fleet.redis.stop()
         with outage(fleet.redis.port):
             began = time.monotonic()
