@@ -12,7 +12,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -81,6 +81,12 @@ def queries(model: str, began: datetime) -> dict[str, list[Query]]:
         **spelled,
         "version": [{"definition": "model", "version": 1}],
         "paused": [{"paused": True}],
+        "overdue": [{"overdue": True}],
+        "ended": [  # as the overview links to them
+            {"ended_since": (began + YEAR - timedelta(days=days)).isoformat(), "status": status}
+            for days in (1, 28)
+            for status in ("completed", "failed")
+        ],
         "search": [{"search": text} for text in ("common", "7", numbered(model, 7), "absent")],
     }
 

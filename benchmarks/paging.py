@@ -81,7 +81,7 @@ def fill(wf: Workflows, count: int, began: datetime) -> tuple[str, str]:
 
 
 def numbered(model: str, number: int) -> str:
-    return f"{model[-8:]}{10**17 + number}"
+    return f"0{model[-7:]}{10**17 + number}"
 
 
 def all_filters(model: str, version_id: str, began: datetime) -> dict[str, list[Filter]]:

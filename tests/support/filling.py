@@ -12,7 +12,7 @@ _NUMBERS = (
 
 def copy_id(model: str, number: str = "n") -> str:
     """SQL for the id of a copy."""
-    return f"'{model[-8:]}' || (100000000000000000 + {number})"
+    return f"'0{model[-7:]}' || (100000000000000000 + {number})"
 
 
 def copy_instance(
