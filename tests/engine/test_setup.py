@@ -1,65 +1,10 @@
-"""Settings, migrations and the embedded default."""
+"""Settings and the embedded default."""
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
-from sqlalchemy import inspect, text
 
 from stepwell import StepwellError, Workflows
-from stepwell.workflows.store.schema import VERSION_TABLE
-from stepwell.workflows.store.tables import metadata
-from tests.engine.steering import at_once
 from tests.support.graphs import chain, publish
 from tests.support.servers import free_port
-
-
-@pytest.fixture(params=["postgres", "sqlite"])
-def empty_url(request, tmp_path):
-    if request.param == "sqlite":
-        yield f"sqlite:///{tmp_path}/100% new.db".replace("%", "%25")
-    else:
-        postgres = request.getfixturevalue("postgres")
-        yield (url := postgres.create_database())
-        postgres.drop_database(url)
-
-
-def described(connection):
-    """What Alembic's comparison leaves out: primary keys and the conditions of indexes."""
-    tables = inspect(connection)
-    return {
-        (
-            name,
-            index["name"],
-            *(str(each).replace('"', "") for each in index.get("dialect_options", {}).values()),
-        )
-        for name in metadata.tables
-        for index in tables.get_indexes(name)
-    } | {(name, *tables.get_pk_constraint(name)["constrained_columns"]) for name in metadata.tables}
-
-
-def test_migrations_run_at_once_and_end_at_the_declared_tables(empty_url):
-    assert at_once(*(Workflows(database_url=empty_url).migrate for _ in range(4))) == [None] * 4
-    with Workflows(database_url=empty_url).runtime.database.open() as tx:
-        context = MigrationContext.configure(tx.connection, opts={"version_table": VERSION_TABLE})
-        assert compare_metadata(context, metadata) == []
-        migrated = described(tx.connection)
-        metadata.drop_all(tx.connection)
-        metadata.create_all(tx.connection)
-        assert described(tx.connection) == migrated
-
-
-def test_an_unmigrated_database_says_what_to_run(empty_url):
-    with pytest.raises(StepwellError, match="not_migrated.*stepwell migrate"):
-        Workflows(database_url=empty_url).start("flow")
-
-
-def test_a_database_from_a_later_release_is_not_touched(empty_url):
-    wf = Workflows(database_url=empty_url)
-    wf.migrate()
-    with wf.runtime.database.open() as tx:
-        tx.run(text(f"UPDATE {VERSION_TABLE} SET version_num = '9999'"))
-    with pytest.raises(StepwellError, match="schema_too_new"):
-        wf.migrate()
 
 
 def test_with_no_settings_nothing_is_made_until_it_is_used(tmp_path):

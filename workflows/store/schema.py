@@ -9,7 +9,7 @@ from sqlalchemy import URL, Connection, NullPool, create_engine, exc, inspect
 
 from ..language.errors import StepwellError
 
-REVISION = "0017"
+REVISION = "0001"
 VERSION_TABLE = "stepwell_version"
 _MIGRATION_LOCK = 0x73746570_77656C6C
 
