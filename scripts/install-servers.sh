@@ -1,14 +1,14 @@
 #!/bin/sh
-# Usage: install-servers.sh PYTHON. Installs whichever of PostgreSQL and Redis the tests cannot find.
+# Usage: install-servers.sh PYTHON. Installs whichever of their servers the tests cannot find.
 set -eu
 python=$1
 
-# apt and conda-forge use the same two package names.
+# apt and conda-forge use the same package names.
 missing() {
     "$python" -c '
 from tests.support.servers import find_program
 
-packages = {"postgres": "postgresql", "redis-server": "redis-server"}
+packages = {"postgres": "postgresql"} | {name: name for name in ("redis-server", "rabbitmq-server", "pgbouncer")}
 print(*(package for program, package in packages.items() if not find_program(program)))'
 }
 
@@ -37,10 +37,10 @@ done
 [ -n "$packages" ] || exit 0
 
 cat >&2 <<MESSAGE
-The tests start their own PostgreSQL and Redis, but this could not be installed: $packages
+The tests start their own servers, but this could not be installed: $packages
 Do one of these and run make again:
   Debian, Ubuntu   sudo apt-get install $packages
-  macOS            brew install postgresql redis, and put their bin folders on PATH
+  macOS            brew install postgresql redis rabbitmq pgbouncer, and put their bin folders on PATH
   without root     put micromamba, mamba or conda on PATH; make then installs into .tools/
 MESSAGE
 exit 1

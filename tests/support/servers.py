@@ -56,13 +56,15 @@ def _is_free(port: int) -> bool:
 
 
 def find_program(name: str) -> Path | None:
-    """Look on PATH, in Debian's PostgreSQL folders (newest first) and in `.tools/`."""
+    """Look on PATH, in Debian's folders (the newest PostgreSQL first) and in `.tools/`."""
     debian = sorted(
         Path("/usr/lib/postgresql").glob("[0-9]*/bin"),
         key=lambda folder: float(folder.parent.name),
         reverse=True,
     )
-    folders = [*os.get_exec_path(), *map(str, debian), str(TOOLS)]
+    # Debian's rabbitmq-server on PATH is a wrapper that takes the system's account and files.
+    folders = ["/usr/lib/rabbitmq/bin", *os.get_exec_path(), "/usr/sbin", *map(str, debian)]
+    folders.append(str(TOOLS))
     found = shutil.which(name, path=os.pathsep.join(folders))
     return Path(found) if found else None
 
@@ -73,6 +75,7 @@ class Server(ABC):
     program: ClassVar[str]
     ready_line: ClassVar[str]
     abort_signal: ClassVar[signal.Signals]
+    runs_as_root: ClassVar[bool] = True
 
     def __init__(self) -> None:
         found = find_program(self.program)
@@ -84,6 +87,8 @@ class Server(ABC):
         self._process: subprocess.Popen[bytes] | None = None
         self._folder = Path(tempfile.mkdtemp(prefix=f"stepwell-{self.program}-"))
         self._log = self._folder / "log"
+        if account := self._account():
+            os.chown(self._folder, account["user"], account["group"])
         self._janitor = subprocess.Popen(
             ["sh", "-c", JANITOR, "janitor", self.abort_signal.name[3:], self._folder],
             stdin=subprocess.PIPE,
@@ -128,16 +133,22 @@ class Server(ABC):
     @abstractmethod
     def _arguments(self) -> list[str]: ...
 
+    def _environment(self) -> dict[str, str]:
+        return {**os.environ, "LC_ALL": "C"}
+
     def _account(self) -> dict[str, Any]:
         """The `Popen` keywords that choose the server's user."""
-        return {}
+        if self.runs_as_root or os.geteuid() != 0:
+            return {}
+        nobody = pwd.getpwnam("nobody")
+        return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
 
     def _launch(self) -> bool:
         with self._log.open("wb") as log:
             self._process = process = subprocess.Popen(
                 [self._executable, *self._arguments()],
                 cwd=self._folder,
-                env={**os.environ, "LC_ALL": "C"},
+                env=self._environment(),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -196,6 +207,7 @@ class Postgres(Server):
     program = "postgres"
     ready_line = "database system is ready to accept connections"
     abort_signal = signal.SIGQUIT
+    runs_as_root = False
 
     def __init__(self, durable: bool = True) -> None:
         super().__init__()
@@ -232,16 +244,7 @@ class Postgres(Server):
         with psycopg.connect(self.url, autocommit=True) as connection:
             connection.execute(sql.SQL(statement).format(sql.Identifier(database)))
 
-    def _account(self) -> dict[str, Any]:
-        if os.geteuid() != 0:
-            return {}
-        nobody = pwd.getpwnam("nobody")  # PostgreSQL refuses to run as root
-        return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-
     def _create_cluster(self) -> None:
-        account = self._account()
-        if account:
-            os.chown(self._folder, account["user"], account["group"])
         initdb = self._executable.resolve().with_name("initdb")
         options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C"]
         try:
@@ -250,7 +253,7 @@ class Postgres(Server):
                 cwd=self._folder,
                 capture_output=True,
                 text=True,
-                **account,
+                **self._account(),
             )
         except PermissionError as error:
             raise ServerError(
