@@ -2,18 +2,27 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
+from ..language.graph import Node
 from ..store.instances import Instance
-from ..store.rows import State
+from ..store.rows import Origin, State
 from ..store.transaction import Transaction
 from . import commands as c
 
-if TYPE_CHECKING:
-    from .watched import WatchedAttempt
-
 Execute = Callable[[], c.Outcome]
 Trace = Callable[[State, Execute], c.Outcome]  # runs a visit as a task
+
+
+class Watched(Protocol):
+    """An attempt, as far as an observer may look into it."""
+
+    origin: Origin
+    state: State
+    node: Node
+    key_node: str
+
+    def known_data(self) -> tuple[Any, ...]: ...
 
 
 class Observer:
@@ -26,7 +35,7 @@ class Observer:
     def claimed(self, tx: Transaction, instance: Instance) -> Instance:
         return instance
 
-    def visit(self, attempt: "WatchedAttempt", execute: Execute, trace: Trace | None) -> c.Outcome:
+    def visit(self, attempt: Watched, execute: Execute, trace: Trace | None) -> c.Outcome:
         """A look at a wait is no task, and so has no `trace`."""
         return trace(attempt.state, execute) if trace else execute()
 
@@ -46,7 +55,7 @@ class Observer:
     def delivering(self, kind: str, payload: dict[str, Any]) -> AbstractContextManager[object]:
         return nullcontext()
 
-    def cancelling(self, attempt: "WatchedAttempt") -> None:
+    def cancelling(self, attempt: Watched) -> None:
         """The present delivery is this attempt's cancel hook."""
 
     def undelivered(self, error: Exception, description: str) -> str:

@@ -3,7 +3,7 @@
 from contextvars import ContextVar
 from typing import Any
 
-from ..engine.watched import WatchedAttempt
+from ..engine.observer import Watched
 from ..http_calls import config as http
 from ..store.rows import Origin, State
 from .redaction import scrub, secrets_in
@@ -25,7 +25,7 @@ class Scene:
 
     __slots__ = ("_secrets", "_sources", "about", "attempt", "data")
 
-    def __init__(self, attempt: WatchedAttempt | None, about: dict[str, Any] | None = None) -> None:
+    def __init__(self, attempt: Watched | None, about: dict[str, Any] | None = None) -> None:
         self.attempt, self.about = attempt, about
         self.data: tuple[Any, ...] = ()  # more that may hold secrets
         self._sources: object = None

@@ -9,9 +9,8 @@ from msgspec.structs import replace
 from opentelemetry.trace import Span, SpanKind, Tracer, get_current_span
 
 from ..engine import commands as c
-from ..engine.observer import Execute, Observer, Trace
+from ..engine.observer import Execute, Observer, Trace, Watched
 from ..engine.runtime import Runtime
-from ..engine.watched import WatchedAttempt
 from ..language.errors import StepwellError
 from ..steps.results import Complete
 from ..store import instances, traces
@@ -67,7 +66,7 @@ class Watcher(Observer):
 
     # Visits
 
-    def visit(self, attempt: WatchedAttempt, execute: Execute, trace: Trace | None) -> c.Outcome:
+    def visit(self, attempt: Watched, execute: Execute, trace: Trace | None) -> c.Outcome:
         scene = Scene(attempt)
         outer = SCENE.set(scene)
         try:
@@ -78,7 +77,7 @@ class Watcher(Observer):
             SCENE.reset(outer)
 
     @staticmethod
-    def _run(attempt: WatchedAttempt, execute: Execute, trace: Trace | None) -> c.Outcome:
+    def _run(attempt: Watched, execute: Execute, trace: Trace | None) -> c.Outcome:
         outcome = trace(attempt.state, execute) if trace else execute()
         if type(outcome) is not c.Completed and (failed := _failed(outcome)):
             failure, secrets = failed.failure, known_secrets()
@@ -93,7 +92,7 @@ class Watcher(Observer):
         self,
         tracer: Tracer,
         scene: Scene,
-        attempt: WatchedAttempt,
+        attempt: Watched,
         execute: Execute,
         trace: Trace | None,
     ) -> c.Outcome:
@@ -162,7 +161,7 @@ class Watcher(Observer):
                 stack.enter_context(spans.current(spans.begin(tracer, name, parent, about), parent))
             yield
 
-    def cancelling(self, attempt: WatchedAttempt) -> None:
+    def cancelling(self, attempt: Watched) -> None:
         if scene := SCENE.get():
             scene.attempt = attempt
 
@@ -183,7 +182,7 @@ def _failed(outcome: c.Outcome) -> c.Failed | None:
     return outcome.failed if isinstance(outcome, c.Escalated) else None
 
 
-def _noted(span: Span, attempt: WatchedAttempt, outcome: c.Outcome) -> c.Outcome:
+def _noted(span: Span, attempt: Watched, outcome: c.Outcome) -> c.Outcome:
     if not span.is_recording():
         return outcome
     if failed := _failed(outcome):

@@ -1,16 +1,14 @@
 """Checking a condition against the types of the fields that it names."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import Any
 
 from ..conditions import TRIGGERED_BY
 from ..errors import did_you_mean
 from ..fields import FIELD_TYPES, Field
-from ..grammar import OPERATORS, read_condition
-from ..jsondata import shown
+from ..grammar import OPERATORS
+from ..jsondata import Place, shown
 from ..values import as_decimal, as_time, is_reference
-
-if TYPE_CHECKING:
-    from .node_check import NodeCheck
 
 UNTYPED = Field("untyped")
 """The declaration of a path under `trigger` or `steps`, which may hold any JSON."""
@@ -33,46 +31,30 @@ _ALLOWED = {
 }
 
 
-def check_condition(condition: object, check: "NodeCheck") -> None:
-    clauses, faults = read_condition(condition)
-    for fault in faults:
-        if fault.keyword in ("depth", "clauses"):
-            params = {"kind": fault.keyword, "limit": fault.expected}
-            check.error("condition_too_complex", fault.message, *fault.place, **params)
-        else:
-            check.fits([fault])
-    for place, clause in clauses:
-        _check_clause(clause, check.at(*place))
+def operator_fault(clause: dict[str, Any], field: Field) -> str | None:
+    path, op, allowed = clause["field"], clause["op"], _ALLOWED[field.type]
+    if op in allowed:
+        return None
+    return f'"{op}" does not apply to {path}, of the type {field.type}; use {", ".join(allowed)}'
 
 
-def _check_clause(clause: dict[str, Any], check: "NodeCheck") -> None:
+def value_faults(clause: dict[str, Any], field: Field) -> Iterator[tuple[Place, str]]:
+    """Of a clause whose operator applies to its field. Each place is within the value."""
     path, op, value = clause["field"], clause["op"], clause.get("value")
-
-    def refuse(message: str, *place: int) -> None:
-        check.error("invalid_value", message, "value", *place, field=path)
-
-    field = check.field(path, "field")
-    check.value(value, "value")
-    if field is None:
+    if op == "empty" or _is_ref(value):
         return
-    if op not in _ALLOWED[field.type]:
-        message = f'"{op}" does not apply to {path}, of the type {field.type}'
-        message += f"; use {', '.join(_ALLOWED[field.type])}"
-        check.error("operator_not_allowed", message, "op", field=path, op=op, type=field.type)
-    elif op == "empty" or _is_ref(value):
-        return
-    elif "value" not in clause:
-        refuse(f'"{op}" needs a value')
+    if "value" not in clause:
+        yield (), f'"{op}" needs a value'
     elif op not in ("in", "between"):
         if fault := _literal_fault(path, field, op, value):
-            refuse(fault)
+            yield (), fault
     elif not isinstance(value, list) or not value or (op == "between" and len(value) != 2):
         wanted = "[low, high]" if op == "between" else "a list of one or more values"
-        refuse(f'"{op}" needs {wanted}, not {shown(value)}')
+        yield (), f'"{op}" needs {wanted}, not {shown(value)}'
     else:
         for index, item in enumerate(value):
             if not _is_ref(item) and (fault := _literal_fault(path, field, op, item)):
-                refuse(fault, index)
+                yield (index,), fault
 
 
 def _is_ref(value: object) -> bool:

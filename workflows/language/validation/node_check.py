@@ -11,11 +11,12 @@ from ..cycles import Links, depth_first
 from ..durations import Duration, parse_duration
 from ..errors import StepwellError, did_you_mean
 from ..fields import Field
+from ..grammar import read_condition
 from ..graph import Input
 from ..jsondata import Place, shown
 from ..shapes import Fault
 from ..values import is_reference
-from .clauses import UNTYPED, check_condition
+from .clauses import UNTYPED, operator_fault, value_faults
 from .lookup import Lookup
 from .report import Report
 
@@ -132,7 +133,16 @@ class NodeCheck:
                 self.value(item, *place, key)
 
     def condition(self, condition: object, *place: str | int) -> None:
-        check_condition(condition, self.at(*place))
+        check = self.at(*place)
+        clauses, faults = read_condition(condition)
+        for fault in faults:
+            if fault.keyword in ("depth", "clauses"):
+                params = {"kind": fault.keyword, "limit": fault.expected}
+                check.error("condition_too_complex", fault.message, *fault.place, **params)
+            else:
+                check.fits([fault])
+        for within, clause in clauses:
+            check.at(*within)._clause(clause)
 
     def duration(self, written: object, *place: str | int, signed: bool = False) -> Duration | None:
         try:
@@ -195,6 +205,19 @@ class NodeCheck:
         if not self.graph.lookup.allows(step_type):
             message = f"this owner's graphs may not use {step_type}"
             self.error("step_not_allowed", message, *place, type=step_type)
+
+    def _clause(self, clause: dict[str, Any]) -> None:
+        path = clause["field"]
+        field = self.field(path, "field")
+        self.value(clause.get("value"), "value")
+        if field is None:
+            return
+        if message := operator_fault(clause, field):
+            params = {"field": path, "op": clause["op"], "type": field.type}
+            self.error("operator_not_allowed", message, "op", **params)
+            return
+        for place, message in value_faults(clause, field):
+            self.error("invalid_value", message, "value", *place, field=path)
 
     def _declared(self, root: str) -> Mapping[str, Field] | None:
         if root == "subject":
