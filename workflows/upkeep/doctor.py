@@ -8,6 +8,7 @@ from ..language.errors import StepwellError
 from ..language.jsondata import instant_text
 from ..store import chores, health, schema
 from ..store.transaction import Transaction
+from .deep import check_instances
 from .definition_checks import check_definitions
 from .feature import PULSE, SWEEP
 from .findings import Finding, Severity
@@ -15,7 +16,7 @@ from .findings import Finding, Severity
 _LATE = timedelta(minutes=5)
 
 
-def examine(runtime: Runtime) -> Iterator[Finding]:
+def examine(runtime: Runtime, *, deep: bool = False) -> Iterator[Finding]:
     yield from _settings(runtime)
     try:
         with runtime.database.open() as tx:
@@ -26,6 +27,8 @@ def examine(runtime: Runtime) -> Iterator[Finding]:
             yield from _sweeps(runtime, tx)
             yield from check_definitions(runtime, tx)
             yield from _work(runtime, tx)
+        if deep:
+            yield from check_instances(runtime)
     except StepwellError as error:
         advice = "Check STEPWELL_DATABASE_URL and the server. The other checks of it were left out."
         yield Finding("error", error.code, error.message, advice)

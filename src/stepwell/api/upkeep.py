@@ -26,10 +26,13 @@ class Upkeep(Scoped):
 
     celery: Celery  # of the whole application; an owner's interface has none
 
-    def doctor(self) -> Diagnosis:
-        """Check the database, broker, workers and the stored work. Outages are findings."""
+    def doctor(self, *, deep: bool = False) -> Diagnosis:
+        """Check the database, broker, workers and the stored work. Outages are findings.
+
+        With `deep`, also read every instance, and check its history and that it can go on.
+        """
         self._for_all("doctor")
-        findings = list(doctor.examine(self.runtime))
+        findings = list(doctor.examine(self.runtime, deep=deep))
         if self.runtime.settings.dispatch != "inline":
             findings += checkup.examine(self.runtime, self.celery)
         return Diagnosis(sorted(findings, key=lambda each: SEVERITIES.index(each.severity)))

@@ -40,11 +40,14 @@ commands.add_typer(schedules.group, name="schedules")
 def doctor(
     context: typer.Context,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on a warning too.")] = False,
+    deep: Annotated[
+        bool, typer.Option("--deep", help="Check every instance's history against its graph.")
+    ] = False,
     app: App = None,
     as_json: AsJson = False,
 ) -> None:
     """Check the database, the broker, the workers and the stored work."""
-    diagnosis = open_app(context, app).doctor()
+    diagnosis = open_app(context, app).doctor(deep=deep)
     passes = diagnosis.passes(strict=strict)
     if as_json:
         output.print_json({"passes": passes, "findings": diagnosis.findings})
