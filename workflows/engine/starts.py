@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Row
 
 from ..language.conditions import holds
-from ..language.controls import BY_OWNER, Debounce
 from ..language.errors import StepwellError, did_you_mean
 from ..language.inputs import check_input
 from ..language.names import check_definition_key
@@ -20,12 +18,12 @@ from ..store.keys import digest, new_id
 from ..store.rows import Hint
 from ..store.transaction import Transaction
 from . import operations, pauses
-from .limits import key_text
 from .program import Program
 from .remembered import Published, Remembered
 from .runtime import CAUSE, Runtime
 from .settings import QUEUE
 from .sources import Reader, Subject
+from .timing import UNTIMED, Timing, timing_of
 
 _TRIES = 5
 
@@ -150,9 +148,12 @@ def _start_version(
     if request.parent is None:  # a running parent goes on
         pauses.refuse_if_paused(tx, request.owner)
     given = checked_input(runtime, program, request) if request.kind == "manual" else {}
-    if not _condition_holds(runtime, tx, reader, program, request, given):
-        return Started(None, created=False, skipped="condition_false")
-
+    condition, timed = graph.trigger.config.get("condition"), graph.debounce or graph.deadline
+    scope = _scope_of(runtime, tx, reader, program, request, given) if condition or timed else None
+    if scope and condition:
+        with runtime.acting_for(request.owner):
+            if not holds(condition, scope):
+                return Started(None, created=False, skipped="condition_false")
     if request.check_only:
         return Started(None, created=False)
 
@@ -161,28 +162,42 @@ def _start_version(
         active = instances.lock_line(
             tx, Line(definition.key, request.owner, subject.type, subject.id)
         )
-    timing: dict[str, datetime | None] = {"due_at": None, "expires_at": None}
-    burst = None
-    if graph.debounce or graph.deadline:
-        scope = _scope_of(runtime, tx, reader, program, request, given)
-        gathering = None
+    timing = UNTIMED
+    if scope and timed:
+        series = _series(definition, request) if graph.debounce and not key_digest else None
         with runtime.acting_for(request.owner):
-            if graph.debounce and not key_digest:
-                burst = _burst(graph.debounce, scope, definition.id, request)
-                gathering = bursts.lock_open(tx, burst)
-                began = gathering.mark if gathering else scope.now
-                timing["due_at"] = _quiet_at(graph.debounce, began, scope.now)
-            runs = runtime.program(tx, gathering.version_id).graph if gathering else graph
-            if runs.deadline:
-                timing["expires_at"] = scope.after(timing["due_at"] or scope.now, runs.deadline)
-        if burst and gathering:
-            last = {"trigger": request.trigger, "starter": request.user, "chain": request.chain}
-            bursts.extend(tx, burst, **last, **timing)
-            return Started(gathering.id, created=False)
+            timing = timing_of(runtime, tx, scope, series)
+    if timing.burst and timing.gathering:
+        last = {"trigger": request.trigger, "starter": request.user, "chain": request.chain}
+        bursts.extend(tx, timing.burst, **last, due_at=timing.due_at, expires_at=timing.expires_at)
+        return Started(timing.gathering, created=False)
     if active and graph.one_per_subject == "skip":
         return Started(None, created=False, skipped="subject_busy")
 
-    instance_id, parent = new_id(), request.parent
+    started = _insert(runtime, tx, request, published, given, key_digest, timing)
+    if started and started.created and graph.one_per_subject == "replace":
+        for other in active:
+            operations.cancel_if_active(runtime, tx, other, f"replaced by {started.id}")
+    return started
+
+
+def _series(definition: Row[Any], request: Start) -> tuple[str, ...]:
+    """Owners and subjects never share a burst, since an instance has only one of each."""
+    subject_id = request.subject.id if request.subject else ""
+    return definition.id, request.trigger["event"], request.owner, subject_id
+
+
+def _insert(
+    runtime: Runtime,
+    tx: Transaction,
+    request: Start,
+    published: Published,
+    given: dict[str, Any],
+    key_digest: str | None,
+    timing: Timing,
+) -> Started | None:
+    definition, graph = published.definition, published.program.graph
+    instance_id, subject, parent = new_id(), request.subject, request.parent
     values = {
         "id": instance_id,
         "definition": definition.key,
@@ -193,7 +208,7 @@ def _start_version(
         "subject_id": subject.id if subject else "",
         "starter": request.user,
         "key": request.key,
-        "digest": key_digest or burst,
+        "digest": key_digest or timing.burst,
         "input": given,
         "trigger": request.trigger,
         "parent_id": parent and parent.state.id,
@@ -205,31 +220,17 @@ def _start_version(
         "queue": QUEUE,
         "renames": None,
         "priority": graph.priority or None,
-        **timing,
+        "due_at": timing.due_at,
+        "expires_at": timing.expires_at,
     }
     with runtime.observer.starting(instance_id, definition.key, request.kind) as trace:
         holder = instances.insert(tx, values | {"trace": trace}, runtime.settings.keys_kept)
     if holder != instance_id:
-        return Started(holder, created=False) if holder and not burst else None
-    if graph.one_per_subject == "replace":
-        for other in active:
-            operations.cancel_if_active(runtime, tx, other, f"replaced by {instance_id}")
-    if not burst:
+        return Started(holder, created=False) if holder and not timing.burst else None
+    if not timing.burst:
         hint = Hint(instance_id, graph.trigger.id, 1, "trigger", QUEUE, light=not graph.priority)
         tx.after_commit(lambda: runtime.dispatcher.send([hint]))
     return Started(instance_id, created=True)
-
-
-def _burst(debounce: Debounce, scope: Scope, definition_id: str, request: Start) -> str:
-    """Owners and subjects never share one, since an instance has only one of each."""
-    value = scope.read(debounce.key) if debounce.key and debounce.key != BY_OWNER else None
-    whose = (request.owner, request.subject.id if request.subject else "")
-    return digest("@burst", definition_id, request.trigger["event"], *whose, key_text(value))
-
-
-def _quiet_at(debounce: Debounce, began: datetime, now: datetime) -> datetime:
-    quiet_at = now + debounce.period
-    return min(quiet_at, began + debounce.max_wait) if debounce.max_wait else quiet_at
 
 
 def check(program: Program, definition: Row[Any], request: Start) -> None:
@@ -265,22 +266,6 @@ def checked_input(runtime: Runtime, program: Program, request: Start) -> dict[st
             message = f'{name}: there is no user "{user}"'
             raise StepwellError("invalid_trigger_input", message, {name: message})
     return given
-
-
-def _condition_holds(
-    runtime: Runtime,
-    tx: Transaction,
-    reader: Reader,
-    program: Program,
-    request: Start,
-    given: dict[str, Any],
-) -> bool:
-    condition = program.graph.trigger.config.get("condition")
-    if condition is None:
-        return True
-    scope = _scope_of(runtime, tx, reader, program, request, given)
-    with runtime.acting_for(request.owner):
-        return holds(condition, scope)
 
 
 def _scope_of(
