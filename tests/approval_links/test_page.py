@@ -92,6 +92,16 @@ def test_a_subject_that_is_gone_or_has_changed_owner_is_not_shown(office, later)
     assert "What" not in rows_of(page)
 
 
+def test_an_ownerless_approval_does_not_show_a_subject_that_has_passed_to_an_owner(office):
+    office.ask()
+    assert "Harbour" in office.get(office.link()).text
+
+    office.wf.subjects.put("order", "17", {}, "acme")
+
+    page = office.get(office.link())
+    assert (page.status_code, "Harbour" in page.text) == (200, False)
+
+
 def test_an_approval_needs_neither_subject_nor_deadline(office):
     office.ask({"approvers": users("ada"), "expires_in": None}, subject=None)
     assert rows_of(office.get(office.link())) == {"Step": "Sign off", "Deadline": "None"}

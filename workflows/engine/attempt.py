@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
-from ..language.errors import StepwellError
 from ..language.scope import Scope
 from ..steps.context import StepContext
 from ..store import instances
@@ -15,7 +14,7 @@ from .loop import Loop
 from .once import Ledger
 from .program import Program
 from .runtime import CAUSE, Cause, Runtime
-from .sources import Reader, Subject, missing
+from .sources import Reader, Subject
 
 
 class Attempt:
@@ -54,15 +53,12 @@ class Attempt:
         if not origin.subject_type:
             return
         with self.runtime.database.explaining(host_code=True):
-            subject = subjects.source(origin.subject_type).load(self.reader, origin.subject_id)
-            self.reader.release()
-        if subject is None:
-            raise missing(origin.subject_type, origin.subject_id)
-        if not subjects.belongs(subject, origin.owner):
-            raise StepwellError(
-                "owner_mismatch", f'{subject.type} "{subject.id}" now has another owner'
-            )
-        self.subject = subject
+            try:
+                self.subject = subjects.load(
+                    self.reader, origin.subject_type, origin.subject_id, origin.owner
+                )
+            finally:
+                self.reader.release()
 
     def now(self) -> datetime:
         return self.runtime.clock.now()

@@ -13,6 +13,7 @@ from .sources import AdaptedSource, KeptSource, MappedSource, Reader, Source, Su
 
 _TYPE_NAME = re.compile(r"[A-Za-z0-9_.-]{1,100}")
 OWNER_TYPE = "@owner"
+GONE = ("subject_missing", "owner_mismatch")  # the codes for a subject that an instance has lost
 
 
 def make_source(
@@ -84,6 +85,27 @@ class Subjects:
         if isinstance(given, tuple | list) and len(given) == 2:
             return given[0], given[1]
         return self._identify(given)
+
+    def load(self, reader: Reader, subject_type: str, subject_id: str, owner: str) -> Subject:
+        """An instance's subject, which must still exist and still be that of its `owner`."""
+        subject = self.source(subject_type).load(reader, subject_id)
+        if subject is None:
+            raise missing(subject_type, subject_id)
+        if not self.belongs(subject, owner):
+            message = f'{subject.type} "{subject.id}" now has another owner'
+            raise StepwellError("owner_mismatch", message)
+        return subject
+
+    def load_unless_gone(
+        self, reader: Reader, subject_type: str, subject_id: str, owner: str
+    ) -> Subject | None:
+        """As `load`, but None for one that is gone."""
+        try:
+            return self.load(reader, subject_type, subject_id, owner)
+        except StepwellError as error:
+            if error.code not in GONE:
+                raise
+        return None
 
     def load_owner(self, reader: Reader, owner: str) -> Subject | None:
         return self.owners.load(reader, owner) if owner and self.owners else None

@@ -8,8 +8,7 @@ from ..engine import commands as c
 from ..engine import matching
 from ..engine.attempt import Attempt
 from ..engine.runtime import Runtime
-from ..engine.sources import AdaptedSource, MappedSource, Reader, Subject, missing
-from ..language.errors import StepwellError
+from ..engine.sources import AdaptedSource, MappedSource, Reader, Subject
 from ..language.fields import read_value
 from ..language.jsondata import shown
 from ..steps.context import StepContext
@@ -107,13 +106,8 @@ def _move_adapted(
 
 
 def _load(attempt: Attempt, reader: Reader, effect: MakeTransition) -> Subject:
-    source = effect.lifecycle.source
-    subject = source.load(reader, effect.subject_id)
-    if subject is None:
-        raise missing(source.name, effect.subject_id)
-    if not attempt.runtime.subjects.belongs(subject, attempt.origin.owner):
-        raise StepwellError("owner_mismatch", f'{source.name} "{subject.id}" now has another owner')
-    return subject
+    subject_type, owner = effect.lifecycle.source.name, attempt.origin.owner
+    return attempt.runtime.subjects.load(reader, subject_type, effect.subject_id, owner)
 
 
 def _move(

@@ -85,8 +85,10 @@ def _subject(
     runtime: Runtime, tx: Transaction, origin: Origin, zone: ZoneInfo
 ) -> dict[str, Any] | None:
     with Reader(runtime.database, tx) as reader:
-        record = runtime.subjects.source(origin.subject_type).load(reader, origin.subject_id)
-        if record is None or not runtime.subjects.belongs(record, origin.owner):
+        record = runtime.subjects.load_unless_gone(
+            reader, origin.subject_type, origin.subject_id, origin.owner
+        )
+        if record is None:
             return None
         read = {
             name: read_value(each, record.raw(name), zone) for name, each in record.fields.items()

@@ -48,10 +48,9 @@ class Words:
         """None without a subject, and once it is deleted or has passed to another owner."""
         if self._subject is None:
             return None
-        subjects, (subject_type, subject_id) = self._runtime.subjects, self._subject
         with Reader(self._runtime.database) as reader:
-            subject = subjects.source(subject_type).load(reader, subject_id)
-            if subject is None or (self._owner and not subjects.belongs(subject, self._owner)):
+            subject = self._runtime.subjects.load_unless_gone(reader, *self._subject, self._owner)
+            if subject is None:
                 return None
             return self._facts({name: subject.raw(name) for name in subject.fields}, subject.fields)
 
