@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from ..engine.arguments import instant
 from ..engine.runtime import Runtime
 from ..language.calendars import DEFAULT_CALENDAR, Calendar, Weekdays
 from ..language.durations import Duration, parse_duration
@@ -14,13 +15,10 @@ from .registry import PREFIX, Registry, missing
 
 
 def add(runtime: Runtime, name: str, owner: str, start: object, duration: object) -> datetime:
-    if not isinstance(start, datetime) or start.utcoffset() is None:
-        message = f"start must be a datetime with a time zone, not {shown(start)}"
-        raise StepwellError("invalid_argument", message)
-    counted = _business(duration)
+    since, counted = instant(start, "start"), _business(duration)
     with runtime.acting_for(owner):
         calendar = _find(runtime, name, owner)
-        return counted.after(start, calendar.zone, PREFIX, lambda _name: calendar)
+        return counted.after(since, calendar.zone, PREFIX, lambda _name: calendar)
 
 
 def _business(written: object) -> Duration:

@@ -23,7 +23,7 @@ class SharedDefinition(Definition):
 
 
 def listed(tx: Transaction, owner: str) -> list[Definition]:
-    # An app-wide schedule starts nothing for an owner.
+    # An app-wide schedule is the application's, even where its `for_each` covers this owner.
     return [replace(Definition.of(row), next_slot_at=None) for row in _in_effect(tx, owner)]
 
 

@@ -74,8 +74,8 @@ class Version:
 
 @dataclass(frozen=True)
 class Slot:
-    """A schedule's time, `started` or `skipped`. With `through`, all up to then were skipped."""
+    """A schedule's past time. With `through`, all up to then were skipped."""
 
     at: datetime
-    status: str
+    status: str  # started, skipped, backfilled or pruned
     through: datetime | None

@@ -1,7 +1,7 @@
 """Webhook secrets, in the form of the Standard Webhooks specification."""
 
 import base64
-from datetime import timedelta
+from datetime import datetime, timedelta
 from secrets import token_bytes
 
 from ..language.errors import StepwellError
@@ -18,3 +18,8 @@ def check_overlap(overlap: object) -> None:
     if not (isinstance(overlap, timedelta) and timedelta() <= overlap <= MAX_OVERLAP):
         message = f"overlap must be a timedelta from 0 to {MAX_OVERLAP.days} days, not {overlap}"
         raise StepwellError("invalid_argument", message)
+
+
+def overlaps(until: datetime | None, now: datetime) -> bool:
+    """Whether the secret from before the last rotation still holds."""
+    return until is not None and now < until

@@ -1,10 +1,11 @@
 """Checks on the ids, keys and times that callers pass."""
 
-from datetime import UTC, datetime
+from datetime import MAXYEAR, MINYEAR, datetime
 from uuid import UUID
 
 from ..language.errors import StepwellError
 from ..language.jsondata import plain, shown
+from ..language.values import in_utc
 
 MAX_LENGTH = 255
 
@@ -36,9 +37,13 @@ def whole_number(value: object, name: str, most: int = 2**31 - 1) -> int:
     return value
 
 
-def instant(value: object, name: str) -> datetime:
+def instant(value: object, name: str, years: range = range(MINYEAR, MAXYEAR + 1)) -> datetime:
+    """In UTC."""
     if not isinstance(value, datetime) or value.utcoffset() is None:
         raise StepwellError(
             "invalid_argument", f"{name} must be a datetime with a time zone, not {value!r}"
         )
-    return value.astimezone(UTC)
+    if value.year not in years or (utc := in_utc(value)) is None:
+        message = f"{name} must be in the years {years[0]} to {years[-1]}, not {value.isoformat()}"
+        raise StepwellError("invalid_argument", message)
+    return utc

@@ -15,8 +15,9 @@ from ..store.rows import Renames
 from ..store.transaction import Transaction
 from . import effects
 from .apply import enqueue
-from .loop import Loop
+from .loop import call_host
 from .runtime import CAUSE, Cause, Runtime
+from .subjects import GONE
 from .watched import WatchedAttempt
 
 _ROLLOUT = timedelta(days=1)  # after this, a listener that no worker had is taken to be gone
@@ -102,8 +103,7 @@ def tell_listeners(runtime: Runtime, payload: dict[str, Any]) -> None:
                 continue
             try:
                 with runtime.acting_for(event.owner or ""):
-                    if inspect.isawaitable(result := listener(event)):
-                        runtime.local(Loop).wait_for(result, runtime.settings.step_timeout)
+                    call_host(runtime, listener, event)
             except Exception as error:
                 errors.append(error)
             else:
@@ -137,7 +137,7 @@ def call_cancel_hook(runtime: Runtime, payload: dict[str, Any]) -> None:
         try:
             attempt.load_subject()
         except StepwellError as error:  # the subject's going may be the very reason
-            if error.code not in ("subject_missing", "owner_mismatch"):
+            if error.code not in GONE:
                 raise
         if isinstance(effect := attempt.call(step.cancel, attempt.context()), Effect):
             effects.perform(attempt, "cancel", [effect])

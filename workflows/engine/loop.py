@@ -1,12 +1,13 @@
 """The lasting event loop on which a process's `async def` steps overlap."""
 
 import asyncio
+import inspect
 import logging
 import sys
 import threading
 import time
 import traceback
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import CancelledError
 from typing import TypeVar
 
@@ -88,6 +89,12 @@ class Loop:
         frame = sys._current_frames().get(thread.ident or 0)
         stack = "".join(traceback.format_stack(frame, limit=8)) if frame else ""
         log.warning("An async step blocks the event loop, so later ones get another:\n%s", stack)
+
+
+def call_host(runtime: Runtime, function: Callable[..., object], *arguments: object) -> None:
+    """Call a `def`, or run an `async def` to its end within the step timeout."""
+    if inspect.isawaitable(result := function(*arguments)):
+        runtime.local(Loop).wait_for(result, runtime.settings.step_timeout)
 
 
 class _Exit:

@@ -9,6 +9,8 @@ from ..language.names import ERROR
 from ..steps.catalogue import Catalogue
 from .settings import QUEUE, Settings
 
+_LONGEST_PAUSE = 100 * 365 * 86_400
+
 
 @dataclass(frozen=True, slots=True)
 class Program:
@@ -46,7 +48,7 @@ class Program:
     def backoff(self, node: Node, attempts_made: int) -> int:
         """Seconds before the next attempt; the last entry repeats."""
         pauses = self._retry(node, "backoff")
-        return int(pauses[min(attempts_made, len(pauses)) - 1])
+        return min(int(pauses[min(attempts_made, len(pauses)) - 1]), _LONGEST_PAUSE)
 
     def _retry(self, node: Node, key: str) -> Any:
         step = self.catalogue.get(node.type)

@@ -58,10 +58,10 @@ def _take(runtime: Runtime, tx: Transaction, definition: Row[Any]) -> None:
         _record_skipped(tx, definition.id, schedule, slot, last)
         run = [last] if schedule.missed == "latest" or now - last <= _ON_TIME else []
         if not run:
-            definitions.record_slot(tx, definition.id, last, "skipped")
+            slots.record(tx, definition.id, last, "skipped")
     paused = bool(definition.owner) and owners.is_paused(tx, definition.owner)
     for slot in run:
-        definitions.record_slot(tx, definition.id, slot, "skipped" if paused else "started")
+        slots.record(tx, definition.id, slot, "skipped" if paused else "started")
     run = [] if paused else run
     definitions.change(tx, definition.id, next_slot_at=schedule.after(last))
     start_slots(runtime, tx, definition.id, run)
@@ -80,7 +80,7 @@ def _record_skipped(
         if slot >= end:
             return
         through = None if left else schedule.latest(end - timedelta(seconds=1))
-        definitions.record_slot(tx, definition_id, slot, "skipped", through)
+        slots.record(tx, definition_id, slot, "skipped", through)
         slot = schedule.after(slot)
 
 

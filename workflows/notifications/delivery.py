@@ -1,6 +1,5 @@
 """One attempt at a notification, on one channel."""
 
-import inspect
 import time
 from typing import Any
 
@@ -8,7 +7,7 @@ from sqlalchemy import Row
 
 from ..delivery.courier import Courier, Outcome
 from ..engine.failures import describe
-from ..engine.loop import Loop, OutOfTime
+from ..engine.loop import OutOfTime, call_host
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 from ..language.jsondata import printable
@@ -89,19 +88,15 @@ def _send(runtime: Runtime, delivery: Row[Any]) -> None:
     shared = delivery.shared_body is not None
     if channel.shared != shared or not channel.carries(delivery.name, delivery.owner):
         raise _NotWanted("the channel is no longer registered for this notification")
-    result = channels.send(
-        channel,
-        Message(
-            name=delivery.name,
-            recipient=recipient,
-            title=delivery.shared_title if shared else delivery.title,
-            body=delivery.shared_body if shared else delivery.body,
-            data={} if shared else delivery.data,
-            sender=delivery.sender,
-            owner=delivery.owner or None,
-            instance_id=delivery.instance_id,
-            idempotency_key=delivery.key,
-        ),
+    message = Message(
+        name=delivery.name,
+        recipient=recipient,
+        title=delivery.shared_title if shared else delivery.title,
+        body=delivery.shared_body if shared else delivery.body,
+        data={} if shared else delivery.data,
+        sender=delivery.sender,
+        owner=delivery.owner or None,
+        instance_id=delivery.instance_id,
+        idempotency_key=delivery.key,
     )
-    if inspect.isawaitable(result):
-        runtime.local(Loop).wait_for(result, runtime.settings.step_timeout)
+    call_host(runtime, channels.send, channel, message)

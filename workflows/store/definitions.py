@@ -1,14 +1,13 @@
-"""Definitions, their versions and their schedule slots."""
+"""Definitions and their versions."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Row, Text, bindparam, delete, func, insert, select, type_coerce, update
 
 from .keys import new_id
 from .sql import NOW, upsert
-from .tables import RESTING, definitions, instances, slots, versions
+from .tables import RESTING, definitions, instances, versions
 from .transaction import Transaction
 
 d, v, i = definitions.c, versions.c, instances.c
@@ -24,7 +23,6 @@ _CREATE = upsert(
     ),
 )
 _DUE = select(d.id).where(d.next_slot_at <= NOW).order_by(d.next_slot_at)
-_RECORD_SLOT = upsert(slots, lambda insert: insert.on_conflict_do_nothing())
 
 
 def get(tx: Transaction, key: str, owner: str) -> Row[Any] | None:
@@ -188,20 +186,3 @@ def lock_due_slot(tx: Transaction, definition_id: str) -> Row[Any] | None:
     tx.atomic()
     query = select(definitions).where(d.id == definition_id, d.next_slot_at <= NOW)
     return tx.run(query.with_for_update(key_share=True, skip_locked=True)).first()
-
-
-def record_slot(
-    tx: Transaction, definition_id: str, at: datetime, status: str, through: datetime | None = None
-) -> None:
-    tx.run(
-        _RECORD_SLOT(tx.dialect), definition_id=definition_id, at=at, status=status, through=through
-    )
-
-
-def slots_of(
-    tx: Transaction, definition_id: str, limit: int, before: datetime | None = None
-) -> Sequence[Row[Any]]:
-    query = select(slots).where(slots.c.definition_id == definition_id)
-    if before is not None:
-        query = query.where(slots.c.at < before)
-    return tx.run(query.order_by(slots.c.at.desc()).limit(limit)).all()

@@ -1,12 +1,12 @@
 """How much work the fleet has at this moment. No query reads an instance that has ended."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import Row, func, literal_column, select
 
 from .instances import ACTIVE, PAUSED
+from .leases import is_fresh
 from .sql import NOW
 from .tables import SENT, UNSENT, instances, outbox, workers
 from .transaction import Transaction
@@ -58,7 +58,4 @@ def failing_deliveries(tx: Transaction) -> int:
 
 def live_workers(tx: Transaction) -> int:
     """Each has a keeper, which holds a lease under its own id."""
-    return sum(
-        row.now - row.renewed_at < timedelta(milliseconds=2 * row.interval_ms)
-        for row in tx.run(_KEEPERS)
-    )
+    return sum(map(is_fresh, tx.run(_KEEPERS)))

@@ -36,10 +36,12 @@ def kept_by(tx: Transaction, keeper: str) -> Sequence[Row[Any]]:
 
 def fleet_is_live(tx: Transaction) -> bool:
     """Whether a process of a real worker holds a lease."""
-    rows = tx.run(_ALL.where(w.keeper.is_not(None)))
-    return any(
-        row.now - row.renewed_at < timedelta(milliseconds=2 * row.interval_ms) for row in rows
-    )
+    return any(map(is_fresh, tx.run(_ALL.where(w.keeper.is_not(None)))))
+
+
+def is_fresh(lease: Row[Any]) -> bool:
+    """Whether it has missed fewer than two renewals by its `now`."""
+    return bool(lease.now - lease.renewed_at < timedelta(milliseconds=2 * lease.interval_ms))
 
 
 def vouch(tx: Transaction, worker_ids: list[str]) -> None:
@@ -57,10 +59,9 @@ def expire(tx: Transaction) -> None:
     every worker still has one whole interval in which to renew.
     """
     for row in tx.rows(_ALL):
-        interval = timedelta(milliseconds=row.interval_ms)
         unrenewed = (w.id == row.id) & (w.renewed_at == row.renewed_at)
         if row.suspected_at is None:
-            if row.now - row.renewed_at >= 2 * interval:
+            if not is_fresh(row):
                 tx.run(update(workers).where(unrenewed).values(suspected_at=NOW))
-        elif row.now - row.suspected_at >= interval:
+        elif row.now - row.suspected_at >= timedelta(milliseconds=row.interval_ms):
             tx.run(delete(workers).where(unrenewed))

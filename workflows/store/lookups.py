@@ -20,6 +20,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Mapper, Session
 
+from .mapped import python_type
 from .tables import records
 from .transaction import Transaction
 
@@ -66,7 +67,7 @@ def ids_of(
     key = getattr(model, mapper.get_property_by_column(mapper.primary_key[0]).key)
     query = select(key).where(*(_equals(mapper, path, value) for path, value in equal))
     if after is not None:
-        query = query.where(key > (_python_type(key) or str)(after))
+        query = query.where(key > (python_type(key) or str)(after))
     return [str(each) for each in session.scalars(query.order_by(key).limit(limit))]
 
 
@@ -80,7 +81,7 @@ def _equals(mapper: Mapper[Any], path: str, value: object) -> ColumnElement[bool
         has: ColumnElement[bool] = relation.class_attribute.has(_equals(related, rest, value))
         return has
     column = mapper.columns.get(name)
-    kind = None if column is None or rest else _python_type(column)
+    kind = None if column is None or rest else python_type(column)
     if column is None or kind is None or kind in (datetime, dict, list, bytes):
         return true()
     if kind is str and type(value) not in (str, int):  # which text can spell in many ways
@@ -96,11 +97,3 @@ def _equals(mapper: Mapper[Any], path: str, value: object) -> ColumnElement[bool
     if kind is int:  # bound as the column's own type, a large value would overflow
         return column == literal(converted, BigInteger) if abs(converted) < 2**63 else false()
     return column.in_([converted])
-
-
-def _python_type(column: Any) -> Any:
-    try:
-        kind = column.type.python_type
-    except NotImplementedError:
-        return None
-    return None if kind is object else kind

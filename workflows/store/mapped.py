@@ -144,7 +144,7 @@ class MappedModel:
             value = value.astimezone(UTC)  # SQLite would drop the offset without converting
             if type(column.type) is DateTime and not column.type.timezone:
                 value = value.replace(tzinfo=None)
-        elif value is not None and (kind := column is not None and _python_type(column)):
+        elif value is not None and (kind := column is not None and python_type(column)):
             value = kind(value) if issubclass(kind, Enum) else value
         setattr(record, attribute, value)
 
@@ -178,7 +178,7 @@ class MappedModel:
     def _narrow(self, where: Iterable[Comparison]) -> Iterator[ColumnElement[bool]]:
         for attribute, kind, op, value in where:
             column = self._mapper.columns.get(attribute)
-            if column is None or _python_type(column) is not kind:
+            if column is None or python_type(column) is not kind:
                 continue
             if op == "in":
                 if all(_as_column(column, each) is not None for each in value):
@@ -213,7 +213,7 @@ class MappedModel:
         return stop
 
 
-def _python_type(column: ColumnElement[Any]) -> type | None:
+def python_type(column: Any) -> Any:
     try:
         kind = column.type.python_type
     except NotImplementedError:
@@ -223,7 +223,7 @@ def _python_type(column: ColumnElement[Any]) -> type | None:
 
 def _as_column(column: ColumnElement[Any], value: object) -> Any:
     """`value` as the column's type, or None if no row could hold it."""
-    kind: Any = _python_type(column) or str
+    kind: Any = python_type(column) or str
     try:
         converted = kind(value)
     except (ValueError, TypeError, ArithmeticError):

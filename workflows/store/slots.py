@@ -1,4 +1,4 @@
-"""A schedule's past slots, for backfills. The definition's lock guards them."""
+"""A schedule's past slots. The definition's lock guards them."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -13,6 +13,7 @@ from .transaction import Transaction
 
 s = slots.c
 
+_RECORD = upsert(slots, lambda insert: insert.on_conflict_do_nothing())
 _PUT = upsert(
     slots,
     lambda insert: insert.on_conflict_do_update(
@@ -25,6 +26,21 @@ _PUT = upsert(
 
 def has_definition(tx: Transaction, definition_id: str) -> bool:
     return bool(tx.run(select(exists().where(definitions.c.id == definition_id))).scalar())
+
+
+def record(
+    tx: Transaction, definition_id: str, at: datetime, status: str, through: datetime | None = None
+) -> None:
+    tx.run(_RECORD(tx.dialect), definition_id=definition_id, at=at, status=status, through=through)
+
+
+def latest(
+    tx: Transaction, definition_id: str, limit: int, before: datetime | None = None
+) -> Sequence[Row[Any]]:
+    query = select(slots).where(s.definition_id == definition_id)
+    if before is not None:
+        query = query.where(s.at < before)
+    return tx.run(query.order_by(s.at.desc()).limit(limit)).all()
 
 
 def between(

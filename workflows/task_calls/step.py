@@ -29,7 +29,6 @@ from .arguments import read_arguments
 
 WATCH = "task"
 DEFAULT_TIMEOUT = "PT1H"
-_LONGEST_PAUSE = timedelta(days=36_500).total_seconds()
 
 
 @dataclass(slots=True)
@@ -168,7 +167,7 @@ def _failure(program: Program, ctx: StepContext, call: Row[Any]) -> Fail:
     failure = Fail(call.status, call.ending["message"], details=details)
     may_pass = call.status in (endings.FAILED, endings.TIMED_OUT)
     if may_pass and call.number < program.max_attempts(ctx.graph_node):
-        pause = min(program.backoff(ctx.graph_node, call.number), _LONGEST_PAUSE)
+        pause = program.backoff(ctx.graph_node, call.number)
         failure.retryable, failure.not_before = True, ctx.now + timedelta(seconds=pause)
     return failure
 

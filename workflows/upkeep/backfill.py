@@ -17,7 +17,7 @@ from ..language.graph import blank_graph, compile_graph, config_of
 from ..language.jsondata import instant_text
 from ..language.schedule import Schedule, schedule_of
 from ..language.validation import InvalidGraph, check_structure
-from ..store import definitions, slots
+from ..store import slots
 from ..store.transaction import Transaction
 
 MAX_SLOTS = 1000
@@ -98,7 +98,7 @@ def backfill(
         following = schedule.after(wanted[-1])
         for row in recorded:  # one that stood for a long outage may reach past this range
             if row.through and row.through >= following:
-                definitions.record_slot(tx, definition.id, following, "skipped", row.through)
+                slots.record(tx, definition.id, following, "skipped", row.through)
         schedules.start_slots(runtime, tx, definition.id, missing)
         span = {"first": missing[0], "last": missing[-1], "slots": len(missing)}
         by.record(tx, "schedule.backfilled", definition.owner, definition.key, None, **span)

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Row
 
-from ..delivery.secrets import check_overlap, new_secret
+from ..delivery.secrets import check_overlap, new_secret, overlaps
 from ..engine.runtime import Runtime
 from ..engine.starts import find_definition
 from ..language.errors import StepwellError
@@ -64,12 +64,12 @@ def view(runtime: Runtime, key: str, row: Row[Any]) -> Hook:
         url=base.rstrip("/") + path if base else None,
         verify=row.verifier,
         secret=row.secret,
-        old_secret_until=row.old_until if _overlaps(row) else None,
+        old_secret_until=row.old_until if overlaps(row.old_until, row.now) else None,
     )
 
 
 def secrets_in_force(row: Row[Any]) -> tuple[str, ...]:
-    held = (row.secret, row.old_secret if _overlaps(row) else None)
+    held = (row.secret, row.old_secret if overlaps(row.old_until, row.now) else None)
     return tuple(secret for secret in held if secret)
 
 
@@ -111,10 +111,6 @@ def _secret_for(verifier: str, given: str | None) -> str | None:
     if verifier == "stripe":
         raise StepwellError("invalid_secret", "Stripe makes the secret itself; give its secret")
     return new_secret()
-
-
-def _overlaps(row: Row[Any]) -> bool:
-    return row.old_until is not None and row.now < row.old_until
 
 
 def _new_address() -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import Row
 
 from ..delivery.courier import Courier, Outcome
+from ..delivery.secrets import overlaps
 from ..engine.runtime import Runtime
 from ..engine.settings import Settings
 from ..language.errors import StepwellError
@@ -89,7 +90,7 @@ def _send(delivery: Row[Any], settings: Settings) -> _Result:
     from .transport import post
 
     body, keys = delivery.body.encode(), [delivery.secret]
-    if delivery.overlap_until and delivery.now < delivery.overlap_until:
+    if overlaps(delivery.overlap_until, delivery.now):
         keys.append(delivery.old_secret)
     headers = _HEADERS | signed_headers(delivery.id, body, keys)
     began = time.monotonic()

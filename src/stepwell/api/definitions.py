@@ -29,7 +29,7 @@ from stepwell.workflows.engine.arguments import instant, whole_number
 from stepwell.workflows.engine.audit import By
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.repair import definitions as pausing
-from stepwell.workflows.store import definitions
+from stepwell.workflows.store import definitions, slots
 from stepwell.workflows.store.database import Caller
 from stepwell.workflows.store.transaction import Transaction
 
@@ -106,7 +106,7 @@ class Definitions(Scoped):
         """The schedule's past times, newest first, each started or skipped."""
         most, until = page_size(limit), None if before is None else instant(before, "before")
         with self.runtime.transaction() as tx:
-            rows = definitions.slots_of(tx, self._find(tx, key, owner).id, most, until)
+            rows = slots.latest(tx, self._find(tx, key, owner).id, most, until)
         return [Slot(row.at, row.status, row.through) for row in rows]
 
     def create(

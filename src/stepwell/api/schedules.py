@@ -1,10 +1,11 @@
 """`wf.schedules`. On `wf` itself, `owner=None` names the app-wide definitions."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import islice
 from typing import Any
 
 from stepwell.workflows.definitions import editing
+from stepwell.workflows.engine.arguments import instant
 from stepwell.workflows.engine.audit import By
 from stepwell.workflows.engine.starts import find_definition
 from stepwell.workflows.language.errors import StepwellError
@@ -65,7 +66,8 @@ class Schedules(Scoped):
 
         `until` is excluded. Raises `too_many_slots` for a range of over 1,000.
         """
-        since, until, by = _instant(since, "since"), _instant(until, "until"), By.of(user, reason)
+        since, until = instant(since, "since", _YEARS), instant(until, "until", _YEARS)
+        by = By.of(user, reason)
         if since >= until:
             raise StepwellError("invalid_argument", "since must be before until")
         with self.runtime.transaction(session) as tx:
@@ -78,14 +80,5 @@ class Schedules(Scoped):
                 "invalid_argument", f"count must be from 1 to {MAX_SLOTS}, not {count!r}"
             )
         schedule = backfill.written_schedule(self.runtime, graph, name)
-        times = backfill.times_from(schedule, _instant(since, "since"))
+        times = backfill.times_from(schedule, instant(since, "since", _YEARS))
         return [at.astimezone(schedule.zone) for at in islice(times, count)]
-
-
-def _instant(value: object, name: str) -> datetime:
-    if not isinstance(value, datetime) or value.utcoffset() is None or value.year not in _YEARS:
-        raise StepwellError(
-            "invalid_argument",
-            f"{name} must be a datetime with a time zone, in the years {_YEARS[0]} to {_YEARS[-1]}",
-        )
-    return value.astimezone(UTC)

@@ -9,8 +9,8 @@ from typing import Any, Self
 from stepwell.api.workflows import Workflows
 from stepwell.workflows.approvals.views import Approval
 from stepwell.workflows.definitions.files import Source
+from stepwell.workflows.engine import arguments, schedules
 from stepwell.workflows.engine import commands as c
-from stepwell.workflows.engine import schedules
 from stepwell.workflows.engine.inline import InlineDispatcher, LocalQueue
 from stepwell.workflows.engine.sweep import sweep
 from stepwell.workflows.forms.views import Form
@@ -45,7 +45,9 @@ class Harness(Assertions):
         deliver: bool = True,
     ) -> None:
         self.wf, self._runtime = wf, wf.runtime
-        self._start = _aware(now) if now else datetime.now(UTC).replace(microsecond=0)
+        self._start = (
+            arguments.instant(now, "now") if now else datetime.now(UTC).replace(microsecond=0)
+        )
         self._database_url = database_url
         self._undo = ExitStack()
         self._raise_errors = raise_errors
@@ -192,7 +194,7 @@ class Harness(Assertions):
                 raise error
 
     def _target(self, to: timedelta | datetime) -> datetime:
-        target = self.now + to if isinstance(to, timedelta) else _aware(to)
+        target = self.now + to if isinstance(to, timedelta) else arguments.instant(to, "to")
         if target < self.now:
             raise StepwellError("invalid_argument", f"the clock cannot go back from {self.now}")
         return target
@@ -215,12 +217,3 @@ class Harness(Assertions):
         outcome = copy(outcome)
         outcome.exception = None
         return outcome
-
-
-def _aware(instant: datetime) -> datetime:
-    if not isinstance(instant, datetime) or instant.utcoffset() is None:
-        raise StepwellError(
-            "invalid_argument",
-            f"{instant!r} is neither a timedelta nor a datetime with a time zone",
-        )
-    return instant.astimezone(UTC)
