@@ -16,14 +16,14 @@ JANITOR = ["sh", "-c", "read -r _; kill -s KILL 0"]
 
 
 class LocalProcess:
-    """`python -m celery ...` in a process group of its own."""
+    """`python -m celery ...`, or another module, in a process group of its own."""
 
-    def __init__(self, name, arguments, folder, environment):
+    def __init__(self, name, arguments, folder, environment, module="celery"):
         self.name = self.id = name
         self._log = folder / f"{name}.log"
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", "celery", *arguments],
+                [sys.executable, "-m", module, *arguments],
                 cwd=folder,
                 env=environment,
                 stdin=subprocess.DEVNULL,
