@@ -106,6 +106,8 @@ def _start(
 
     definition, subject = find(), None
     if definition.subject_type and effect.subject == "same":
+        if attempt.subject is None:  # a map's look found a child that took none, a moment ago
+            attempt.load_subject()
         subject = attempt.subject
     elif definition.subject_type and effect.subject == "field":
         subject = runtime.subjects.find(reader, (definition.subject_type, effect.subject_id), owner)

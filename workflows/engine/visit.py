@@ -28,7 +28,9 @@ def execute(attempt: Attempt, step: StepType) -> c.Outcome:
         with attempt.entered():
             if attempt.state.wait and pauses.holds(attempt.runtime, attempt.origin.owner):
                 return c.Held()
-            if _needs_subject(attempt.node):
+            if _needs_subject(attempt.node) and not (
+                attempt.state.wait and step.watch_loads_subject
+            ):
                 attempt.load_subject()
             if attempt.state.wait:
                 return waits.probe(attempt, attempt.state.wait)

@@ -79,6 +79,8 @@ def probe(attempt: Attempt, wait: Waiting) -> c.Outcome:
         return c.Fired(Signal("timer" if limit == wait.until else "timeout"), at=limit)
     escalation = attempt.state.escalation
     if escalation and escalation.due_at and escalation.due_at <= now:
+        if attempt.subject is None:
+            attempt.load_subject()
         escalated = _escalate(attempt, escalation)
         if failure := escalated.failed and escalated.failed.failure:
             place = f"Escalation {escalation.level} of {attempt.state.id} at {attempt.node.id}"

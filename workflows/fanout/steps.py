@@ -29,6 +29,7 @@ class _FanOut(StepType):
     takes_escalations = True
     has_cancel = True
     pure_resume = True
+    watch_loads_subject = True
 
     def payloads(self, config: Mapping[str, Any]) -> int:
         return 1

@@ -14,9 +14,10 @@ from ..engine.attempt import Attempt
 from ..engine.effects import check_depth, start_child
 from ..language.errors import StepwellError
 from ..language.jsondata import encode, loggable, plain, printable, shown
+from ..people.authority import Authority
 from ..steps.results import Complete, Effect, Signal, Wait
 from ..steps.start_workflow import subject_id_of
-from ..store import children, claims, effects, fans
+from ..store import children, claims, definitions, effects, fans
 from ..store.connect import DatabaseUnavailable
 from ..store.fans import Change, Fan, Plan
 from ..store.rows import Failure
@@ -26,6 +27,7 @@ from . import results
 WATCHER = "fan"
 MAX_ITEMS = 100_000
 _STARTS_AT_ONCE = 100
+_SUBJECT_CHECKS = 100  # in a long map, whose subject may hold its whole list
 _LACKING_HERE = ("unknown_subject_type", "unknown_form", "unreadable_version")
 
 
@@ -97,6 +99,8 @@ def _advance(attempt: Attempt, tx: Transaction, fan: Fan) -> None:
         progress.take_back_repaired()
     progress.note_endings()
     if progress.room():
+        if _needs_subject(attempt, tx, fan, progress.room()):
+            attempt.load_subject()
         attempt.authorize(attempt.node.type, attempt.context())
     elif not (progress.changes or progress.verdict()):
         return
@@ -117,6 +121,22 @@ def _advance(attempt: Attempt, tx: Transaction, fan: Fan) -> None:
     elif progress.room():
         matching.nudge(runtime, tx, [state.id])
     progress.save()
+
+
+def _needs_subject(attempt: Attempt, tx: Transaction, fan: Fan, room: int) -> bool:
+    """For the authoriser or a child, or to notice that it is gone or has changed hands."""
+    if not attempt.origin.subject_type:
+        return False
+    stride = max(fan.total // _SUBJECT_CHECKS, 1)
+    if fan.taken // stride != (fan.taken + room) // stride or fan.plan.names:
+        return True
+    if attempt.runtime.feature(Authority).authorizer:
+        return True
+    (child,) = fan.plan.children
+    if child.subject != "same":
+        return False
+    found = definitions.in_effect(tx, child.definition, attempt.origin.owner)
+    return found is None or bool(found.subject_type)
 
 
 def start_item(attempt: Attempt, tx: Transaction, plan: Plan, index: int, item: Any) -> str | None:

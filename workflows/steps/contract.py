@@ -36,6 +36,7 @@ class StepType(Configured):
 
     pure: bool = False  # no side effects, so running it again is harmless
     pure_resume: bool = False  # resuming only reads a result, so nobody need authorise it
+    watch_loads_subject: bool = False  # a look at its wait begins without the subject
     can_fail: bool = True  # in a way that an `error` edge may take
     is_async: bool = False
     has_cancel: bool = False
