@@ -15,6 +15,7 @@ from ..language.graph import blank_graph, compile_graph
 from ..language.jsondata import checksum, plain, shown
 from ..language.names import check_definition_key
 from ..language.schedule import schedule_of
+from ..language.templates import long_texts
 from ..language.validation import InvalidGraph, Report, check_structure
 from ..store import definitions
 from ..store.keys import new_id
@@ -66,6 +67,8 @@ def create(
     for what, text in texts.items():
         if text is not None and not isinstance(plain(text, what, "invalid_argument"), str):
             raise StepwellError("invalid_argument", f"{what} must be text")
+    for fault in long_texts(texts).values():
+        raise StepwellError("invalid_argument", fault)
     if subject_type is not None:
         runtime.subjects.source(subject_type)
     graph = blank_graph() if graph is None else graph

@@ -12,6 +12,7 @@ from .jsondata import shown
 
 DEFAULT_CALENDAR = "weekdays"
 MAX_CLOSED_DAYS = 366
+MAX_SEARCH = 1_000_000  # days and shifts; 100,000 days from Monday to Friday take 240,000
 _DAY = timedelta(days=1)
 
 Opening = tuple[datetime, datetime]
@@ -39,6 +40,31 @@ class Weekdays:
             return ()
         opens = datetime.combine(day, time(), self.zone)
         return ((opens.astimezone(UTC), (opens + timedelta(days=1)).astimezone(UTC)),)
+
+
+@dataclass(slots=True)
+class Search:
+    """The days and shifts that one attempt has looked at, for all its durations together."""
+
+    seen: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Metered:
+    calendar: Calendar
+    search: Search
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return self.calendar.zone
+
+    def openings(self, day: date) -> Sequence[Opening]:
+        found = self.calendar.openings(day)
+        self.search.seen += 1 + len(found)
+        if self.search.seen > MAX_SEARCH:
+            message = f"counting business time would go through over {MAX_SEARCH} days and shifts"
+            raise StepwellError("duration_out_of_range", message)
+        return found
 
 
 Calendars = Callable[[str], Calendar | None]

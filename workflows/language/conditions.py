@@ -37,9 +37,11 @@ def holds(condition: Mapping[str, Any], scope: Scope) -> bool:
 
 
 def operand(written: Any, scope: Scope) -> Any:
-    """The value that a clause compares its field with."""
+    """The value that a clause compares its field with. It is no copy."""
     if isinstance(written, list):
         return [operand(item, scope) for item in written]
+    if is_reference(written) and "ref" in written:
+        return scope.read(written["ref"])
     return scope.starter if written == TRIGGERED_BY else scope.resolve(written)
 
 

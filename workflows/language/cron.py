@@ -11,6 +11,8 @@ from typing import Any
 from .errors import StepwellError
 from .jsondata import shown
 
+MAX_LENGTH = 1000
+
 _MACROS = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -40,6 +42,8 @@ class Cron:
 
 def parse_cron(text: str) -> Cron:
     """Raises `invalid_cron` for an expression that is malformed or can never fire."""
+    if len(text) > MAX_LENGTH:
+        raise _invalid(text, f"it has over {MAX_LENGTH} characters", text[:MAX_LENGTH])
     fields = _MACROS.get(text.strip().lower(), text).lower().split()
     if len(fields) != len(_FIELDS):
         raise _invalid(text, f"it needs five fields, or one of {', '.join(_MACROS)}", text)

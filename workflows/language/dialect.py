@@ -1,7 +1,7 @@
 """JSON Schema as stepwell reads it: the one module that imports jsonschema."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from fractions import Fraction
 from typing import Any
 
@@ -66,6 +66,20 @@ def _multiple_of(validator: Any, step: float, value: Any, schema: Any) -> Errors
         yield ValidationError(f"{value} is not a multiple of {step}")
 
 
+def _unique_items(validator: Any, unique: bool, value: Any, _: Any) -> Errors:
+    # jsonschema compares objects pair by pair, which takes seconds for one large input.
+    if unique and isinstance(value, list) and len(set(map(_hashable, value))) < len(value):
+        yield ValidationError("must not hold an item twice")
+
+
+def _hashable(value: Any) -> Hashable:
+    if isinstance(value, dict):
+        return frozenset((key, _hashable(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return "list", tuple(map(_hashable, value))
+    return isinstance(value, bool), value
+
+
 def _passing_references(keyword: Keyword) -> Keyword:
     def check(validator: Any, expected: Any, value: Any, schema: Any) -> Any:
         return None if type(value) is Unresolved else keyword(validator, expected, value, schema)
@@ -73,7 +87,13 @@ def _passing_references(keyword: Keyword) -> Keyword:
     return check
 
 
-_KEYWORDS = {**_STANDARD, "type": _type, "pattern": _pattern, "multipleOf": _multiple_of}
+_KEYWORDS = {
+    **_STANDARD,
+    "type": _type,
+    "pattern": _pattern,
+    "multipleOf": _multiple_of,
+    "uniqueItems": _unique_items,
+}
 _Validator = validators.extend(  # type: ignore[no-untyped-call]
     Draft202012Validator,
     {name: _passing_references(keyword) for name, keyword in _KEYWORDS.items()},

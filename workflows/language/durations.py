@@ -8,11 +8,12 @@ from zoneinfo import ZoneInfo
 
 import isodate
 
-from .calendars import Calendars, add_open_days, add_open_time, find_calendar
+from .calendars import Calendars, Metered, Search, add_open_days, add_open_time, find_calendar
 from .errors import StepwellError, did_you_mean
 from .jsondata import shown
 
 MAX_AMOUNT = 100_000
+MAX_LENGTH = 100
 UNITS = (
     "minutes",
     "hours",
@@ -54,12 +55,14 @@ class Duration:
         zone: ZoneInfo,
         default_calendar: str,
         calendars: Calendars | None = None,
+        search: Search | None = None,
     ) -> datetime:
         """`start` plus this duration, in UTC."""
         try:
             instant = start.astimezone(UTC)
             if self.business:
                 calendar = find_calendar(self.calendar or default_calendar, zone, calendars)
+                calendar = Metered(calendar, search or Search())
                 instant = add_open_days(calendar, instant, self.days)
                 return add_open_time(calendar, instant, self.time)
             if self.years or self.months or self.days:
@@ -81,6 +84,8 @@ def out_of_range(start: datetime) -> StepwellError:
 def parse_duration(written: object) -> Duration:
     """Raises `invalid_duration` for anything but the format's two forms."""
     if isinstance(written, str):
+        if len(written) > MAX_LENGTH:
+            raise _invalid(written, f"it has over {MAX_LENGTH} characters")
         return _parse_text(written)
     if not isinstance(written, dict) or written.keys() - {"calendar"} != {"amount", "unit"}:
         raise _invalid(written, 'write "PT4H", "P2D" or {"amount": 2, "unit": "business_days"}')

@@ -9,7 +9,7 @@ from typing import Any
 from .errors import StepwellError, did_you_mean
 from .fields import FIELD_TYPES, Field, read_value
 from .graph import Graph, Input
-from .jsondata import clone, plain, shown
+from .jsondata import clone, plain, printable, shown
 from .values import as_decimal, as_integer, as_text, in_utc
 
 _CODE = "invalid_trigger_input"
@@ -76,11 +76,13 @@ def _checked(where: str, declared: Input, given: Any, zone: tzinfo) -> Any:
     if value is None:
         raise StepwellError(_CODE, f"{where} must be {FIELD_TYPES[field.type]}, not {shown(given)}")
     options = [str(option) for option in field.options or ()]
+    allowed = set(options)
     for item in value if isinstance(value, list) else [value]:
-        if options and as_text(item) not in options:
-            wanted = f"one of {', '.join(options)}, not {shown(item)}{did_you_mean(item, options)}"
+        if options and as_text(item) not in allowed:
+            wanted = f"one of {printable(', '.join(options))}, not {shown(item)}"
+            wanted += did_you_mean(item, options)
             raise StepwellError(_CODE, f"{where} must be {wanted}")
-    for rule in declared.rules:
+    for rule in dict.fromkeys(declared.rules):
         if broken := _broken(rule, field, value):
             raise StepwellError(_CODE, f"{where} must {broken}")
     return plain(value, where, _CODE)

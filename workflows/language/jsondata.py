@@ -19,6 +19,7 @@ from .jsontext import MAX_DIGITS, parse
 __all__ = [
     "NotPlain",
     "Place",
+    "TooHeavy",
     "check_json",
     "checksum",
     "clone",
@@ -35,12 +36,19 @@ __all__ = [
     "printable",
     "redact",
     "shown",
+    "weight",
 ]
 
 Place = tuple[str | int, ...]
 """The keys and indexes that lead to a value inside a document."""
 
 MAX_DEPTH = 32
+# Parts that are shared in memory are repeated in JSON, so a small object can stand for terabytes.
+# A copy therefore stops at a weight: its characters, and so much for each value.
+MAX_WEIGHT = 64 * 1024 * 1024
+_VALUE_WEIGHT = 16  # a value takes two bytes or more, so no byte of JSON weighs this much
+_MEASURED = 1024 * 1024  # beyond any limit, so that most refusals can give the size
+TOO_MUCH = f"over {MAX_WEIGHT} characters, with {_VALUE_WEIGHT} counted for each value"
 _INTEGER_BOUND = 10**MAX_DIGITS
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SECRET_KEY = re.compile(
@@ -49,7 +57,7 @@ _SECRET_KEY = re.compile(
     re.IGNORECASE,
 )
 _RESPELLED = re.compile("e[-+][0-9]|\u2028|\u2029")
-_STRING_OR_EXPONENT = re.compile(r'"(?:[^"\\]|\\.)*"|(\d)(\.\d+)?e([-+]\d+)')
+_STRING_OR_EXPONENT = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|(\d)(\.\d+)?e([-+]\d+)')
 
 _encoder = msgspec.json.Encoder()
 _decoder = msgspec.json.Decoder()
@@ -61,6 +69,10 @@ class NotPlain(Exception):
     def __init__(self, reason: str) -> None:
         self.reason = reason
         self.place: Place = ()
+
+
+class TooHeavy(NotPlain):
+    """A value so large that it was not measured to its end."""
 
 
 def encode(value: Any) -> bytes:
@@ -78,9 +90,9 @@ def plain(value: object, where: str, code: str) -> Any:
     Raises `code`, naming the field under `where`, for whatever could not be stored and read back.
     """
     try:
-        return _copy(value, MAX_DEPTH, True)
+        return _Copier().copy(value, MAX_DEPTH)
     except NotPlain as fault:
-        raise StepwellError(code, f"{dotted(fault.place, where)} {fault.reason}") from None
+        raise _refusal(fault, where, code) from None
 
 
 def plain_object(value: object, where: str, code: str, max_bytes: int) -> dict[str, Any]:
@@ -89,7 +101,12 @@ def plain_object(value: object, where: str, code: str, max_bytes: int) -> dict[s
         return {}
     if type(value) is not dict and not isinstance(value, Mapping):
         raise StepwellError(code, f"{where} must be an object, not {type(value).__name__}")
-    copy: dict[str, Any] = plain(value, where, code)
+    try:
+        copy: dict[str, Any] = _Copier(max_bytes).copy(value, MAX_DEPTH)
+    except TooHeavy as fault:
+        raise _refusal(fault, where, code, max_bytes=max_bytes) from None
+    except NotPlain as fault:
+        raise _refusal(fault, where, code) from None
     size = len(_encoder.encode(copy))
     if size > max_bytes:
         message = f"{where} is {size} bytes, over the limit of {max_bytes}"
@@ -99,21 +116,21 @@ def plain_object(value: object, where: str, code: str, max_bytes: int) -> dict[s
 
 def converted(value: object) -> Any:
     """As `plain`, but raises NotPlain."""
-    return _copy(value, MAX_DEPTH, True)
+    return _Copier().copy(value, MAX_DEPTH)
 
 
-def check_json(value: object) -> None:
-    """Raise NotPlain unless `value` is plain JSON as it stands."""
-    _copy(value, MAX_DEPTH, False)
+def check_json(value: object, max_bytes: int) -> None:
+    """Raise NotPlain unless `value` is plain JSON as it stands; TooHeavy far past `max_bytes`."""
+    _Copier(max_bytes, convert=False).copy(value, MAX_DEPTH)
 
 
 def loggable(value: Mapping[str, Any], max_bytes: int) -> dict[str, Any]:
     """A step's input as its log keeps it. Never raises: a faulty value is described instead."""
-    logged = {}
+    logged, copier = {}, _Copier()
     for given, item in value.items():
         key = printable(str(given))
         try:
-            logged[key] = _copy(item, MAX_DEPTH - 1, True)
+            logged[key] = copier.copy(item, MAX_DEPTH - 1)
         except NotPlain as fault:
             logged[key] = printable(f"[not logged: {dotted(fault.place, key)} {fault.reason}]")
     size = len(_encoder.encode(logged))
@@ -129,6 +146,15 @@ def clone(value: Any) -> Any:
     return value
 
 
+def weight(value: Any) -> int:
+    """What counts against MAX_WEIGHT."""
+    if type(value) is str:
+        return _VALUE_WEIGHT + len(value)
+    if type(value) is dict:
+        return _VALUE_WEIGHT + sum(len(str(key)) + weight(item) for key, item in value.items())
+    return _VALUE_WEIGHT + (sum(map(weight, value)) if type(value) is list else 0)
+
+
 def printable(text: str, limit: int = 2000) -> str:
     """Text that any database stores: NUL and lone surrogates escaped, at most `limit` long."""
     safe = text[: limit + 1].replace("\x00", "\\x00").encode(errors="backslashreplace").decode()
@@ -138,10 +164,11 @@ def printable(text: str, limit: int = 2000) -> str:
 def shown(value: object) -> str:
     """A value as a message quotes it: short, and in JSON's spelling."""
     try:
-        return printable(json.dumps(_copy(value, MAX_DEPTH, True), ensure_ascii=False), 80)
+        copy = _Copier(max_bytes=80).copy(value, MAX_DEPTH)
+        return printable(json.dumps(copy, ensure_ascii=False), 80)
     except NotPlain:
-        text = f'"{value}"' if isinstance(value, str) else f"a value of type {type(value).__name__}"
-        return printable(text, 80)
+        text = f"a value of type {type(value).__name__}"
+        return printable(f'"{value[:80]}"' if isinstance(value, str) else text, 80)
 
 
 def dotted(place: Place, root: str = "") -> str:
@@ -176,60 +203,84 @@ def instant_text(instant: datetime) -> str:
     return instant.astimezone(UTC).isoformat(timespec="seconds")
 
 
-def _copy(value: Any, room: int, convert: bool) -> Any:
-    kind = type(value)
-    if kind is str:
-        if "\x00" in value:
-            raise NotPlain("holds a NUL character (U+0000)")
-        if not value.isascii() and (found := _SURROGATE.search(value)):
-            raise NotPlain(f"holds a lone surrogate (U+{ord(found[0]):X})")
-        return value
-    if kind is int:
-        if not -_INTEGER_BOUND < value < _INTEGER_BOUND:
-            raise NotPlain(f"is an integer of more than {MAX_DIGITS} digits")
-        return value
-    if kind is bool or value is None:
-        return value
-    if kind is float:
-        if not math.isfinite(value):
-            raise NotPlain(f"is {value}, not a finite number")
-        return value
-    if kind is dict or kind is list:
-        return _copy_items(value, room, convert)
-    if not convert:
-        raise NotPlain(f"is of type {kind.__name__}, which is not JSON")
-    return _copy(_nearest(value), room, convert)
+def _refusal(fault: NotPlain, where: str, code: str, **details: Any) -> StepwellError:
+    return StepwellError(code, f"{dotted(fault.place, where)} {fault.reason}", details)
 
 
-def _copy_items(value: dict[Any, Any] | list[Any], room: int, convert: bool) -> Any:
-    if not room:
-        raise NotPlain(f"is nested more than {MAX_DEPTH} deep, or contains itself")
-    step: Any = 0
-    try:
-        if isinstance(value, list):
-            items = []
-            for step, item in enumerate(value):  # noqa: B007 - read when an item is refused
-                items.append(_copy(item, room - 1, convert))
-            return items
-        members = {}
-        for step, item in value.items():
-            # Most keys and values are ASCII text, and a call for each costs more than the check.
-            if type(step) is str and step.isascii() and "\x00" not in step:
-                key = step
-            elif isinstance(step, str):
-                key = _copy(step, room, convert)
+class _Copier:
+    __slots__ = ("_convert", "_left", "_max_bytes")
+
+    def __init__(self, max_bytes: int | None = None, convert: bool = True) -> None:
+        self._max_bytes, self._convert = max_bytes, convert
+        self._left = MAX_WEIGHT if max_bytes is None else _VALUE_WEIGHT * max_bytes + _MEASURED
+
+    def copy(self, value: Any, room: int) -> Any:
+        kind = type(value)
+        if kind is str:
+            self._spend(len(value))
+            if "\x00" in value:
+                raise NotPlain("holds a NUL character (U+0000)")
+            if not value.isascii() and (found := _SURROGATE.search(value)):
+                raise NotPlain(f"holds a lone surrogate (U+{ord(found[0]):X})")
+            return value
+        if kind is int:
+            if (bits := value.bit_length()) > 64:
+                if not -_INTEGER_BOUND < value < _INTEGER_BOUND:
+                    raise NotPlain(f"is an integer of more than {MAX_DIGITS} digits")
+                self._spend(bits)
+            return value
+        if kind is bool or value is None:
+            return value
+        if kind is float:
+            if not math.isfinite(value):
+                raise NotPlain(f"is {value}, not a finite number")
+            return value
+        if kind is dict or kind is list:
+            return self._items(value, room)
+        if not self._convert:
+            raise NotPlain(f"is of type {kind.__name__}, which is not JSON")
+        return self.copy(_nearest(value), room)
+
+    def _items(self, value: dict[Any, Any] | list[Any], room: int) -> Any:
+        if not room:
+            raise NotPlain(f"is nested more than {MAX_DEPTH} deep, or contains itself")
+        self._spend(_VALUE_WEIGHT * len(value))
+        step: Any = 0
+        try:
+            if isinstance(value, list):
+                items = []
+                for step, item in enumerate(value):  # noqa: B007 - read when an item is refused
+                    items.append(self.copy(item, room - 1))
+                return items
+            members = {}
+            for step, item in value.items():
+                # Most keys and values are short ASCII text, which the member's weight covers, and
+                # a call for each costs more than the check.
+                if type(step) is str and len(step) < 32 and step.isascii() and "\x00" not in step:
+                    key = step
+                elif isinstance(step, str):
+                    key = self.copy(step, room)
+                else:
+                    break
+                if type(item) is str and len(item) < 32 and item.isascii() and "\x00" not in item:
+                    members[key] = item
+                else:
+                    members[key] = self.copy(item, room - 1)
             else:
-                break
-            if type(item) is str and item.isascii() and "\x00" not in item:
-                members[key] = item
-            else:
-                members[key] = _copy(item, room - 1, convert)
-        else:
-            return members
-    except NotPlain as fault:
-        fault.place = (step, *fault.place)
-        raise
-    raise NotPlain(f"has a key of type {type(step).__name__}; keys must be text")
+                return members
+        except TooHeavy:
+            raise
+        except NotPlain as fault:
+            fault.place = (step, *fault.place)
+            raise
+        raise NotPlain(f"has a key of type {type(step).__name__}; keys must be text")
+
+    def _spend(self, amount: int) -> None:
+        self._left -= amount
+        if self._left < 0:
+            if self._max_bytes is None:
+                raise TooHeavy(f"holds {TOO_MUCH}")
+            raise TooHeavy(f"is far over the limit of {self._max_bytes} bytes")
 
 
 def _nearest(value: object) -> object:

@@ -10,7 +10,9 @@ from .errors import StepwellError
 MAX_DIGITS = 4000  # Python refuses to convert an integer of over 4300 digits to or from text
 _FLOAT_RANGE = 324
 MAX_NESTING = 100
-_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*")(\s*:)?|[\[\]{}]|[^\s,:\[\]{}"]+')
+# Lines are kept for as many values, and as deep, as a graph of the default size can have.
+MOST_LINES, DEEPEST_LINE = 300_000, 34
+_TOKEN = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+")(\s*:)?|[\[\]{}]|[^\s,:\[\]{}"]+')
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 _KEY_NEXT: Any = object()
 
@@ -57,8 +59,8 @@ def decoded(data: bytes | str, where: str, language: Language) -> str:
 
 
 def malformed(where: str, language: Language, reason: str, text: str, offset: int) -> StepwellError:
-    breaks = [found.end() for found in _LINE_BREAK.finditer(text, 0, offset)]
-    line, column = len(breaks) + 1, offset - max(breaks, default=0) + 1
+    before = text[: max(offset, 0)].replace("\r\n", "\n").replace("\r", "\n")
+    line, column = before.count("\n") + 1, len(before) - before.rfind("\n")
     message = f"{where} is not valid {language}: {reason} at line {line}, column {column}"
     return StepwellError(f"invalid_{language.lower()}", message, {"line": line, "column": column})
 
@@ -75,6 +77,8 @@ def lines_of(data: bytes) -> dict[tuple[str | int, ...], int]:
     for line, text in enumerate(_LINE_BREAK.split(decoded(data, "", "JSON")), 1):
         for found in _TOKEN.finditer(text):
             token = found[1] or found[0]
+            if len(lines) >= MOST_LINES or len(place) > DEEPEST_LINE:
+                return lines
             if token in ("]", "}"):
                 place.pop()
             elif place and place[-1] is _KEY_NEXT:

@@ -5,12 +5,13 @@ from copy import copy
 from datetime import datetime
 from typing import Any
 
-from .calendars import Calendars
+from .calendars import Calendars, Search
 from .durations import out_of_range, parse_duration
+from .errors import StepwellError
 from .fields import Record, read_value
 from .graph import Graph
 from .inputs import typed_value
-from .jsondata import clone
+from .jsondata import MAX_WEIGHT, TOO_MUCH, clone, shown, weight
 from .values import dig, dig_event, is_reference
 
 
@@ -28,6 +29,7 @@ class Scope:
         "_output",
         "_owner",
         "_payload",
+        "_search",
         "graph",
         "input",
         "now",
@@ -61,12 +63,13 @@ class Scope:
         self._output = output
         self._payload = payload
         self._calendars = calendars
+        self._search: Search | None = None
         self._event: dict[str, Any] | None = None
 
     def with_event(self, payload: dict[str, Any]) -> "Scope":
         """The scope of a wait's `where`: the same, but `trigger.*` reads this payload."""
         scope = copy(self)
-        scope._event = payload
+        scope._event, scope._search = payload, None
         return scope
 
     def read(self, path: str) -> Any:
@@ -109,26 +112,38 @@ class Scope:
         return self._output(node) if self._output and node in self.graph.nodes else None
 
     def resolve(self, value: Any) -> Any:
-        """A copy of `value` with each reference in it, at any depth, replaced."""
+        """A copy of `value` with each reference in it, at any depth, replaced.
+
+        Raises `value_too_large`, since a graph can repeat a large value many thousand times.
+        """
+        return self._resolved(value, [MAX_WEIGHT])
+
+    def after(self, start: datetime, duration: object) -> datetime:
+        """`start` plus a graph's duration, counted in its zone and calendar, in UTC."""
+        self._search = self._search or Search()
+        return parse_duration(duration).after(
+            start, self.graph.zone, self.graph.calendar, self._calendars, self._search
+        )
+
+    def _resolved(self, value: Any, room: list[int]) -> Any:
         if is_reference(value):
             if "ref" in value:
-                return clone(self.read(value["ref"]))
+                found = self.read(value["ref"])
+                room[0] -= weight(found)
+                if room[0] < 0:
+                    message = f"the references, up to one to {shown(value['ref'])}, give {TOO_MUCH}"
+                    raise StepwellError("value_too_large", message)
+                return clone(found)
             instant = self.after(self.now, value["relative"])
             try:
                 return instant.astimezone(self.graph.zone)
             except OverflowError:
                 raise out_of_range(self.now) from None
         if isinstance(value, dict):
-            return {key: self.resolve(item) for key, item in value.items()}
+            return {key: self._resolved(item, room) for key, item in value.items()}
         if isinstance(value, list):
-            return [self.resolve(item) for item in value]
+            return [self._resolved(item, room) for item in value]
         return value
-
-    def after(self, start: datetime, duration: object) -> datetime:
-        """`start` plus a graph's duration, counted in its zone and calendar, in UTC."""
-        return parse_duration(duration).after(
-            start, self.graph.zone, self.graph.calendar, self._calendars
-        )
 
     def _record(self, root: str) -> Record | None:
         if root == "subject":

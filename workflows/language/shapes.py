@@ -15,6 +15,8 @@ from .values import is_reference
 if TYPE_CHECKING:
     from jsonschema import ValidationError
 
+MAX_FAULTS = 250
+
 _TYPES = {
     "object": "an object",
     "array": "a list",
@@ -63,12 +65,16 @@ class Shape:
         return validator_for(standalone(self.schema))
 
     def faults(self, value: Any) -> list[Fault]:
-        """Every way in which `value`, which is plain JSON, breaks the schema."""
+        """The ways in which `value`, which is plain JSON, breaks the schema: the first 250."""
         if self.references_fit:
             value = {key: _masked(item) for key, item in value.items()}
         errors = self._validator.iter_errors(value)
-        found = (fault for error in errors for fault in _faults(error))
-        return list({(fault.place, fault.message): fault for fault in found}.values())
+        found: dict[tuple[Place, str], Fault] = {}
+        for fault in (fault for error in errors for fault in _faults(error)):
+            found[fault.place, fault.message] = fault
+            if len(found) == MAX_FAULTS:
+                break
+        return list(found.values())
 
 
 def unknown_key(key: str, known: Iterable[str]) -> str:

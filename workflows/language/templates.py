@@ -10,6 +10,8 @@ from .jsondata import NotPlain, Place, converted, dotted
 from .schemas import TEMPLATE_SCHEMA, envelope_schema
 from .shapes import Shape
 
+MAX_TEXTS = {"name": 255, "description": 10_000}
+
 _CODE = "invalid_template"
 _ENVELOPE = Shape(envelope_schema({"type": "object"}))
 
@@ -45,6 +47,8 @@ def read_template(document: object) -> Template:
             {f"{dotted(each.place, 'template')}: {each.message}": each.place for each in faults}
         )
     definition = envelope["definition"]
+    if long := long_texts(definition):
+        raise _refusal({f"template.definition.{long[key]}": ("definition", key) for key in long})
     return Template(
         key=definition["key"],
         name=definition["name"],
@@ -52,6 +56,15 @@ def read_template(document: object) -> Template:
         description=definition.get("description"),
         graph=graph or {},
     )
+
+
+def long_texts(definition: dict[str, Any]) -> dict[str, str]:
+    """A message for each text that is too long for the lists that repeat it."""
+    return {
+        key: f"{key} has {size} characters; the limit is {most}"
+        for key, most in MAX_TEXTS.items()
+        if (size := len(definition.get(key) or "")) > most
+    }
 
 
 def is_bare_graph(document: object) -> bool:

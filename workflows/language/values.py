@@ -10,8 +10,9 @@ from uuid import UUID
 
 from .jsontext import MAX_DIGITS
 
-_DECIMAL = re.compile(r"[+-]?\d+(\.\d+)?", re.ASCII)
-_INTEGER = re.compile(rf"[+-]?\d{{1,{MAX_DIGITS}}}", re.ASCII)
+_DIGITS = rf"\d{{1,{MAX_DIGITS}}}"  # more would take quadratic time to convert
+_DECIMAL = re.compile(rf"[+-]?{_DIGITS}(\.{_DIGITS})?", re.ASCII)
+_INTEGER = re.compile(rf"[+-]?{_DIGITS}", re.ASCII)
 _ISO_TIME = re.compile(
     r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)?)?", re.ASCII
 )

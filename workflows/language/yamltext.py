@@ -8,7 +8,7 @@ import yaml
 
 from .errors import StepwellError
 from .jsondata import Place, shown
-from .jsontext import MAX_NESTING, Refused, decoded, malformed, number
+from .jsontext import DEEPEST_LINE, MAX_NESTING, Refused, decoded, malformed, number
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?\Z")
@@ -18,6 +18,7 @@ _WORDS = {
     **dict.fromkeys(("null", "Null", "NULL", "~", ""), None),
 }
 _TEXT_TAG = "tag:yaml.org,2002:str"
+_TAG_DIRECTIVE = re.compile("(?<![^\r\n\x85\u2028\u2029])%TAG[ \t]")
 
 
 class _Fault(yaml.MarkedYAMLError):
@@ -31,6 +32,8 @@ def parse(data: bytes, where: str, room: int, lines: dict[Place, int] | None = N
     `lines` is filled with the line of each value. Raises `invalid_yaml`.
     """
     text = decoded(data, where, "YAML")
+    if found := _TAG_DIRECTIVE.search(text):  # libyaml compares each with all before it
+        raise malformed(where, "YAML", "the directive %TAG is not read", text, found.start())
     try:
         return _Builder(_expanded(yaml.parse(text, _LOADER), room), lines).document()
     except yaml.reader.ReaderError as error:
@@ -104,7 +107,7 @@ class _Builder:
         return documents[0] if documents else None
 
     def _value(self, event: Any, place: Place, named_by: Any) -> Any:
-        if self._lines is not None:
+        if self._lines is not None and len(place) <= DEEPEST_LINE:
             self._lines[place] = named_by.start_mark.line + 1
         if isinstance(event, yaml.ScalarEvent):
             return _scalar(event)

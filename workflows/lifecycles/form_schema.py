@@ -1,11 +1,11 @@
 """A form's JSON Schema: whether it can be used, and how input is held against it."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from difflib import get_close_matches
 from functools import cache, cached_property
 from typing import Any
 
-from jsonschema import Draft202012Validator, ValidationError, validators
+from jsonschema import Draft202012Validator, validators
 from referencing import Registry
 from referencing.jsonschema import DRAFT202012
 
@@ -13,7 +13,7 @@ from ..language import dialect
 from ..language.errors import StepwellError, did_you_mean
 from ..language.jsondata import dotted, shown
 from ..language.schemas import standalone
-from ..language.shapes import Shape
+from ..language.shapes import MAX_FAULTS, Shape
 from .formats import FORMATS, checker
 
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
@@ -33,14 +33,15 @@ class FormShape(Shape):
     def require(self, given: dict[str, Any], name: str, code: str) -> None:
         """Raise `code`, with a message for each faulty field, unless `given` fits."""
         faults: dict[str, str] = {}
-        for fault in self.faults(given):
+        for fault in (found := self.faults(given)):
             place, message = fault.place, f": {fault.message}"
             if fault.keyword == "required":
                 place, message = (*place, fault.expected), " is required"
             faults.setdefault(dotted(place) or name, dotted(place, name) + message)
         messages = list(faults.values())
         if len(messages) > _FAULTS_IN_MESSAGE:
-            messages[_FAULTS_IN_MESSAGE:] = [f"and {len(messages) - _FAULTS_IN_MESSAGE} more"]
+            more = f"{'at least ' * (len(found) == MAX_FAULTS)}{len(messages) - _FAULTS_IN_MESSAGE}"
+            messages[_FAULTS_IN_MESSAGE:] = [f"and {more} more"]
         if faults:
             raise StepwellError(code, "; ".join(messages), faults)
 
@@ -81,20 +82,6 @@ def _parts(schema: Any) -> Iterator[dict[str, Any]]:
 @cache
 def validator_class() -> Any:
     """The graphs' dialect, except that `[]` is no object."""
-    keywords = {"type": Draft202012Validator.VALIDATORS["type"], "uniqueItems": _unique_items}
+    keywords = {"type": Draft202012Validator.VALIDATORS["type"]}
     base = type(dialect.validator_for({}))
     return validators.extend(base, keywords)  # type: ignore[no-untyped-call]
-
-
-def _unique_items(validator: Any, unique: bool, value: Any, _: Any) -> Iterator[ValidationError]:
-    # jsonschema compares objects pair by pair, which takes seconds for one large input.
-    if unique and isinstance(value, list) and len(set(map(_hashable, value))) < len(value):
-        yield ValidationError("must not hold an item twice")
-
-
-def _hashable(value: Any) -> Hashable:
-    if isinstance(value, dict):
-        return frozenset((key, _hashable(item)) for key, item in value.items())
-    if isinstance(value, list):
-        return "list", tuple(map(_hashable, value))
-    return isinstance(value, bool), value

@@ -254,8 +254,9 @@ class StepContext(Generic[Config]):
     def _resolved_config(self) -> dict[str, Any]:
         if self._resolved is None:
             # Key by key: a config whose only key is "ref" is not itself a reference.
-            written = self.graph_node.config.items()
-            self._resolved = {key: self.scope.resolve(value) for key, value in written}
+            written = self.graph_node.config
+            values = self.scope.resolve(list(written.values()))
+            self._resolved = dict(zip(written, values, strict=True))
         return self._resolved
 
     def _deadline(self, timeout: object) -> datetime:

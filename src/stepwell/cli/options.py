@@ -5,7 +5,7 @@ import os
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
 import typer
 
@@ -16,6 +16,8 @@ from . import output
 
 if TYPE_CHECKING:
     from stepwell.api.workflows import Workflows
+
+MAX_FILE_BYTES = 16 * 1024 * 1024
 
 
 def _login() -> str:
@@ -127,10 +129,18 @@ def read_json(text: str | None, option: str) -> Any:
     if text is None:
         return None
     if text == "-":
-        return parse(sys.stdin.buffer.read(), "standard input")
+        return parse(_content(sys.stdin.buffer, "standard input"), "standard input")
     if not text.startswith("@"):
         return parse(text, option)
     try:
-        return parse(Path(text[1:]).read_bytes(), text[1:])
+        with Path(text[1:]).open("rb") as stream:
+            return parse(_content(stream, text[1:]), text[1:])
     except OSError as error:
         raise StepwellError("unreadable_file", f"{option} {text}: {error.strerror}") from error
+
+
+def _content(stream: BinaryIO, name: str) -> bytes:
+    content = stream.read(MAX_FILE_BYTES + 1)
+    if len(content) > MAX_FILE_BYTES:
+        raise StepwellError("payload_too_large", f"{name} is larger than {MAX_FILE_BYTES} bytes")
+    return content

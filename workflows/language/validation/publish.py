@@ -33,8 +33,21 @@ def validate(
     `key` is the definition's own, and `owned` tells whether it belongs to an owner.
     """
     report = check_structure(document, limits)
-    if not report.valid:
-        return report
+    if report.valid:
+        with report.bounded():
+            _check_meaning(document, subject_type, lookup, limits, key, owned, report)
+    return report
+
+
+def _check_meaning(
+    document: dict[str, Any],
+    subject_type: str | None,
+    lookup: Lookup,
+    limits: Limits,
+    key: str | None,
+    owned: bool,
+    report: Report,
+) -> None:
     written = {node["id"]: node for node in document["nodes"]}
     edges = document.get("edges", [])
     settings = document.get("settings") or {}
@@ -71,7 +84,6 @@ def validate(
     if settings.get("actor") == "on_behalf_of" and kind in ("schedule", "webhook"):
         message = f"on_behalf_of needs a user who starts the instance, and a {kind} has none"
         report.add("actor_requires_user", message, ("settings", "actor"), trigger=kind)
-    return report
 
 
 def _check_subject_type(name: str | None, lookup: Lookup, report: Report) -> str | None:

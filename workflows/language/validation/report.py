@@ -1,13 +1,21 @@
 """What validation finds."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from ..errors import StepwellError, did_you_mean
 from ..jsondata import Place, pointer, printable
 
+MAX_ERRORS = 200
 _MAX_HINTS = 50
+_errors_left: ContextVar[int | None] = ContextVar("errors_left", default=None)
+
+
+class _Full(BaseException):
+    """Passes through whatever a step type's own check may catch."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +68,18 @@ class Report:
             "warnings": [asdict(issue) for issue in self.warnings],
         }
 
+    @contextmanager
+    def bounded(self) -> Iterator[None]:
+        """Ends the block at the error that is one too many, since each takes time to explain."""
+        token = _errors_left.set(MAX_ERRORS - len(self.errors))
+        try:
+            yield
+        except _Full:
+            message = f"checking stopped after {MAX_ERRORS} faults; mend these to see the rest"
+            self.issues.append(Issue("too_many_faults", message, params={"limit": MAX_ERRORS}))
+        finally:
+            _errors_left.reset(token)
+
     def near(self, name: object, known: Iterable[str]) -> str:
         """`did_you_mean`, which is slow among hundreds of names, while the report is short."""
         return did_you_mean(name, known) if len(self.issues) < _MAX_HINTS else ""
@@ -77,6 +97,10 @@ class Report:
         line: int | None = None,
         **params: Any,
     ) -> None:
+        if severity == "error" and (left := _errors_left.get()) is not None:
+            if not left:
+                raise _Full
+            _errors_left.set(left - 1)
         ends = {key: edge.get(key) for key in ("from", "to", "outcome")} if edge else None
         path = printable(pointer(place)) or None
         self.issues.append(

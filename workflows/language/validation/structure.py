@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..graph import GRAPH_SCHEMA
-from ..jsondata import NotPlain, Place, check_json, dotted, encode, shown
+from ..jsondata import NotPlain, Place, TooHeavy, check_json, dotted, encode, shown
 from ..limits import Limits
 from ..names import IN_WORDS, NAME, spelled
 from ..schemas import TEMPLATE_SCHEMA
@@ -21,7 +21,10 @@ def check_structure(document: object, limits: Limits) -> Report:
     """Check JSON types, size, ids and the ends of edges. Never raises."""
     report = Report()
     try:
-        check_json(document)
+        check_json(document, limits.max_graph_bytes)
+    except TooHeavy as fault:
+        report.add("graph_too_large", f"the graph {fault.reason}", max_bytes=limits.max_graph_bytes)
+        return report
     except NotPlain as fault:
         message = f"{dotted(fault.place, 'graph')} {fault.reason}"
         report.add("invalid_structure", message, fault.place, expected="JSON")
@@ -41,8 +44,9 @@ def check_structure(document: object, limits: Limits) -> Report:
     nodes = document["nodes"] if has_nodes else []
     edges = document["edges"] if _has(report, document, "edges", list, ()) else []
     if _fits(report, document, nodes, edges, limits):
-        ids = _check_nodes(report, nodes)
-        _check_edges(report, edges, ids if has_nodes else None)
+        with report.bounded():
+            ids = _check_nodes(report, nodes)
+            _check_edges(report, edges, ids if has_nodes else None)
     return report
 
 
