@@ -1,5 +1,6 @@
-"""Checks on the ids, keys and times that callers pass."""
+"""What callers pass: checks on ids, keys and times, and the type of a progress callback."""
 
+from collections.abc import Callable
 from datetime import MAXYEAR, MINYEAR, datetime
 from uuid import UUID
 
@@ -8,6 +9,8 @@ from ..language.jsondata import plain, shown
 from ..language.values import in_utc
 
 MAX_LENGTH = 255
+
+Progress = Callable[[int, int], object]  # is told how many are done, and of how many
 
 
 def identifier(value: object, name: str) -> str:

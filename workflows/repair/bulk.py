@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..engine import operations
+from ..engine.arguments import Progress
 from ..engine.audit import By
 from ..engine.runtime import Runtime
 from ..engine.starts import unknown_definition
@@ -21,7 +22,6 @@ from .moves import Moved, Mover
 Filter = Mapping[str, Any]
 Outcome = Moved | bool | None  # False: there was nothing to do
 Action = Callable[[Transaction, Instance], Outcome]
-Progress = Callable[[int, int], object]
 
 PATIENCE = 10.0  # seconds for which instances in a worker's hands are tried again
 _PAGE = 1000

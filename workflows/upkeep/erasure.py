@@ -8,6 +8,7 @@ from datetime import timedelta
 from itertools import chain
 
 from ..engine import operations
+from ..engine.arguments import Progress
 from ..engine.audit import By
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
@@ -15,7 +16,6 @@ from ..store import answers, belongings, outbox, owners
 from ..store.rows import subject_key
 from . import batches
 from .holdings import AT_ONCE, Holdings
-from .prune import Progress
 
 log = logging.getLogger("stepwell")
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from ..engine.apply import enqueue
+from ..engine.arguments import Progress
 from ..engine.runtime import Runtime
 from ..store import answers, chores, history, outbox, pruning
 from ..store.pruning import Horizon, Place
@@ -21,8 +22,6 @@ from .takers import Takers
 KIND = "prune"
 INTERVAL = timedelta(hours=1)
 TIME_SLICE = 0.5  # seconds for which one outbox entry keeps a worker
-
-Progress = Callable[[int, int | None], object]
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +38,7 @@ class Pruned:
 
 def by_hand(runtime: Runtime, age: timedelta, *, dry: bool, progress: Progress | None) -> Pruned:
     run = _Run(runtime, age, dry=dry)
-    total = None
+    total = 0
     if progress:
         with runtime.database.open() as tx:
             ranges = ({"status": each, "until": run.horizon.ended} for each in history.ENDINGS)

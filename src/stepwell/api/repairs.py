@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any, Unpack, get_args
 
 from stepwell.workflows.engine import operations
+from stepwell.workflows.engine.arguments import Progress
 from stepwell.workflows.engine.audit import By
 from stepwell.workflows.engine.calls import instance_key
 from stepwell.workflows.engine.operations import Children
@@ -13,7 +14,7 @@ from stepwell.workflows.engine.starts import find_definition
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import plain_object
 from stepwell.workflows.repair import actions, bulk
-from stepwell.workflows.repair.bulk import Progress, Repaired
+from stepwell.workflows.repair.bulk import Repaired
 from stepwell.workflows.repair.moves import Moved, Mover
 from stepwell.workflows.store.database import Caller
 from stepwell.workflows.store.instances import Instance
@@ -121,7 +122,7 @@ class Options(Filters, total=False):
     user: object
     reason: str | None
     dry: bool  # change nothing, and tell what would happen
-    progress: Progress | None  # called with how many are done, and of how many
+    progress: Progress | None
 
 
 class BulkRepairs(Filtering):

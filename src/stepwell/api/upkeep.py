@@ -7,14 +7,14 @@ from typing import Any
 from celery import Celery
 
 from stepwell.tasks import checkup
-from stepwell.workflows.engine.arguments import identifier
+from stepwell.workflows.engine.arguments import Progress, identifier
 from stepwell.workflows.engine.audit import By
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.upkeep import doctor, erasure, prune
 from stepwell.workflows.upkeep.erasure import Erased
 from stepwell.workflows.upkeep.findings import SEVERITIES, Diagnosis
 from stepwell.workflows.upkeep.holdings import Holdings
-from stepwell.workflows.upkeep.prune import Progress, Pruned
+from stepwell.workflows.upkeep.prune import Pruned
 
 from .tenancy import Scoped
 
