@@ -1,0 +1,221 @@
+"""The faults. Each calls `strike` just before it falls, and returns once work has recovered.
+
+One that returns False has hit nothing, and is not counted.
+"""
+
+import os
+import signal
+import time
+from contextlib import closing
+
+import redis
+
+from tests.fleet.waiting import until
+
+from . import steps
+from .load import WAVE
+from .site import BACKOFF, BEATS, LEASE, SKEWED
+
+RERUN_BOUND = LEASE + BACKOFF + 2
+RESUME_BOUND = 10
+_REDELIVERY = 12  # seconds by which Redis has given back what a killed worker held
+_CUT_TABLES = [
+    f"stepwell_{name}" for name in ("step_runs", "effects", "instances", "events", "outbox")
+]
+
+
+class _Hostage:
+    """An instance whose handler is running in a known process, and stays until it is let go."""
+
+    def __init__(self, run):
+        self._site, self._file = run.site, run.site.calls()
+        self._file.seek(0, os.SEEK_END)
+        self._calls = []
+        self._id = run.load.probe(run.random.choice(["hold", "async-hold"]))
+        until(self._read, "a handler that holds")
+        run.strike()
+        self._before = len(self._read())
+        self.pid = self._calls[-1].pid
+        self.worker = self._site.worker_of(self.pid)
+
+    def _read(self):
+        self._calls += [call for call in steps.calls(self._file) if call.instance == self._id]
+        return self._calls
+
+    def let_go(self):
+        self._site.open_gate(self._id)
+
+    def has_run_again(self):
+        return len(self._read()) > self._before
+
+    def close(self):
+        self._file.close()
+
+
+def _kill(run, how):
+    with closing(_Hostage(run)) as hostage:
+        began = time.monotonic()
+        how(hostage)
+        hostage.let_go()
+        until(hostage.has_run_again, "the killed step's next attempt")
+        run.note(time.monotonic() - began, RERUN_BOUND)
+
+
+def kill_child(run):
+    _kill(run, lambda hostage: os.kill(hostage.pid, signal.SIGKILL))
+
+
+def kill_worker(run):
+    _kill(run, lambda hostage: run.site.launch(hostage.worker))
+    if run.has_redis:  # it pops a message and only then notes it as unacknowledged
+        run.load.may_have_lost_messages(wait=_REDELIVERY)
+
+
+def freeze(run):
+    """A pool process or a whole worker, until its step has run elsewhere."""
+    with closing(_Hostage(run)) as hostage:
+        target = run.random.choice([hostage.pid, -os.getpgid(hostage.pid)])
+        os.kill(target, signal.SIGSTOP)
+        # It may have stopped with a lock that the others need, such as SQLite's.
+        latest = time.monotonic() + RERUN_BOUND
+        hostage.let_go()
+        time.sleep(LEASE)
+        until(lambda: hostage.has_run_again() or time.monotonic() > latest)
+        os.kill(target, signal.SIGCONT)
+    run.recover()
+
+
+def kill_beat(run):
+    run.strike()
+    run.site.launch(run.random.choice(BEATS))
+    run.recover()
+
+
+def jump_clock(run):
+    site = run.site
+    with site.calls() as file:
+        file.seek(0, os.SEEK_END)
+        run.strike()
+        site.clock.jump()
+        members = site.processes[SKEWED].members()
+
+        def has_worked_by_it():
+            run.load.probe("quick")
+            calls = [call for call in steps.calls(file) if call.pid in members]
+            return any(abs(call.clock_error - site.clock.error) < 60 for call in calls)
+
+        until(has_worked_by_it, "a step on the worker whose clock has jumped")
+    run.recover()
+
+
+def flush_redis(run):
+    run.strike()
+    with redis.Redis.from_url(run.site.broker.url) as client:
+        client.flushall()
+    run.load.may_have_lost_messages()
+    run.recover()
+
+
+def purge_queue(run):
+    with run.site.wf.celery.connection_for_write() as connection:
+        channel, latest = connection.default_channel, time.monotonic() + 2 * WAVE
+        run.strike()
+        while not (purged := channel.queue_purge("stepwell")) and time.monotonic() < latest:
+            time.sleep(0.01)
+    if not purged:
+        return False
+    run.load.may_have_lost_messages()
+    run.recover()
+    return True
+
+
+def restart_redis(run):
+    run.strike()
+    run.site.broker.stop()
+    run.stay_down()
+    run.site.broker.start()
+    run.load.may_have_lost_messages()
+    run.recover()
+
+
+def restart_rabbitmq(run):
+    """It must keep every message that it has confirmed, so the producer repeats none."""
+    run.strike()
+    run.site.broker.stop(hard=True)
+    run.stay_down()
+    run.site.broker.start()
+    run.recover()
+
+
+def crash_postgres(run):
+    primary = run.site.cluster.primary
+    run.strike()
+    primary.stop(hard=True)
+    run.stay_down()
+    primary.start()
+    run.recover()
+
+
+def read_only(run):
+    run.strike()
+    run.site.cluster.read_only(True)
+    run.stay_down()
+    run.site.cluster.read_only(False)
+    run.recover()
+
+
+def fail_over(run):
+    """The old primary has crashed, or is read-only and keeps its connections."""
+    cluster = run.site.cluster
+    cluster.add_standby()
+    run.strike()
+    if run.random.random() < 0.5:
+        cluster.primary.stop(hard=True)
+    else:
+        cluster.read_only(True)
+    with closing(cluster.promote()) as old:
+        if run.setup == "pgbouncer":  # or the pooler would keep its connections to it
+            old.stop()
+        run.recover()
+
+
+def cut_commits(run):
+    proxy = run.site.cluster.proxy
+    run.strike()
+    before, latest = len(proxy.cuts), time.monotonic() + WAVE
+    proxy.cut(_CUT_TABLES)
+    until(lambda: len(proxy.cuts) == before + len(_CUT_TABLES) or time.monotonic() > latest)
+    proxy.cut([])
+    if len(proxy.cuts) == before:
+        return False
+    run.recover()
+    return True
+
+
+def black_out(run):
+    """Every process is killed at once, with PostgreSQL and Redis if they are there."""
+    site = run.site
+    run.strike()
+    site.kill_all()
+    if site.cluster:
+        site.cluster.primary.stop(hard=True)
+        site.cluster.primary.start()
+    if run.has_redis:
+        site.broker.stop()
+        site.broker.start()
+        run.load.may_have_lost_messages()
+    site.launch_all()
+    site.wait_until_staffed()
+    run.recover()
+
+
+# How often each falls on each set-up, in a run of the full size.
+_PROCESSES = {kill_child: 12, kill_worker: 10, freeze: 8, kill_beat: 5, black_out: 5}
+_POSTGRES = {crash_postgres: 8, read_only: 8, fail_over: 7, cut_commits: 18, jump_clock: 8}
+_REDIS = {flush_redis: 20, restart_redis: 12}
+PLANS = {
+    "redis": _PROCESSES | _POSTGRES | _REDIS | {kill_child: 30, cut_commits: 40},
+    "rabbitmq": _PROCESSES | _POSTGRES | {restart_rabbitmq: 20, purge_queue: 10},
+    "pgbouncer": _PROCESSES | _POSTGRES | _REDIS,
+    "embedded": _PROCESSES | {kill_child: 25, purge_queue: 15},
+}

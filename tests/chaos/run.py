@@ -1,0 +1,153 @@
+"""One run: a site under load, a row of faults, and the checker's verdict."""
+
+import random
+import time
+from collections import Counter, defaultdict
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sqlalchemy import select
+
+from stepwell.workflows.store.sql import NOW
+from stepwell.workflows.store.tables import instances, outbox
+from tests.fleet.waiting import PATIENCE, until
+from tests.support.servers import Redis
+
+from . import faults, verdict
+from .load import WAVE, Load
+from .site import WORKERS, Site
+
+i = instances.c
+
+_ACTIVE = i.ended_at.is_(None)
+# Being worked on or waiting for a worker, and not asleep in a wait.
+_IN_FLIGHT = _ACTIVE & ((i.status == "running") | i.token.is_not(None) | (i.due_at <= NOW))
+_TRIES = 5
+_SLOW = 3  # seconds of a recovery after which those that are behind are written down
+
+
+class Hit(NamedTuple):
+    in_flight: int  # instances, as the fault fell
+    seconds: float  # that recovery took
+    bound: float
+
+
+@dataclass
+class Result:
+    setup: str
+    hits: dict[str, list[Hit]] = field(default_factory=lambda: defaultdict(list))
+    violations: list[str] = field(default_factory=list)
+    counts: Counter = field(default_factory=Counter)
+    seconds: float = 0
+
+
+def schedule(setup, count, seed, only=None):
+    """`count` faults in the shares of the set-up's plan, with each kind before any comes twice."""
+    plan = faults.PLANS[setup]
+    if only:
+        plan = {fault: 1 for fault in plan if fault.__name__ in only}
+    turns = [(turn / share, fault) for fault, share in plan.items() for turn in range(count)]
+    chosen = [fault for _, fault in sorted(turns, key=lambda turn: turn[0])[:count]]
+    random.Random(seed).shuffle(chosen)
+    return chosen
+
+
+class Run:
+    """`long_outage` is how long the first outage of each kind lasts; the others are brief."""
+
+    def __init__(self, setup, folder, *, seed, long_outage=0, workers=WORKERS, say=print):
+        self.setup, self.random = setup, random.Random(seed)
+        self.result = Result(setup)
+        self._long_outage, self._say = long_outage, say
+        self._began = time.monotonic()
+        with ExitStack() as stack:
+            self.site = stack.enter_context(closing(Site(setup, folder, workers)))
+            self.load = stack.enter_context(closing(Load(self.site, seed)))
+            self._stack = stack.pop_all()
+        self.has_redis = isinstance(self.site.broker, Redis)
+
+    def close(self):
+        self._stack.close()
+
+    def go(self, row, instance_count):
+        self._wave = -(-instance_count // len(row))
+        try:
+            for number, fault in enumerate(row, 1):
+                self._inject(fault)
+                hit = self.result.hits[self._kind][-1]
+                self._say(
+                    f"{time.strftime('%T')} {self.setup} {number}/{len(row)} {self._kind}:"
+                    f" {hit.in_flight} in flight, recovered in {hit.seconds:.1f} s"
+                )
+            self.site.wait_until_staffed()
+            until(lambda: self.load.is_done and self.site.is_idle(), "the end of all work")
+        except AssertionError as error:
+            self.result.violations.append(f"after {self._kind}: {error}")
+        verdict.judge(self.site, self.load, self.result, settle=self._settle)
+        self.result.seconds = time.monotonic() - self._began
+        return self.result
+
+    def _settle(self):
+        deadline = time.monotonic() + PATIENCE / 4
+        until(lambda: self.site.is_idle() or time.monotonic() > deadline)
+
+    def _inject(self, fault):
+        self._kind = fault.__name__
+        for _ in range(_TRIES):
+            self.site.wait_until_staffed()
+            until(self._has_room, "room for more load")
+            if fault(self) is not False:
+                return
+        raise AssertionError(f"{_TRIES} tries hit nothing")
+
+    def _has_room(self):
+        return not self.load.is_waiting_to_start and self.site.count(_IN_FLIGHT) <= self._wave
+
+    # For the faults
+
+    def strike(self):
+        """Return in the midst of a wave of starts, at a moment when work is in flight."""
+        self.load.wave(self._wave)
+        time.sleep(self.random.uniform(0.1, 0.6) * WAVE)
+        while not (in_flight := self.site.count(_IN_FLIGHT)):
+            self.load.probe("pay")
+        self._in_flight = in_flight
+
+    def stay_down(self):
+        is_first = self._kind not in self.result.hits
+        time.sleep(max(self.random.uniform(0, 1), self._long_outage if is_first else 0))
+
+    def recover(self):
+        """Time how long it is from now until every instance that is in flight has got further."""
+        began = time.monotonic()
+        self.load.probe("pay")
+        places = select(i.id, i.steps, i.attempt).where(_IN_FLIGHT)
+        deliveries = select(outbox.c.id)
+
+        def look():
+            return {*self.site.read(places), *self.site.read(deliveries)}
+
+        behind, described = look(), began + _SLOW
+
+        def all_have_moved():
+            nonlocal described
+            behind.intersection_update(look())
+            if behind and time.monotonic() > described:
+                described = time.monotonic() + _SLOW
+                self._describe(behind)
+            return not behind
+
+        until(all_have_moved, "progress of all that was in flight")
+        self.note(time.monotonic() - began, faults.RESUME_BOUND)
+
+    def _describe(self, behind):
+        ids = [row[0] for row in behind if len(row) > 1][:20]
+        columns = (i.id, i.definition, i.node, i.worker_id, i.due_at, i.sent_at, i.stall_reason)
+        with (self.site.folder / "behind.log").open("a") as file:
+            print(f"{time.strftime('%T')} {self._kind}: {len(behind)} behind", file=file)
+            for row in self.site.read(select(*columns).where(i.id.in_(ids))):
+                print("  ", *row, file=file)
+
+    def note(self, seconds, bound):
+        self.result.hits[self._kind].append(Hit(self._in_flight, seconds, bound))
