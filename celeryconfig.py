@@ -12,7 +12,14 @@ worker_cancel_long_running_tasks_on_connection_loss = False
 
 broker_connection_retry_on_startup = True
 broker_connection_max_retries = None
+# Or a worker exits when Redis is demoted or full, and at RabbitMQ's consumer timeout.
+broker_channel_error_retry = True
 broker_transport_options = {
+    # By default kombu waits for ever for a Redis that has gone without a word, and an idle worker
+    # for 51 seconds.
+    "socket_timeout": 5,
+    "socket_connect_timeout": 5,
+    "health_check_interval": 3,
     # A start message that a killed worker held comes back after this many seconds. Redis applies
     # it to all that is under these keys, so they must not be shared with another Celery app.
     "visibility_timeout": 60,
@@ -22,6 +29,8 @@ broker_transport_options = {
     # By default kombu looks for such messages only every 100 seconds.
     "unacked_restore_interval": 5,
     "unacked_restore_throttle": 1,
+    # A process that is killed while it looks would keep all others from looking for five minutes.
+    "unacked_mutex_expire": 10,
 }
 
 # Schedules live in the database, so beat needs no state file.

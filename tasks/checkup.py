@@ -8,25 +8,22 @@ from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.settings import QUEUE
 from stepwell.workflows.upkeep.findings import Finding
 
+from . import connections
+
 _TIMEOUT = 2.0
 REPLY_TIME = 1.0  # seconds for which workers' answers are collected
 
 
 def examine(runtime: Runtime, app: Any) -> Iterator[Finding]:
-    options = {"max_retries": 0, "socket_timeout": _TIMEOUT, "socket_connect_timeout": _TIMEOUT}
-    connection = app.connection_for_write(
-        connect_timeout=_TIMEOUT, transport_options=options, heartbeat=0
-    )
     try:
-        with connection:
-            connection.ensure_connection(max_retries=0)
+        with connections.connect(app, _TIMEOUT) as connection:
             if connection.transport.driver_type == "redis":
                 yield from _redis(connection.default_channel.client.info())
             yield from _queues(runtime, app, connection)
     except Exception as error:  # each transport has its own
         reason = describe(error)
-        if connection.password:
-            reason = reason.replace(connection.password, "***")
+        if password := app.connection_for_write().password:
+            reason = reason.replace(password, "***")
         yield Finding(
             "error",
             "broker_unavailable",

@@ -6,7 +6,6 @@ from typing import Any
 
 from celery import Celery
 from celery.worker import strategy
-from kombu.utils import json as kombu_json
 from kombu.utils.uuid import uuid
 
 from stepwell.workflows.engine import outbox
@@ -23,6 +22,7 @@ from stepwell.workflows.task_calls import endings
 from . import alarm, intake, names, replies, secrecy, tracing
 from .boot import Boot
 from .calling import Caller
+from .handback import body_of
 from .publisher import Publisher
 
 _OPTIONS = {
@@ -30,6 +30,7 @@ _OPTIONS = {
     "bind": True,
     "acks_late": True,
     "reject_on_worker_lost": True,
+    "retry_on_worker_lost": False,  # or a start would wait for minutes, and be dropped at the third
     "ignore_result": True,
     "store_errors_even_if_ignored": False,
     "rate_limit": 0,  # None would take the app's default
@@ -151,15 +152,9 @@ class Fleet:
     def _send_sweep(self, *_: object, **__: object) -> None:
         self.publisher.send_sweep()
 
-    def _run_intake(self, task: str, request: Any, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        body = _body(request, args, kwargs)
+    def _run_intake(self, task: str, request: Any, /, *_: Any, **__: Any) -> dict[str, Any]:
         with spans.within(spans.of_message(request.headers or {})):
-            return intake.receive(self.runtime, task, request.id or uuid(), body)
+            return intake.receive(self.runtime, task, request.id or uuid(), body_of(request))
 
-    def _run_reply(self, request: Any, /, *args: Any, **kwargs: Any) -> None:
-        replies.receive(self.runtime, request.id or uuid(), _body(request, args, kwargs))
-
-
-def _body(request: Any, args: object, kwargs: object) -> str:
-    body: str | None = request.get(names.RAW_BODY)
-    return kombu_json.dumps([args, kwargs]) if body is None else body
+    def _run_reply(self, request: Any, /, *_: Any, **__: Any) -> None:
+        replies.receive(self.runtime, request.id or uuid(), body_of(request))

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from celery.exceptions import Reject
 from kombu.utils import json as kombu_json
 
 from stepwell.workflows.engine import calls
@@ -20,6 +19,7 @@ from stepwell.workflows.store.connect import DatabaseUnavailable
 from stepwell.workflows.store.transaction import Transaction
 
 from . import names
+from .handback import hand_back
 
 log = logging.getLogger("stepwell")
 
@@ -72,7 +72,7 @@ def patiently(task: str, task_id: str, store: Callable[[], T]) -> T:
         except Exception as error:  # not even the refusal could be stored
             if time.monotonic() > give_up:
                 log.warning("%s[%s] goes back to the broker: %s", task, task_id, error)
-                raise Reject(scrub(str(error)), requeue=True) from error
+                raise hand_back(scrub(str(error))) from error
         time.sleep(0.25)
 
 

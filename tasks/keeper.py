@@ -22,13 +22,14 @@ from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.sweep import sweep
 from stepwell.workflows.store import leases
 
-from . import names
+from . import connections, names
 from .exporter import Exporter
 from .publisher import declared_queue
 
 log = logging.getLogger("stepwell")
 
 _PAUSE = 0.5
+_TIMEOUT = 3.0
 
 
 class Keeper:
@@ -102,14 +103,14 @@ class Keeper:
     def _answer_sweeps(self) -> None:
         asked = threading.Event()
         queue = declared_queue(self._app, names.SWEEP_QUEUE)
-        options = {"max_retries": 0, "socket_timeout": 10, "socket_connect_timeout": 10}
         with (
-            self._app.connection_for_read(transport_options=options, heartbeat=0) as connection,
+            connections.connect(self._app, _TIMEOUT, listening=True) as connection,
             connection.Consumer([queue], on_message=lambda _: asked.set(), no_ack=True),
         ):
             while not self._stopping.is_set() and self._has_worker():
                 with suppress(TimeoutError):
                     connection.drain_events(timeout=1)
+                connection.heartbeat_check()
                 if asked.is_set():
                     asked.clear()
                     while sweep(self._runtime):

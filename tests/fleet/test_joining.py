@@ -32,6 +32,16 @@ def test_joining_adds_one_beat_entry_and_changes_no_other_setting(sqlite_url):
     assert "stepwell.visit" not in Celery("other", broker="memory://", set_as_current=False).tasks
 
 
+def test_the_apps_rules_for_lost_processes_do_not_apply_to_stepwells_messages(sqlite_url):
+    app = Celery("host", broker="memory://", set_as_current=False)
+    app.conf.update(task_retry_on_worker_lost=True, task_reject_on_worker_lost=False)
+    Workflows(celery=app, database_url=sqlite_url)
+
+    ours = [task for name, task in app.tasks.items() if name.startswith("stepwell.")]
+    rules = {(t.acks_late, t.reject_on_worker_lost, t.retry_on_worker_lost) for t in ours}
+    assert rules == {(True, True, False)}
+
+
 @pytest.mark.parametrize("scheduled", ["before", "after"])
 def test_an_apps_own_worker_and_beat_run_its_tasks_as_ever_and_stepwell_too(
     new_fleet, server, scheduled

@@ -1,0 +1,12 @@
+"""Stepwell's queue as a quorum queue that drops a message at its second rejection."""
+
+from kombu import Queue
+
+from stepwell import Workflows
+from stepwell.tasks import intake
+
+QUEUE = Queue("stepwell", queue_arguments={"x-queue-type": "quorum", "x-delivery-limit": 1})
+
+intake._PATIENCE = 0
+wf = Workflows()
+wf.celery.conf.task_queues = [QUEUE]
