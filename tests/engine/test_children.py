@@ -45,6 +45,24 @@ def test_a_parent_leaves_by_its_childs_ending(wf, harness, ending):
     assert step(wf.instances.get(parent), "call").outcome == ending
 
 
+def test_a_worker_that_lacks_a_childs_form_puts_the_parent_back(wf, harness, monkeypatch):
+    wf.form("order", {})
+    child = chain()
+    child["nodes"][0]["config"]["form"] = "order"
+    publish(wf, "child", child)
+    publish(wf, "parent", chain(call("child")))
+
+    with monkeypatch.context() as older:
+        older.delitem(wf.runtime.forms, "order")
+        parent = wf.start("parent").id
+        harness.drain()
+    assert 'no form "order"' in wf.instances.get(parent).stalled
+    harness.travel(timedelta(minutes=1))
+
+    called = step(wf.instances.get(parent), "call")
+    assert (called.attempt, called.outcome) == (1, "completed")
+
+
 @pytest.mark.parametrize(
     ("subject", "expected"),
     [("same", ("ticket", "1")), ({"field": "subject.twin"}, ("ticket", "2"))],

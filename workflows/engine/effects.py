@@ -18,6 +18,12 @@ from .attempt import Attempt
 from .runtime import Runtime
 from .sources import Reader
 
+_LACKS = ("unknown_subject_type", "unknown_form", "unreadable_version")
+
+
+class LackingHere(StepwellError):
+    """This process lacks what a child needs, as in a rolling deploy. Another may have it."""
+
 
 class _Failed(Exception):
     """Rolls the transaction back, so that a retry performs the effects again."""
@@ -85,8 +91,13 @@ def start_child(
     Of the inputs that are `offered`, it gets those that it declares, or all if it declares none.
     """
     check_depth(attempt, effect.definition)
-    with Reader(attempt.runtime.database, tx) as reader:
-        started = _start(attempt, tx, reader, effect, offered or {})
+    try:
+        with Reader(attempt.runtime.database, tx) as reader:
+            started = _start(attempt, tx, reader, effect, offered or {})
+    except StepwellError as error:
+        if error.code in _LACKS:
+            raise LackingHere(error.code, error.message) from error
+        raise
     if started.skipped:
         raise StepwellError(
             "child_not_started", f"{effect.definition} was skipped ({started.skipped})"

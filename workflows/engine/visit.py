@@ -46,7 +46,7 @@ def execute(attempt: Attempt, step: StepType) -> c.Outcome:
                     " make the change in ctx.once(name, lambda session: ...)",
                 )
             outcome = command_for(attempt, result, logged)
-    except DatabaseUnavailable as error:
+    except (DatabaseUnavailable, effects.LackingHere) as error:
         outcome = c.PutBack(str(error))
     except OutOfTime:
         outcome = timed_out(attempt.timeout)

@@ -11,7 +11,7 @@ from sqlalchemy import Row
 
 from ..engine import matching, operations
 from ..engine.attempt import Attempt
-from ..engine.effects import check_depth, start_child
+from ..engine.effects import LackingHere, check_depth, start_child
 from ..language.errors import StepwellError
 from ..language.jsondata import encode, loggable, plain, printable, shown
 from ..people.authority import Authority
@@ -28,7 +28,6 @@ WATCHER = "fan"
 MAX_ITEMS = 100_000
 _STARTS_AT_ONCE = 100
 _SUBJECT_CHECKS = 100  # in a long map, whose subject may hold its whole list
-_LACKING_HERE = ("unknown_subject_type", "unknown_form", "unreadable_version")
 
 
 @dataclass(slots=True)
@@ -176,11 +175,9 @@ class _Progress:
             fan.taken += 1
             try:
                 child_id = start_item(self._attempt, self._tx, fan.plan, row.position, row.item)
-            except DatabaseUnavailable:
+            except (DatabaseUnavailable, LackingHere):
                 raise
             except StepwellError as error:
-                if error.code in _LACKING_HERE:  # put back as in an outage, for another worker
-                    raise DatabaseUnavailable(error.code, error.message) from error
                 self._failed(row.position, None, Failure(error.code, printable(error.message)))
                 if self.verdict():
                     return
