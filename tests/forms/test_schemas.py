@@ -58,10 +58,18 @@ def test_a_config_is_checked_at_publishing(wf, harness):
         (field(pattern="a{99999999999}"), "begins no count"),
         (field(pattern="(a"), "unclosed"),
         (field(maxlength=3), 'did you mean "maxLength"'),
+        ({"kg": {"type": "number"}}, 'fields stand under "properties"'),
+        (field(type="object", city={"enum": ["Oslo"]}), 'fields stand under "properties"'),
     ],
 )
 def test_an_inline_schema_is_refused_with_the_reason(schema, why):
     assert why in inline.inline_fault(schema)
+
+
+def test_an_editors_own_keys_are_not_taken_for_fields():
+    hints = {"type": "slider"}
+    assert inline.inline_fault({"x-ui": hints}) is None
+    assert inline.inline_fault(field(type="number", widget=hints) | {"layout": hints}) is None
 
 
 def test_references_and_patterns_work_and_nothing_backtracks():

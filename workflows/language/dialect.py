@@ -1,4 +1,4 @@
-"""JSON Schema as stepwell reads it: the one module that imports jsonschema."""
+"""JSON Schema as stepwell reads it. jsonschema is slow to import, so import this one late."""
 
 import re
 from collections.abc import Callable, Hashable, Iterator
@@ -15,8 +15,7 @@ from .errors import StepwellError, did_you_mean
 from .jsondata import dotted, printable, shown
 from .names import FIELD_PATH, spelled
 from .schemas import standalone
-from .shapes import Unresolved
-from .values import as_time
+from .values import Unresolved, as_time
 
 Errors = Iterator[ValidationError]
 Keyword = Callable[[Any, Any, Any, Any], Any]
@@ -94,7 +93,7 @@ _KEYWORDS = {
     "multipleOf": _multiple_of,
     "uniqueItems": _unique_items,
 }
-_Validator = validators.extend(  # type: ignore[no-untyped-call]
+Validator = validators.extend(  # type: ignore[no-untyped-call]
     Draft202012Validator,
     {name: _passing_references(keyword) for name, keyword in _KEYWORDS.items()},
     type_checker=Draft202012Validator.TYPE_CHECKER.redefine(
@@ -103,11 +102,13 @@ _Validator = validators.extend(  # type: ignore[no-untyped-call]
 )
 
 
-def validator_for(schema: dict[str, Any]) -> Any:
+def validator_for(
+    schema: dict[str, Any], kind: Any = Validator, formats: FormatChecker = _formats
+) -> Any:
     # With "$schema", a "$ref" to the root would switch to the stock validator. The empty registry
     # stops jsonschema from fetching http: and file: references.
     schema = {key: value for key, value in schema.items() if key != "$schema"}
-    return _Validator(schema, format_checker=_formats, registry=Registry())
+    return kind(schema, format_checker=formats, registry=Registry())
 
 
 def schema_fault(schema: dict[str, Any]) -> str | None:
@@ -118,7 +119,7 @@ def schema_fault(schema: dict[str, Any]) -> str | None:
         return f"{dotted(tuple(error.absolute_path), 'config')}: {printable(error.message, 200)}"
     whole = standalone(schema)
     validator = validator_for(whole)
-    for part in _subschemas(whole):
+    for part in subschemas(whole):
         if part is not whole and "$id" in part:
             return 'config may have an "$id" only at its top'
         for ref in (part[key] for key in ("$ref", "$dynamicRef") if key in part):
@@ -134,8 +135,8 @@ def schema_fault(schema: dict[str, Any]) -> str | None:
     return None
 
 
-def _subschemas(schema: Any) -> Iterator[dict[str, Any]]:
+def subschemas(schema: Any) -> Iterator[dict[str, Any]]:
     if isinstance(schema, dict):
         yield schema
         for part in DRAFT202012.subresources_of(schema):
-            yield from _subschemas(part)
+            yield from subschemas(part)

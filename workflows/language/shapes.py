@@ -10,7 +10,7 @@ from .errors import did_you_mean
 from .jsondata import Place, printable, shown
 from .names import IN_WORDS
 from .schemas import standalone
-from .values import is_reference
+from .values import Unresolved, is_reference
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -42,13 +42,6 @@ class Fault:
     message: str
     keyword: str
     expected: Any = None
-
-
-class Unresolved:
-    """Stands for a reference, whose value only an instance knows, and so fits any schema."""
-
-    def __repr__(self) -> str:
-        return "<reference>"
 
 
 class Shape:

@@ -28,6 +28,13 @@ def is_reference(value: object) -> TypeGuard[dict[str, Any]]:
     )
 
 
+class Unresolved:
+    """Stands for a reference, whose value only an instance knows, and so fits any schema."""
+
+    def __repr__(self) -> str:
+        return "<reference>"
+
+
 def has_reference(value: object) -> bool:
     if isinstance(value, dict):
         return is_reference(value) or any(map(has_reference, value.values()))

@@ -1,31 +1,25 @@
 """A form's JSON Schema: whether it can be used, and how input is held against it."""
 
-from collections.abc import Iterator
 from difflib import get_close_matches
 from functools import cache, cached_property
 from typing import Any
 
 from jsonschema import Draft202012Validator, validators
-from referencing import Registry
-from referencing.jsonschema import DRAFT202012
 
 from ..language import dialect
 from ..language.errors import StepwellError, did_you_mean
 from ..language.jsondata import dotted, shown
-from ..language.schemas import standalone
+from ..language.schemas import DIALECT, standalone
 from ..language.shapes import MAX_FAULTS, Shape
 from .formats import FORMATS, checker
 
-_DIALECT = "https://json-schema.org/draft/2020-12/schema"
 _FAULTS_IN_MESSAGE = 50
 
 
 class FormShape(Shape):
     @cached_property
     def _validator(self) -> Any:
-        schema = {key: value for key, value in standalone(self.schema).items() if key != "$schema"}
-        # The empty registry stops jsonschema from fetching any reference.
-        return self.dialect()(schema, format_checker=checker(), registry=Registry())
+        return dialect.validator_for(standalone(self.schema), self.dialect(), checker())
 
     def dialect(self) -> Any:
         return validator_class()
@@ -51,18 +45,29 @@ def schema_fault(schema: dict[str, Any]) -> str | None:
         return "schema" + fault.removeprefix("config")
     if schema.get("type", "object") != "object":
         return 'an input is an object, so the schema\'s "type" must be "object"'
-    for part in _parts(schema):
-        if "$schema" in part and (part is not schema or part["$schema"].rstrip("#") != _DIALECT):
-            return f'"$schema" may stand only at the top, and be "{_DIALECT}"'
+    for part in dialect.subschemas(schema):
+        if "$schema" in part and (part is not schema or part["$schema"].rstrip("#") != DIALECT):
+            return f'"$schema" may stand only at the top, and be "{DIALECT}"'
         if "dependencies" in part:
             return '"dependencies" is "dependentRequired" or "dependentSchemas" in draft 2020-12'
         for key in part.keys() - _keywords():  # a misspelt keyword would check nothing
+            if _is_a_stray_field(key, part, at_top=part is schema):
+                return f'{shown(key)} is no keyword; fields stand under "properties"'
             if near := get_close_matches(key, _keywords(), n=1, cutoff=0.8):
                 return f'{shown(key)} is no keyword; did you mean "{near[0]}"?'
         if "format" in part and part["format"] not in FORMATS:
             hint = did_you_mean(part["format"], FORMATS) or f"; known: {', '.join(FORMATS)}"
             return f"the format {shown(part['format'])} cannot be checked{hint}"
     return None
+
+
+def _is_a_stray_field(key: str, part: dict[str, Any], *, at_top: bool) -> bool:
+    """Whether a schema stands under an unknown key, in that of an object with no properties."""
+    if "properties" in part or not (at_top or part.get("type") == "object"):
+        return False
+    if key == "definitions" or key.startswith("x-") or not isinstance(part[key], dict):
+        return False
+    return bool(part[key].keys() & Draft202012Validator.VALIDATORS.keys())
 
 
 @cache
@@ -72,16 +77,8 @@ def _keywords() -> frozenset[str]:
     return frozenset((*Draft202012Validator.VALIDATORS, *notes, *more, "$anchor", "$dynamicAnchor"))
 
 
-def _parts(schema: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(schema, dict):
-        yield schema
-        for part in DRAFT202012.subresources_of(schema):
-            yield from _parts(part)
-
-
 @cache
 def validator_class() -> Any:
     """The graphs' dialect, except that `[]` is no object."""
     keywords = {"type": Draft202012Validator.VALIDATORS["type"]}
-    base = type(dialect.validator_for({}))
-    return validators.extend(base, keywords)  # type: ignore[no-untyped-call]
+    return validators.extend(dialect.Validator, keywords)  # type: ignore[no-untyped-call]
