@@ -1,8 +1,11 @@
-"""What a process loads before it has used any feature."""
+"""What a process loads before it has used any feature, and which modules need one another."""
 
 import json
 import subprocess
 import sys
+from graphlib import TopologicalSorter
+
+import grimp
 
 SLOW = {
     *("alembic", "apprise", "croniter", "django.db", "fastapi", "flower", "holidays", "httpx"),
@@ -25,3 +28,12 @@ def test_a_command_loads_no_feature_that_it_does_not_use(sqlite_url, monkeypatch
     assert frozen > 50_000
     assert "stepwell.api.workflows" in modules
     assert not SLOW.intersection(modules)
+
+
+def test_no_modules_of_the_engine_import_each_other_in_a_circle():
+    """Imports in functions and under TYPE_CHECKING count too."""
+    graph = grimp.build_graph("stepwell", cache_dir=None)
+    modules = graph.find_descendants("stepwell.workflows")
+    assert len(modules) > 300
+    needs = {each: graph.find_modules_directly_imported_by(each) for each in modules}
+    TopologicalSorter(needs).prepare()  # raises, naming the circle

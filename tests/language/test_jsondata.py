@@ -1,5 +1,6 @@
 import codecs
 import enum
+import json
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from uuid import UUID
@@ -74,7 +75,7 @@ def test_nesting_stops_at_32_levels_and_so_do_cycles():
 def test_a_long_integer_keeps_every_digit_through_storage(digits):
     value = {"id": 1 - 10**digits}
 
-    assert jsondata.decode(jsondata.encode(plain(value, "x", "bad"))) == value
+    assert json.loads(jsondata.encode(plain(value, "x", "bad"))) == value
 
 
 def test_an_object_is_held_to_its_size_in_bytes():

@@ -7,7 +7,7 @@ from typing import Any, cast
 from urllib.parse import parse_qsl, urlsplit
 
 from ..language.errors import StepwellError
-from ..language.jsondata import Place, redact, shown
+from ..language.jsondata import Place, looks_secret, shown
 from ..language.names import ERROR, spelled
 from ..language.validation import NodeCheck
 from ..language.values import as_text, is_reference
@@ -147,5 +147,5 @@ def _check_credential(name: str, is_header: bool, check: NodeCheck) -> None:
     if _CREDENTIAL.search(name) or (is_header and name.lower().endswith("token")):
         message = f"{shown(name)} holds a credential, which every version would keep"
         check.error("literal_credential", f"{message}; {_USE_A_SECRET}")
-    elif redact({name: None})[name]:
+    elif looks_secret(name):
         check.warning("literal_credential", f"if {shown(name)} holds a credential, {_USE_A_SECRET}")

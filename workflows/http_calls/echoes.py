@@ -9,10 +9,8 @@ from html.entities import html5
 from typing import Any
 from urllib.parse import quote
 
-from ..language.jsondata import printable
+from ..language.jsondata import HIDDEN, printable
 from .secrets import SHORTEST
-
-HIDDEN = "[redacted]"
 
 _GAP = r"[\r\n\0]{0,3}+"  # base64 is often wrapped, and UTF-16 may be read as UTF-8
 _BACKSLASHES = r"\\{0,16}+"

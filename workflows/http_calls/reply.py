@@ -9,7 +9,7 @@ from io import BytesIO
 from typing import Any
 
 from ..language.errors import StepwellError
-from ..language.jsondata import parse, plain, redact
+from ..language.jsondata import looks_secret, parse, plain
 from ..webhooks_out.transport import Reply
 from .echoes import Echoes
 
@@ -31,7 +31,7 @@ def headers_of(reply: Reply, echoes: Echoes) -> dict[str, str]:
     for name in dict.fromkeys(map(str.lower, reply.headers)):
         value = ", ".join(map(str, reply.headers.get_all(name, ())))
         size = len(name) + len(value)
-        if size <= room and name not in _OF_THE_TRANSFER and not redact({name: None})[name]:
+        if size <= room and name not in _OF_THE_TRANSFER and not looks_secret(name):
             kept[echoes.storable(name)] = echoes.storable(value)
             room -= size
     return kept

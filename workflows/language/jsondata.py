@@ -17,6 +17,7 @@ from .errors import StepwellError
 from .jsontext import MAX_DIGITS, parse
 
 __all__ = [
+    "HIDDEN",
     "NotPlain",
     "Place",
     "TooHeavy",
@@ -24,11 +25,11 @@ __all__ = [
     "checksum",
     "clone",
     "converted",
-    "decode",
     "dotted",
     "encode",
     "instant_text",
     "loggable",
+    "looks_secret",
     "parse",
     "plain",
     "plain_object",
@@ -49,6 +50,7 @@ MAX_WEIGHT = 64 * 1024 * 1024
 _VALUE_WEIGHT = 16  # a value takes two bytes or more, so no byte of JSON weighs this much
 _MEASURED = 1024 * 1024  # beyond any limit, so that most refusals can give the size
 TOO_MUCH = f"over {MAX_WEIGHT} characters, with {_VALUE_WEIGHT} counted for each value"
+HIDDEN = "[redacted]"
 _INTEGER_BOUND = 10**MAX_DIGITS
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SECRET_KEY = re.compile(
@@ -60,7 +62,6 @@ _RESPELLED = re.compile("e[-+][0-9]|\u2028|\u2029")
 _STRING_OR_EXPONENT = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|(\d)(\.\d+)?e([-+]\d+)')
 
 _encoder = msgspec.json.Encoder()
-_decoder = msgspec.json.Decoder()
 
 
 class NotPlain(Exception):
@@ -77,11 +78,6 @@ class TooHeavy(NotPlain):
 
 def encode(value: Any) -> bytes:
     return _encoder.encode(value)
-
-
-def decode(text: str | bytes) -> Any:
-    """Read what `encode` wrote. Text from users goes through `parse`."""
-    return _decoder.decode(text)
 
 
 def plain(value: object, where: str, code: str) -> Any:
@@ -182,10 +178,14 @@ def pointer(place: Place) -> str:
     return "".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in place)
 
 
+def looks_secret(key: str) -> bool:
+    return bool(_SECRET_KEY.search(key))
+
+
 def redact(details: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of plain JSON in which the values under secret-looking keys are hidden."""
     return {
-        key: "[redacted]" if _SECRET_KEY.search(str(key)) else _redacted(value)
+        key: HIDDEN if looks_secret(str(key)) else _redacted(value)
         for key, value in details.items()
     }
 

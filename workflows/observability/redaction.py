@@ -13,9 +13,7 @@ from traceback import format_exception
 from typing import Any
 from urllib.parse import quote, quote_plus
 
-from ..language.jsondata import MAX_DEPTH, redact
-
-HIDDEN = "[redacted]"
+from ..language.jsondata import HIDDEN, MAX_DEPTH, looks_secret
 
 _SHORTEST = 4  # a shorter value would be found in ordinary words
 _SHORT_WORD = 8  # nor is a shorter word or number looked for inside another
@@ -80,7 +78,7 @@ def _is_secret(key_end: str) -> bool:
     is_an_id = _last_word(key_end) == "id" and not _SECRET_ID.search(key)
     if is_an_id or _describes(key_end) or "secretar" in key:
         return False
-    return redact({key_end: None})[key_end] is not None
+    return looks_secret(key_end)
 
 
 def _describes(key: object) -> bool:

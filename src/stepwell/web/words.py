@@ -11,7 +11,8 @@ from stepwell.workflows.engine import operations
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.sources import Reader
 from stepwell.workflows.language.fields import Field, read_value
-from stepwell.workflows.observability.redaction import HIDDEN, is_secret, scrub_data
+from stepwell.workflows.language.jsondata import HIDDEN
+from stepwell.workflows.observability.redaction import is_secret, scrub_data
 from stepwell.workflows.people.directory import Directory
 
 MAX_VALUE = 10_000  # characters shown of one field

@@ -1,64 +1,10 @@
 """What validation asks of the application around a graph."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from ..fields import Field
-from ..shapes import Shape
-
-if TYPE_CHECKING:
-    from .node_check import NodeCheck
-
-
-class Configurable(Protocol):
-    """A step type or an escalation action, as validation sees it."""
-
-    @property
-    def key(self) -> str: ...
-
-    @property
-    def shape(self) -> Shape: ...
-
-    def check(self, config: dict[str, Any], check: "NodeCheck") -> None: ...
-
-
-class Action(Configurable, Protocol):
-    @property
-    def only_on(self) -> str | None: ...
-
-
-class NodeType(Configurable, Protocol):
-    @property
-    def missing_adapter(self) -> str | None: ...
-
-    @property
-    def can_fail(self) -> bool: ...
-
-    @property
-    def takes_escalations(self) -> bool: ...
-
-    @property
-    def own_actions(self) -> Collection[str]: ...
-
-    @property
-    def outcomes_vary(self) -> bool: ...
-
-    @property
-    def optional_outcomes(self) -> Collection[str]: ...
-
-    def outcomes(self, config: Mapping[str, Any]) -> tuple[str, ...]: ...
-
-    def breaks_cycle(self, config: Mapping[str, Any], outcome: str) -> bool: ...
-
-
-class StepCatalogue(Protocol):
-    def get(self, key: str) -> NodeType | None: ...
-
-    def __iter__(self) -> Iterator[NodeType]: ...
-
-    @property
-    def actions(self) -> Mapping[str, Action]: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,9 +16,6 @@ class ChildDefinition:
 
 
 class Lookup(Protocol):
-    @property
-    def catalogue(self) -> StepCatalogue: ...
-
     def subject_types(self) -> Collection[str]: ...
 
     def subject_fields(self, type: str, /) -> Mapping[str, Field]: ...

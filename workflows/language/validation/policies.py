@@ -9,8 +9,8 @@ from ..jsondata import shown
 from ..limits import Limits
 from ..schemas import array, escalation_schema, retry_schema, settings_schema
 from ..shapes import Fault, Shape
+from .catalogue import Action, NodeType
 from .controls import check_controls
-from .lookup import NodeType
 from .node_check import NodeCheck
 from .screening import faults_of
 
@@ -51,7 +51,13 @@ def check_retry(retry: Any, check: NodeCheck, limits: Limits) -> None:
     check.at("retry").fits(retry_faults(retry, limits), "invalid_structure")
 
 
-def check_escalations(levels: list[Any], step: NodeType, check: NodeCheck, limits: Limits) -> None:
+def check_escalations(
+    levels: list[Any],
+    step: NodeType,
+    actions: Mapping[str, Action],
+    check: NodeCheck,
+    limits: Limits,
+) -> None:
     check = check.at("escalations")
     if not step.takes_escalations:
         check.invalid(f"a {step.key} node takes no escalations", keyword="maxItems", expected=0)
@@ -63,11 +69,12 @@ def check_escalations(levels: list[Any], step: NodeType, check: NodeCheck, limit
         if (index,) not in broken:
             check.duration(level["after"], index, "after")
             for position, action in enumerate(level["actions"]):
-                _check_action(action, step, check.at(index, "actions", position))
+                _check_action(action, step, actions, check.at(index, "actions", position))
 
 
-def _check_action(config: dict[str, Any], step: NodeType, check: NodeCheck) -> None:
-    actions = check.graph.lookup.catalogue.actions
+def _check_action(
+    config: dict[str, Any], step: NodeType, actions: Mapping[str, Action], check: NodeCheck
+) -> None:
     name = config["type"]
     action = actions.get(name)
     if action is None:

@@ -9,7 +9,7 @@ from ..graph import config_of
 from ..jsondata import Place
 from ..names import ERROR, OWN_PREFIX
 from ..values import has_reference, is_reference
-from .lookup import StepCatalogue
+from .catalogue import StepCatalogue
 from .report import Report
 
 _CODE = "not_portable"

@@ -10,7 +10,8 @@ from ..jsondata import Place, shown
 from ..limits import Limits
 from ..schemas import graph_schema
 from ..shapes import unknown_key
-from .lookup import Lookup, StepCatalogue
+from .catalogue import Application, StepCatalogue
+from .lookup import Lookup
 from .node_check import NodeCheck, Surroundings
 from .policies import check_escalations, check_retry, check_settings
 from .report import Report
@@ -23,7 +24,7 @@ def validate(
     document: Any,
     *,
     subject_type: str | None,
-    lookup: Lookup,
+    lookup: Application,
     limits: Limits,
     key: str | None = None,
     owned: bool = False,
@@ -42,7 +43,7 @@ def validate(
 def _check_meaning(
     document: dict[str, Any],
     subject_type: str | None,
-    lookup: Lookup,
+    lookup: Application,
     limits: Limits,
     key: str | None,
     owned: bool,
@@ -69,7 +70,7 @@ def _check_meaning(
     _check_keys(document, limits, report)
     check_settings(settings, NodeCheck(graph, report, None, ("settings",)), limits)
     nodes = {
-        name: _check_node(node, NodeCheck(graph, report, name), limits)
+        name: _check_node(node, lookup.catalogue, NodeCheck(graph, report, name), limits)
         for name, node in written.items()
     }
     check_topology(nodes, edges, report)
@@ -137,8 +138,9 @@ def _check_keys(document: dict[str, Any], limits: Limits, report: Report) -> Non
         check(edge, top["edges"]["items"]["properties"], "edges", index, edge=edge)
 
 
-def _check_node(node: dict[str, Any], check: NodeCheck, limits: Limits) -> CheckedNode:
-    catalogue = check.graph.lookup.catalogue
+def _check_node(
+    node: dict[str, Any], catalogue: StepCatalogue, check: NodeCheck, limits: Limits
+) -> CheckedNode:
     kind, config = node["type"], config_of(node)
     step = catalogue.get(kind)
     if step is None:
@@ -154,7 +156,7 @@ def _check_node(node: dict[str, Any], check: NodeCheck, limits: Limits) -> Check
     if "retry" in node:
         check_retry(node["retry"], check, limits)
     if node.get("escalations"):
-        check_escalations(node["escalations"], step, check, limits)
+        check_escalations(node["escalations"], step, catalogue.actions, check, limits)
     return CheckedNode(node["id"], kind, step, config)
 
 

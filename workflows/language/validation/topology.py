@@ -8,7 +8,7 @@ from ..cycles import Links, depth_first, reached
 from ..errors import did_you_mean
 from ..jsondata import shown
 from ..names import ERROR
-from .lookup import NodeType
+from .catalogue import NodeType
 from .report import Report
 
 Edges = list[dict[str, Any]]
