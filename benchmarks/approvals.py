@@ -78,7 +78,7 @@ def fill(url: str, model: str | None) -> None:
         asks.append((name, asked, owner))
 
     own = {"id": "r.id", "root_id": "r.id", "owner": "r.owner"}
-    stored = [column.name for column in instances.c if column.computed is None]
+    stored = instances.c.keys()
     columns = ", ".join(f'"{name}"' for name in stored)
     values = ", ".join(own.get(name, f'i."{name}"') for name in stored)
     with psycopg.connect(url, autocommit=True) as connection:

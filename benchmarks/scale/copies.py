@@ -47,7 +47,7 @@ def copy(
     age = SQL("({} - n) * {}").format(last, over / count)
 
     def copy_rows(table: Table, link: str, value: str) -> None:
-        names = [column.name for column in table.c if column.computed is None]
+        names = table.c.keys()
         columns = SQL(", ").join(map(Identifier, names))
         source = SQL("select {} from {} where {} = {}").format(
             columns, Identifier(table.name), Identifier(link), value

@@ -5,16 +5,8 @@ from alembic import op
 
 from .parts import INSTANT, Table, optional, part_of, required
 
-_PHASE = "CASE WHEN token IS NULL THEN status ELSE 'claimed' END"
-_RESTING_NODE = "CASE WHEN token IS NULL AND status != 'running' THEN node END"
-_FAILURE_HEAD = {
-    "postgresql": """split_part(failure, ',"message":', 1)""",
-    "sqlite": """substr(failure, 1, instr(failure, ',"message":') - 1)""",
-}
-
 
 def create() -> None:
-    dialect = op.get_bind().dialect.name
     table = Table(
         "instances",
         required("id"),
@@ -73,9 +65,9 @@ def create() -> None:
         optional("priority", sa.Integer),
         optional("permits"),
         optional("recent_visits"),
-        _computed("phase", _PHASE),
-        _computed("resting_node", _RESTING_NODE),
-        _computed("failure_head", _FAILURE_HEAD[dialect]),
+        required("phase"),
+        optional("resting_node"),
+        optional("failure_head"),
     )
     table.index("active", "phase, created_at, definition, owner", "ended_at IS NULL")
     table.index("awaited", "parent_id", "awaited IS TRUE AND ended_at IS NULL")
@@ -109,7 +101,7 @@ def create() -> None:
     table.index(
         "version", "version_id, phase, created_at, resting_node", "resting_node IS NOT NULL"
     )
-    if dialect == "postgresql":
+    if op.get_bind().dialect.name == "postgresql":
         # A batch rewrites neighbouring rows at once, in place only if their page has room for that.
         op.execute("ALTER TABLE stepwell_instances SET (fillfactor = 50)")
         # Claims and sweeps walk over the index entries of past work until a vacuum removes them.
@@ -168,7 +160,3 @@ def create() -> None:
     table.index("definition", "definition, id")
     table.index("instance", "instance_id, id", "instance_id IS NOT NULL")
     table.index("owner", "owner, id")
-
-
-def _computed(name: str, formula: str) -> sa.Column[str]:
-    return sa.Column(name, sa.Text, sa.Computed(formula, persisted=True))

@@ -5,10 +5,11 @@ from datetime import timedelta
 from unittest.mock import patch
 
 import pytest
-from sqlalchemy import text
+from sqlalchemy import text, update
 
 from stepwell.tasks import checkup
-from stepwell.workflows.store import integrity
+from stepwell.workflows.store import derived, integrity
+from stepwell.workflows.store.tables import instances
 from stepwell.workflows.upkeep import deep
 from tests.support.graphs import chain, graph, node, publish
 from tests.upkeep.support import call, waiting
@@ -66,6 +67,8 @@ def damaged(wf, statements, instance_id):
         tx.atomic()
         for statement in statements.split(";"):
             tx.run(text(statement.replace("@", "stepwell_")), id=instance_id)
+        if "phase" not in statements:
+            tx.run(update(instances).values(derived.of(instances.c)))
         with (
             patch.object(database, "open", lambda: nullcontext(tx)),
             patch.object(integrity, "freeze"),
@@ -82,6 +85,7 @@ EVENT = (
     " '2027-02-01 00:00:00.000000', '2027-02-01 00:00:00.000000')"
 )
 DAMAGE = [
+    ("waits", f"UPDATE @instances SET phase = 'running' {ROW}", "instance_misfiled", "indexed"),
     ("quick", f"DELETE FROM @step_runs {RUN} AND node = 'a'", "path_broken", "number 2 is missing"),
     ("quick", f"UPDATE @step_runs SET node = 'x' {RUN} AND node = 'b'", "path_broken", "ran x"),
     ("quick", f"UPDATE @step_runs SET outcome = 'x' {RUN}", "path_broken", "no edge"),

@@ -1,8 +1,11 @@
 """Storing many instances at once, as copies of one that really ran."""
 
-from sqlalchemy import text
+from typing import Any
+
+from sqlalchemy import ColumnElement, select, text
 
 from stepwell import Workflows
+from stepwell.workflows.store import derived
 from stepwell.workflows.store.tables import instances, step_runs
 
 _NUMBERS = (
@@ -25,10 +28,16 @@ def copy_instance(
         changes[step_runs] = ("instance_id", {"instance_id": own})
     with wf.runtime.database.open() as tx:
         for table, (link, changed) in changes.items():
-            names = [column.name for column in table.c if column.computed is None]
-            values = (changed.get(name, f'"{name}"') for name in names)
-            statement = (
-                f"""INSERT INTO {table.name} ("{'", "'.join(names)}") {_NUMBERS}"""
-                f" SELECT {', '.join(values)} FROM numbers, {table.name} WHERE {link} = :model"
+            values: dict[str, ColumnElement[Any]] = dict(table.c.items())
+            given = ", ".join(
+                f'{changed.get(name, f"{table.name}.{name}")} AS "{name}"' for name in values
+            )
+            if table is instances:
+                values |= derived.of(table.c)
+            source = select(*values.values()).compile(tx.connection)
+            copies = f"({_NUMBERS} SELECT {given} FROM numbers, {table.name} WHERE {link} = :model)"
+            names = '", "'.join(values)
+            statement = f'INSERT INTO {table.name} ("{names}") ' + str(source).replace(
+                f"FROM {table.name}", f"FROM {copies} AS {table.name}"
             )
             tx.connection.execute(text(statement), {"count": count, "model": model})

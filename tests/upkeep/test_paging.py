@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import select, text, update
 
 from stepwell import StepwellError
-from stepwell.workflows.store import history
+from stepwell.workflows.store import derived, history
 from stepwell.workflows.store.tables import definitions, instances
 from tests.engine.conftest import MONDAY
 from tests.support.graphs import chain, node, publish
@@ -56,6 +56,7 @@ def test_any_filters_give_each_match_once_and_in_order(wf, harness):
         tx.run(update(definitions).where(definitions.c.key == "waits").values(paused_at=MONDAY))
         ready = (i.status == "waiting") & (i.key < "3")
         tx.run(update(instances).where(ready).values(status="running"))
+        tx.run(update(instances).values(derived.of(i)))
         rows = sorted(tx.run(select(instances)), key=lambda row: (row.created_at, row.id))
         columns = ["definition", "status", "owner", "subject_id", "key", "parent_id", "node"]
         pools = {name: [getattr(r, name) for r in rows if getattr(r, name)] for name in columns}

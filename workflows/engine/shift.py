@@ -290,7 +290,7 @@ class Shift:
             lacking = f'step type "{state.step_type}"'
         elif subject_type and subject_type not in self._runtime.subjects.types:
             lacking = f'subject type "{subject_type}"'
-        elif (form := claim.program.graph.trigger.config.get("form")) not in (None, *forms):
+        elif (form := claim.program.graph.trigger.config.get("form")) and form not in forms:
             lacking = f'form "{form}"'  # which gives the input its types
         else:
             return step

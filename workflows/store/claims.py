@@ -15,6 +15,7 @@ from sqlalchemy import (
     update,
 )
 
+from . import derived
 from .instances import COLUMNS, UNLOCKED, Instance, from_row, still_paused
 from .sql import NOW, among, fixed, texts
 from .tables import SENT, URGENT, instances
@@ -43,6 +44,7 @@ def _claim(chosen: Select[Any]) -> Executable:
         update(instances)
         .where(among(i.id, chosen.scalar_subquery()))
         .values(due_at=null(), sent_at=null(), revision=i.revision + fixed(1))
+        .values(derived.ON_CLAIM)
         .returning(*COLUMNS, NOW.label("now"))
     )
 

@@ -17,7 +17,7 @@ from sqlalchemy import (
     update,
 )
 
-from . import keys
+from . import derived, keys
 from .rows import Hint, Origin, Renames, State
 from .sql import NOW, STAMP, among, fixed, texts, upsert
 from .tables import (
@@ -72,6 +72,7 @@ _NEW: dict[str, Any] = {
     **dict.fromkeys(("running", "alone"), false()),
     **dict.fromkeys(("created_at", "mark"), STAMP),
     "status": literal_column("'running'"),
+    **derived.AT_START,
     "step_type": literal_column("'trigger'"),
     "due_at": func.coalesce(bindparam("due_at", type_=i.due_at.type), NOW),
     "sent_at": case((bindparam("sent"), NOW)),

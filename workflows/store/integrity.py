@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Executable, Select, bindparam, select, true
+from sqlalchemy import ColumnElement, Executable, Select, bindparam, or_, select, true
 
+from . import derived
 from .fans import fans
 from .instances import PAUSED
 from .permits import permits
@@ -49,12 +50,14 @@ def _listed(column: ColumnElement[str]) -> ColumnElement[bool]:
     return among(column, texts("instances"))
 
 
+_MISFILED = or_(*(i[name].is_distinct_from(value) for name, value in derived.of(i).items()))
 _PAGE = (
     select(
         *i["id", "version_id", "owner", "status", "ended_at", "failure", "cancel_reason"],
         *i["steps", "node", "step_type", "visit", "attempt", "retries", "wait", "permits"],
         *i["due_at", "sent_at", "stalled_since", "expires_at", "token", "worker_id", "deadline"],
         PAUSED,
+        _MISFILED.label("misfiled"),
     )
     .where(i.id > bindparam("after"))
     .order_by(i.id)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Row, exists, func, null, select, tuple_, update
+from sqlalchemy import ColumnElement, Row, exists, func, literal, null, select, tuple_, update
 
-from . import belongings, history
+from . import belongings, derived, history
 from .hooks import receipts
 from .instances import ACTIVE
 from .notification_deliveries import deliveries as notification_deliveries
@@ -96,7 +96,8 @@ def lock_unchanged(tx: Transaction, horizon: Horizon, ids: Sequence[str]) -> set
 
 def seal(tx: Transaction, ids: Sequence[str]) -> None:
     """Put failed instances beyond repair, since part of their tree is about to go."""
-    ending = {"status": "cancelled", "cancel_reason": "pruned", "failure": null()}
+    ending = {"status": literal("cancelled"), "cancel_reason": literal("pruned"), "failure": null()}
+    ending |= derived.of({**i, **ending})
     tx.run(update(instances).where(listed(i.id, ids)).values(revision=i.revision + 1, **ending))
 
 

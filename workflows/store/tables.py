@@ -7,7 +7,6 @@ from sqlalchemy import (
     Boolean,
     Column,
     ColumnElement,
-    Computed,
     ForeignKey,
     Index,
     Integer,
@@ -19,7 +18,6 @@ from sqlalchemy import (
 )
 
 from ..steps.results import Signal
-from .json_paths import before
 from .rows import Escalation, Failure, Permits, Renames, Waiting
 from .sql import Instant, Json
 
@@ -156,27 +154,14 @@ instances = Table(
     Column("priority", Integer),
     Column("permits", Json(Permits)),
     Column("recent_visits", Json),
+    # `derived.py` fills the rest.
     # The status for indexes, which unlike `status` stays the same for as long as a claim lasts.
-    Column(
-        "phase",
-        Text,
-        Computed("CASE WHEN token IS NULL THEN status ELSE 'claimed' END", persisted=True),
-    ),
+    required("phase"),
     # Likewise the node, once it waits or has ended. An index on `node` itself, however partial,
     # would keep every step from being written in place.
-    Column(
-        "resting_node",
-        Text,
-        Computed("CASE WHEN token IS NULL AND status != 'running' THEN node END", persisted=True),
-    ),
+    Column("resting_node", Text),
     # A failure's text up to the end of its code.
-    Column(
-        "failure_head",
-        Text,
-        Computed(
-            before(literal_column("failure"), literal_column("""',"message":'""")), persisted=True
-        ),
-    ),
+    Column("failure_head", Text),
 )
 _i = instances.c
 UNSENT = _i.due_at.is_not(None) & _i.sent_at.is_(None)

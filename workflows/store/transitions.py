@@ -27,6 +27,7 @@ from sqlalchemy import (
     update,
 )
 
+from . import derived
 from .instances import PAUSED, UNLOCKED, still_paused
 from .rows import State, StepRunRow
 from .sql import NOW, among, fixed, texts
@@ -39,6 +40,7 @@ _WHOLE = tuple(name for name in State.__struct_fields__ if name != "paused")
 # All that changes while a worker runs on from step to step. The rest may be large.
 _PLACE = ("steps", "node", "step_type", "visit", "recent_visits")
 _STEP = ("id", "revision", *_PLACE, "started_at", "deadline", "running")
+_RUN = StepRunRow.__struct_fields__
 _rest = attrgetter(*(name for name in _WHOLE if name not in (*_STEP, "nudges")))
 
 
@@ -55,6 +57,7 @@ def _update(new: Mapping[str, ColumnElement[Any]]) -> Update:
         nudged = (i.nudges != new["nudges"]) & sleeps & new["token"].is_(None)
         values["due_at"] = case((nudged, NOW), else_=new["due_at"])
         values["sent_at"] = case((nudged, null()), else_=new["sent_at"])
+        values |= derived.of(new)
     return (
         update(instances)
         .where(i.id == new["id"], i.revision == new["revision"] - fixed(1))
@@ -63,26 +66,24 @@ def _update(new: Mapping[str, ColumnElement[Any]]) -> Update:
     )
 
 
-def _records(parameter: str, table: Table, names: Sequence[str]) -> Any:
-    return (
+def _records(parameter: str, table: Table, names: Sequence[str]) -> dict[str, Any]:
+    records = (
         func.json_to_recordset(cast(bindparam(parameter, type_=Text), JSON))
         .table_valued(*(column(name, table.c[name].type) for name in names))
         .render_derived(name=parameter[0], with_types=True)
     )
+    return dict(records.c.items())
 
 
-def _batch(columns: Sequence[str]) -> Any:
+def _parameters(prefix: str, table: Table, names: Sequence[str]) -> dict[str, Any]:
+    return {name: bindparam(prefix + name, type_=table.c[name].type) for name in names}
+
+
+def _statement(moving: Update, wanted: ColumnElement[bool], runs: Mapping[str, Any]) -> Any:
     """Its aliases are short, since psycopg parses a statement of over 4096 bytes at every call."""
-    states = _records("states", instances, columns)
-    runs = _records("runs", step_runs, StepRunRow.__struct_fields__)
-    locked = UNLOCKED.where(among(i.id, texts("instances")))
-    moved = (
-        _update(dict(states.c.items())).where(among(i.id, locked.scalar_subquery())).cte("moved")
-    )
-    logged = insert(step_runs).from_select(
-        StepRunRow.__struct_fields__, select(runs).where(runs.c.instance_id.in_(select(moved.c.id)))
-    )
-    return select(moved).add_cte(logged.cte("logged"))
+    moved = moving.where(among(i.id, UNLOCKED.where(wanted).scalar_subquery())).cte("moved")
+    theirs = select(*runs.values()).where(runs["instance_id"] == moved.c.id)
+    return select(moved).add_cte(insert(step_runs).from_select(_RUN, theirs).cte("logged"))
 
 
 class _Writer:
@@ -91,9 +92,12 @@ class _Writer:
         self.shape = msgspec.defstruct(
             "Row", [(each, Any, None) for each in columns], omit_defaults=True
         )
-        self.batch = _batch(columns)
-        self.parameters = [f"new_{name}" for name in columns]
-        self.one = _update({name: bindparam(f"new_{name}", type_=i[name].type) for name in columns})
+        states, runs = _records("states", instances, columns), _records("runs", step_runs, _RUN)
+        self.batch = _statement(_update(states), among(i.id, texts("instances")), runs)
+        state, run = _parameters("s_", instances, columns), _parameters("r_", step_runs, _RUN)
+        self.parameters = [each.key for each in (*state.values(), *run.values())]
+        self.one = _update(state)
+        self.one_step = _statement(self.one, i.id == state["id"], run)
 
 
 _WRITERS = {False: _Writer(_WHOLE), True: _Writer(_STEP)}
@@ -109,18 +113,26 @@ def write(
     """
     writer = _WRITERS[running_on]
     if tx.dialect == "postgresql":
-        encode = msgspec.json.encode
-        ids = [state.id for state in states]
-        given = encode([writer.shape(*writer.values(state)) for state in states])
-        rows = tx.rows(
-            writer.batch, instances=ids, states=given.decode(), runs=encode(runs).decode()
-        )
+        rows = _write_at_once(tx, writer, states, runs)
         paused = still_paused(tx, [row[0] for row in rows if row[2]])
         return {row[0]: (row[1], row[0] in paused) for row in rows}
     tx.atomic()
     moved: dict[str, tuple[int, bool]] = {}
     for state in states:
-        values = dict(zip(writer.parameters, writer.values(state), strict=True))
+        values = dict(zip(writer.parameters, writer.values(state), strict=False))
         moved |= {row.id: (row.nudges, row.paused) for row in tx.rows(writer.one, **values)}
     tx.for_each(_LOG, [msgspec.structs.asdict(run) for run in runs if run.instance_id in moved])
     return moved
+
+
+def _write_at_once(
+    tx: Transaction, writer: _Writer, states: Sequence[State], runs: Sequence[StepRunRow]
+) -> list[Any]:
+    """A lone step's few values go as parameters, which the server takes in quicker than JSON."""
+    if writer is _WRITERS[True] and len(states) == len(runs) == 1:
+        values = writer.values(states[0]) + msgspec.structs.astuple(runs[0])
+        return tx.rows(writer.one_step, **dict(zip(writer.parameters, values, strict=True)))
+    encode = msgspec.json.encode
+    given = encode([writer.shape(*writer.values(state)) for state in states])
+    ids = [state.id for state in states]
+    return tx.rows(writer.batch, instances=ids, states=given.decode(), runs=encode(runs).decode())

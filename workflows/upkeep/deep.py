@@ -23,6 +23,7 @@ _KINDS: dict[str, tuple[Severity, str, str]] = {
         "active instances that nothing will wake",
         f"Pause and resume each, or else skip its step. {_REPORT}",
     ),
+    "instance_misfiled": ("error", "instances that lists show under the wrong filters", _REPORT),
     "history_unchecked": (
         "warning",
         "instances whose history could not be checked",
@@ -83,6 +84,8 @@ def _check(
         )
     )
     for row in rows:
+        if row.misfiled:
+            yield Violation("instance_misfiled", row.id, "its indexed columns are out of date")
         try:
             legs = versions.legs(tx, row.version_id, [each.details for each in moves[row.id]])
         except UnreadableVersion as error:

@@ -15,7 +15,7 @@ from ..approvals.links import PATH
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 from ..language.jsondata import parse
-from ..store import belongings, history, records
+from ..store import belongings, derived, history, records
 from ..store.shares import BATCH, Share
 from ..store.sql import listed
 from ..store.transaction import Transaction
@@ -80,7 +80,7 @@ class Holdings:
     def export(self) -> Iterator[dict[str, Any]]:
         for share in self.shares(self.instance_ids()):
             secret = belongings.SECRET_COLUMNS.get(share.table, set())
-            columns = [column for column in share.table.c if column.computed is None]
+            columns = [column for column in share.table.c if column.name not in derived.NAMES]
             for rows in pages(self.runtime, share, *columns):
                 for row in rows:
                     kept = {
