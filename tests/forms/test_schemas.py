@@ -79,6 +79,27 @@ def test_references_and_patterns_work_and_nothing_backtracks():
         assert faults(schema, text) == [("a",)]
 
 
+@pytest.mark.parametrize(
+    ("pattern", "fitting", "unfitting"),
+    [
+        (r"^\<b\>$", "<b>", "b"),
+        (r"^[^\<\>]+$", "b", "<b"),
+        ("^[a-z&&!]+$", "a&!", "1"),
+        ("^[a-c~~b]+$", "b~", "d"),
+        ("^[+--]$", ",", "a"),
+        (r"a\b", "aé", "ab"),
+        (r"a\B", "ab", "aé"),
+    ],
+)
+def test_a_pattern_means_what_it_does_in_json_schema(pattern, fitting, unfitting):
+    assert (matcher(pattern)(fitting), matcher(pattern)(unfitting)) == (True, False)
+
+
+def test_a_list_that_must_be_empty_is_not_told_to_be_an_object():
+    (fault,) = inline.InlineShape(field(type="array", maxItems=0)).faults({"a": [1]})
+    assert "too many items" in fault.message
+
+
 def test_each_faulty_field_gets_its_own_message():
     inner = {"required": ["b", "c"], "additionalProperties": False}
     inner["properties"] = {"d": {"enum": [1, "x"]}}

@@ -11,9 +11,23 @@ MAX_SIZE = 2000
 MAX_TEXT = 10_000
 
 _TOKEN = re.compile(r"\\.|\[\^?(?:\\.|[^\\\[\]])+\]|\{\d{1,9}(?:,\d{0,9})?\}|\(\?:?|.", re.DOTALL)
-_ESCAPE = re.compile(r"\\.", re.DOTALL)
-# As in JSON Schema, these are ASCII.
-_CLASSES = {r"\d": "[0-9]", r"\D": "[^0-9]", r"\w": "[0-9A-Za-z_]", r"\W": "[^0-9A-Za-z_]"}
+_TO_RESPELL = re.compile(r"\\.|[&~]|--", re.DOTALL)
+# What the engine would read otherwise than JSON Schema does.
+_RESPELLED = {
+    # These are ASCII.
+    r"\d": "[0-9]",
+    r"\D": "[^0-9]",
+    r"\w": "[0-9A-Za-z_]",
+    r"\W": "[^0-9A-Za-z_]",
+    r"\b": r"(?-u:\b)",
+    r"\B": r"(?-u:\B)",
+    # These are plain characters, and neither the edges of a word nor operations on classes.
+    r"\<": "<",
+    r"\>": ">",
+    "&": r"\&",
+    "~": r"\~",
+    "--": r"-\-",
+}
 _UNREAD = {
     "(?": "of the groups that begin with (?, only (?:...) is allowed",
     "[": "a [ is not closed, or has a [ or ] inside that is not escaped",
@@ -26,7 +40,7 @@ def matcher(pattern: str) -> Callable[[str], bool]:
     """Tells whether the pattern occurs in a text. Raises ValueError for one that is not allowed."""
     if _size(pattern) > MAX_SIZE:
         raise ValueError(f"with its counts written out it has over {MAX_SIZE} parts")
-    spelled = _ESCAPE.sub(lambda found: _CLASSES.get(found[0], found[0]), pattern)
+    spelled = _TO_RESPELL.sub(lambda found: _RESPELLED.get(found[0], found[0]), pattern)
     try:
         schema = core_schema.str_schema(pattern=spelled, regex_engine="rust-regex")
         return SchemaValidator(schema).isinstance_python

@@ -123,7 +123,8 @@ def _faults(error: "ValidationError") -> Iterator[Fault]:
 
 
 def _message(error: "ValidationError", keyword: str, expected: Any, value: Any, schema: Any) -> str:
-    if keyword in ("type", "maxItems") and schema.get("maxItems") == 0:
+    may_be_an_object = keyword in ("type", "maxItems") and "object" in schema.get("type", ())
+    if may_be_an_object and schema.get("maxItems") == 0:
         return f"must be an object, not {shown(value)}"
     if keyword in _BOUNDS:
         return _BOUNDS[keyword].format(expected)
