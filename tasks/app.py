@@ -6,7 +6,7 @@ from kombu.transport import TRANSPORT_ALIASES
 from stepwell.workflows.engine.settings import Settings
 from stepwell.workflows.language.errors import StepwellError, did_you_mean
 
-from . import spool
+from . import names, spool
 
 
 def create_app(settings: Settings) -> Celery:
@@ -19,7 +19,7 @@ def create_app(settings: Settings) -> Celery:
         raise StepwellError(
             "invalid_setting", f"STEPWELL_BROKER_URL must be like redis://host:6379/0{hint}"
         )
-    app = Celery("stepwell", set_as_current=False)
+    app = Celery(names.APP, set_as_current=False)
     app.config_from_object("stepwell.celeryconfig")
     # A CELERY_BROKER_URL meant for the host's app would override `broker_url` alone.
     app.conf.update(broker_url=url, broker_read_url=url, broker_write_url=url)

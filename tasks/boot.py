@@ -13,11 +13,14 @@ from stepwell.workflows.observability import spans
 from stepwell.workflows.observability.heirloom import Heirlooms
 from stepwell.workflows.observability.tally import Tally
 from stepwell.workflows.observability.watcher import Watcher
+from stepwell.workflows.store.connect import DatabaseUnavailable, SchemaMismatch
 from stepwell.workflows.store.keys import new_id
 
 from . import names, secrecy
 from .keeper import Keeper
 from .publisher import Publisher, declared_queue
+
+log = logging.getLogger("stepwell")
 
 
 class Boot:
@@ -81,8 +84,22 @@ class Boot:
         if instance.app is self._app:
             secrecy.prepare_logs()
 
+    def _check_tables(self) -> None:
+        """A host's own app starts all the same, for the sake of its other tasks."""
+        try:
+            self._runtime.database.check()
+        except SchemaMismatch as mismatch:
+            if self._app.main == names.APP:
+                raise SystemExit(f"error: {mismatch}") from None
+            log.error("No workflow will run: %s", mismatch)
+        except DatabaseUnavailable:
+            pass  # it is waited for, and the tables are checked then
+        finally:
+            self._runtime.database.close()
+
     def _prepare_worker(self) -> Keeper | None:
         """Before the pool forks, so that its children inherit all this."""
+        self._check_tables()
         self._worker_pid = os.getpid()
         self._runtime.dispatcher = self._publisher  # `inline` is for callers, not for sweeps
         self._runtime.feature(Watcher).in_worker = True
@@ -127,6 +144,7 @@ class Boot:
     def _start_beat(self, sender: Any, **_: object) -> None:
         if sender.app is not self._app:
             return
+        self._check_tables()
         logging.getLogger("celery.beat").addFilter(_is_not_about_the_sweep)
         if names.SWEEP not in sender.scheduler.schedule:  # the app has replaced its schedule since
             sender.scheduler.update_from_dict(self._sweep_entry())

@@ -1,5 +1,7 @@
 """The names of tasks, queues and message headers."""
 
+APP = "stepwell"  # of stepwell's own Celery app
+
 VISIT = "stepwell.visit"
 WAKE = "stepwell.wake"
 DELIVER = "stepwell.deliver"

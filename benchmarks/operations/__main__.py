@@ -36,6 +36,7 @@ APP = f"{app.__name__}:wf"
 _COUNTED = f"""
     select coalesce(sum(calls), 0)::int from pg_stat_statements
     where query !~* '^(begin|commit|rollback|savepoint|release|select [$]1$)|pg_stat_statements'
+      and strpos(query, 'version_num') = 0
       and strpos(query, '{interfaces.POLL}') = 0
 """
 

@@ -8,6 +8,8 @@ from unittest.mock import patch
 import psycopg
 from psycopg import sql
 
+from stepwell.workflows.store import schema
+
 
 class Statement(NamedTuple):
     sql: str
@@ -19,8 +21,9 @@ class Statement(NamedTuple):
 def statements(*, control: bool = False) -> Iterator[list[Statement]]:
     """Gives a list that fills with the statements of every thread, until the block ends.
 
-    An `executemany` is one statement, as it is one round trip. The pool's pings are left out, and
-    so are BEGIN, COMMIT and savepoints unless `control` is set.
+    An `executemany` is one statement, as it is one round trip. The pool's pings and the look at
+    the revision, once a second each, are left out, and so are BEGIN, COMMIT and savepoints
+    unless `control` is set.
     """
     seen: list[Statement] = []
     execute, executemany = psycopg.Cursor.execute, psycopg.Cursor.executemany
@@ -54,5 +57,5 @@ def statements(*, control: bool = False) -> Iterator[list[Statement]]:
         yield seen
 
 
-_PINGS = ("SELECT 1", ";", "")
+_PINGS = ("SELECT 1", ";", "", str(schema.READ))
 _CONTROL = ("BEGIN", "COMMIT", "ROLLBACK", "SAVEPOINT", "RELEASE")

@@ -136,7 +136,7 @@ def test_tables_that_are_missing_behind_or_ahead_are_told_apart(tmp_path):
     assert list(found(wf)) == ["not_migrated", "inline_dispatch", "no_retention"]
     wf.migrate()
     for revision, code in (("0000", "not_migrated"), ("9999", "schema_too_new")):
-        with wf.runtime.database.open() as tx:
+        with wf.runtime.database.unchecked() as tx:
             tx.run(text(f"UPDATE {VERSION_TABLE} SET version_num = '{revision}'"))
         assert revision in found(wf)[code]
     wf.close()

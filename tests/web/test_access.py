@@ -263,10 +263,6 @@ def test_probes_and_metrics(wf, web, tmp_path):
     assert web.get("/metrics").status_code == 401
     assert refusal(web.get("/metrics", headers=bearer(wf, owner="acme"))) == (403, "app_wide_only")
     assert "stepwell_up 1" in web.get("/metrics", headers=bearer(wf, "viewer")).text
-    for revision, status in [("9999", 200), ("0000", 503)]:
-        with wf.runtime.database.open() as tx:
-            tx.connection.exec_driver_sql(f"UPDATE stepwell_version SET version_num = '{revision}'")
-        assert web.get("/readyz").status_code == status
     for name, code in [("empty.db", "not_migrated"), ("absent/x.db", "database_unavailable")]:
         with closing(Workflows(database_url=f"sqlite:///{tmp_path / name}")) as other:
             client = TestClient(other.asgi())

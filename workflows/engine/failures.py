@@ -40,8 +40,7 @@ def isolated(what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        outage = isinstance(error, DatabaseUnavailable) and not error.conflict
-        if outage or getattr(error, "code", None) == "not_migrated":
+        if isinstance(error, DatabaseUnavailable) and not error.conflict:
             raise
         log.exception("%s failed", what)
 

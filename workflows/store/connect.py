@@ -27,6 +27,14 @@ class DatabaseUnavailable(StepwellError):
     conflict = False
 
 
+class SchemaMismatch(DatabaseUnavailable):
+    """The tables are another release's. Work waits for the upgrade as it does through an outage."""
+
+
+def place_of(url: URL) -> str:
+    return url.set(query={}).render_as_string(hide_password=True)
+
+
 def parse_url(text: str | URL) -> URL:
     """The URL with stepwell's own driver, whichever one the host uses for the same database."""
     try:
@@ -177,9 +185,9 @@ def explain(error: exc.SQLAlchemyError, url: URL) -> StepwellError | None:
     cause = getattr(error, "orig", None) or error
     reason = str(cause).partition("\n")[0]
     state = getattr(cause, "sqlstate", None)
-    place = url.set(query={}).render_as_string(hide_password=True)
+    place = place_of(url)
     if (state == "42P01" or "no such table" in reason) and "stepwell_" in reason:
-        return StepwellError(
+        return SchemaMismatch(
             "not_migrated", f"{place} has no stepwell tables; run `stepwell migrate`"
         )
     if "invalid connection option" in reason:

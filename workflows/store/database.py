@@ -13,7 +13,7 @@ from sqlalchemy import URL, Connection, Engine, exc
 from sqlalchemy.orm import Session, scoped_session
 
 from ..language.errors import StepwellError
-from . import connect, schema
+from . import connect, migrating, schema
 from .clock import Clock
 from .transaction import Action, Transaction, commit_actions, perform
 
@@ -46,6 +46,7 @@ class Database:
         self._engines: dict[bool, Engine] = {}
         self._same: weakref.WeakKeyDictionary[Engine, bool] = weakref.WeakKeyDictionary()
         self._spare: list[tuple[Connection, float]] = []
+        self._trusted_until = 0.0  # that the tables are at this code's revision
         self._pid = os.getpid()
         self._lock = threading.Lock()
         _DATABASES.add(self)
@@ -60,7 +61,7 @@ class Database:
         if own not in self._engines:
             with self._lock:
                 if self._unprepared:
-                    schema.prepare_embedded(self.url)
+                    migrating.prepare_embedded(self.url)
                     self._unprepared = False
                 if own not in self._engines:
                     self._engines[own] = connect.create(self.url, self.tuning, own=own)
@@ -69,7 +70,20 @@ class Database:
     def migrate(self) -> None:
         with self.explaining():
             self.engine()
-            schema.migrate(self.url)
+            migrating.migrate(self.url)
+
+    def check(self) -> None:
+        """Refuse unless the database answers now, with the tables that this code needs."""
+        self._trusted_until = 0.0
+        with self.open():
+            pass
+
+    def _matching(self, tx: Transaction) -> Transaction:
+        """Reads the revision once a second at most, and at every call while it is wrong."""
+        if (now := time.monotonic()) >= self._trusted_until:
+            schema.require(tx, self.url)
+            self._trusted_until = now + schema.TRUSTED_FOR
+        return tx
 
     def close(self) -> None:
         for own in list(self._engines):
@@ -80,7 +94,7 @@ class Database:
 
     @contextmanager
     def explaining(self, *, host_code: bool = False) -> Iterator[None]:
-        """Turn an outage or a missing table into a refusal that says so.
+        """Turn an outage or the wrong tables into a refusal that says so.
 
         In `host_code`, an error of some other engine is left as it is.
         """
@@ -89,9 +103,23 @@ class Database:
         except exc.SQLAlchemyError as error:
             ours = connect.is_ours(error) or not host_code
             refusal = connect.explain(error, self.url) if ours else None
+            if ours and (refusal is None or isinstance(refusal, connect.SchemaMismatch)):
+                refusal = self._mismatch() or refusal
             if refusal is None:
                 raise
             raise refusal from error
+
+    def _mismatch(self) -> StepwellError | None:
+        """A statement may have failed because the tables changed since the revision was read."""
+        try:
+            with self.unchecked() as tx:
+                schema.require(tx, self.url)
+        except connect.SchemaMismatch as mismatch:
+            self._trusted_until = 0.0
+            return mismatch
+        except exc.SQLAlchemyError:
+            pass
+        return None
 
     @contextmanager
     def open(self) -> Iterator[Transaction]:
@@ -100,7 +128,7 @@ class Database:
         with self.explaining():
             connection = self._connect()
             try:
-                yield Transaction(connection, self.clock, actions, self._begin)
+                yield self._matching(Transaction(connection, self.clock, actions, self._begin))
                 connection.commit()
             except BaseException:
                 connection.close()
@@ -110,6 +138,13 @@ class Database:
         else:
             self._spare.append((connection, time.monotonic()))
         perform(actions)
+
+    @contextmanager
+    def unchecked(self) -> Iterator[Transaction]:
+        """For reading a database whose tables may be missing, or another release's."""
+        with self.engine().connect() as connection:
+            connection.detach()  # to be closed: Django's test runner could not drop its database
+            yield Transaction(connection, self.clock, None, self._begin)
 
     def _connect(self) -> Connection:
         """The connection last used, if that was just now: the pool costs as much as a statement."""
@@ -142,6 +177,10 @@ class Database:
                 "session is on another database than stepwell's, so the two cannot commit"
                 " together; point STEPWELL_DATABASE_URL at the application's database",
             )
+        if tx.dialect != "sqlite":
+            return self._matching(tx)
+        if time.monotonic() >= self._trusted_until:
+            self.check()  # a read in the caller's would keep its write from waiting for the lock
         return tx
 
     # For a host framework that keeps connections of its own, one for each thread.
@@ -162,7 +201,6 @@ class Database:
         """Whether a connection reaches these very tables, by whichever driver or address."""
         if connection.engine not in self._same:
             with self.open() as tx:
-                tx.connection.exec_driver_sql("SELECT 1 FROM stepwell_workers LIMIT 1")
                 ours = _identity(tx.connection)
             self._same[connection.engine] = ours == _identity(connection)
         return self._same[connection.engine]

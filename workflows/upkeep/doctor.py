@@ -6,7 +6,8 @@ from datetime import timedelta
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 from ..language.jsondata import instant_text
-from ..store import chores, health, schema
+from ..store import chores, health
+from ..store.connect import SchemaMismatch
 from ..store.transaction import Transaction
 from .deep import check_instances
 from .definition_checks import check_definitions
@@ -19,16 +20,17 @@ _LATE = timedelta(minutes=5)
 def examine(runtime: Runtime, *, deep: bool = False) -> Iterator[Finding]:
     yield from _settings(runtime)
     try:
-        with runtime.database.open() as tx:
+        with runtime.database.explaining(), runtime.database.unchecked() as tx:
             yield from _durability(tx)
-            if wrong := _schema(tx):
-                yield wrong
-                return
+        runtime.database.check()
+        with runtime.database.open() as tx:
             yield from _sweeps(runtime, tx)
             yield from check_definitions(runtime, tx)
             yield from _work(runtime, tx)
         if deep:
             yield from check_instances(runtime)
+    except SchemaMismatch as error:
+        yield Finding("error", error.code, error.message, "The other checks of it were left out.")
     except StepwellError as error:
         advice = "Check STEPWELL_DATABASE_URL and the server. The other checks of it were left out."
         yield Finding("error", error.code, error.message, advice)
@@ -59,17 +61,6 @@ def _durability(tx: Transaction) -> Iterator[Finding]:
             f"PostgreSQL has {name} off, so a crash can lose commits and repeat finished steps",
             f"Set {name} = on.",
         )
-
-
-def _schema(tx: Transaction) -> Finding | None:
-    found = schema.revision(tx.connection)
-    if found == schema.REVISION:
-        return None
-    state = f"the tables are at revision {found}, and this release needs {schema.REVISION}"
-    if found and found > schema.REVISION:
-        return Finding("error", "schema_too_new", state, "Upgrade stepwell here.")
-    message = state if found else "the database has no stepwell tables"
-    return Finding("error", "not_migrated", message, "Run `stepwell migrate`.")
 
 
 def _sweeps(runtime: Runtime, tx: Transaction) -> Iterator[Finding]:

@@ -102,7 +102,7 @@ def run_celery(wf: "Workflows", arguments: list[str], *, quiet: bool = False) ->
 
 def _check_database(wf: "Workflows") -> None:
     try:
-        wf.instances.list(limit=1)
+        wf.runtime.database.check()
     except StepwellError as error:
         if error.code != "database_unavailable":
             raise

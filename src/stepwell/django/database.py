@@ -12,7 +12,7 @@ from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.orm import Session
 
 from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.store import connect, schema
+from stepwell.workflows.store import connect, migrating
 from stepwell.workflows.store.clock import Clock
 from stepwell.workflows.store.database import Database
 from stepwell.workflows.store.transaction import Action, Transaction
@@ -47,6 +47,7 @@ class DjangoDatabase(Database):
 
     def engine(self, *, own: bool = True) -> Engine:
         """The host's sessions are on Django's connection, so they commit with its ORM's writes."""
+        self._follow_settings()
         return super().engine() if own else self._borrowed
 
     def migrate(self) -> None:
@@ -54,7 +55,7 @@ class DjangoDatabase(Database):
         with self.explaining():
             if commits.under_test(connection := self._djangos()):
                 connection.ensure_connection()
-            schema.migrate(self.url)
+            migrating.migrate(self.url)
 
     @contextmanager
     def explaining(self, *, host_code: bool = False) -> Iterator[None]:
@@ -143,7 +144,7 @@ class DjangoDatabase(Database):
     def _join(self, borrowed: Connection) -> Transaction:
         tx = _Joined(borrowed, self.clock, self._djangos())
         tx.reserve()
-        return tx
+        return self._matching(tx)
 
     def _note_error(self, context: ExceptionContext) -> None:
         """As the ORM does. Otherwise a failed transaction would seem to commit."""

@@ -10,12 +10,12 @@ from sqlalchemy import URL
 
 from stepwell.api.workflows import Workflows
 from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.store import schema, testing
+from stepwell.workflows.store import migrating, testing
 
 
 def migrated_file(folder: Path) -> Path:
     file = folder / "empty.db"
-    schema.migrate(_url(file))
+    migrating.migrate(_url(file))
     return file
 
 
@@ -30,7 +30,7 @@ def copy_of(file: Path) -> Iterator[str]:
 def borrowed(wf: Workflows, url: str) -> Iterator[str]:
     """Stepwell's tables must be empty at first, so that emptying them deletes only the test's."""
     with wf.runtime.on_database(url):
-        with wf.runtime.database.open() as tx:
+        with wf.runtime.database.explaining(), wf.runtime.database.unchecked() as tx:
             tables = testing.occupied(tx)
         if tables:
             raise StepwellError(

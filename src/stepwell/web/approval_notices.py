@@ -54,8 +54,9 @@ REFUSED = {
     "invalid_payload": Notice(
         400, "The form could not be read", "Nothing was decided. Open the link and try again."
     ),
-    "database_unavailable": Notice(
-        503, "The service is unavailable", "Open the link again in a moment."
+    **dict.fromkeys(
+        ("database_unavailable", "not_migrated", "schema_too_new"),
+        Notice(503, "The service is unavailable", "Open the link again in a moment."),
     ),
 }
 

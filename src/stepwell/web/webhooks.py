@@ -13,6 +13,7 @@ from stepwell.workflows.language.jsondata import printable
 from stepwell.workflows.webhooks_in import emitting, starting
 from stepwell.workflows.webhooks_in.deliveries import Accepted, Delivery
 
+from . import problems
 from .bodies import read_body
 
 log = logging.getLogger("stepwell")
@@ -33,7 +34,6 @@ _STATUS = {
     "subject_type_mismatch": 422,
     "owner_paused": 423,
 }
-_PASSING = ("database_unavailable", "not_migrated", "definition_changing", "unreadable_version")
 _RETRY_AFTER = "10"
 
 
@@ -68,6 +68,6 @@ def _refusal(error: StepwellError) -> JSONResponse:
     if status is None:
         log.error("A webhook delivery could not be taken: %s", error)
         status, message = 500, "the delivery was not taken; the server's log says why"
-        if error.code in _PASSING:
+        if problems.STATUS.get(error.code) == 503:
             status, headers = 503, {"Retry-After": _RETRY_AFTER}
     return JSONResponse({"error": {"code": error.code, "message": message}}, status, headers)

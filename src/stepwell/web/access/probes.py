@@ -3,8 +3,6 @@
 from fastapi import APIRouter, Request, Response
 
 from stepwell.workflows.engine.runtime import Runtime
-from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.store import schema
 
 from ..callers import Viewer
 
@@ -18,12 +16,8 @@ async def alive() -> dict[str, str]:
 
 @router.api_route("/readyz", methods=["GET", "HEAD"])
 def ready(request: Request) -> dict[str, str]:
-    """A later revision counts, or a rolling upgrade would take every old server out at once."""
     runtime: Runtime = request.app.state.wf.runtime
-    with runtime.database.open() as tx:
-        found = schema.revision(tx.connection)
-    if (found or "") < schema.REVISION:
-        raise StepwellError("not_migrated", "the tables are not current; run `stepwell migrate`")
+    runtime.database.check()
     return {"status": "ok"}
 
 
