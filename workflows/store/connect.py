@@ -9,6 +9,7 @@ from sqlalchemy import URL, Engine, NullPool, create_engine, event, exc, make_ur
 from sqlalchemy.engine import ExceptionContext
 
 from ..language.errors import StepwellError
+from . import drivers
 
 _DRIVERS = {
     "postgres": "postgresql+psycopg",
@@ -17,8 +18,10 @@ _DRIVERS = {
 }
 PING_AFTER = 1.0  # seconds
 _SQLITE_BUSY_TIMEOUT = 30.0
-# Lost connection, rollback, no resources, shutdown, read-only, idle for too long.
-_TRANSIENT_STATES = ("08", "40", "53", "57P", "25006", "25P03")
+# Lost connection, rollback, no resources, shutdown, failed disk, read-only, idle for too long.
+_TRANSIENT_STATES = ("08", "40", "53", "57P", "58030", "25006", "25P03")
+_TIME_LIMITS = ("55P03", "57014", "25P04")  # the server's, on a lock, a statement, a transaction
+_OTHER_SESSION = ("26000", "42P05")  # a prepared statement is missing, or is there already
 
 
 class DatabaseUnavailable(StepwellError):
@@ -82,17 +85,17 @@ def create(url: URL, tuning: Tuning, *, own: bool) -> Engine:
     """An engine for stepwell's `own` statements, or a plain one for the host's sessions."""
     arguments: dict[str, Any] = {}
     if url.drivername == "sqlite":
+        drivers.require_recent_sqlite()
         arguments["timeout"] = _SQLITE_BUSY_TIMEOUT
     else:
-        patience = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
-        arguments |= {key: value for key, value in patience.items() if key not in url.query}
+        arguments |= drivers.libpq_arguments(url)
         if tuning.pgbouncer:
             arguments["prepare_threshold"] = None
         elif own:
             # A prepared plan made while a table was small would otherwise stay a full scan.
             # Left to itself, PostgreSQL often plans a hot statement anew at every call.
             arguments["options"] = (
-                f"{url.query.get('options', '')} -c enable_seqscan=off -c enable_bitmapscan=off"
+                f"{drivers.given_options(url)} -c enable_seqscan=off -c enable_bitmapscan=off"
                 " -c plan_cache_mode=force_generic_plan"
                 r" -c jit=off -c default_transaction_isolation=read\ committed"
                 f" -c {tuning.idle_setting}"
@@ -108,8 +111,11 @@ def create(url: URL, tuning: Tuning, *, own: bool) -> Engine:
     )
     event.listen(engine, "handle_error", _on_error)
     if url.drivername == "sqlite":
-        event.listen(engine, "connect", _prepare_sqlite)
+        event.listen(engine, "connect", drivers.prepare_sqlite)
     else:
+        event.listen(engine, "connect", drivers.prepare_postgresql)
+        if own and tuning.pgbouncer:
+            event.listen(engine, "connect", drivers.require_read_committed)
         _drop_dead_connections(engine)
         event.listen(engine, "do_execute", _replan)
     return engine
@@ -151,11 +157,6 @@ def _replan(cursor: Any, statement: str, parameters: Any, context: Any) -> bool:
     return bool(wanted)
 
 
-def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    connection.execute("PRAGMA foreign_keys=ON")
-    connection.execute("PRAGMA synchronous=FULL")
-
-
 def _drop_dead_connections(engine: Engine) -> None:
     """Like `pool_pre_ping`, without its round trip for a connection in steady use."""
 
@@ -180,8 +181,11 @@ def is_demoted(error: BaseException) -> bool:
     return getattr(error, "sqlstate", None) == "25006"
 
 
-def explain(error: exc.SQLAlchemyError, url: URL) -> StepwellError | None:
-    """The refusal that a driver's error amounts to, if it is not a fault in a statement."""
+def explain(error: exc.SQLAlchemyError, url: URL, *, own: bool = False) -> StepwellError | None:
+    """The refusal that a driver's error amounts to, if it is not a fault in a statement.
+
+    Only stepwell's `own` statements wait out a time limit: the host's may always be too slow.
+    """
     cause = getattr(error, "orig", None) or error
     reason = str(cause).partition("\n")[0]
     state = getattr(cause, "sqlstate", None)
@@ -192,12 +196,16 @@ def explain(error: exc.SQLAlchemyError, url: URL) -> StepwellError | None:
         )
     if "invalid connection option" in reason:
         return StepwellError("invalid_setting", f"STEPWELL_DATABASE_URL: {reason}")
+    if "unsupported startup parameter" in reason or state in _OTHER_SESSION:
+        return StepwellError(
+            "invalid_setting", f"{place}: {reason}; behind a pooler, set STEPWELL_PGBOUNCER=true"
+        )
     if isinstance(cause, sqlite3.Error):
         name = getattr(cause, "sqlite_errorname", "")
         kinds = ("BUSY", "LOCKED", "CANTOPEN", "IOERR", "FULL", "READONLY", "NOTADB", "PROTOCOL")
         transient = name.removeprefix("SQLITE_").startswith(kinds)
     elif state:
-        transient = state.startswith(_TRANSIENT_STATES)
+        transient = state.startswith(_TRANSIENT_STATES) or (own and state in _TIME_LIMITS)
     else:
         transient = isinstance(error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError)
     if not transient:

@@ -102,7 +102,7 @@ class Database:
             yield
         except exc.SQLAlchemyError as error:
             ours = connect.is_ours(error) or not host_code
-            refusal = connect.explain(error, self.url) if ours else None
+            refusal = connect.explain(error, self.url, own=not host_code) if ours else None
             if ours and (refusal is None or isinstance(refusal, connect.SchemaMismatch)):
                 refusal = self._mismatch() or refusal
             if refusal is None:

@@ -6,10 +6,10 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, NullPool, create_engine, exc, inspect
+from sqlalchemy import URL, Connection, NullPool, create_engine, event, exc, inspect
 
 from ..language.errors import StepwellError
-from . import schema
+from . import drivers, schema
 from .connect import DatabaseUnavailable, place_of
 
 SCRIPTS = "stepwell:migrations"
@@ -24,12 +24,13 @@ _ALEMBIC = threading.Lock()  # its `op` and `context` are globals
 def migrate(url: URL) -> None:
     """Upgrade to `schema.REVISION` in one transaction. Several processes may try at once."""
     sqlite = url.drivername == "sqlite"
-    arguments = (
-        {"timeout": PATIENCE} if sqlite else {"connect_timeout": 5, "prepare_threshold": None}
-    )
+    on_server = {**drivers.libpq_arguments(url), "prepare_threshold": None}
+    arguments = {"timeout": PATIENCE} if sqlite else on_server
     engine = create_engine(
         url, isolation_level="AUTOCOMMIT", poolclass=NullPool, connect_args=arguments
     )
+    if not sqlite:
+        event.listen(engine, "connect", drivers.prepare_postgresql)
     with engine.connect() as connection:
         if sqlite:
             _use_write_ahead_log(connection)  # which a restored copy may have lost
