@@ -15,7 +15,7 @@ from kombu.utils.uuid import uuid
 from stepwell.workflows.engine.settings import QUEUE
 from stepwell.workflows.store.rows import Hint
 
-from . import names
+from . import connections, names
 from .bursts import Bursts
 
 log = logging.getLogger("stepwell")
@@ -144,14 +144,7 @@ class Publisher:
                 producer.connection.collect()
 
     def _connect(self) -> Producer:
-        patience = {
-            "max_retries": 0,
-            "socket_timeout": _TIMEOUT,
-            "socket_connect_timeout": _TIMEOUT,
-        }
-        connection = self._app.connection_for_write(
-            connect_timeout=_TIMEOUT, transport_options=patience, heartbeat=0
-        )
+        connection = connections.connect(self._app, _TIMEOUT)
         self._producer = producer = Producer(connection, auto_declare=False)
         self._queues = {}
         return producer

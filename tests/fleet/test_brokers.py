@@ -72,3 +72,12 @@ def test_a_worker_outlives_the_demotion_of_its_redis(new_fleet):
         server.replicaof("NO", "ONE")
 
     fleet.completed(fleet.start(node("note", "t.note")))
+
+
+def test_work_goes_on_at_the_second_address_while_the_first_is_down(new_fleet):
+    fleet = new_fleet(None, redis=True)
+    both = f"redis://{HOST}:{free_port()}/0;{fleet.redis.url}"
+    fleet.environment["STEPWELL_BROKER_URL"] = both
+    fleet.staff()
+
+    fleet.completed(fleet.start(node("pause", "delay", {"for": "PT1S"})))
