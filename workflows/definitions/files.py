@@ -18,6 +18,7 @@ from ..language.validation.places import line_of
 Source = Mapping[str, Any] | str | os.PathLike[str]
 
 _SPACIOUS = 20  # how much larger than its graph an indented UTF-16 file may be
+_UNFOLDED = 2  # and YAML, with its aliases written out
 
 
 @dataclass
@@ -66,7 +67,9 @@ class Document:
     def _parse_yaml(self, lines: dict[Place, int] | None) -> Any:
         from ..language import yamltext  # PyYAML is slow to import, and workers never need it
 
-        return yamltext.parse(self.data, str(self.file), 2 * self.limits.max_graph_bytes, lines)
+        return yamltext.parse(
+            self.data, str(self.file), _UNFOLDED * self.limits.max_graph_bytes, lines
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 from collections import deque
 
+from .effort import Effort, Spent
 from .start import Start
 from .views import Branch, Exploration
 from .walk import Walk
@@ -13,11 +14,16 @@ Script = tuple[str, ...]
 
 def explore(start: Start) -> Exploration:
     """Untried outcomes come first, so that the limit hides as few nodes as it can."""
-    first = Walk(start)
+    effort = Effort()
+    first = Walk(start, effort=effort)
     root = Exploration(first.result)
     taken: set[tuple[str, str]] = set()
     novel: deque[tuple[Branch, Script]] = deque()
     others: deque[tuple[Branch, Script]] = deque()
+
+    def charge(walk: Walk, given: int) -> None:
+        """As JSON, the tree repeats a run at each choice that it adds."""
+        effort.add(walk.size * (1 + len(walk.choices[given:])))
 
     def graft(branch: Branch, walk: Walk, given: int) -> None:
         root.runs.append(walk.result)
@@ -27,15 +33,21 @@ def explore(start: Start) -> Exploration:
             for outcome in choice.offered:
                 if outcome != choice.taken:
                     queue = others if (choice.node, outcome) in taken else novel
-                    queue.append((branch, (*script[:depth], outcome)))
+                    if len(queue) < MAX_WALKS:  # no more could be walked
+                        queue.append((branch, (*script[:depth], outcome)))
                     taken.add((choice.node, outcome))
             branch.branches_at = choice.node
             branch = branch.branches.setdefault(choice.taken, Branch(walk.result))
 
+    charge(first, 0)
     graft(root, first, 0)
     while (novel or others) and len(root.runs) < MAX_WALKS:
-        parent, script = (novel or others).popleft()
-        walk = Walk(start, script)
+        parent, script = (novel or others)[0]
+        try:
+            charge(walk := Walk(start, script, effort), len(script))
+        except Spent:
+            break
+        (novel or others).popleft()
         graft(parent.branches.setdefault(script[-1], Branch(walk.result)), walk, len(script))
     visited = {visit.node for run in root.runs for visit in run.path}
     root.unreached = [node for node in start.program.graph.nodes if node not in visited]

@@ -13,7 +13,7 @@ from ..engine.decide import decide
 from ..engine.visit import command_for
 from ..language.errors import StepwellError
 from ..language.graph import Node
-from ..language.jsondata import loggable
+from ..language.jsondata import encode, loggable
 from ..language.names import ERROR
 from ..language.validation import Report
 from ..language.values import paths_read
@@ -25,6 +25,7 @@ from ..steps.results import Complete, Effect, Fail, Result, Signal, Wait
 from ..store.connect import DatabaseUnavailable
 from ..store.rows import Failure
 from .attempt import DryAttempt
+from .effort import Effort
 from .previews import Preview, preview
 from .start import Start
 from .views import Action, DryRun, Visit
@@ -42,7 +43,9 @@ class Choice:
 class Walk:
     """`script` has the outcomes to take at the first steps that offer a choice."""
 
-    def __init__(self, start: Start, script: Sequence[str] = ()) -> None:
+    def __init__(
+        self, start: Start, script: Sequence[str] = (), effort: Effort | None = None
+    ) -> None:
         self._start, self._script = start, script
         self._state, self._now = start.state(), start.origin.created_at
         subject = start.subject
@@ -52,8 +55,14 @@ class Walk:
         self._guessed: set[str] = set()  # the paths whose real value cannot be known
         self.choices: list[Choice] = []
         self.result = DryRun(Report(list(start.report.issues)), started=True)
+        self.size = sum(len(issue.message) for issue in start.report.issues)  # of it as JSON
+        effort = effort or Effort()
         while not self._state.ended_at:
+            told = len(self.result.actions)
             self._visit()
+            size = len(encode([self.result.path[-1], self.result.actions[told:]]))
+            self.size += size
+            effort.add(size)
         self._conclude()
 
     def _visit(self) -> None:

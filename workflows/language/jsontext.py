@@ -59,6 +59,8 @@ def decoded(data: bytes | str, where: str, language: Language) -> str:
 
 
 def malformed(where: str, language: Language, reason: str, text: str, offset: int) -> StepwellError:
+    if text.startswith("```", offset):
+        reason = "there is a Markdown code fence"
     before = text[: max(offset, 0)].replace("\r\n", "\n").replace("\r", "\n")
     line, column = before.count("\n") + 1, len(before) - before.rfind("\n")
     message = f"{where} is not valid {language}: {reason} at line {line}, column {column}"

@@ -33,7 +33,7 @@ def spelled(name: object, pattern: str) -> TypeGuard[str]:
 
 
 def check_event_key(name: object) -> None:
-    if not (spelled(name, EVENT_KEY) and len(name) <= MAX_EVENT_KEY):
+    if not (isinstance(name, str) and len(name) <= MAX_EVENT_KEY and spelled(name, EVENT_KEY)):
         raise StepwellError(
             "invalid_event_key",
             f"{shown(name)} is not an event key; use up to {MAX_EVENT_KEY} {IN_WORDS[EVENT_KEY]}",

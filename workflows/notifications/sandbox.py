@@ -8,7 +8,7 @@ from liquid import Environment
 from liquid.exceptions import LiquidError
 
 from ..language.errors import StepwellError, did_you_mean
-from ..language.jsondata import printable, shown
+from ..language.jsondata import plain, printable, shown
 
 MAX_SOURCE = 20_000  # characters
 MAX_OUTPUT = 32_768  # bytes
@@ -34,7 +34,10 @@ def _bounded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any, **keywords: Any) -> Any:
         if _size(name, arguments) > MAX_VALUE:
             raise ValueError(f"the filter {name} would handle more than {MAX_VALUE} characters")
-        return function(*arguments, **keywords)
+        result = function(*arguments, **keywords)
+        if isinstance(result, int):  # else a loop could square it again and again
+            plain(result, f"the result of {name}", "invalid_notification")
+        return result
 
     return call
 
