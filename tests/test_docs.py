@@ -33,10 +33,12 @@ def test_every_setting_is_listed_with_its_default():
     rows = dict(
         re.findall(r"^\| `([A-Z_]+[A-Z])` \| ([^|]+) \|", PAGES["settings.md"], re.MULTILINE)
     )
-    assert rows.keys() == {"APP", *map(str.upper, Settings.model_fields)}
-    for name, field in Settings.model_fields.items():
+    limits = set(re.findall(r"\| `([A-Z_]+)` \| [^|]+ \|$", PAGES["limits.md"], re.MULTILINE))
+    assert rows.keys() | limits - {"STEPWELL_"} == {"APP", *map(str.upper, Settings.model_fields)}
+    for name in rows.keys() - {"APP"}:  # tests/limits holds the others to their values
+        field = Settings.model_fields[name.lower()]
         default = list(field.default) if isinstance(field.default, tuple) else field.default
-        assert default is None or rows[name.upper()].strip("`").lower() == str(default).lower()
+        assert default is None or rows[name].strip("`").lower() == str(default).lower()
 
 
 def test_every_code_that_the_engine_gives_is_listed():
