@@ -10,6 +10,7 @@ from sqlalchemy import Row
 
 from ..store import outbox
 from ..store.transaction import Transaction
+from .commits import persist
 from .failures import describe
 from .runtime import Runtime
 from .worker import Worker
@@ -27,13 +28,18 @@ def deliver_due(runtime: Runtime, alarm: Callable[[float], object] | None = None
     with worker.working():
         while time.monotonic() < stop:
             worker.renew()
-            with runtime.database.open() as tx:
-                entry = outbox.claim(tx, worker.id, worker.deadline(timeout))
-            if entry is None:
-                return
-            if alarm:
-                alarm(timeout)
-            _deliver(runtime, entry)
+            lease = worker.new_lease()
+            try:
+                with runtime.database.open() as tx:
+                    entry = outbox.claim(tx, worker.id, lease.deadline)
+                if entry is None:
+                    return
+                if alarm:
+                    alarm(timeout)
+                _deliver(runtime, entry)
+            except Exception:  # a claim may have committed, and only its reply been lost
+                worker.abandon(lease)
+                raise
     runtime.dispatcher.send_outbox()
 
 
@@ -45,11 +51,15 @@ def _deliver(runtime: Runtime, entry: Row[Any]) -> None:
         except Exception as error:
             failure = runtime.observer.undelivered(error, describe(error))
             log.exception("A %s delivery failed and will be tried again", entry.kind)
-    with runtime.database.open() as tx:
-        if failure is None:
-            outbox.finish(tx, entry.id)
-        else:
-            postpone(tx, entry, failure)
+
+    def note(_repeated: bool) -> None:
+        with runtime.database.open() as tx:
+            if failure is None:
+                outbox.finish(tx, entry.id)
+            else:
+                postpone(tx, entry, failure)
+
+    persist(note, runtime.settings.lease)
 
 
 def postpone(tx: Transaction, entry: Row[Any], error: str) -> None:

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
-from ..store import claims, leases
+from ..store import claims, leases, outbox
 from ..store.claims import Lease
 from ..store.keys import new_id
 from .runtime import Runtime
@@ -157,6 +157,7 @@ class Worker:
             for lease in list(self._abandoned):
                 with self.runtime.database.open() as tx:
                     claims.disown(tx, lease)
+                    outbox.disown(tx, lease.worker_id, lease.deadline)
                 self._abandoned.discard(lease)
             for check in checks:
                 check()

@@ -63,6 +63,12 @@ def claim(tx: Transaction, worker_id: str, deadline: datetime) -> Row[Any] | Non
     return tx.run(_CLAIM, worker_id=worker_id, due_at=deadline).first()
 
 
+def disown(tx: Transaction, worker_id: str, deadline: datetime) -> None:
+    """Leave the entry that was claimed until `deadline` to the sweep, as an orphan."""
+    mine = (o.worker_id == worker_id) & (o.due_at == deadline)
+    tx.run(update(outbox).where(mine).values(worker_id=""))
+
+
 def reserve(tx: Transaction, instance_ids: Sequence[str], until: datetime) -> list[Row[Any]]:
     """Keep workers from these instances' unclaimed calls for a while. Oldest first."""
     theirs = update(outbox).where(listed(INSTANCE_ID, instance_ids), o.worker_id.is_(None))
