@@ -14,12 +14,13 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import psutil
 
 from stepwell.workflows.engine.runtime import Runtime
-from stepwell.workflows.engine.sweep import sweep
+from stepwell.workflows.engine.sweep import Broker, sweep
 from stepwell.workflows.store import leases
 
 from . import connections, names
@@ -107,6 +108,7 @@ class Keeper:
             connections.connect(self._app, _TIMEOUT, listening=True) as connection,
             connection.Consumer([queue], on_message=lambda _: asked.set(), no_ack=True),
         ):
+            self._runtime.local(Broker).is_drained = partial(self._is_drained, connection)
             while not self._stopping.is_set() and self._has_worker():
                 with suppress(TimeoutError):
                     connection.drain_events(timeout=1)
@@ -115,6 +117,10 @@ class Keeper:
                     asked.clear()
                     while sweep(self._runtime):
                         pass
+
+    def _is_drained(self, connection: Any, name: str) -> bool:
+        queue: Any = declared_queue(self._app, name).bind(connection.default_channel)
+        return not queue.queue_declare().message_count
 
     def _has_worker(self) -> bool:
         return self._worker_pid in (os.getpid(), os.getppid())

@@ -3,9 +3,11 @@
 It runs none of the application's code: it only makes work due and tells workers of it.
 """
 
+import threading
 import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import cache
 
 from ..language.names import ERROR
 from ..store import due, events, leases, outbox
@@ -44,6 +46,13 @@ class _Stalls:
 class _Turn:
     def __init__(self, _runtime: Runtime) -> None:
         self.owner = ""  # whose due work was last sent out of order
+
+
+class Broker(threading.local):
+    """What this thread can see of the broker. A keeper, which is connected to it, knows more."""
+
+    def __init__(self, _runtime: Runtime) -> None:
+        self.is_drained: Callable[[str], bool] = lambda queue: False
 
 
 def sweep(runtime: Runtime) -> bool:
@@ -105,14 +114,18 @@ def send_due(runtime: Runtime) -> bool:
 
 
 def resend_lost(runtime: Runtime) -> None:
-    """Only the head of each queue, at doubling intervals, so that a backlog is not deepened."""
+    """Only the head of each queue, at doubling intervals, so that a backlog is not deepened.
+
+    A queue that holds no message has no backlog to deepen, so there the interval does not grow.
+    """
+    is_drained = cache(runtime.local(Broker).is_drained)
     with runtime.database.open() as tx:
         now = tx.now()
         overdue = [
             each.instance_id
             for each in due.queue_heads(tx, _QUEUE_HEAD)
-            if now - each.sent_at
-            >= min(max(each.sent_at - each.due_at, _FIRST_RESEND), _LONGEST_RESEND)
+            if (age := now - each.sent_at) >= _FIRST_RESEND
+            and (age >= min(each.sent_at - each.due_at, _LONGEST_RESEND) or is_drained(each.queue))
         ]
         hints = due.take_again(tx, overdue) if overdue else []
         deliveries = outbox.take_unsent(tx, now - _FIRST_RESEND)

@@ -32,7 +32,7 @@ _NEXT_QUEUE = (
     select(i.queue).where(SENT, i.queue > bindparam("after")).order_by(i.queue).limit(fixed(1))
 )
 _HEAD = (
-    select(i.id, i.due_at, i.sent_at)
+    select(i.id, i.queue, i.due_at, i.sent_at)
     .where(SENT, i.queue == bindparam("queue"))
     .order_by(i.owner, i.due_at)
     .limit(bindparam("limit"))
@@ -41,6 +41,7 @@ _HEAD = (
 
 class Sent(NamedTuple):
     instance_id: str
+    queue: str
     due_at: datetime
     sent_at: datetime
 

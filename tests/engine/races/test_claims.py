@@ -8,6 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from stepwell.testing import Harness
+from stepwell.workflows.engine.sweep import Broker
 from stepwell.workflows.engine.worker import Worker
 from tests.engine.conftest import MONDAY
 from tests.engine.models import Team
@@ -39,6 +40,18 @@ def test_a_lost_message_is_sent_again_at_growing_intervals(wf, harness):
         wf.sweep()
         resent += [second] * len(wf.runtime.dispatcher.messages)
     assert resent == [2, 4, 8, 16, 32, 62, 92]
+
+
+def test_the_intervals_do_not_grow_while_the_brokers_queue_is_empty(wf, harness):
+    start(wf)
+    wf.runtime.local(Broker).is_drained = lambda queue: queue == "stepwell"
+    resent = []
+    for second in range(1, 11):
+        lose_messages(wf)
+        harness.jump(timedelta(seconds=1))
+        wf.sweep()
+        resent += [second] * len(wf.runtime.dispatcher.messages)
+    assert resent == [2, 4, 6, 8, 10]
 
 
 def test_a_backlog_is_resent_only_at_its_head(wf, harness):
