@@ -1,6 +1,8 @@
 """Celery settings for stepwell's own app. An app that stepwell joins keeps its own."""
 
 task_default_queue = "stepwell"
+# RabbitMQ replicates no other type, and a start message is the only copy. Other brokers ignore it.
+task_default_queue_type = "quorum"
 
 # The database holds every result, and a result backend would slow a publish to a dead broker.
 task_ignore_result = True
@@ -8,6 +10,7 @@ task_ignore_result = True
 # A busy process must not sit on messages that an idle one could take.
 worker_prefetch_multiplier = 1
 worker_lost_wait = 1.0
+worker_consumer = "stepwell.tasks.consumer:Consumer"
 worker_cancel_long_running_tasks_on_connection_loss = False
 
 broker_connection_retry_on_startup = True
@@ -15,6 +18,8 @@ broker_connection_max_retries = None
 # Or a worker exits when Redis is demoted or full, and at RabbitMQ's consumer timeout.
 broker_channel_error_retry = True
 broker_transport_options = {
+    # A start that is sent through this app returns only when RabbitMQ has stored it.
+    "confirm_publish": True,
     # By default kombu waits for ever for a Redis that has gone without a word, and an idle worker
     # for 51 seconds.
     "socket_timeout": 5,

@@ -24,6 +24,7 @@ from .boot import Boot
 from .calling import Caller
 from .handback import body_of
 from .publisher import Publisher
+from .reconnect import Reconnect
 
 _OPTIONS = {
     "shared": False,
@@ -45,6 +46,7 @@ class Fleet:
         self.app: Any = app
         self.publisher = Publisher(app, shares_messages=runtime.settings.dispatch != "broker")
         self.boot = Boot(runtime, app, self.publisher)
+        self.app.steps["consumer"].add(Reconnect)
         self.trace = tracing.Tracer(app)
         self._announcer: Trace | None = None
 

@@ -151,7 +151,15 @@ class Publisher:
 
 
 def declared_queue(app: Any, name: str) -> Queue:
-    """The app's own declaration of the queue, made now if it has none."""
+    """The app's own declaration of the queue, made now if it has none.
+
+    In stepwell's own app all are of one type, so that none is lost with a node of RabbitMQ.
+    """
     queues = app.amqp.queues
-    queue: Queue = queues.get(name) or queues.add(queues.new_missing(name))
+    if name not in queues:
+        missing = queues.new_missing(name)
+        if app.main == names.APP and QUEUE in queues:
+            missing.queue_arguments = queues[QUEUE].queue_arguments
+        queues.add(missing)
+    queue: Queue = queues[name]
     return queue

@@ -1,0 +1,34 @@
+"""A worker finds its broker again within two seconds of its return, however long it was away."""
+
+from typing import Any
+
+from celery import bootsteps
+
+_PAUSE = 2
+_LONGEST_PAUSE = 30
+
+
+class Reconnect(bootsteps.Step):
+    """Celery's own pauses grow by two seconds up to thirty, and no setting changes them."""
+
+    label = "stepwell reconnect"
+
+    def __init__(self, parent: Any, **options: Any) -> None:
+        super().__init__(parent, **options)
+        connect = parent.ensure_connected
+        parent.ensure_connected = lambda connection: connect(_steadily(connection))
+
+
+def _steadily(connection: Any) -> Any:
+    """An app that limits its retries gives up after as long as it would have."""
+    ensure = connection.ensure_connection
+
+    def ensure_steadily(errback: Any = None, max_retries: int | None = None, **options: Any) -> Any:
+        del connection.ensure_connection
+        if max_retries:
+            pauses = (min(_PAUSE * (n + 1), _LONGEST_PAUSE) for n in range(max_retries))
+            max_retries = sum(pauses) // _PAUSE
+        return ensure(errback, max_retries, interval_start=_PAUSE, interval_step=0, **options)
+
+    connection.ensure_connection = ensure_steadily
+    return connection
