@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from sqlalchemy import URL, Engine, NullPool, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, exc, make_url
 from sqlalchemy.engine import ExceptionContext
 
 from ..language.errors import StepwellError
@@ -169,6 +169,8 @@ def _drop_dead_connections(engine: Engine) -> None:
                 engine.dialect.do_ping(connection)
             except engine.dialect.loaded_dbapi.Error as error:
                 raise exc.InvalidatePoolError from error
+            if _is_read_only(connection):  # a process that only reads would never be refused
+                raise exc.InvalidatePoolError
 
     @event.listens_for(engine, "handle_error")
     def leave_demoted_primary(context: ExceptionContext) -> None:
@@ -179,6 +181,20 @@ def _drop_dead_connections(engine: Engine) -> None:
 def is_demoted(error: BaseException) -> bool:
     """Whether the server has turned read-only, so that its address may lead to a new primary."""
     return getattr(error, "sqlstate", None) == "25006"
+
+
+def _is_read_only(driver: Any) -> bool:
+    """Likewise, by what PostgreSQL 14 or later has said unasked with its last reply."""
+    said = driver.pgconn.parameter_status
+    return b"on" in (said(b"default_transaction_read_only"), said(b"in_hot_standby"))
+
+
+def is_sound(connection: Connection) -> bool:
+    """Whether it may be used again without going through the pool. This asks the server nothing."""
+    if connection.invalidated:
+        return False
+    driver = connection.connection.dbapi_connection
+    return isinstance(driver, sqlite3.Connection) or not _is_read_only(driver)
 
 
 def explain(error: exc.SQLAlchemyError, url: URL, *, own: bool = False) -> StepwellError | None:

@@ -151,7 +151,7 @@ class Database:
         engine = self.engine()
         with suppress(IndexError):
             connection, since = self._spare.pop()
-            if time.monotonic() - since < connect.PING_AFTER and not connection.invalidated:
+            if time.monotonic() - since < connect.PING_AFTER and connect.is_sound(connection):
                 return connection
             connection.close()
         return engine.connect()
