@@ -11,7 +11,7 @@ export PATH := $(NODE_HOME)/bin:$(PATH)
 # The tests start hundreds of processes, each of which would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test lint bench servers browser node console openapi screenshots constraints
+.PHONY: help demo test lint bench chaos servers browser node console openapi screenshots constraints
 .NOTPARALLEL:
 
 help:
@@ -19,7 +19,8 @@ help:
 	@echo "make test         lint, then run every test (ARGS='-k timer' goes to pytest)"
 	@echo "make lint         ruff, mypy and import-linter, and the console's checks and unit tests"
 	@echo "make bench        check every speed target (ARGS='--only steps' goes to the benchmark)"
-	@echo "make servers      install PostgreSQL and Redis if they are missing"
+	@echo "make chaos        run 100,000 instances through injected faults (ARGS='--help' lists options)"
+	@echo "make servers      install PostgreSQL, Redis, RabbitMQ, PgBouncer and libfaketime if missing"
 	@echo "make browser      install Chromium if it is missing"
 	@echo "make node         install Node if it is missing"
 	@echo "make console      build the console's bundle, after its source has changed"
@@ -43,6 +44,9 @@ lint: $(VENV)/.development $(NODE_MODULES)
 
 bench: servers
 	$(BIN)/python -m benchmarks $(ARGS)
+
+chaos: servers
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 servers: $(VENV)/.development
 	@sh scripts/install-servers.sh $(BIN)/python

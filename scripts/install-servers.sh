@@ -1,15 +1,17 @@
 #!/bin/sh
-# Usage: install-servers.sh PYTHON. Installs whichever of their servers the tests cannot find.
+# Usage: install-servers.sh PYTHON. Installs the servers, and libfaketime, that the tests cannot find.
 set -eu
 python=$1
 
 # apt and conda-forge use the same package names.
 missing() {
     "$python" -c '
+from tests.support.faketime import find_library
 from tests.support.servers import find_program
 
-packages = {"postgres": "postgresql"} | {name: name for name in ("redis-server", "rabbitmq-server", "pgbouncer")}
-print(*(package for program, package in packages.items() if not find_program(program)))'
+found = {name: find_program(name) for name in ("redis-server", "rabbitmq-server", "pgbouncer")}
+found |= {"postgresql": find_program("postgres"), "libfaketime": find_library()}
+print(*(package for package, path in found.items() if not path))'
 }
 
 from_apt() {

@@ -1,6 +1,7 @@
 """Real workers under load and faults, and the checker's verdict. See docs/reliability.md."""
 
 import argparse
+import logging
 import os
 import random
 import shutil
@@ -47,6 +48,7 @@ def main():
         del os.environ[name]
     say = partial(print, flush=True)
     folder = Path(tempfile.mkdtemp(prefix="stepwell-chaos-"))
+    logging.basicConfig(filename=folder / "producer.log", format="%(asctime)s %(message)s")
     say(f"Seed {options.seed}; logs in {folder}")
     planned = {setup: sum(PLANS[setup].values()) for setup in options.setup}
     results = []

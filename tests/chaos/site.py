@@ -12,13 +12,13 @@ from stepwell.workflows.store.tables import definitions, instances, outbox
 from tests.fleet.fleet import ROOT
 from tests.fleet.processes import LocalProcess
 from tests.fleet.waiting import PATIENCE, until
+from tests.support.faketime import WrongClock
 from tests.support.pgbouncer import PgBouncer
 from tests.support.rabbitmq import RabbitMQ
 from tests.support.servers import Redis
 
 from . import flows, steps
 from .cluster import Cluster
-from .faketime import WrongClock
 
 LEASE, BACKOFF = 1.5, 1
 WORKERS, BEATS = ("worker-a", "worker-b", "worker-c"), ("beat-a", "beat-b")

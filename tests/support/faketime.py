@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tests.support.servers import TOOLS, ServerError
+from .servers import TOOLS, ServerError
 
 HOUR = 3600
 

@@ -1,0 +1,40 @@
+"""Every kind of fault once, on the set-up that it belongs to. `make chaos` judges the times."""
+
+from contextlib import closing
+
+import pytest
+
+from . import faults as f
+from .run import Run
+from .site import WORKERS
+
+ROWS = {
+    "redis": [
+        f.kill_child,
+        f.flush_redis,
+        f.cut_commits,
+        f.freeze,
+        f.kill_beat,
+        f.crash_postgres,
+        f.jump_clock,
+        f.restart_redis,
+        f.kill_worker,
+    ],
+    "rabbitmq": [f.purge_queue, f.restart_rabbitmq],
+    "pgbouncer": [f.cut_commits, f.read_only, f.fail_over],
+    "embedded": [f.kill_child, f.black_out],
+}
+
+
+def test_the_short_runs_have_every_kind_of_fault():
+    assert set().union(*ROWS.values()) == set().union(*f.PLANS.values())
+
+
+@pytest.mark.parametrize("setup", ROWS)
+def test_nothing_is_lost_stuck_or_done_twice(setup, tmp_path):
+    row = ROWS[setup]
+    with closing(Run(setup, tmp_path, seed=1, workers=WORKERS[:2])) as run:
+        result = run.go(row, 50 * len(row))
+    assert result.violations == [], f"the logs are in {tmp_path}"
+    assert list(result.hits) == [fault.__name__ for fault in row]
+    assert result.counts["instances"] > 50 * len(row)
