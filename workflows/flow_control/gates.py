@@ -74,7 +74,7 @@ class Gates:
         return None
 
     def free(self, tx: Transaction, instance_id: str, tenures: Sequence[Tenure]) -> None:
-        for gate in permits.free(tx, [instance_id], tenures):
+        for gate in sorted(permits.free(tx, [instance_id], tenures)):
             tx.after_commit(partial(_pass_on, self._runtime, gate))
 
 

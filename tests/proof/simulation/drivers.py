@@ -7,7 +7,6 @@ interleave. A statement that would wait for a lock is undone there, and tried ag
 import hashlib
 import sqlite3
 from functools import partial
-from weakref import WeakSet
 
 import psycopg
 from psycopg.pq import TransactionStatus
@@ -21,7 +20,7 @@ class Wire:
     """Between one `Database` and its server. It does nothing outside `begin` and `end`."""
 
     def __init__(self, database):
-        self._connections = WeakSet()
+        self.connections = set()
         self._scheduler = self._faults = None
         self._is_sqlite = database.url.drivername == "sqlite"
         database.close()
@@ -45,7 +44,7 @@ class Wire:
             given = options | {"options": options.get("options", "") + " -c lock_timeout=1"}
             connection = _Postgres.connect(*arguments, **given, cursor_factory=_PostgresCursor)
         connection.wire = self
-        self._connections.add(connection)
+        self.connections.add(connection)
         return connection
 
     def statement(self, connection, sql, send):
@@ -96,14 +95,14 @@ class Wire:
             connection.break_off()
 
     def _can_wait(self):
-        return not (self._is_sqlite and any(each.in_transaction for each in self._connections))
+        return not (self._is_sqlite and any(each.in_transaction for each in self.connections))
 
     def _without_blocking(self, connection, send):
         if self._is_sqlite:
             return send()
         scheduler, raw = self._scheduler, connection.pgconn.exec_
         began = scheduler.now
-        while any(each.is_open for each in self._connections if each is not connection):
+        while any(each.is_open for each in self.connections if each is not connection):
             if was_open := connection.is_open:
                 raw(b"SAVEPOINT turn")
             try:
@@ -172,6 +171,10 @@ class _Sqlite(sqlite3.Connection):
 
     def commit(self):
         self.wire.commit(self, super().commit)
+
+    def close(self):
+        self.wire.connections.discard(self)
+        super().close()
 
     def break_off(self):
         self.rollback()

@@ -7,6 +7,7 @@ from functools import partial
 from math import inf
 from typing import Any
 
+from celery.exceptions import Reject
 from sqlalchemy import exc
 from sqlalchemy.orm import Session
 
@@ -205,7 +206,7 @@ class Outside:
             earlier, request.may_count = request.may_count, True
             try:
                 request.result = call()
-            except (DatabaseUnavailable, exc.OperationalError, intake.Reject):
+            except (DatabaseUnavailable, exc.OperationalError, Reject):
                 again(0.5)
                 return
             except StepwellError as refusal:
