@@ -16,7 +16,7 @@ from stepwell.workflows.observability.watcher import Watcher
 from stepwell.workflows.store.connect import DatabaseUnavailable, SchemaMismatch
 from stepwell.workflows.store.keys import new_id
 
-from . import names, secrecy
+from . import names, probes, secrecy
 from .keeper import Keeper
 from .publisher import Publisher, declared_queue
 
@@ -40,6 +40,7 @@ class Boot:
             def __init__(self, parent: Any, **options: Any) -> None:
                 super().__init__(parent, **options)
                 self.keeper = boot._prepare_worker()
+                self.probes = probes.of_worker(boot._runtime, parent) if self.keeper else None
 
             def include(self, parent: Any) -> bool:
                 """First, so that it stops after the pool. Celery would leave that to chance."""
@@ -48,7 +49,11 @@ class Boot:
 
             def start(self, parent: Any) -> None:
                 if self.keeper:
-                    self.keeper.start(green=parent.pool_cls.is_green)
+                    self.keeper.start(green=parent.pool_cls.is_green, probes=self.probes)
+
+            def close(self, parent: Any) -> None:
+                if self.probes:
+                    self.probes.pulse.stop()
 
             def stop(self, parent: Any) -> None:
                 boot._take_over_counts()
@@ -148,6 +153,8 @@ class Boot:
         logging.getLogger("celery.beat").addFilter(_is_not_about_the_sweep)
         if names.SWEEP not in sender.scheduler.schedule:  # the app has replaced its schedule since
             sender.scheduler.update_from_dict(self._sweep_entry())
+        if self._worker_pid is None:  # a beat inside a worker leaves the port to that
+            probes.serve_for_beat(self._runtime, sender)
 
 
 def _is_not_about_the_sweep(record: logging.LogRecord) -> bool:

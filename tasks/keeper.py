@@ -2,7 +2,7 @@
 
 It answers beat's sweeps, so that a pool full of long handlers cannot starve them. It also vouches
 for the pool's processes: one that holds the GIL cannot renew its own lease, and one that has died
-need not be waited for. And it serves the metrics port.
+need not be waited for. And it serves the metrics port and the probes.
 """
 
 import logging
@@ -25,6 +25,7 @@ from stepwell.workflows.store import leases
 
 from . import connections, names
 from .exporter import Exporter
+from .probes import Probes
 from .publisher import declared_queue
 
 log = logging.getLogger("stepwell")
@@ -40,9 +41,11 @@ class Keeper:
         self._worker_pid = os.getpid()
         self._stopping = threading.Event()
         self._process: Any = None
+        self._probes: Probes | None = None
 
-    def start(self, *, green: bool) -> None:
+    def start(self, *, green: bool, probes: Probes | None) -> None:
         """A green pool's greenlets would live on in a fork, so there the keeper is one of them."""
+        self._probes = probes
         if green or not hasattr(os, "fork"):
             threading.Thread(target=self._keep, name="stepwell-keeper", daemon=True).start()
         else:
@@ -84,6 +87,8 @@ class Keeper:
         os._exit(0)
 
     def _keep(self) -> None:
+        if self._probes:
+            self._probes.serve()
         for duty in (self._vouch, Exporter(self._runtime).serve):
             threading.Thread(target=self._repeat, args=(duty,), daemon=True).start()
         self._repeat(self._answer_sweeps)

@@ -64,6 +64,8 @@ class Settings(BaseSettings, Limits, frozen=True):  # type: ignore[misc]
     on_subject_deleted: Literal["cancel", "keep"] = "cancel"
     metrics_port: int | None = Field(default=None, ge=1, le=65_535)
     metrics_host: str = Field(default="127.0.0.1", min_length=1)
+    probe_port: int | None = Field(default=None, ge=1, le=65_535)
+    probe_host: str = Field(default="127.0.0.1", min_length=1)
 
     @field_validator("timezone")
     @classmethod
