@@ -11,7 +11,8 @@ export PATH := $(NODE_HOME)/bin:$(PATH)
 # The tests start hundreds of processes, each of which would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test lint bench chaos servers browser node console openapi screenshots constraints
+.PHONY: help demo test lint bench chaos deploy-check servers browser deploy-tools node
+.PHONY: console openapi screenshots constraints
 .NOTPARALLEL:
 
 help:
@@ -20,8 +21,10 @@ help:
 	@echo "make lint         ruff, mypy and import-linter, and the console's checks and unit tests"
 	@echo "make bench        check every speed target (ARGS='--only steps' goes to the benchmark)"
 	@echo "make chaos        run 100,000 instances through injected faults (ARGS='--help' lists options)"
+	@echo "make deploy-check check deploy/, installing every dependency as its Dockerfile does"
 	@echo "make servers      install PostgreSQL, Redis, RabbitMQ, PgBouncer and libfaketime if missing"
 	@echo "make browser      install Chromium if it is missing"
+	@echo "make deploy-tools install the programs that check deploy/ if they are missing"
 	@echo "make node         install Node if it is missing"
 	@echo "make console      build the console's bundle, after its source has changed"
 	@echo "make screenshots  picture every page of the console, into .tools/screenshots"
@@ -31,7 +34,7 @@ help:
 demo: $(VENV)/.runtime
 	$(BIN)/stepwell demo
 
-test: servers browser lint
+test: servers browser deploy-tools lint
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.development $(NODE_MODULES)
@@ -48,11 +51,17 @@ bench: servers
 chaos: servers
 	$(BIN)/python -m tests.chaos $(ARGS)
 
+deploy-check: servers deploy-tools
+	DEPLOY_CHECK=1 $(BIN)/pytest tests/deploy $(ARGS)
+
 servers: $(VENV)/.development
 	@sh scripts/install-servers.sh $(BIN)/python
 
 browser: $(VENV)/.development
 	@sh scripts/install-browser.sh $(BIN)/python
+
+deploy-tools: $(VENV)/.development
+	@sh scripts/install-deploy-tools.sh $(BIN)/python
 
 node:
 	@sh scripts/install-node.sh "$(NODE_HOME)"

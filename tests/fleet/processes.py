@@ -16,14 +16,17 @@ JANITOR = ["sh", "-c", "read -r _; kill -s KILL 0"]
 
 
 class LocalProcess:
-    """`python -m celery ...`, or another module, in a process group of its own."""
+    """`python -m celery ...`, or another module, in a process group of its own.
 
-    def __init__(self, name, arguments, folder, environment, module="celery"):
+    With no module, the arguments are the whole command.
+    """
+
+    def __init__(self, name, arguments, folder, environment, module="celery", logs=None):
         self.name = self.id = name
-        self._log = folder / f"{name}.log"
+        self._log = (logs or folder) / f"{name}.log"
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", module, *arguments],
+                [sys.executable, "-m", module, *arguments] if module else arguments,
                 cwd=folder,
                 env=environment,
                 stdin=subprocess.DEVNULL,

@@ -7,7 +7,6 @@ from datetime import timedelta
 from threading import Thread
 
 import pytest
-import yaml
 from prometheus_client import CollectorRegistry
 from sqlalchemy import update
 from sqlalchemy.orm import Session
@@ -251,12 +250,9 @@ def test_the_command_prints_what_another_process_counted(sqlite_url, monkeypatch
     assert sample | {"value": 1} in json.loads(capfd.readouterr().out)
 
 
-def test_the_manual_lists_every_metric_and_its_examples_use_them():
+def test_the_manual_lists_every_metric_and_its_example_runs():
     page, names = PAGES["observability.md"], {}
     exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], names)
     served = set(re.findall(r"^# TYPE (\w+)", names["wf"].metrics(), re.MULTILINE))
     names["wf"].close()
     assert set(re.findall(r"^\| `(stepwell_\w+)`", page, re.MULTILINE)) == served
-    (group,) = yaml.safe_load(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])["groups"]
-    for rule in group["rules"]:
-        assert set(re.findall(r"stepwell_\w+", rule["expr"])) <= served

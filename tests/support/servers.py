@@ -85,7 +85,7 @@ class Server(ABC):
         self._executable = found
         self._has_run = False
         self._process: subprocess.Popen[bytes] | None = None
-        self._folder = Path(tempfile.mkdtemp(prefix=f"stepwell-{self.program}-"))
+        self._folder = Path(tempfile.mkdtemp(prefix=f"stepwell-{found.name}-"))
         self._log = self._folder / "log"
         if account := self._account():
             os.chown(self._folder, account["user"], account["group"])
