@@ -19,7 +19,7 @@ from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.observability import spans
 from stepwell.workflows.task_calls import endings
 
-from . import alarm, intake, names, replies, secrecy, tracing
+from . import alarm, intake, names, replies, secrecy, tracing, unacked
 from .boot import Boot
 from .calling import Caller
 from .handback import body_of
@@ -86,6 +86,8 @@ class Fleet:
         self, prepare: Callable[[Any], None] | None, task: Any, app: Any, consumer: Any
     ) -> Callable[..., Any]:
         """What the worker's main process does with a message before the pool gets it."""
+        if task.name == names.VISIT:
+            unacked.copy_visits_late(consumer)
         carrier = app.tasks[names.WAKE] if task.name == names.VISIT else task
         handle = strategy.default(carrier, app, consumer)
         limited = consumer.controller.time_limit or consumer.controller.soft_time_limit

@@ -99,6 +99,11 @@ def silent(port):
         yield
 
 
+def is_idle(fleet):
+    received = [each for each in fleet.journal.find("message") if each.id.startswith("wf:")]
+    return len(fleet.journal.find("signal", name="postrun", task="stepwell.wake")) >= len(received)
+
+
 def test_start_returns_while_the_broker_is_down_and_runs_once_it_is_back(new_fleet, server):
     fleet = new_fleet(server, redis=True)
     fleet.staff()
@@ -106,9 +111,9 @@ def test_start_returns_while_the_broker_is_down_and_runs_once_it_is_back(new_fle
 
     for outage in (refused, silent):
         fleet.completed(fleet.wf.start(flow).id)
-        # Until it acknowledges that message, the worker may take more straight from the database.
+        # Until it has finished that message, the worker may take more straight from the database.
         with redis.Redis.from_url(fleet.redis.url) as broker:
-            until(lambda: not broker.exists("stepwell", "stepwell.unacked"))
+            until(lambda: not broker.exists("stepwell") and is_idle(fleet))
         fleet.redis.stop()
         with outage(fleet.redis.port):
             began = time.monotonic()
