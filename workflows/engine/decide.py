@@ -1,6 +1,5 @@
 """The transition function: no I/O, no clock, no randomness."""
 
-import copy
 import zlib
 from datetime import datetime, timedelta
 from typing import Any
@@ -75,7 +74,7 @@ class _Decision:
 
     def __init__(self, program: Program, origin: Origin, state: State, now: datetime) -> None:
         self.program, self.origin, self.now = program, origin, now
-        self.state = copy.copy(state)
+        self.state = replace(state)
         self.node = program.graph.nodes[state.node]
         self.transition = c.Transition(origin, self.state)
 

@@ -1,7 +1,7 @@
 """A published version together with this process's step types and settings."""
 
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..language.graph import Graph, Node
@@ -19,6 +19,7 @@ class Program:
     catalogue: Catalogue
     settings: Settings
     listened_to: Container[str]
+    logged: dict[str, Any] = field(default_factory=dict)  # by node, each input that never varies
 
     @property
     def max_steps(self) -> int:

@@ -69,7 +69,13 @@ def _needs_subject(node: Node) -> bool:
 def _logged_input(attempt: Attempt, ctx: StepContext) -> dict[str, Any] | None:
     if attempt.state.live_input is not None or not attempt.node.config:
         return None
-    return loggable(ctx.logged_input(), attempt.runtime.settings.max_input_bytes)
+    node, known = attempt.node, attempt.program.logged
+    logged: dict[str, Any] | None = known.get(node.id)
+    if logged is None:
+        logged = loggable(ctx.logged_input(), attempt.runtime.settings.max_input_bytes)
+        if not node.has_references:
+            known[node.id] = logged
+    return logged
 
 
 def command_for(attempt: Attempt, result: Result, logged: dict[str, Any] | None) -> c.Outcome:

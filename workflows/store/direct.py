@@ -21,16 +21,15 @@ class Compiled:
         compiled = statement.compile(dialect=dialect, column_keys=keys)
         binds = {name: bind for bind, name in compiled.bind_names.items()}
         converters = {
-            name: bind.type.dialect_impl(dialect).bind_processor(dialect) or _same
+            name: bind.type.dialect_impl(dialect).bind_processor(dialect)
             for name, bind in binds.items()
         }
         self._sql = str(compiled)
         self._options = {"prepare": True} if dialect.name == "postgresql" else {}
+        self._failure = dialect.loaded_dbapi.Error
         self._positions = compiled.positiontup
-        self._constants = {
-            name: converters[name](bind.value) for name, bind in binds.items() if name not in keys
-        }
-        self._parameters = [(name, converters[name]) for name in keys if name in binds]
+        self._constants = {name: bind.value for name, bind in binds.items() if name not in keys}
+        self._parameters = [(name, convert) for name, convert in converters.items() if convert]
         columns = statement.exported_columns
         self._row: Any = namedtuple("Row", columns.keys(), rename=True)  # type: ignore[misc]
         self._columns = [
@@ -43,25 +42,28 @@ class Compiled:
     def rows(self, connection: Connection, batch: Sequence[Mapping[str, Any]]) -> list[Any]:
         """Execute once for each item of `batch`. Only a single execution gives rows."""
         parameters = [self._bound(values) for values in batch]
-        driver: Any = connection.connection.dbapi_connection
-        failure = connection.dialect.loaded_dbapi.Error
+        pooled: Any = connection.connection
+        driver = pooled.dbapi_connection
         try:
+            # psycopg keeps a statement's adapters for as long as one cursor repeats it.
+            cursor = pooled.info.get("cursor") or pooled.info.setdefault("cursor", driver.cursor())
             if len(parameters) > 1:
-                driver.cursor().executemany(self._sql, parameters)
+                cursor.executemany(self._sql, parameters)
                 return []
-            cursor = driver.execute(self._sql, parameters[0], **self._options)
+            cursor.execute(self._sql, parameters[0], **self._options)
             found = cursor.fetchall() if self._gives_rows else ()
-        except failure as error:
+        except self._failure as error:
             if getattr(driver, "closed", False) or connect.is_demoted(error):
                 connection.invalidate(error)
             connect.mark_as_ours(error)
-            raise exc.DBAPIError.instance(self._sql, None, error, failure) from error
+            raise exc.DBAPIError.instance(self._sql, None, error, self._failure) from error
         return [self._converted(list(row)) for row in found]
 
     def _bound(self, values: Mapping[str, Any]) -> object:
-        named = self._constants | {
-            name: convert(values[name]) for name, convert in self._parameters
-        }
+        named = {**values, **self._constants}
+        for name, convert in self._parameters:
+            if named[name] is not None:
+                named[name] = convert(named[name])
         return named if self._positions is None else [named[name] for name in self._positions]
 
     def _converted(self, row: list[Any]) -> Any:
@@ -69,7 +71,3 @@ class Compiled:
             if row[place] is not None:
                 row[place] = convert(row[place])
         return self._row._make(row)
-
-
-def _same(value: Any) -> Any:
-    return value

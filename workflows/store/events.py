@@ -30,17 +30,14 @@ e, w, n = events.c, waits.c, inbox.c
 
 _UNKNOWN = datetime(9000, 1, 1, tzinfo=UTC)
 
-_INSERT = upsert(
-    events,
-    lambda insert: keys.unless_key_is_taken(
-        insert.values(created_at=STAMP, matched=False, committed_by=_UNKNOWN)
-    ),
+_INSERT = keys.Keyed(
+    events, lambda insert: insert.values(created_at=STAMP, matched=False, committed_by=_UNKNOWN)
 )
 
 
 def insert(tx: Transaction, values: dict[str, Any], keys_kept: timedelta) -> str:
     """Store an unmatched event. Gives the first one's id for a taken key."""
-    while not (holder := keys.insert_once(tx, events, _INSERT, values, keys_kept)):
+    while not (holder := _INSERT.insert(tx, values, keys_kept)):
         pass
     return holder
 

@@ -89,11 +89,9 @@ _still_current = (
         _fork.version_id.is_not(None) & _fork.deleted_at.is_(None),
     )
 )
-_INSERT = upsert(
+_INSERT = keys.Keyed(
     instances,
-    lambda insert: keys.unless_key_is_taken(
-        insert.from_select(list(_NEW), select(*_NEW.values()).where(_still_current))
-    ),
+    lambda insert: insert.from_select(list(_NEW), select(*_NEW.values()).where(_still_current)),
 )
 
 
@@ -103,7 +101,7 @@ def insert(tx: Transaction, values: dict[str, Any], keys_kept: timedelta) -> str
     None means look again: the version may since have been superseded, retired or forked.
     """
     sent = tx.sees_commit and values["due_at"] is None
-    return keys.insert_once(tx, instances, _INSERT, values | {"sent": sent}, keys_kept)
+    return _INSERT.insert(tx, values | {"sent": sent}, keys_kept)
 
 
 def key_holder(tx: Transaction, key_digest: str, keys_kept: timedelta) -> str | None:

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import Insert, Table, select, update
+from sqlalchemy import Table, select, update
 from ulid import ULID
 
-from .sql import NOW, Upsert
+from .sql import NOW, Upsert, upsert
 from .transaction import Transaction
 
 
@@ -33,25 +33,28 @@ def holder(tx: Transaction, table: Table, key_digest: str, kept: timedelta) -> s
     return None
 
 
-def insert_once(
-    tx: Transaction,
-    table: Table,
-    insert: Callable[[str], Insert],
-    values: dict[str, Any],
-    kept: timedelta,
-) -> str | None:
-    """Insert unless the key is taken, leaving the transaction usable, and give the holder's id.
+class Keyed:
+    """An insert of rows that may have a key. `build` gives it its values."""
 
-    None means try again: the key had expired and is now free, or the insert's own guard failed.
-    """
-    if tx.rows(insert(tx.dialect), **values):
-        return str(values["id"])
-    return holder(tx, table, values["digest"], kept) if values["digest"] else None
+    def __init__(self, table: Table, build: Callable[[Upsert], Upsert]) -> None:
+        column = table.c.digest
+        self._table = table
+        self._keyless = upsert(table, lambda insert: build(insert).returning(table.c.id))
+        self._guarded = upsert(
+            table,
+            lambda insert: (
+                build(insert)
+                .on_conflict_do_nothing(index_elements=[column], index_where=column.is_not(None))
+                .returning(table.c.id)
+            ),
+        )
 
+    def insert(self, tx: Transaction, values: dict[str, Any], kept: timedelta) -> str | None:
+        """Unless the key is taken, leaving the transaction usable. Gives the holder's id.
 
-def unless_key_is_taken(insert: Upsert) -> Insert:
-    column = insert.table.c.digest
-    guarded = insert.on_conflict_do_nothing(
-        index_elements=[column], index_where=column.is_not(None)
-    )
-    return guarded.returning(insert.table.c.id)
+        None means try again: the key had expired and is now free, or the insert's own guard failed.
+        """
+        key_digest = values["digest"]
+        if tx.rows((self._guarded if key_digest else self._keyless)(tx.dialect), **values):
+            return str(values["id"])
+        return holder(tx, self._table, key_digest, kept) if key_digest else None
