@@ -17,6 +17,7 @@ from stepwell.workflows.store.connect import DatabaseUnavailable, SchemaMismatch
 from stepwell.workflows.store.keys import new_id
 
 from . import names, probes, secrecy
+from .forking import require_fork
 from .keeper import Keeper
 from .publisher import Publisher, declared_queue
 
@@ -40,6 +41,8 @@ class Boot:
             def __init__(self, parent: Any, **options: Any) -> None:
                 super().__init__(parent, **options)
                 self.keeper = boot._prepare_worker()
+                if self.keeper:
+                    require_fork(parent)
                 self.probes = probes.of_worker(boot._runtime, parent) if self.keeper else None
 
             def include(self, parent: Any) -> bool:
@@ -138,7 +141,7 @@ class Boot:
         entry = {
             "task": names.SWEEP,
             "schedule": self._runtime.settings.sweep_interval,
-            "options": {"queue": names.SWEEP_QUEUE, "expires": 10},
+            "options": {"queue": names.SWEEP_QUEUE},
         }
         return {names.SWEEP: entry}
 

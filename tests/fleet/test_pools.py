@@ -67,3 +67,17 @@ def test_an_app_may_use_its_database_at_import_before_the_pool_forks(new_fleet, 
     if fleet.engine.name == "sqlite":
         with fleet.engine.connect() as connection:
             assert connection.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
+
+
+def test_the_pool_forks_also_where_billiard_would_spawn(new_fleet):
+    fleet = new_fleet(None, app="spawning", env={"FLEET_SPAWN": "default"})
+    fleet.worker()
+
+    fleet.completed(fleet.start(node("note", "t.note")))
+
+
+def test_a_worker_that_is_told_to_spawn_says_why_it_cannot(new_fleet):
+    worker = new_fleet(None, app="spawning", env={"FLEET_SPAWN": "setting"}).worker()
+
+    assert worker.container.wait() == 1
+    assert "worker_pool_start_method" in worker.logs()
