@@ -64,6 +64,7 @@ class Shift:
         self._began = time.monotonic()
         self._claims: list[Claim] = []
         self._more_ready = worker.is_in_demand
+        self._lost_a_reply = False  # to a claim
         self._priority = 0  # of its first claim; it takes on no work of less
         self._owner: str | None = None  # whose visits it last topped up with
         # Held except while a step executes, which is when the watchdog may step in.
@@ -137,6 +138,8 @@ class Shift:
                 raise
             finally:
                 CAUSE.reset(outer)
+                if self._lost_a_reply:
+                    self._worker.distrust(self._lease)
 
     # Claiming
 
@@ -144,6 +147,7 @@ class Shift:
         held = {claim.state.id: claim.state.revision for claim in self._claims}
 
         def claim(repeated: bool) -> list[Claim]:
+            self._lost_a_reply |= repeated
             self._worker.renew()
             deadline = self._worker.deadline(self._runtime.settings.step_timeout)
             with self._runtime.database.open() as tx:

@@ -21,6 +21,7 @@ _LINGER = 1.0  # seconds that the watchdog stays awake after the last work
 _BACK_TO_BACK = 0.02
 _QUICK = 0.005  # seconds; a step type that averages less may share a batch
 _PROOFS = 3
+_FIRST_DOUBT = 0.25  # seconds
 
 
 class Pace:
@@ -107,6 +108,22 @@ class Worker:
         """Give claims up to the sweep, as soon as the database can be told."""
         self._abandoned.add(lease)
         self._attend()
+
+    def distrust(self, lease: Lease, pause: float = _FIRST_DOUBT) -> None:
+        """Abandon a finished shift's claims again and again, for about as long as a lease.
+
+        The server goes on with a statement whose connection broke, and may commit it much later,
+        as when it waits for a standby.
+        """
+        if pause < self.runtime.settings.lease and self.runtime.clock.virtual is None:
+
+            def look() -> None:
+                self.abandon(lease)
+                self.distrust(lease, 2 * pause)
+
+            timer = threading.Timer(pause, look)
+            timer.name, timer.daemon = "stepwell-doubt", True
+            timer.start()
 
     def reserve_lane(self) -> bool:
         return self._room.acquire(blocking=False)
