@@ -84,7 +84,7 @@ def save_draft(
 ) -> None:
     _check_structure(runtime, graph)
     draft = definitions.draft(tx, definition.id)
-    _expect(draft or current(tx, definition), expected)
+    expect(draft or current(tx, definition), expected)
     _store_draft(runtime, tx, definition, graph, review.still_open(draft, graph))
 
 
@@ -92,7 +92,7 @@ def discard_draft(
     runtime: Runtime, tx: Transaction, definition: Row[Any], expected: str | None
 ) -> None:
     draft = definitions.draft(tx, definition.id)
-    _expect(draft, expected)
+    expect(draft, expected)
     if definition.version_id is None:
         _store_draft(runtime, tx, definition, blank_graph(), ())
     elif draft:
@@ -121,7 +121,7 @@ def publish(
     draft = definitions.draft(tx, definition.id)
     if draft is None:
         raise StepwellError("nothing_to_publish", f"{definition.key} has no draft")
-    _expect(draft, expected)
+    expect(draft, expected)
     report = _check(runtime, tx, definition, draft)
     _promote(runtime, tx, definition, draft)
     record(tx, by, "published", definition, version=draft.number, checksum=draft.checksum)
@@ -252,7 +252,7 @@ def _check_structure(runtime: Runtime, graph: Any) -> None:
         raise InvalidGraph(report)
 
 
-def _expect(version: Row[Any] | None, expected: str | None) -> None:
+def expect(version: Row[Any] | None, expected: str | None) -> None:
     if expected is not None and version is not None and version.checksum != expected:
         raise StepwellError(
             "draft_conflict",

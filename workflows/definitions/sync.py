@@ -64,10 +64,13 @@ def sync(
     dry: bool,
     by: By,
     session: Caller,
+    expected: str | None,
 ) -> SyncResults:
     """A faulty template stops no other. All drafts are saved before the first is published."""
-    target = (_Rehearsal if dry else _Target)(runtime, owner, publish, by, session)
+    target = (_Rehearsal if dry else _Target)(runtime, owner, publish, by, session, expected)
     all_loaded = list(_without_repeats(files.load(source, runtime.settings)))
+    if expected is not None and len(all_loaded) > 1:
+        raise StepwellError("invalid_argument", "expected_checksum goes with a single template")
     results, saved = SyncResults(), {}
     for loaded in all_loaded:
         result = Synced(loaded.key, "invalid", file=loaded.file)
@@ -144,6 +147,7 @@ class _Target:
     publishing: bool
     by: By
     session: Caller
+    expected: str | None  # the checksum of the version that a new draft may replace
     unsaved: dict[str, ChildDefinition] = field(default_factory=dict)
 
     def validator(self) -> Validator:
@@ -185,6 +189,7 @@ class _Target:
         elif draft and same(draft.graph, graph):
             result.status = "drafted" if self.publishing else "unchanged"
         else:
+            editing.expect(draft or current, self.expected)
             result.status, result.overwrote_draft = "drafted", draft is not None
             return True
         return False

@@ -33,7 +33,7 @@ from stepwell.workflows.store import definitions, slots
 from stepwell.workflows.store.database import Caller
 from stepwell.workflows.store.transaction import Transaction
 
-from .instances import page_size
+from .arguments import page_size
 from .tenancy import Scoped
 
 
@@ -47,6 +47,7 @@ class Definitions(Scoped):
         owner: object = None,
         *,
         dry: bool = False,
+        expected_checksum: str | None = None,
         user: object = None,
         reason: object = None,
         session: Caller = None,
@@ -54,10 +55,19 @@ class Definitions(Scoped):
         """Save a template dict, file or folder as drafts, and publish them if asked.
 
         A faulty template does not raise: its result is `invalid` or `failed`, with a report.
-        `dry` gives the same results and writes nothing.
+        `dry` gives the same results and writes nothing. `expected_checksum` is as in `save_draft`.
         """
         by, whose = By.of(user, reason), self._owner(owner)
-        return sync(self.runtime, source, whose, publish=publish, dry=dry, by=by, session=session)
+        return sync(
+            self.runtime,
+            source,
+            whose,
+            publish=publish,
+            dry=dry,
+            by=by,
+            session=session,
+            expected=expected_checksum,
+        )
 
     def check(
         self, source: Source, owner: object = None, *, portable: bool = False

@@ -92,6 +92,19 @@ def test_templates_go_out_and_come_in(api):
     assert api.refused("POST /templates/parse", yaml | {"text": "a: ["}) == (422, "invalid_yaml")
 
 
+def test_a_sync_with_a_checksum_replaces_only_the_draft_that_was_read(api):
+    api.ok("POST /templates/sync", {"template": template("a", WAITING)})
+    read = api.ok("GET /definitions/a")["latest"]
+    mine = {"template": template("a", chain()), "expected_checksum": read["checksum"]}
+    read["graph"]["nodes"][0]["ui"] = {"x": 8, "y": 0}
+    save = {"graph": read["graph"], "expected_checksum": read["checksum"]}
+    theirs = api.ok("PUT /definitions/a/draft", save)["checksum"]
+    for dry in (True, False):
+        assert api.refused("POST /templates/sync", mine | {"dry": dry}) == (409, "draft_conflict")
+    assert api.ok("GET /definitions/a")["latest"]["checksum"] == theirs
+    assert api.ok("POST /templates/sync", mine | {"expected_checksum": theirs})["overwrote_draft"]
+
+
 def test_flags_are_listed_and_resolved(api):
     tells = chain(node("tell", "webhook", {"endpoint": "crm", "event": "told"}))
     api.ok("POST /templates/import", {"template": template("tells", tells)})

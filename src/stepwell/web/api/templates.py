@@ -32,6 +32,9 @@ class Import(TemplateSource):
 
 
 class Sync(Import):
+    """`expected_checksum` is that of the draft, or else the published version, that it replaces."""
+
+    expected_checksum: str | None = None
     publish: bool = False
     dry: bool = False
 
@@ -55,7 +58,13 @@ def sync_template(caller: Author, body: Sync, owner: str | None = None) -> Synce
     """A faulty template is not refused: its `status` is `invalid` or `failed`."""
     template = _read(caller, body)
     return caller.wf.definitions.sync(
-        template, body.publish, owner, dry=body.dry, user=caller.user, reason=body.reason
+        template,
+        body.publish,
+        owner,
+        dry=body.dry,
+        expected_checksum=body.expected_checksum,
+        user=caller.user,
+        reason=body.reason,
     )[0]
 
 
