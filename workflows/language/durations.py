@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from typing import Literal, get_args
 from zoneinfo import ZoneInfo
 
 import isodate
@@ -14,7 +15,7 @@ from .jsondata import shown
 
 MAX_AMOUNT = 100_000
 MAX_LENGTH = 100
-UNITS = (
+Unit = Literal[
     "minutes",
     "hours",
     "days",
@@ -23,7 +24,8 @@ UNITS = (
     "business_minutes",
     "business_hours",
     "business_days",
-)
+]
+UNITS: tuple[Unit, ...] = get_args(Unit)
 
 # isodate also takes fractions, a bare "PT" and more that the format does not.
 _ISO = re.compile(

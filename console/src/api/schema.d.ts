@@ -4051,7 +4051,7 @@ export interface components {
         };
         /**
          * Slot
-         * @description A schedule's time, `started` or `skipped`. With `through`, all up to then were skipped.
+         * @description A schedule's past time. With `through`, all up to then were skipped.
          */
         Slot: {
             /**
@@ -4194,7 +4194,10 @@ export interface components {
                 [key: string]: unknown;
             };
         };
-        /** Sync */
+        /**
+         * Sync
+         * @description `expected_checksum` is that of the draft, or else the published version, that it replaces.
+         */
         Sync: {
             /** Template */
             template?: {
@@ -4210,6 +4213,8 @@ export interface components {
             format?: "json" | "yaml";
             /** Reason */
             reason?: string | null;
+            /** Expected Checksum */
+            expected_checksum?: string | null;
             /**
              * Publish
              * @default false

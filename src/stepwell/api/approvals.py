@@ -59,12 +59,10 @@ class Approvals(Rounds[Approval]):
         session: Caller = None,
     ) -> Approval:
         """With `stage_number`, a repeated request cannot decide the user's next stage as well."""
-        if not isinstance(decision, str) or decision not in _VOTES:
-            message = f'decision must be "approve" or "reject", not {shown(decision)}'
-            raise StepwellError("invalid_argument", message)
+        vote = verdict(decision)
         who, said, stage = identifier(user, "user"), _comment(comment), _stage_number(stage_number)
         with self._round(approval_id, session) as round:
-            deciding.decide(round, who, _VOTES[decision], said, stage)
+            deciding.decide(round, who, vote, said, stage)
             return self._view(round)
 
     def delegate(
@@ -134,6 +132,13 @@ class ApprovalSetup(Scoped):
         """
         self.runtime.feature(Hooks).roles_of = function
         return function
+
+
+def verdict(decision: object) -> Verdict:
+    if not isinstance(decision, str) or decision not in _VOTES:
+        message = f'decision must be "approve" or "reject", not {shown(decision)}'
+        raise StepwellError("invalid_argument", message)
+    return _VOTES[decision]
 
 
 def _comment(comment: object) -> str | None:

@@ -5,7 +5,7 @@ from stepwell.workflows.engine.audit import AuditEntry
 from stepwell.workflows.engine.calls import instance_key
 from stepwell.workflows.store import audit
 
-from .instances import page_size
+from .arguments import page_size
 from .tenancy import Scoped
 
 

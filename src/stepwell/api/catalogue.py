@@ -15,7 +15,7 @@ from stepwell.workflows.lifecycles.registry import Lifecycles
 from stepwell.workflows.store import endpoints
 from stepwell.workflows.webhooks_out.step import DeclaredEvents
 
-from .instances import MAX_PAGE
+from .arguments import MAX_PAGE
 from .tenancy import Scoped
 
 

@@ -14,11 +14,10 @@ from stepwell.workflows.engine.views import InstanceView, view
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.store import definitions, history
 
+from .arguments import page_size
 from .filters import Filtering, Filters
 from .repairs import BulkRepairs, Repairs
 from .results import Results
-
-MAX_PAGE = 10_000
 
 
 class Instances(Repairs, Results, Filtering):
@@ -90,11 +89,3 @@ def _standing(instance: InstanceView) -> str:
     ]
     place = f"{instance.id} is still {instance.status} at {instance.node}"
     return "; ".join([place, *filter(None, causes)])
-
-
-def page_size(limit: object) -> int:
-    if type(limit) is not int or not 0 < limit <= MAX_PAGE:
-        raise StepwellError(
-            "invalid_argument", f"limit must be from 1 to {MAX_PAGE}, not {limit!r}"
-        )
-    return limit

@@ -22,8 +22,7 @@ def load_app(name: str | None = None) -> Workflows:
     module_name, _, attribute = name.partition(":")
     if module_name.endswith(".py") or not all(map(str.isidentifier, module_name.split("."))):
         raise _refusal(name, "write it as module:attribute, such as shop.flows:wf")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.insert(0, str(Path.cwd()))
+    import_from(Path.cwd())
     try:
         _set_up_django(module_name)
         module = import_module(module_name)
@@ -40,6 +39,11 @@ def load_app(name: str | None = None) -> Workflows:
         raise _refusal(name, f"{module_name} has no Workflows object")
     hint = did_you_mean(attribute, found) or f"; it has {', '.join(found)}"
     raise _refusal(name, f'{module_name} has no Workflows object called "{attribute}"{hint}')
+
+
+def import_from(folder: Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
 
 
 def _set_up_django(module_name: str) -> None:

@@ -16,7 +16,7 @@ from stepwell.workflows.notifications.views import Notification, NotificationDel
 from stepwell.workflows.store import notification_deliveries, notifications
 from stepwell.workflows.store.database import Caller
 
-from .instances import page_size
+from .arguments import check_status, page_size
 from .tenancy import F, Scoped
 
 STATUSES = ("pending", "delivered", "failed", "skipped")
@@ -74,9 +74,7 @@ class Notifications(Scoped):
         before: str | None = None,
     ) -> list[NotificationDelivery]:
         """The log of the channels other than the inbox, newest first. It holds no wording."""
-        if status is not None and status not in STATUSES:
-            message = f"status must be one of {', '.join(STATUSES)}, not {shown(status)}"
-            raise StepwellError("invalid_argument", message)
+        check_status(status, STATUSES)
         with self.runtime.transaction() as tx:
             rows = notification_deliveries.find(
                 tx,

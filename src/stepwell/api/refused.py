@@ -15,7 +15,7 @@ from stepwell.workflows.engine.undone import FailingDelivery, Refusal
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.store import outbox, refusals
 
-from .instances import page_size
+from .arguments import page_size
 from .tenancy import Scoped
 
 

@@ -12,6 +12,7 @@ from stepwell.workflows.language.jsondata import shown
 from stepwell.workflows.store import fans
 from stepwell.workflows.store.fans import ItemStatus
 
+from .arguments import check_status
 from .tenancy import Scoped
 
 MAX_RESULTS = 1000
@@ -42,9 +43,7 @@ class Results(Scoped):
             if type(number) is not int or not least <= number <= most:
                 message = f"{name} must be from {least} to {most}, not {shown(number)}"
                 raise StepwellError("invalid_argument", message)
-        if status not in (None, *get_args(ItemStatus)):
-            message = f"status must be one of {', '.join(get_args(ItemStatus))}"
-            raise StepwellError("invalid_argument", f"{message}, not {shown(status)}")
+        check_status(status, get_args(ItemStatus))
         node = optional(node, "node") or None
         with self.runtime.transaction() as tx:
             instance = operations.find(tx, instance_key(instance_id), self._tenant)

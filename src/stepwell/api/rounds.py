@@ -13,7 +13,7 @@ from stepwell.workflows.store import approvals
 from stepwell.workflows.store.database import Caller
 from stepwell.workflows.store.transaction import Transaction
 
-from .instances import page_size
+from .arguments import page_size
 from .tenancy import Scoped
 
 View = TypeVar("View")

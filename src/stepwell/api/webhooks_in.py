@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 from sqlalchemy import Row
 
@@ -14,11 +14,6 @@ from stepwell.workflows.webhooks_in.emitting import ToEvent, Webhooks
 from stepwell.workflows.webhooks_in.verifiers import STANDARD, HostVerifier, Verifiers
 
 from .tenancy import F, Scoped
-
-if TYPE_CHECKING:
-    from fastapi import FastAPI
-
-    from .workflows import Workflows
 
 
 class Hooks(Scoped):
@@ -99,9 +94,3 @@ class HookSetup(Scoped):
             return function
 
         return register
-
-    def asgi(self) -> "FastAPI":
-        """The web app, to serve alone or to mount under any prefix."""
-        from stepwell.web.app import create_app
-
-        return create_app(cast("Workflows", self))

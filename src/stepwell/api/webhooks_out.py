@@ -26,7 +26,7 @@ from stepwell.workflows.webhooks_out.views import (
     WebhookDelivery,
 )
 
-from .instances import page_size
+from .arguments import check_status, page_size
 from .tenancy import Scoped
 
 
@@ -112,9 +112,7 @@ class Endpoints(Scoped):
         limit: int = 100,
     ) -> list[WebhookDelivery]:
         """Newest first. For the next page, pass the last one's id as `before`."""
-        if status is not None and status not in tuple(DeliveryStatus):
-            message = f"status must be one of {', '.join(DeliveryStatus)}, not {shown(status)}"
-            raise StepwellError("invalid_argument", message)
+        check_status(status, tuple(DeliveryStatus))
         given = {
             "owner": self._owner(owner),
             "status": optional(status, "status"),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
 from inspect import isgeneratorfunction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from celery import Celery
 from sqlalchemy import URL
@@ -39,6 +39,9 @@ from .tenancy import F
 from .tokens import SignInSetup
 from .webhooks_in import HookSetup
 from .webhooks_out import EndpointSetup
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
 
 
 class Workflows(
@@ -104,6 +107,12 @@ class Workflows(
         """What beat asks for, done here and now: for `inline` dispatch, where no beat runs."""
         while sweep(self.runtime):
             pass
+
+    def asgi(self) -> "FastAPI":
+        """The web app, to serve alone or to mount under any prefix."""
+        from stepwell.web import app
+
+        return app.create_app(self)
 
     def close(self) -> None:
         """Close the connections, and stop watching mapped classes."""

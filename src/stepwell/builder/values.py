@@ -9,18 +9,8 @@ from typing import Any, Literal, NoReturn, get_args, get_origin
 from pydantic import AliasChoices, BaseModel, Secret, SecretBytes, SecretStr, TypeAdapter
 from pydantic.fields import FieldInfo
 
+from stepwell.workflows.language.durations import Unit
 from stepwell.workflows.language.errors import StepwellError
-
-Unit = Literal[
-    "minutes",
-    "hours",
-    "days",
-    "weeks",
-    "months",
-    "business_minutes",
-    "business_hours",
-    "business_days",
-]
 
 _ANY = TypeAdapter[Any](Any)
 

@@ -1,14 +1,11 @@
 """`approvals`: what a user is asked, and their answers."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from . import output
-from .options import App, AsJson, Limit, Owner, open_app, warn_without_app
-
-if TYPE_CHECKING:
-    from stepwell.api.approvals import Approvals
+from .options import App, AsJson, Limit, Owner, open_for, warn_without_app
 
 ApprovalId = Annotated[
     str, typer.Argument(metavar="ID", help="As `stepwell approvals list` shows it.")
@@ -32,23 +29,19 @@ def list_pending(
 ) -> None:
     """List those that a user can decide now, oldest first."""
     warn_without_app(context, app, "approvals that ask a role are left out")
-    pending = _approvals(context, app, owner).pending(user=user, limit=limit)
-    if as_json:
-        output.print_json(pending)
-    elif not pending:
-        output.say(f"No pending approvals for {user}.")
-    else:
-        rows = (
-            (
-                each.id,
-                each.title,
-                ":".join(each.subject or "-"),
-                each.stage or f"{each.stage_number} of {each.stage_count}",
-                output.moment(each.expires_at) if each.expires_at else "never",
-            )
-            for each in pending
+    pending = open_for(context, app, owner).approvals.pending(user=user, limit=limit)
+    rows = (
+        (
+            each.id,
+            each.title,
+            ":".join(each.subject or "-"),
+            each.stage or f"{each.stage_number} of {each.stage_count}",
+            output.moment(each.expires_at) if each.expires_at else "never",
         )
-        output.table(["ID", "TITLE", "SUBJECT", "STAGE", "EXPIRES"], rows)
+        for each in pending
+    )
+    headings = ["ID", "TITLE", "SUBJECT", "STAGE", "EXPIRES"]
+    output.listing(pending, headings, rows, f"No pending approvals for {user}.", as_json)
 
 
 def _decide(
@@ -60,13 +53,10 @@ def _decide(
     app: App = None,
     as_json: AsJson = False,
 ) -> None:
-    approval = _approvals(context, app, owner).decide(
+    approval = open_for(context, app, owner).approvals.decide(
         approval_id, user=user, decision=str(context.info_name), comment=comment
     )
-    if as_json:
-        output.print_json(approval)
-    else:
-        output.say(f"Recorded. Approval {approval.id} is {approval.status}.")
+    output.report(approval, f"Recorded. Approval {approval.id} is {approval.status}.", as_json)
 
 
 group.command("approve", help="Approve one as a user.")(_decide)
@@ -85,13 +75,9 @@ def reassign(
     as_json: AsJson = False,
 ) -> None:
     """Put other people in place of the undecided approvers."""
-    approval = _approvals(context, app, owner).reassign(approval_id, to=to, by=by, comment=comment)
-    if as_json:
-        output.print_json(approval)
-    else:
-        output.say(f"Approval {approval.id} now asks {', '.join(approval.approvers)}.")
-
-
-def _approvals(context: typer.Context, app: str | None, owner: str | None) -> "Approvals":
-    wf = open_app(context, app)
-    return (wf if owner is None else wf.for_owner(owner)).approvals
+    approval = open_for(context, app, owner).approvals.reassign(
+        approval_id, to=to, by=by, comment=comment
+    )
+    output.report(
+        approval, f"Approval {approval.id} now asks {', '.join(approval.approvers)}.", as_json
+    )

@@ -83,14 +83,14 @@ def _prints_aside() -> AbstractContextManager[object]:
 
 
 def _built(name: str) -> dict[str, Any]:
+    from stepwell.api.loading import import_from
     from stepwell.builder import Flow
 
     module, _, attribute = name.partition(":")
     if not attribute or module.endswith(".py"):
         message = f'write "{name}" as module:attribute, such as shop.flows:refund'
         raise StepwellError("invalid_flow", message)
-    if str(Path.cwd()) not in sys.path:
-        sys.path.insert(0, str(Path.cwd()))
+    import_from(Path.cwd())
     try:
         flow = resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:

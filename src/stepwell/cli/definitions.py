@@ -1,4 +1,4 @@
-"""`migrate`, `sync` and `definitions`."""
+"""`sync` and `definitions`."""
 
 import logging
 from pathlib import Path
@@ -13,17 +13,6 @@ from .validate import print_issues
 if TYPE_CHECKING:
     from stepwell.api.workflows import Workflows
     from stepwell.workflows.definitions.sync import SyncResults
-
-
-def migrate(context: typer.Context, app: App = None, as_json: AsJson = False) -> None:
-    """Create or upgrade the tables."""
-    wf = open_app(context, app)
-    wf.migrate()
-    database = wf.database_url.set(query={}).render_as_string(hide_password=True)
-    if as_json:
-        output.print_json({"database": database})
-    else:
-        output.say(f"{database} is up to date.")
 
 
 def sync(
@@ -65,24 +54,20 @@ def definitions(
 ) -> None:
     """List the definitions."""
     found = open_app(context, app).definitions.list(owner, deleted=deleted)
-    if as_json:
-        output.print_json(found)
-    elif not found:
-        output.say("No definitions.")
-    else:
-        rows = (
-            (
-                each.key,
-                output.status(each.status),
-                ("paused", "yellow") if each.paused else None,
-                str(each.version or ""),
-                each.subject_type,
-                output.moment(each.next_slot_at),
-                each.name,
-            )
-            for each in found
+    rows = (
+        (
+            each.key,
+            output.status(each.status),
+            ("paused", "yellow") if each.paused else None,
+            str(each.version or ""),
+            each.subject_type,
+            output.moment(each.next_slot_at),
+            each.name,
         )
-        output.table(["KEY", "STATUS", "PAUSED", "VERSION", "SUBJECT", "NEXT START", "NAME"], rows)
+        for each in found
+    )
+    headings = ["KEY", "STATUS", "PAUSED", "VERSION", "SUBJECT", "NEXT START", "NAME"]
+    output.listing(found, headings, rows, "No definitions.", as_json)
 
 
 def sync_unlogged(

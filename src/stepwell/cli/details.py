@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from . import output
-from .repairs import AUDIT_HEADINGS, audit_row
+from .audit import AUDIT_HEADINGS, audit_row
 
 if TYPE_CHECKING:
     from stepwell.api.workflows import Workflows

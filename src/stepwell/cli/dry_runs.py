@@ -21,6 +21,7 @@ from .options import (
     read_json,
     read_pairs,
     read_subject,
+    read_version,
 )
 from .validate import print_issues
 
@@ -83,7 +84,7 @@ def dry_run(
         "payload": read_json(payload, "--payload"),
         "outputs": read_json(outputs, "--outputs"),
         "now": read_instant(now, "--now"),
-        "version": int(version) if version and version.isdecimal() else version,
+        "version": read_version(version),
     }
     arguments |= {"assume": assumed, "subject_type": subject_type, "user": user, "owner": owner}
     wf = open_app(context, app)

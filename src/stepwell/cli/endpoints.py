@@ -32,21 +32,17 @@ def list_endpoints(
 ) -> None:
     """List an owner's endpoints, or those without an owner."""
     found = open_app(context, app).endpoints.list(owner=owner, limit=limit)
-    if as_json:
-        output.print_json(found)
-    elif not found:
-        output.say("No endpoints.")
-    else:
-        rows = (
-            (
-                each.name,
-                "enabled" if each.enabled else f"disabled ({each.disabled_reason})",
-                ", ".join(each.events or ["all"]),
-                each.url,
-            )
-            for each in found
+    rows = (
+        (
+            each.name,
+            "enabled" if each.enabled else f"disabled ({each.disabled_reason})",
+            ", ".join(each.events or ["all"]),
+            each.url,
         )
-        output.table(["NAME", "STATE", "EVENTS", "URL"], rows)
+        for each in found
+    )
+    headings = ["NAME", "STATE", "EVENTS", "URL"]
+    output.listing(found, headings, rows, "No endpoints.", as_json)
 
 
 @group.command()
@@ -88,7 +84,7 @@ def update(
     if not changes:
         raise StepwellError("usage", "give --url, --event, --all-events, --enable or --disable")
     changed = open_app(context, app).endpoints.update(name, owner=owner, **changes)
-    _report(changed, f"Updated {name}", as_json)
+    output.report(changed, f"Updated {name}", as_json)
 
 
 @group.command()
@@ -118,7 +114,7 @@ def delete(
 ) -> None:
     """Delete one, with its log and its pending deliveries."""
     open_app(context, app).endpoints.delete(name, owner=owner)
-    _report({"name": name, "deleted": True}, f"Deleted {name}", as_json)
+    output.report({"name": name, "deleted": True}, f"Deleted {name}", as_json)
 
 
 @group.command()
@@ -134,24 +130,20 @@ def deliveries(
     """List deliveries, newest first."""
     endpoints = open_app(context, app).endpoints
     found = endpoints.deliveries(name, status=status, owner=owner, limit=limit)
-    if as_json:
-        output.print_json(found)
-    elif not found:
-        output.say("No deliveries.")
-    else:
-        rows = (
-            (
-                each.id,
-                each.owner,
-                each.endpoint,
-                each.event,
-                output.status(each.status),
-                str(len(each.attempts)),
-                _result(each.attempts[-1]) if each.attempts else None,
-            )
-            for each in found
+    rows = (
+        (
+            each.id,
+            each.owner,
+            each.endpoint,
+            each.event,
+            output.status(each.status),
+            str(len(each.attempts)),
+            _result(each.attempts[-1]) if each.attempts else None,
         )
-        output.table(["ID", "OWNER", "ENDPOINT", "EVENT", "STATUS", "ATTEMPTS", "LAST"], rows)
+        for each in found
+    )
+    headings = ["ID", "OWNER", "ENDPOINT", "EVENT", "STATUS", "ATTEMPTS", "LAST"]
+    output.listing(found, headings, rows, "No deliveries.", as_json)
 
 
 @group.command()
@@ -180,19 +172,12 @@ def resend(
 ) -> None:
     """Queue a delivery again, under the same id."""
     open_app(context, app).endpoints.resend(delivery_id)
-    _report({"id": delivery_id, "queued": True}, f"Queued {delivery_id}", as_json)
+    output.report({"id": delivery_id, "queued": True}, f"Queued {delivery_id}", as_json)
 
 
 def _print_secret(endpoint: "EndpointWithSecret", as_json: bool) -> None:
     line = f"The secret of {endpoint.name}, which is not shown again: {endpoint.secret}"
-    _report(endpoint, line, as_json)
-
-
-def _report(value: object, line: str, as_json: bool) -> None:
-    if as_json:
-        output.print_json(value)
-    else:
-        output.say(line)
+    output.report(endpoint, line, as_json)
 
 
 def _result(attempt: "WebhookAttempt") -> str:

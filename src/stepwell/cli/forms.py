@@ -5,18 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from . import output
-from .options import App, AsJson, Limit, Owner, open_app, read_json, warn_without_app
+from .options import App, AsJson, Limit, Owner, open_for, read_json, warn_without_app
 
 if TYPE_CHECKING:
-    from stepwell.api.forms import Forms
     from stepwell.workflows.forms.views import Form
 
 FormId = Annotated[str, typer.Argument(metavar="ID", help="As `stepwell forms list` shows it.")]
 Assignee = Annotated[str, typer.Option(metavar="ID", help="The assignee.")]
 
-commands = typer.Typer()
 group = typer.Typer(rich_markup_mode=None, no_args_is_help=True, help="List, show or submit forms.")
-commands.add_typer(group, name="forms")
 
 
 @group.command("list")
@@ -30,14 +27,10 @@ def list_pending(
 ) -> None:
     """List those that a user can submit now, oldest first."""
     warn_without_app(context, app, "forms that ask a role are left out")
-    forms = _forms(context, app, owner).pending(user=user, limit=limit)
-    if as_json:
-        output.print_json(forms)
-    elif forms:
-        rows = ((each.id, each.title, _subject(each), _expiry(each)) for each in forms)
-        output.table(["ID", "TITLE", "SUBJECT", "EXPIRES"], rows)
-    else:
-        output.say(f"No pending forms for {user}.")
+    forms = open_for(context, app, owner).forms.pending(user=user, limit=limit)
+    rows = ((each.id, each.title, _subject(each), _expiry(each)) for each in forms)
+    headings = ["ID", "TITLE", "SUBJECT", "EXPIRES"]
+    output.listing(forms, headings, rows, f"No pending forms for {user}.", as_json)
 
 
 @group.command()
@@ -49,7 +42,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show what one asks, and what was submitted."""
-    form = _forms(context, app, owner).get(form_id)
+    form = open_for(context, app, owner).forms.get(form_id)
     if as_json:
         output.print_json(form)
         return
@@ -91,11 +84,10 @@ def submit(
     as_json: AsJson = False,
 ) -> None:
     """Submit one as a user."""
-    form = _forms(context, app, owner).submit(form_id, user=user, data=read_json(data, "--data"))
-    if as_json:
-        output.print_json(form)
-    else:
-        output.say(f"Form {form.id} is submitted.")
+    form = open_for(context, app, owner).forms.submit(
+        form_id, user=user, data=read_json(data, "--data")
+    )
+    output.report(form, f"Form {form.id} is submitted.", as_json)
 
 
 def _subject(form: "Form") -> str:
@@ -104,8 +96,3 @@ def _subject(form: "Form") -> str:
 
 def _expiry(form: "Form") -> str:
     return output.moment(form.expires_at) or "never"
-
-
-def _forms(context: typer.Context, app: str | None, owner: str | None) -> "Forms":
-    wf = open_app(context, app)
-    return (wf if owner is None else wf.for_owner(owner)).forms

@@ -15,6 +15,7 @@ from stepwell.workflows.language.errors import StepwellError
 from . import output
 
 if TYPE_CHECKING:
+    from stepwell.api.interface import Interface
     from stepwell.api.workflows import Workflows
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
@@ -86,6 +87,12 @@ def open_app(context: typer.Context, given: str | None) -> "Workflows":
     return wf
 
 
+def open_for(context: typer.Context, given: str | None, owner: str | None) -> "Interface":
+    """For calls that take no owner."""
+    wf = open_app(context, given)
+    return wf if owner is None else wf.for_owner(owner)
+
+
 def warn_without_app(context: typer.Context, given: str | None, missed: str) -> None:
     if not (app_name(context, given) or os.environ.get("STEPWELL_APP")):
         output.warn(f"without --app or STEPWELL_APP, {missed}")
@@ -98,6 +105,11 @@ def read_subject(text: str | None) -> tuple[str, str] | None:
     if not (kind and identity):
         raise StepwellError("usage", f'--subject must be type:id, such as order:7, not "{text}"')
     return kind, identity
+
+
+def read_version(text: str | None) -> int | str | None:
+    """A number, or else the text. int() refuses very long numbers."""
+    return int(text) if text and text.isdecimal() and len(text) < 100 else text
 
 
 def read_instant(text: str | None, option: str) -> datetime | None:

@@ -98,6 +98,27 @@ def progress_bar(doing: str) -> Iterator[Callable[[int, int | None], None]]:
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
+def report(result: object, sentence: str, as_json: bool) -> None:
+    """What a command has done: its result for a program, or a sentence for a person."""
+    if as_json:
+        print_json(result)
+    else:
+        say(sentence)
+
+
+def listing(
+    found: Sequence[object],
+    headings: Sequence[str],
+    rows: Iterable[Sequence[Part]],
+    if_empty: str,
+    as_json: bool,
+) -> None:
+    if found and not as_json:
+        table(headings, rows)
+    else:
+        report(found, if_empty, as_json)
+
+
 def print_json(value: Any) -> None:
     """To the real stdout: under `--json`, `sys.stdout` leads to stderr."""
     print(json.dumps(jsonable(value), indent=2), file=sys.__stdout__, flush=True)

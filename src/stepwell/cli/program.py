@@ -7,6 +7,7 @@ from typer.core import TyperGroup
 
 from . import (
     approvals,
+    audit,
     authoring,
     bulk,
     definitions,
@@ -23,6 +24,7 @@ from . import (
     refused,
     repairs,
     results,
+    schedules,
     serve,
     services,
     starts,
@@ -83,7 +85,6 @@ def stepwell(
 for command in (
     demo.demo,
     dev.dev,
-    definitions.migrate,
     validate.validate,
     definitions.sync,
     definitions.definitions,
@@ -107,11 +108,13 @@ for module in (
     upkeep,
     metrics,
     results,
-    forms,
+    audit,
 ):
     program.add_typer(module.commands)
 program.add_typer(approvals.group, name="approvals")
 program.add_typer(endpoints.group, name="endpoints")
+program.add_typer(forms.group, name="forms")
+program.add_typer(schedules.group, name="schedules")
 program.add_typer(hooks.group, name="hooks")
 program.add_typer(tokens.group, name="tokens")
 program.add_typer(refused.group, name="refused")

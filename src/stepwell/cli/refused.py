@@ -28,16 +28,12 @@ def list_refused(
 ) -> None:
     """List them, newest first."""
     refusals = open_app(context, app).refused.list(limit=limit)
-    if _wants_json(context, as_json):
-        output.print_json(refusals)
-    elif not refusals:
-        output.say("No refused messages.")
-    else:
-        rows = (
-            (each.id, each.task, output.moment(each.refused_at), f"{each.code}: {each.message}")
-            for each in refusals
-        )
-        output.table(["ID", "TASK", "REFUSED", "REASON"], rows)
+    rows = (
+        (each.id, each.task, output.moment(each.refused_at), f"{each.code}: {each.message}")
+        for each in refusals
+    )
+    headings = ["ID", "TASK", "REFUSED", "REASON"]
+    output.listing(refusals, headings, rows, "No refused messages.", _wants_json(context, as_json))
 
 
 @group.command()
@@ -62,10 +58,11 @@ def discard(
 ) -> None:
     """Delete one."""
     open_app(context, app).refused.discard(refusal_id)
-    if _wants_json(context, as_json):
-        output.print_json({"id": refusal_id, "discarded": True})
-    else:
-        output.say(f"Discarded {refusal_id}")
+    output.report(
+        {"id": refusal_id, "discarded": True},
+        f"Discarded {refusal_id}",
+        _wants_json(context, as_json),
+    )
 
 
 def _wants_json(context: typer.Context, given: bool) -> bool:

@@ -1,4 +1,4 @@
-"""Repairing one instance or pausing a definition, and the audit log."""
+"""Repairing one instance or pausing a definition."""
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -11,7 +11,6 @@ from .options import (
     App,
     AsJson,
     InstanceId,
-    Limit,
     Operator,
     Owner,
     Reason,
@@ -22,7 +21,6 @@ from .options import (
 
 if TYPE_CHECKING:
     from stepwell.api.workflows import Workflows
-    from stepwell.workflows.engine.audit import AuditEntry
     from stepwell.workflows.repair.moves import Moved
 
 commands = typer.Typer()
@@ -148,60 +146,11 @@ def pause_or_resume(
         )
     elif definition is not None:
         getattr(wf.definitions, verb)(definition, owner, user=user, reason=reason)
-        if as_json:
-            output.print_json(wf.definitions.get(definition, owner))
-        else:
-            output.say(f"{verb.title()}d the definition {definition}")
-
-
-@commands.command()
-def audit(
-    context: typer.Context,
-    instance: Annotated[
-        str | None, typer.Option(metavar="ID", help="Done to this instance.")
-    ] = None,
-    definition: Annotated[
-        str | None, typer.Option(metavar="KEY", help="Or to this definition and its instances.")
-    ] = None,
-    action: Annotated[str | None, typer.Option(help="Such as step.skipped.")] = None,
-    user: Annotated[str | None, typer.Option(metavar="ID", help="Done by this user.")] = None,
-    owner: Owner = None,
-    limit: Limit = 50,
-    before: Annotated[
-        str | None, typer.Option(metavar="ID", help="The last id of the page before.")
-    ] = None,
-    app: App = None,
-    as_json: AsJson = False,
-) -> None:
-    """List who did what by hand, and why."""
-    entries = open_app(context, app).audit.list(
-        instance=instance,
-        definition=definition,
-        action=action,
-        user=user,
-        owner=owner,
-        limit=limit,
-        before=before,
-    )
-    if as_json:
-        output.print_json(entries)
-    elif not entries:
-        output.say("No entries.")
-    else:
-        rows = (
-            [*audit_row(each), each.definition, each.instance_id, each.owner] for each in entries
+        output.report(
+            wf.definitions.get(definition, owner),
+            f"{verb.title()}d the definition {definition}",
+            as_json,
         )
-        output.table([*AUDIT_HEADINGS, "DEFINITION", "INSTANCE", "OWNER"], rows)
-        if len(entries) == limit:
-            output.say(f"There may be more: add --before {entries[-1].id}", stderr=True)
-
-
-AUDIT_HEADINGS = ["WHEN", "ACTION", "BY", "REASON", "DETAILS"]
-
-
-def audit_row(entry: "AuditEntry") -> list[output.Part]:
-    details = output.brief(entry.details, 100) if entry.details else None
-    return [output.moment(entry.at), entry.action, entry.user, entry.reason, details]
 
 
 def read_mapping(pairs: list[str] | None) -> dict[str, str]:
@@ -221,7 +170,4 @@ def route(moved: "Moved") -> str:
 
 def _report(wf: "Workflows", instance_id: str, line: str, as_json: bool) -> None:
     instance = wf.instances.get(instance_id)
-    if as_json:
-        output.print_json(instance)
-    else:
-        output.say(line.format(id=instance.id, node=instance.node))
+    output.report(instance, line.format(id=instance.id, node=instance.node), as_json)

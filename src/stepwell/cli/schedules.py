@@ -80,13 +80,9 @@ def history(
 ) -> None:
     """List the past slots, newest first."""
     slots = open_app(context, app).definitions.slots(key, owner, limit=limit)
-    if as_json:
-        output.print_json(slots)
-    elif not slots:
-        output.say("No slot has come yet.")
-    else:
-        rows = ((output.moment(s.at), s.status, output.moment(s.through)) for s in slots)
-        output.table(["SLOT", "STATUS", "THROUGH"], rows)
+    rows = ((output.moment(s.at), s.status, output.moment(s.through)) for s in slots)
+    headings = ["SLOT", "STATUS", "THROUGH"]
+    output.listing(slots, headings, rows, "No slot has come yet.", as_json)
 
 
 def _print_times(times: list[datetime]) -> None:

@@ -5,14 +5,14 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeGuard
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from stepwell.workflows.language.errors import StepwellError
 
 from . import changes, output
-from .options import App, AsJson, Operator, Owner, Reason, open_app
+from .options import App, AsJson, Operator, Owner, Reason, open_app, read_version
 
 if TYPE_CHECKING:
     from stepwell.workflows.definitions.review import Flag
@@ -64,7 +64,7 @@ def publish(
     definitions = open_app(context, app).definitions
     with _faults_listed(as_json):
         version = definitions.publish(key, checksum, owner, user=user, reason=reason)
-    _tell(version, f"Published version {version.number} of {key}.", as_json)
+    output.report(version, f"Published version {version.number} of {key}.", as_json)
 
 
 @commands.command()
@@ -85,7 +85,7 @@ def rollback(
     with _faults_listed(as_json):
         new = definitions.rollback(key, version, owner, user=user, reason=reason)
     told = f"Published the graph of version {version or new.number - 2} as version {new.number}"
-    _tell(new, f"{told} of {key}.", as_json)
+    output.report(new, f"{told} of {key}.", as_json)
 
 
 @commands.command()
@@ -101,7 +101,9 @@ def retire(
     """Refuse new starts of a definition."""
     definitions = open_app(context, app).definitions
     definitions.retire(key, owner, user=user, reason=reason)
-    _tell(definitions.get(key, owner), f"Retired {key}. Its live instances will finish.", as_json)
+    output.report(
+        definitions.get(key, owner), f"Retired {key}. Its live instances will finish.", as_json
+    )
 
 
 @commands.command()
@@ -118,7 +120,7 @@ def activate(
     definitions = open_app(context, app).definitions
     with _faults_listed(as_json):
         definitions.activate(key, owner, user=user, reason=reason)
-    _tell(definitions.get(key, owner), f"Activated {key}.", as_json)
+    output.report(definitions.get(key, owner), f"Activated {key}.", as_json)
 
 
 @commands.command()
@@ -135,7 +137,7 @@ def delete(
     """Delete a definition, so that it can be restored."""
     open_app(context, app).definitions.delete(key, owner, force=force, user=user, reason=reason)
     told = f"Deleted {key}. Its live instances will finish, and `stepwell restore` brings it back."
-    _tell({"key": key, "owner": owner, "status": "deleted"}, told, as_json)
+    output.report({"key": key, "owner": owner, "status": "deleted"}, told, as_json)
 
 
 @commands.command()
@@ -151,7 +153,7 @@ def restore(
     """Bring back a deleted definition."""
     restored = open_app(context, app).definitions.restore(key, owner, user=user, reason=reason)
     hint = "; `stepwell activate` checks it and allows starts" * (restored.status == "retired")
-    _tell(restored, f"Restored {key}, as {restored.status}{hint}.", as_json)
+    output.report(restored, f"Restored {key}, as {restored.status}{hint}.", as_json)
 
 
 @commands.command()
@@ -167,7 +169,7 @@ def fork(
     """Give an owner a draft of an app-wide definition."""
     forked = open_app(context, app).definitions.fork(key, owner, user=user, reason=reason)
     told = f"Forked {key} for {owner}. Once its draft is published, it replaces the app-wide one."
-    _tell(forked, told, as_json)
+    output.report(forked, told, as_json)
 
 
 @commands.command()
@@ -191,8 +193,7 @@ def export(
 
     if as_yaml and (not is_yaml(file) if file else as_json):
         raise StepwellError("usage", "--yaml goes with neither --json nor a file that is not .yaml")
-    which = int(version) if _is_number(version) else version
-    template = open_app(context, app).definitions.export(key, which, owner)
+    template = open_app(context, app).definitions.export(key, read_version(version), owner)
     if as_yaml or (file and is_yaml(file)):
         text = yamltext.dump(template)
     elif file:
@@ -208,7 +209,7 @@ def export(
         file.write_bytes(text.encode())
     except OSError as error:
         raise StepwellError("unwritable_file", f"{file}: {error.strerror}") from error
-    _tell({"file": file, **template["source"]}, f"Wrote {file}.", as_json)
+    output.report({"file": file, **template["source"]}, f"Wrote {file}.", as_json)
 
 
 @commands.command("import")
@@ -224,7 +225,7 @@ def import_(
     """Make a new definition from a template, and flag values to review."""
     with _faults_listed(as_json):
         imported = open_app(context, app).definitions.import_(file, owner, user=user, reason=reason)
-    _tell(imported, f"Imported {file} as the draft {imported.key}.", as_json)
+    output.report(imported, f"Imported {file} as the draft {imported.key}.", as_json)
     if imported.review_flags and not as_json:
         output.say("Before publishing, set these values or resolve their flags:")
         _print_flags(imported.review_flags, as_json)
@@ -304,7 +305,9 @@ def overlay(
 ) -> None:
     """Count a version's running, waiting and failed instances by node."""
     found = open_app(context, app).definitions.overlay(key, version, owner)
-    _tell(found, f"Version {found.version} has {found.total} running, waiting or failed.", as_json)
+    output.report(
+        found, f"Version {found.version} has {found.total} running, waiting or failed.", as_json
+    )
     if found.nodes and not as_json:
         rows = (
             (each.node, *map(str, (each.running, each.waiting, each.failed)))
@@ -330,23 +333,11 @@ def _faults_listed(as_json: bool) -> Iterator[None]:
         raise typer.Exit(1) from None
 
 
-def _is_number(text: str | None) -> TypeGuard[str]:
-    return text is not None and text.isdecimal() and len(text) < 100
-
-
 def _side(text: str | None) -> int | str | Path | None:
-    return int(text) if _is_number(text) else text if text in (None, "draft") else Path(str(text))
-
-
-def _tell(result: object, sentence: str, as_json: bool) -> None:
-    if as_json:
-        output.print_json(result)
-    else:
-        output.say(sentence)
+    which = read_version(text)
+    return Path(which) if isinstance(which, str) and which != "draft" else which
 
 
 def _print_flags(found: list["Flag"], as_json: bool) -> None:
-    if found and not as_json:
-        output.table(["NODE", "PATH", "REASON"], ((f.node, f.path, f.reason) for f in found))
-    else:
-        _tell(found, "No open flags.", as_json)
+    rows = ((each.node, each.path, each.reason) for each in found)
+    output.listing(found, ["NODE", "PATH", "REASON"], rows, "No open flags.", as_json)

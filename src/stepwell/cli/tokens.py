@@ -63,10 +63,7 @@ def link(
     address = open_app(context, app).tokens.link(
         holder, role, owner, url=url, expires_in=timedelta(minutes=minutes), by=user
     )
-    if as_json:
-        output.print_json({"link": address})
-    else:
-        output.say(address)
+    output.report({"link": address}, address, as_json)
 
 
 @group.command("list")
@@ -75,21 +72,15 @@ def list_tokens(
 ) -> None:
     """List tokens, unused links and the sessions that links have opened."""
     found = open_app(context, app).tokens.list(owner=owner)
-    if as_json:
-        output.print_json(found)
-    elif found:
-        output.table(
-            ["ID", "KIND", "USER", "ROLE", "OWNER", "LABEL", "CREATED", "EXPIRES"],
-            (
-                [
-                    *(each.id, each.kind, each.user, each.role.value, each.owner, each.label),
-                    *map(output.moment, (each.created_at, each.expires_at)),
-                ]
-                for each in found
-            ),
-        )
-    else:
-        output.say("There are no tokens.")
+    rows = (
+        [
+            *(each.id, each.kind, each.user, each.role.value, each.owner, each.label),
+            *map(output.moment, (each.created_at, each.expires_at)),
+        ]
+        for each in found
+    )
+    headings = ["ID", "KIND", "USER", "ROLE", "OWNER", "LABEL", "CREATED", "EXPIRES"]
+    output.listing(found, headings, rows, "There are no tokens.", as_json)
 
 
 @group.command()
@@ -102,7 +93,4 @@ def revoke(
 ) -> None:
     """End a token, and the browser sessions opened with it, at once."""
     open_app(context, app).tokens.revoke(token_id, by=user)
-    if as_json:
-        output.print_json({"revoked": token_id})
-    else:
-        output.say(f"Revoked {token_id}.")
+    output.report({"revoked": token_id}, f"Revoked {token_id}.", as_json)

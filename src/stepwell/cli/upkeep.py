@@ -1,4 +1,4 @@
-"""`doctor`, `prune`, and the export and erasure of data."""
+"""`migrate`, `doctor`, `prune`, and the export and erasure of data."""
 
 import json
 import os
@@ -14,7 +14,7 @@ import typer
 
 from stepwell.workflows.language.errors import StepwellError
 
-from . import output, schedules
+from . import output
 from .options import (
     App,
     AsJson,
@@ -33,7 +33,17 @@ _UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 _COLOURS = {"error": "red", "warning": "yellow", "note": "dim"}
 
 commands = typer.Typer()
-commands.add_typer(schedules.group, name="schedules")
+
+
+@commands.command()
+def migrate(context: typer.Context, app: App = None, as_json: AsJson = False) -> None:
+    """Create or upgrade the tables."""
+    from stepwell.workflows.store.connect import place_of
+
+    wf = open_app(context, app)
+    wf.migrate()
+    database = place_of(wf.database_url)
+    output.report({"database": database}, f"{database} is up to date.", as_json)
 
 
 @commands.command()

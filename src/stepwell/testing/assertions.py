@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import NoReturn
 
-from stepwell.api.instances import MAX_PAGE
+from stepwell.api.arguments import MAX_PAGE
 from stepwell.api.workflows import Workflows
 from stepwell.workflows.approvals.views import Approval
 from stepwell.workflows.engine.arguments import optional

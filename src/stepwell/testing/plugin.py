@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from datetime import datetime
@@ -41,7 +40,7 @@ def _stepwell_first(request: pytest.FixtureRequest) -> None:
 @pytest.fixture
 def stepwell_app(request: pytest.FixtureRequest) -> Workflows:
     """The application's Workflows, from the ini option stepwell_app or from STEPWELL_APP."""
-    from stepwell.api.loading import load_app
+    from stepwell.api.loading import import_from, load_app
     from stepwell.workflows.language.errors import StepwellError
 
     name = (
@@ -55,8 +54,7 @@ def stepwell_app(request: pytest.FixtureRequest) -> Workflows:
             " configuration, set STEPWELL_APP, or define a stepwell_app fixture",
             pytrace=False,
         )
-    if str(request.config.rootpath) not in sys.path:
-        sys.path.insert(0, str(request.config.rootpath))
+    import_from(request.config.rootpath)
     try:
         return load_app(name)
     except StepwellError as error:

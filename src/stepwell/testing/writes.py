@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy.orm import object_mapper
 
+from stepwell.api.approvals import verdict
 from stepwell.api.interface import Interface
 from stepwell.api.tenancy import Scoped
 from stepwell.api.workflows import Workflows
@@ -16,7 +17,7 @@ from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.sources import MappedSource
 from stepwell.workflows.engine.starts import Started
 from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.language.jsondata import plain_object, shown
+from stepwell.workflows.language.jsondata import plain_object
 from stepwell.workflows.language.names import check_definition_key, check_event_key
 from stepwell.workflows.store.keys import new_id
 
@@ -62,9 +63,8 @@ def check(runtime: Runtime, name: str, arguments: dict[str, Any]) -> None:
         check_event_key(arguments["event"])
     elif name == "start":
         check_definition_key(arguments["definition"])
-    elif name == "approvals.decide" and arguments["decision"] not in ("approve", "reject"):
-        message = f'decision must be "approve" or "reject", not {shown(arguments["decision"])}'
-        raise StepwellError("invalid_argument", message)
+    elif name == "approvals.decide":
+        verdict(arguments["decision"])
     if name in ("start", "emit", "signal"):
         for key in _DATA.keys() & arguments.keys():
             plain_object(arguments[key], key, _DATA[key], runtime.settings.max_payload_bytes)

@@ -19,7 +19,7 @@ from stepwell.workflows.language.errors import StepwellError
 
 from .approval_details import details
 from .approval_notices import BROKEN, REFUSED, Notice, decided
-from .bodies import read_body
+from .bodies import media_type, read_body
 
 if TYPE_CHECKING:
     from stepwell.api.approvals import Approvals
@@ -100,8 +100,7 @@ def _notice(notice: Notice) -> HTMLResponse:
 
 
 async def _read_form(request: Request) -> _Form:
-    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if media_type != "application/x-www-form-urlencoded":
+    if media_type(request) != "application/x-www-form-urlencoded":
         raise StepwellError("unsupported_media_type", "the body must be a URL-encoded form")
     body = await read_body(request, MAX_BODY)
     try:

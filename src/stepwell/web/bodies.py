@@ -1,4 +1,4 @@
-"""Reading a request's body within a limit."""
+"""Reading a request's body within a limit, and its type."""
 
 from fastapi import Request
 from starlette.requests import ClientDisconnect
@@ -23,3 +23,7 @@ async def read_body(request: Request, limit: int) -> bytes:
     except ClientDisconnect:
         raise StepwellError("invalid_payload", "the sender left before the body ended") from None
     return bytes(body)
+
+
+def media_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()

@@ -3,6 +3,7 @@
 from fastapi import APIRouter
 
 from . import (
+    audit,
     calendars,
     catalogue,
     definitions,
@@ -18,6 +19,7 @@ from . import (
     shared,
     starts,
     templates,
+    tokens,
     upkeep,
     webhooks,
 )
@@ -35,8 +37,10 @@ router.include_router(schedules.router)
 router.include_router(catalogue.router)
 router.include_router(inbox.router)
 router.include_router(overview.router)
+router.include_router(audit.router)
 router.include_router(records.router)
 router.include_router(calendars.router)
 router.include_router(webhooks.router)
 router.include_router(refused.router)
 router.include_router(upkeep.router)
+router.include_router(tokens.router)

@@ -18,6 +18,7 @@ from stepwell.workflows.language import jsontext
 from stepwell.workflows.language.errors import StepwellError, did_you_mean
 from stepwell.workflows.language.jsondata import plain, shown
 
+from ..bodies import media_type
 from ..callers import Caller
 from . import repeats
 from .bodies import KEY_HEADER
@@ -53,8 +54,7 @@ class _Request(Request):
             return None
 
     def wrong_type(self) -> StepwellError | None:
-        media_type = self.headers.get("content-type", "").partition(";")[0].strip().lower()
-        if not self.content or re.fullmatch(r"application/(.*\+)?json", media_type):
+        if not self.content or re.fullmatch(r"application/(.*\+)?json", media_type(self)):
             return None
         return StepwellError("unsupported_media_type", "send Content-Type: application/json")
 

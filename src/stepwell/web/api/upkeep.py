@@ -1,4 +1,4 @@
-"""The doctor, pruning, export, erasure and tokens."""
+"""The doctor, pruning, export and erasure."""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -9,7 +9,6 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from stepwell.workflows.language.jsondata import encode
-from stepwell.workflows.tokens.issuing import Token
 from stepwell.workflows.upkeep.erasure import Erased
 from stepwell.workflows.upkeep.findings import Diagnosis
 from stepwell.workflows.upkeep.prune import Pruned
@@ -17,7 +16,6 @@ from stepwell.workflows.upkeep.prune import Pruned
 from ..callers import Operator
 from .bodies import Body, Id, Reason, Subject
 from .filters import subject_of
-from .paging import Page, Paging
 from .routing import api_router
 
 router = api_router("upkeep")
@@ -81,16 +79,3 @@ def erase(caller: Operator, body: Erase) -> Erased:
     if body.subject is None:  # it would also lift the owner's pause
         caller.require_app_wide()
     return caller.wf.erase(user=caller.user, **dict(body))
-
-
-@router.get("/tokens")
-def list_tokens(
-    caller: Operator, paging: Paging, owner: str | None = None, user: str | None = None
-) -> Page[Token]:
-    """Oldest first, without their secrets."""
-    return paging.by_name(caller.wf.tokens.list(owner=owner, user=user), lambda each: each.id)
-
-
-@router.delete("/tokens/{id}")
-def revoke_token(caller: Operator, id: str) -> None:
-    caller.wf.tokens.revoke(id, by=caller.user)
