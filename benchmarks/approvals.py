@@ -15,6 +15,7 @@ import msgspec
 import psycopg
 
 from stepwell import Workflows
+from stepwell.api.interface import Interface
 from stepwell.workflows.approvals.ballot import Ballot, Seat, Stage
 from stepwell.workflows.store.approvals import party
 from stepwell.workflows.store.tables import instances
@@ -22,6 +23,8 @@ from tests.support.servers import Postgres
 
 OPEN, OWNERS, TARGET_MS = 100_000, 1000, 20
 ROLES = ("finance", "audit")
+
+Case = tuple[str, Interface, str]  # its name, whose interface is asked, and for which user
 
 
 def members(role: str, owner: str | None) -> list[str]:
@@ -113,8 +116,8 @@ def timed(call: Callable[[], Any]) -> tuple[float, Any]:
     return (time.perf_counter() - began) * 1000, result
 
 
-def time_pending(wf: Workflows, reverse: Workflows) -> bool:
-    cases = [
+def cases(wf: Workflows) -> list[Case]:
+    return [
         ("named, few", wf.for_owner("owner-7"), "owner-7-manager"),
         ("role, few", wf.for_owner("owner-7"), "owner-7-clerk-1"),
         ("role, of the largest owner", wf.for_owner("owner-0"), "owner-0-clerk-1"),
@@ -122,13 +125,15 @@ def time_pending(wf: Workflows, reverse: Workflows) -> bool:
         ("app-wide, named in 25,000", wf, "busy"),
         ("app-wide, role of one owner", wf, "owner-7-clerk-1"),
         ("app-wide, role of every owner", wf, "auditor"),
-        ("with roles_of, role of one owner", reverse, "owner-7-clerk-1"),
-        ("with roles_of, role of every owner", reverse, "auditor"),
     ]
+
+
+def time_pending(kind: str, cases: list[Case]) -> bool:
+    """`kind` is "approvals" or "forms". Gives whether all met the target."""
     print(f"{'pending':36} found  median ms  slowest ms")
     met = True
     for name, caller, user in cases:
-        runs = [timed(partial(caller.approvals.pending, user=user)) for _ in range(31)][1:]
+        runs = [timed(partial(getattr(caller, kind).pending, user=user)) for _ in range(31)][1:]
         times, found = [ms for ms, _ in runs], len(runs[0][1])
         median = statistics.median(times)
         missed = median >= TARGET_MS or bool(found) == (user == "nobody")
@@ -170,7 +175,14 @@ def main() -> int:
         wf.migrate()
         fill(url, wf.start(define(wf, "finance"), owner="model").id)
         print(f"{OPEN:,} open approvals, {OWNERS:,} owners, pages of 100")
-        met = time_pending(wf, reverse)
+        met = time_pending(
+            "approvals",
+            [
+                *cases(wf),
+                ("with roles_of, role of one owner", reverse, "owner-7-clerk-1"),
+                ("with roles_of, role of every owner", reverse, "auditor"),
+            ],
+        )
         time_other_calls(wf, "finance")
         time_other_calls(wf, define(wf, "crowd"))
         wf.close()

@@ -13,7 +13,7 @@ import psycopg
 from stepwell import Workflows
 from tests.support.servers import Postgres
 
-from .approvals import OPEN, OWNERS, TARGET_MS, application, fill, timed
+from .approvals import OPEN, OWNERS, application, cases, fill, time_pending, timed
 
 SCHEMA = {"properties": {"zip": {"type": "string", "pattern": r"^\d{5}$"}}, "required": ["zip"]}
 
@@ -58,15 +58,6 @@ def turn_into_forms(url: str) -> None:
 
 
 def main() -> int:
-    cases = [
-        ("owner-7", "owner-7-manager"),
-        ("owner-7", "owner-7-clerk-1"),
-        ("owner-0", "owner-0-clerk-1"),
-        (None, "nobody"),
-        (None, "busy"),
-        (None, "owner-7-clerk-1"),
-        (None, "auditor"),
-    ]
     with Postgres(durable=False) as server:
         url = server.create_database()
         wf = application(url)
@@ -74,15 +65,7 @@ def main() -> int:
         fill(url, wf.start(define(wf), owner="model").id)
         turn_into_forms(url)
         print(f"{OPEN:,} open forms, {OWNERS:,} owners, pages of 100")
-        print(f"{'owner':10}{'user':18}found  median ms")
-        met = True
-        for owner, user in cases:
-            forms = (wf.for_owner(owner) if owner else wf).forms
-            runs = [timed(partial(forms.pending, user=user)) for _ in range(31)]
-            median, found = statistics.median(ms for ms, _ in runs), len(runs[0][1])
-            missed = median >= TARGET_MS or bool(found) == (user == "nobody")
-            print(f"{owner or 'all':10}{user:18}{found:5} {median:10.1f}{'  MISS' * missed}")
-            met &= not missed
+        met = time_pending("forms", cases(wf))
         opened = [wf.forms.of_instance(str(wf.start("address").id))[0] for _ in range(21)]
         submit = partial(wf.forms.submit, user="ada", data={"zip": "12345"})
         median = statistics.median(timed(partial(submit, each.id))[0] for each in opened)

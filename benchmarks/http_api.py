@@ -5,24 +5,24 @@ python -m benchmarks.http_api [--instances N]
 Exits with 1 if a list, a count, the overview or an overlay takes 100 ms or more.
 """
 
-import argparse
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
 import httpx
 
 from stepwell import Workflows
-from tests.support.servers import Postgres, free_port
+from tests.support.filling import id_of_copy
+from tests.support.servers import free_port
 
 from .operations import median_ms
-from .paging import YEAR, all_filters, fill, numbered
+from .paging import YEAR, all_filters, filled
 from .stepwell_flows import template
 
 TARGET_MS = 100
@@ -31,7 +31,8 @@ Query = dict[str, Any]
 
 
 @contextmanager
-def serving(wf: Workflows, url: str) -> Iterator[httpx.Client]:
+def serving(wf: Workflows) -> Iterator[httpx.Client]:
+    url = wf.database_url.render_as_string(hide_password=False)
     port, token = free_port(), wf.tokens.create("benchmark", "operator").secret
     # No worker runs, so a call's time does not include the steps that it causes.
     settings = {"STEPWELL_DATABASE_URL": url, "STEPWELL_BROKER_URL": "memory://"}
@@ -87,7 +88,7 @@ def queries(model: str, began: datetime) -> dict[str, list[Query]]:
             for days in (1, 28)
             for status in ("completed", "failed")
         ],
-        "search": [{"search": text} for text in ("common", "7", numbered(model, 7), "absent")],
+        "search": [{"search": text} for text in ("common", "7", id_of_copy(model, 7), "absent")],
     }
 
 
@@ -144,19 +145,9 @@ def calls(wf: Workflows, client: httpx.Client, nodes: int, size: int) -> dict[st
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--instances", type=int, default=1_000_000)
-    count = parser.parse_args().instances
-    began = datetime.now(UTC) - YEAR
-    with Postgres() as server:
-        url = server.create_database()
-        wf = Workflows(database_url=url, dispatch="inline")
-        wf.migrate()
-        model, _ = fill(wf, count, began)
-        with serving(wf, url) as client:
-            worst = time_reads(client, model, began, numbered(model, count // 10))
-            small, large = calls(wf, client, 3, 10), calls(wf, client, 500, 200_000)
-        wf.close()
+    with filled(__doc__) as year, serving(year.wf) as client:
+        worst = time_reads(client, year.model, year.began, year.deep)
+        small, large = calls(year.wf, client, 3, 10), calls(year.wf, client, 500, 200_000)
     print("\n| Call | 3 nodes, 10 bytes, ms | 500 nodes, 200 kB, ms |\n|---|---|---|")
     for line, ms in small.items():
         print(f"| {line} | {ms:.0f} | {large[line]:.0f} |")

@@ -11,14 +11,15 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from stepwell import Workflows
 from stepwell.workflows.engine.views import view
 from stepwell.workflows.store import history
-from tests.support.filling import copy_id, copy_instance
+from tests.support.filling import copy_id, copy_instance, id_of_copy
 from tests.support.servers import Postgres
 
 from .operations import median_ms
@@ -29,6 +30,14 @@ PAGE = 100
 YEAR = timedelta(days=365)
 
 Filter = dict[str, Any]
+
+
+class Year(NamedTuple):
+    wf: Workflows
+    began: datetime
+    model: str  # the instance that the others copy
+    version_id: str
+    deep: str  # an id nine tenths down the list
 
 
 def failure(code: str) -> str:
@@ -80,8 +89,20 @@ def fill(wf: Workflows, count: int, began: datetime) -> tuple[str, str]:
         return model, history.find(tx, {"id": model})[0].version_id
 
 
-def numbered(model: str, number: int) -> str:
-    return f"0{model[-7:]}{10**17 + number}"
+@contextmanager
+def filled(description: str | None) -> Iterator[Year]:
+    """A server of its own, with as many instances as the command line asks for."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--instances", type=int, default=1_000_000)
+    count = parser.parse_args().instances
+    began = datetime.now(UTC) - YEAR
+    with (
+        Postgres() as server,
+        closing(Workflows(database_url=server.create_database(), dispatch="inline")) as wf,
+    ):
+        wf.migrate()
+        model, version_id = fill(wf, count, began)
+        yield Year(wf, began, model, version_id, deep=id_of_copy(model, count // 10))
 
 
 def all_filters(model: str, version_id: str, began: datetime) -> dict[str, list[Filter]]:
@@ -95,7 +116,7 @@ def all_filters(model: str, version_id: str, began: datetime) -> dict[str, list[
         "subject": [{"subject_type": "order", "subject_id": each} for each in ("common", "7")],
         "owner": values("owner", "common", "rare"),
         "key": values("key", "common", "key-7"),
-        "parent": values("parent_id", numbered(model, 1), numbered(model, 4)),
+        "parent": values("parent_id", id_of_copy(model, 1), id_of_copy(model, 4)),
         "version": [{"definition": "common", "version_id": each} for each in (version_id, "rare")],
         "node": values("node", "done", "wait", "work", "rare"),
         "failure": values("failure_code", "common", "rare"),
@@ -153,17 +174,9 @@ def time_upkeep(wf: Workflows) -> None:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--instances", type=int, default=1_000_000)
-    count = parser.parse_args().instances
-    began = datetime.now(UTC) - YEAR
-    with Postgres() as server:
-        wf = Workflows(database_url=server.create_database(), dispatch="inline")
-        wf.migrate()
-        model, version_id = fill(wf, count, began)
-        met = time_pages(wf, all_filters(model, version_id, began), numbered(model, count // 10))
-        time_upkeep(wf)
-        wf.close()
+    with filled(__doc__) as year:
+        met = time_pages(year.wf, all_filters(year.model, year.version_id, year.began), year.deep)
+        time_upkeep(year.wf)
     print(f"\nThe target of {TARGET_MS} ms is {'met' if met else 'MISSED'}.")
     return 0 if met else 1
 

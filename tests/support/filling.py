@@ -18,6 +18,10 @@ def copy_id(model: str, number: str = "n") -> str:
     return f"'0{model[-7:]}' || (100000000000000000 + {number})"
 
 
+def id_of_copy(model: str, number: int) -> str:
+    return f"0{model[-7:]}{10**17 + number}"
+
+
 def copy_instance(
     wf: Workflows, model: str, count: int, *, runs: bool = True, **columns: str
 ) -> None:
