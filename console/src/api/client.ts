@@ -3,7 +3,7 @@ import { BASE, send } from "./http";
 import { parseJson } from "./json";
 import type { components, paths } from "./schema";
 
-export { ApiError, request } from "./http";
+export { ApiError, isRefusal, request } from "./http";
 export { cloneJson, type ExactNumber, isExactNumber, parseJson } from "./json";
 
 export type Schemas = components["schemas"];

@@ -39,12 +39,18 @@ export async function send(request: Request) {
   return response;
 }
 
-/** An untyped request, for the routes that the OpenAPI document leaves out. */
-export async function request<Answer>(method: string, path: string, body?: unknown) {
+/** Whether the server has answered that it will not do it. After any other error it may have. */
+export const isRefusal = (error: unknown) =>
+  error instanceof ApiError && error.status >= 400 && error.status < 500;
+
+const EXACT = { parse: parseJson, stringify: (value: unknown) => JSON.stringify(value) };
+
+/** A request without the typed client. `json` writes its body and reads its answer. */
+export async function request<Answer>(method: string, path: string, body?: unknown, json = EXACT) {
   const content =
     body === undefined
       ? {}
-      : { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
+      : { body: json.stringify(body), headers: { "Content-Type": "application/json" } };
   const text = await (await send(new Request(BASE + path, { method, ...content }))).text();
-  return (text ? parseJson(text) : undefined) as Answer;
+  return (text ? json.parse(text) : undefined) as Answer;
 }

@@ -7,6 +7,8 @@ function withQuery(path: string, values: object) {
   return query ? `${path}?${query}` : path;
 }
 
+export const TO_DEFINITIONS = { to: "/definitions", label: "Definitions" };
+
 export const instancesLink = (filter: Filter) => withQuery("/instances", filter);
 
 /** `owner` matters to an app-wide user, for whom one key may name several owners' definitions. */

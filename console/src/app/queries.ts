@@ -1,5 +1,5 @@
 import { MutationCache, QueryCache, QueryClient } from "@tanstack/react-query";
-import { ApiError } from "../api/http";
+import { ApiError, isRefusal } from "../api/http";
 import { router } from "./routes";
 
 /** `ended` tells the sign-in page what to say: that a session is over, or an action lost too. */
@@ -15,9 +15,6 @@ function signInAgain(error: Error, acting: boolean) {
   router.navigate(`/sign-in?${params}`, { replace: true });
 }
 
-const refused = (error: Error) =>
-  error instanceof ApiError && error.status >= 400 && error.status < 500;
-
 export const queries: QueryClient = new QueryClient({
   queryCache: new QueryCache({ onError: (error) => signInAgain(error, false) }),
   mutationCache: new MutationCache({
@@ -29,7 +26,7 @@ export const queries: QueryClient = new QueryClient({
     // "always", since a server on this machine answers when the browser is offline.
     queries: {
       networkMode: "always",
-      retry: (failures, error) => failures < 1 && !refused(error),
+      retry: (failures, error) => failures < 1 && !isRefusal(error),
       retryDelay: 400,
     },
     mutations: { networkMode: "always" },

@@ -11,6 +11,7 @@ import {
   Empty,
   Field,
   Loading,
+  plural,
   Select,
   Tabs,
   toast,
@@ -28,7 +29,7 @@ import { JsonPane, useJsonText } from "./JsonPane";
 import { stringify } from "./json";
 import { LeaveGuard } from "./LeaveGuard";
 import { Palette } from "./Palette";
-import { counted, Problems } from "./Problems";
+import { Problems } from "./Problems";
 import { PublishDialog } from "./PublishDialog";
 import { StepOptions, StepPanel } from "./StepPanel";
 import type { Address, Definition } from "./server";
@@ -202,7 +203,7 @@ export function Builder({ at, definition, catalogue }: Props) {
       title={
         chosen.length === 1
           ? `Edge: ${chosen[0]?.ariaLabel}`
-          : `${counted(chosen.length, "part")} selected`
+          : `${plural(chosen.length, "part")} selected`
       }
       action={
         editable && (

@@ -2,10 +2,9 @@ import { useMutation } from "@tanstack/react-query";
 import { useNavigate } from "react-router";
 import type { Schemas } from "../api/client";
 import type { Graph } from "../graph/model";
-import { Button, Dialog, Field, Input, Problem, toast } from "../ui";
+import { Button, Dialog, Field, Input, Problem, plural, toast } from "../ui";
 import { decode } from "../ui/decode";
 import { graphOf, isTemplate, readGraph } from "./documents";
-import { counted } from "./Problems";
 import { type Address, call, ownerQuery, pathOf } from "./server";
 
 const LARGEST_MIB = 4;
@@ -66,7 +65,7 @@ export function ImportDialog({ at, onReplace, onClose }: Props) {
         label="File"
         hint={
           found
-            ? `It has ${counted(found.graph.nodes.length, "step")}.`
+            ? `It has ${plural(found.graph.nodes.length, "step")}.`
             : "A template or a graph, in JSON or YAML."
         }
       >

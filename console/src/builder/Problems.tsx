@@ -1,6 +1,6 @@
 import { CircleAlert, CircleCheck, TriangleAlert } from "lucide-react";
 import type { Schemas } from "../api/client";
-import { Button, Problem as Failure } from "../ui";
+import { Button, Problem as Failure, plural } from "../ui";
 import type { Problem } from "./useIssues";
 
 const LISTED = 100;
@@ -15,14 +15,10 @@ interface Props {
   onAccept: ((flag: Schemas["Flag"]) => void) | undefined;
 }
 
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
-}
-
 export function Problems({ issues, checking, error, onRetry, placeOf, onPick, onAccept }: Props) {
   const errors = issues.filter((issue) => issue.severity === "error").length;
   const warnings = issues.length - errors;
-  const counts = [errors && counted(errors, "error"), warnings && counted(warnings, "warning")];
+  const counts = [errors && plural(errors, "error"), warnings && plural(warnings, "warning")];
   return (
     <section className="problems" aria-label="Problems" aria-busy={checking}>
       {error ? (

@@ -2,9 +2,8 @@ import { useQuery } from "@tanstack/react-query";
 import { type ReactNode, useMemo, useState } from "react";
 import type { Schemas } from "../api/client";
 import { type Graph, labelOf } from "../graph/model";
-import { Badge, Field, FormDialog, Input, Loaded, Notice, type Tone, toast } from "../ui";
+import { Badge, Field, FormDialog, Input, Loaded, Notice, plural, type Tone, toast } from "../ui";
 import { stringify } from "./json";
-import { counted } from "./Problems";
 import { valueAt } from "./pointers";
 import { type Address, call, load, pathOf } from "./server";
 import type { Draft } from "./useDraft";
@@ -71,7 +70,7 @@ function Changes({ diff, before, after }: { diff: Schemas["Diff"]; before: Graph
           ),
         )}
       {diff.nodes.moved.length > 0 &&
-        row("Layout", `The place or label of ${counted(diff.nodes.moved.length, "step")}`)}
+        row("Layout", `The place or label of ${plural(diff.nodes.moved.length, "step")}`)}
     </ul>
   );
 }
@@ -119,13 +118,13 @@ export function PublishDialog({ at, draft: { graph, publish }, errors, onClose }
     >
       {errors > 0 && (
         <Notice tone="danger">
-          Mend the graph's {counted(errors, "error")} before you publish it.
+          Mend the graph's {plural(errors, "error")} before you publish it.
         </Notice>
       )}
       <Loaded query={comparison}>
         {(found) =>
           !found ? (
-            <p>This is the first version, with {counted(graph.nodes.length, "step")}.</p>
+            <p>This is the first version, with {plural(graph.nodes.length, "step")}.</p>
           ) : found.diff.identical ? (
             <p>Nothing differs from version {found.published.number}.</p>
           ) : (

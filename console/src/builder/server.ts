@@ -1,7 +1,7 @@
 /** The builder's requests. They bypass the typed client, which would respell a graph's numbers. */
 
 import type { Schemas } from "../api/client";
-import { BASE, send } from "../api/http";
+import { request } from "../api/http";
 import type { Graph } from "../graph/model";
 import { parse, stringify } from "./json";
 
@@ -22,15 +22,7 @@ export function pathOf({ key }: Address): string {
   return `definitions/${encodeURIComponent(key)}`;
 }
 
-export async function call<Answer>(at: Address, method: string, path: string, body?: unknown) {
-  const content =
-    body === undefined
-      ? {}
-      : { body: stringify(body), headers: { "Content-Type": "application/json" } };
-  const response = await send(
-    new Request(`${BASE}api/${path}${ownerQuery(at)}`, { method, ...content }),
-  );
-  return parse(await response.text()) as Answer;
-}
+export const call = <Answer>(at: Address, method: string, path: string, body?: unknown) =>
+  request<Answer>(method, `api/${path}${ownerQuery(at)}`, body, { parse, stringify });
 
 export const load = (at: Address) => call<Definition>(at, "GET", pathOf(at));

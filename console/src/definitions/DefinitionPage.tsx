@@ -1,7 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { Link, useParams } from "react-router";
 import { api, type Schemas, unwrap } from "../api/client";
-import { definitionLink } from "../app/links";
+import { definitionLink, TO_DEFINITIONS } from "../app/links";
 import { Audit } from "../instances/Audit";
 import {
   Card,
@@ -24,7 +24,6 @@ import { Standing } from "./Standing";
 import { VersionGraph } from "./VersionGraph";
 import "./definitions.css";
 
-const BACK = { to: "/definitions", label: "Definitions" };
 const TABS = [
   { id: "instances", label: "Latest instances" },
   { id: "audit", label: "Audit" },
@@ -44,7 +43,7 @@ export default function DefinitionPage() {
   });
   return (
     <Page>
-      {!query.data && <PageHeader title={key} back={BACK} />}
+      {!query.data && <PageHeader title={key} back={TO_DEFINITIONS} />}
       <Loaded query={query}>
         {(definition) => (
           <Definition key={`${key}/${owner}`} definition={definition} owner={owner} />
@@ -92,7 +91,7 @@ function Definition({ definition, owner }: Props) {
     <>
       <PageHeader
         title={definition.name}
-        back={BACK}
+        back={TO_DEFINITIONS}
         badges={<Standing definition={definition} />}
         description={definition.description}
         actions={<Actions definition={definition} shown={shown} owner={owner} />}

@@ -3,7 +3,7 @@ import { GitFork, Pencil, Play } from "lucide-react";
 import { lazy, Suspense, useState } from "react";
 import { useNavigate, useParams } from "react-router";
 import { api, type Schemas } from "../api/client";
-import { builderLink } from "../app/links";
+import { builderLink, TO_DEFINITIONS } from "../app/links";
 import { graphOf } from "../instances/detail";
 import {
   Button,
@@ -27,8 +27,6 @@ import "./definitions.css";
 
 const StartDialog = lazy(() => import("./StartDialog"));
 
-const BACK = { to: "/definitions", label: "Definitions" };
-
 interface Props {
   definition: Schemas["SharedDefinition"];
   owner: string | undefined;
@@ -45,13 +43,13 @@ export default function SharedPage() {
   });
   return (
     <Page>
-      {!query.data && <PageHeader title={key} back={BACK} />}
+      {!query.data && <PageHeader title={key} back={TO_DEFINITIONS} />}
       <Loaded query={query}>
         {(definition) => (
           <>
             <PageHeader
               title={definition.name}
-              back={BACK}
+              back={TO_DEFINITIONS}
               badges={<Standing definition={definition} shared />}
               description={definition.description}
               actions={can("author") && <Actions definition={definition} owner={owner} />}

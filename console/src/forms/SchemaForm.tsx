@@ -5,7 +5,8 @@ import { createContext, type ReactNode, useContext, useId, useMemo } from "react
 import { humanize } from "../ui/format";
 import { FaultScope } from "./faults";
 import { carriedIn, ObjectFieldTemplate } from "./ObjectPart";
-import { Part, Rjsf } from "./Part";
+import { Editors, Part, Rjsf } from "./Part";
+import { PlainPart } from "./PlainPart";
 import { type PartProps, schemaOf } from "./schema";
 import { validator } from "./validator";
 import "./forms.css";
@@ -18,10 +19,13 @@ const Root = createContext<PartProps | undefined>(undefined);
  */
 function SchemaField({ name, schema, uiSchema, registry, ...field }: FieldProps) {
   const root = useContext(Root);
+  const editors = useContext(Editors) ?? PlainPart;
   if (root && !field.fieldPathId.path.length) {
     return (
       <Rjsf value={registry}>
-        <Part {...root} />
+        <Editors value={editors}>
+          <Part {...root} />
+        </Editors>
       </Rjsf>
     );
   }

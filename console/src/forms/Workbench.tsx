@@ -12,7 +12,8 @@ import { sharedPartOf } from "./editors/shared";
 import { Referable, ValueEditor } from "./editors/ValueEditor";
 import { isReference } from "./editors/values";
 import { type Fault, FaultScope, Messages } from "./faults";
-import { Editors, PlainPart, Steady } from "./Part";
+import { Editors } from "./Part";
+import { PlainPart, Steady } from "./PlainPart";
 import { FormFrame } from "./SchemaForm";
 import type { Editor, PartProps } from "./schema";
 

@@ -1,5 +1,6 @@
 import { type ComponentProps, memo, useId, useState } from "react";
 import { parseJson } from "../api/json";
+import { wallTime } from "../ui/format";
 import { isNumeral, readNumber, same, textOf } from "./data";
 import { useControl } from "./frames";
 
@@ -128,10 +129,7 @@ export function JsonInput({ value, onChange, name, placeholder }: InputProps) {
 }
 
 function localTime(instant: unknown): string {
-  const time = new Date(textOf(instant)).getTime();
-  if (Number.isNaN(time)) return "";
-  const wall = new Date(time - new Date(time).getTimezoneOffset() * 60_000);
-  return wall.toISOString().replace(/(:00)?\.\d+Z$/, "");
+  return wallTime(textOf(instant)).replace(/:00$/, "");
 }
 
 /** An instant, entered by the browser's clock. Other text is shown as it is. */

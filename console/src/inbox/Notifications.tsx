@@ -2,14 +2,7 @@ import { ArrowRight, Bell, CheckCheck } from "lucide-react";
 import { useEffect } from "react";
 import { Button, Card, classes, Empty, LinkButton, Loaded, Problem, Time } from "../ui";
 import { useInboxCounts } from "./counts";
-import {
-  itemsOf,
-  markAllRead,
-  markRead,
-  type Notification,
-  useAnswer,
-  useNotifications,
-} from "./queries";
+import { markAllRead, markRead, type Notification, useAnswer, useNotifications } from "./queries";
 import { Rows } from "./Rows";
 import { Sheet } from "./Sheet";
 
@@ -50,7 +43,7 @@ export function NotificationList() {
 
 export function NotificationPane({ id }: { id: string }) {
   const query = useNotifications();
-  const all = itemsOf(query);
+  const all = query.data ?? [];
   const found = all.find((each) => each.id === id);
   const next = all.find((each) => !each.read_at && each.id !== id);
   // Ids fall from page to page, so one below the last may be on a later page.

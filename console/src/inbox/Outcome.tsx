@@ -1,7 +1,7 @@
 import { ArrowRight } from "lucide-react";
 import { type ReactNode, useEffect, useRef } from "react";
 import { LinkButton, Notice, type Tone, useCan } from "../ui";
-import { itemsOf, type Refusal, type RequestKind, usePending } from "./queries";
+import { type Refusal, type RequestKind, usePending } from "./queries";
 
 export interface Message {
   tone: Tone;
@@ -43,7 +43,7 @@ interface OutcomeProps {
 /** What became of an item, and the way on. The next never opens by itself under a tapping thumb. */
 export function Outcome({ kind, id, message, action, menu }: OutcomeProps) {
   const hasInbox = useCan()("approver");
-  const others = itemsOf(usePending(kind)).filter((each) => each.id !== id);
+  const others = (usePending(kind).data ?? []).filter((each) => each.id !== id);
   const next = others.find((each) => each.id > id) ?? others[0];
   const notice = useRef<HTMLDivElement>(null);
   useEffect(() => {

@@ -1,13 +1,12 @@
-import type { InfiniteData, UseInfiniteQueryResult } from "@tanstack/react-query";
+import type { UseInfiniteQueryResult } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { NavLink } from "react-router";
 import { Button, Card, Loaded } from "../ui";
 import type { Kind } from "./counts";
-import { itemsOf } from "./queries";
 
 interface RowsProps<Item> {
   kind: Kind;
-  query: UseInfiniteQueryResult<InfiniteData<{ items: Item[] }>>;
+  query: UseInfiniteQueryResult<Item[]>;
   empty: ReactNode;
   children: (item: Item) => ReactNode;
 }
@@ -18,10 +17,9 @@ export function Rows<Item extends { id: string }>({
   empty,
   children,
 }: RowsProps<Item>) {
-  const items = itemsOf(query);
   return (
     <Loaded query={query}>
-      {() => (
+      {(items) => (
         <>
           <Card flush>
             {items.length ? (

@@ -1,13 +1,7 @@
-import {
-  type InfiniteData,
-  useInfiniteQuery,
-  useMutation,
-  useQuery,
-  useQueryClient,
-} from "@tanstack/react-query";
+import { useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
 import { useRef } from "react";
-import { ApiError, api, type Schemas, unwrap } from "../api/client";
-import { useCan } from "../ui";
+import { api, isRefusal, type Schemas, unwrap } from "../api/client";
+import { useCan, usePages } from "../ui";
 import { type Kind, REFRESH_MS } from "./counts";
 
 export type RequestKind = Exclude<Kind, "notifications">;
@@ -22,30 +16,23 @@ export type Notification = Schemas["Notification"];
 
 type Paging = { params: { query: { cursor?: string } } };
 
-function usePages<Item>(
+function useList<Item>(
   kind: Kind,
   get: (paging: Paging) => Promise<{ data?: { items: Item[]; next: string | null } }>,
 ) {
-  return useInfiniteQuery({
-    queryKey: ["inbox", kind],
-    queryFn: ({ pageParam }) => unwrap(get({ params: { query: { cursor: pageParam } } })),
-    initialPageParam: undefined as string | undefined,
-    getNextPageParam: (page) => page.next ?? undefined,
+  return usePages(["inbox", kind], (cursor) => unwrap(get({ params: { query: { cursor } } })), {
     enabled: useCan()("approver"),
-    refetchInterval: REFRESH_MS,
+    interval: () => REFRESH_MS,
   });
 }
 
 export const usePending = (kind: RequestKind) =>
-  usePages<Asked>(kind, (paging) =>
+  useList<Asked>(kind, (paging) =>
     kind === "forms" ? api.GET("/api/forms", paging) : api.GET("/api/approvals", paging),
   );
 
 export const useNotifications = () =>
-  usePages<Notification>("notifications", (paging) => api.GET("/api/notifications", paging));
-
-export const itemsOf = <Item>({ data }: { data?: InfiniteData<{ items: Item[] }> }) =>
-  data?.pages.flatMap((page) => page.items) ?? [];
+  useList<Notification>("notifications", (paging) => api.GET("/api/notifications", paging));
 
 const approval = (approval_id: string) => ({ params: { path: { approval_id } } });
 const form = (form_id: string) => ({ params: { path: { form_id } } });
@@ -101,8 +88,5 @@ export function useAnswer<Given>(change: (given: Given) => Promise<unknown>) {
     sending.current = true;
     mutation.mutate(given);
   };
-  // After any other error the change may have been made, with only the reply lost.
-  const { error } = mutation;
-  const turnedAway = error instanceof ApiError && error.status >= 400 && error.status < 500;
-  return { ...mutation, send, turnedAway };
+  return { ...mutation, send, turnedAway: isRefusal(mutation.error) };
 }

@@ -79,7 +79,10 @@ function Instance({ instance }: { instance: Detail }) {
         api.GET("/api/instances/{id}/children", { params: { path: { id }, query: { cursor } } }),
       ),
     // A child that is not waited for outlives its parent.
-    (items) => interval || (items.some((child) => !child.ended_at) && RELATED_REFRESH_MS),
+    {
+      interval: (items) =>
+        interval || (items.some((child) => !child.ended_at) && RELATED_REFRESH_MS),
+    },
   );
   const tabs = [
     { id: "timeline", label: "Timeline", count: steps.length },

@@ -1,4 +1,5 @@
 import type { Filter } from "../app/links";
+import { wallTime } from "../ui/format";
 
 export const STATUSES = ["running", "waiting", "failed", "completed", "cancelled"] as const;
 
@@ -46,7 +47,5 @@ export function without(filter: Filter, name: FilterName): Filter {
 
 /** An instant as a datetime-local input has it. */
 export function localTime(instant: string | null | undefined) {
-  const time = new Date(instant ?? "");
-  if (Number.isNaN(+time)) return "";
-  return new Date(+time - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
+  return wallTime(instant ?? "").slice(0, 16);
 }

@@ -37,3 +37,10 @@ export function formatDuration(milliseconds: number) {
 /** The address, if it is safe to link to. */
 export const httpUrl = (address: string | null | undefined) =>
   address && /^https?:\/\//i.test(address) ? address : undefined;
+
+/** The browser's wall clock at an instant, as 2030-01-31T09:00:00; "" for text that is no instant. */
+export function wallTime(instant: string) {
+  const time = new Date(instant);
+  if (Number.isNaN(+time)) return "";
+  return new Date(+time - time.getTimezoneOffset() * 60_000).toISOString().slice(0, -5);
+}

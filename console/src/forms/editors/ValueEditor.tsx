@@ -12,7 +12,7 @@ import {
   TextInput,
   YES_OR_NO,
 } from "../inputs";
-import { PlainPart, Steady } from "../Part";
+import { PlainPart, Steady } from "../PlainPart";
 import type { Editor, PartProps } from "../schema";
 import { DurationInput } from "./DurationEditor";
 import { PathInput } from "./PathEditor";
