@@ -13,8 +13,10 @@ from django.test import override_settings
 from sqlalchemy import create_engine, exc
 
 from stepwell import StepwellError, Workflows
+from stepwell.workflows.store import schema
 from tests.engine.conftest import MONDAY
 from tests.support.graphs import chain, node, publish
+from tests.upgrades.releases import LATER
 from tests.webhooks_in.senders import SQLITE_ONLY
 
 from .conftest import database_settings
@@ -168,6 +170,15 @@ def test_another_database_is_refused(wf, harness, tmp_path):
             elsewhere.subject("order", Order)
         with pytest.raises(StepwellError, match="not_migrated"), transaction.atomic("other"):
             elsewhere.start("flow")
+
+
+def test_tables_of_another_release_are_refused_in_a_block_too(wf, harness, monkeypatch):
+    publish(wf, "flow", chain())
+    monkeypatch.setattr(schema, "REVISION", LATER)
+    with pytest.raises(StepwellError, match="not_migrated"):
+        wf.runtime.database.check()
+    with pytest.raises(StepwellError, match="not_migrated"), transaction.atomic():
+        wf.start("flow")
 
 
 @POSTGRES_ONLY
