@@ -7,7 +7,7 @@ from typing import Any
 
 from .workload import AT_ONCE, PROCESSES, Work
 
-FINALISTS = 3
+FINALISTS, HEATS = 3, 2
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Search:
     choices: Mapping[str, Sequence[Any]]
 
     def best(self, cost: Callable[[Setting], float]) -> Setting:
-        """Vary one field at a time from the best so far, then try the leaders again."""
+        """Vary one field at a time from the best so far, then let the leaders take turns."""
         costs = {self.first: [cost(self.first)]}
 
         def ranked() -> list[Setting]:
@@ -45,7 +45,7 @@ class Search:
                 if setting not in costs:
                     costs[setting] = [cost(setting)]
         finalists = ranked()[:FINALISTS]
-        for setting in finalists:
+        for setting in finalists * HEATS:
             costs[setting].append(cost(setting))
         return min(finalists, key=lambda setting: mean(costs[setting]))
 
@@ -69,7 +69,7 @@ QUEUED = {
     Work.STEPS: Search(Setting(True, 16, pool=5), _BUSY_QUEUE),
     Work.LATENCY: Search(
         Setting(True, None, polling=0.005),
-        {"polling": (0.001, 0.002, 0.005, 0.01), "asynchronous": _EITHER},
+        {"polling": (0.001, 0.002, 0.003, 0.005, 0.01), "asynchronous": _EITHER},
     ),
     Work.SLEEP: Search(
         Setting(True, None, pool=5),
