@@ -11,7 +11,7 @@ export PATH := $(NODE_HOME)/bin:$(PATH)
 # The tests start hundreds of processes, each of which would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test lint bench chaos deploy-check servers browser deploy-tools node
+.PHONY: help demo test lint bench chaos simulate deploy-check servers browser deploy-tools node
 .PHONY: console openapi screenshots constraints
 .NOTPARALLEL:
 
@@ -21,6 +21,7 @@ help:
 	@echo "make lint         ruff, mypy and import-linter, and the console's checks and unit tests"
 	@echo "make bench        check every speed target (ARGS='--only steps' goes to the benchmark)"
 	@echo "make chaos        run 100,000 instances through injected faults (ARGS='--help' lists options)"
+	@echo "make simulate     run 10,000 seeds of the simulation (ARGS='--help' lists options)"
 	@echo "make deploy-check check deploy/, installing every dependency as its Dockerfile does"
 	@echo "make servers      install PostgreSQL, Redis, RabbitMQ, PgBouncer and libfaketime if missing"
 	@echo "make browser      install Chromium if it is missing"
@@ -50,6 +51,10 @@ bench: servers
 
 chaos: servers
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+simulate: servers
+	$(BIN)/python -m tests.proof.simulation $(ARGS)
+	$(if $(ARGS),,$(BIN)/python -m tests.proof.simulation --database postgres --seeds 300)
 
 deploy-check: servers deploy-tools
 	DEPLOY_CHECK=1 $(BIN)/pytest tests/deploy $(ARGS)

@@ -171,7 +171,7 @@ class Worker:
     def _attend(self, *checks: Callable[[], None]) -> None:
         try:
             self.renew()
-            for lease in list(self._abandoned):
+            for lease in sorted(self._abandoned):
                 with self.runtime.database.open() as tx:
                     claims.disown(tx, lease)
                     outbox.disown(tx, lease.worker_id, lease.deadline)

@@ -18,10 +18,11 @@ from tests.proof.simulation import flows
 from tests.proof.simulation.scheduler import Process
 from tests.support.graphs import template
 
+OWNERS = ["acme", "zenith"]
 # What a race may rightly answer. Any other refusal is a violation.
 _TOO_LATE = (
     *("instance_ended", "instance_not_cancellable", "instance_not_retryable", "instance_busy"),
-    *("step_not_skippable", "definition_paused", "instance_would_strand"),
+    *("step_not_skippable", "definition_paused", "owner_paused", "instance_would_strand"),
     *("approval_closed", "form_closed", "already_decided", "already_submitted"),
     *("approval_expired", "form_expired"),
 )
@@ -52,16 +53,21 @@ class Outside:
         rng, wf = self._rng, self._wf
         shared = "one_per_subject" in self.graphs["root"]["settings"]
         at_once = rng.random() < 0.5
+        owners = rng.choice([[None], OWNERS[:1] if shared else OWNERS])
         for number in range(rng.choice([1, 1, 2, 2, 3, 5])):
             key, subject = f"k{number}", ("order", "0" if shared else str(number))
             self.starts[key] = item = rng.choice(flows.ITEMS)
-            wf.subjects.put(*subject, {"level": 0, "ready": False, "state": "new"})
+            wf.subjects.put(
+                *subject, {"level": 0, "ready": False, "state": "new"}, rng.choice(owners)
+            )
             given = {"definition": "root", "subject": subject, "input": {"item": item}, "key": key}
             for _ in range(rng.choice([1, 1, 2])):
                 self._send("start", (key,), given, 0 if at_once else self._soon())
         if rng.random() < 0.15:
             resume = partial(self._request, "resume", (), partial(wf.definitions.resume, "root"), 2)
             self._request("pause", (), partial(wf.definitions.pause, "root"), self._soon(), resume)
+        if owners[0] and rng.random() < 0.3:
+            self._request("look", (), partial(self._pause_owner, owners[0]), 0.1)
         if rng.random() < 0.15:
             version = template("root", flows.with_longer_waits(self.graphs["root"]), "order")
             sync = partial(wf.definitions.sync, version, publish=True)
@@ -143,6 +149,15 @@ class Outside:
             self._request("pause", (id,), partial(instances.pause, id), self._soon(), resume)
         else:
             self._request("look", (), partial(self._skip_a_wait, id), self._soon())
+
+    def _pause_owner(self, owner):
+        """Once all starts are in, as a paused owner's are refused."""
+        if any(each.accepted_at == inf for key in self.starts for each in self.made["start", key]):
+            self._request("look", (), partial(self._pause_owner, owner), 0.5)
+            return
+        owners = self._wf.owners
+        resume = partial(self._request, "resume", (), partial(owners.resume, owner), 2)
+        self._request("pause", (), partial(owners.pause, owner), self._soon(), resume)
 
     def _resume(self, id):
         self._request("resume", (id,), partial(self._wf.instances.resume, id), self._soon())

@@ -23,7 +23,7 @@ from tests.proof.simulation.drivers import Wire
 from tests.proof.simulation.faults import Faults
 from tests.proof.simulation.fleet import Fleet
 from tests.proof.simulation.oracle import Oracle
-from tests.proof.simulation.outside import Outside
+from tests.proof.simulation.outside import OWNERS, Outside
 from tests.proof.simulation.scheduler import Crash, Scheduler
 from tests.support.graphs import publish
 
@@ -72,6 +72,9 @@ class Simulation:
             undo.enter_context(
                 patch.multiple(logging.getLogger("stepwell"), handlers=[errors], propagate=False)
             )
+            if rng.random() < 0.2:
+                by_broker = runtime.settings.model_copy(update={"dispatch": "broker"})
+                undo.enter_context(patch.object(runtime, "settings", by_broker))
             self._prepare(graphs)
             runtime.dispatcher = fleet = Fleet(runtime, scheduler, faults, rng)
             outside = self._application.outside = Outside(self.wf, scheduler, fleet, graphs, rng)
@@ -111,7 +114,8 @@ class Simulation:
         for key, graph in graphs.items():
             publish(self.wf, key, graph, "order" if key in ("root", "child") else None)
         if "'webhook'" in str(graphs):
-            self.wf.endpoints.create("erp", "https://erp.invalid/")
+            for api in (self.wf, *map(self.wf.for_owner, OWNERS)):
+                api.endpoints.create("erp", "https://erp.invalid/")
 
     def _until_quiet(self, scheduler, fleet, outside, errors, rng):
         """The stored rules are checked on the way too, as they must hold after every commit."""
