@@ -80,9 +80,13 @@ def installed(scheduler, rng):
     def thread(target, **_):
         return SimpleNamespace(start=lambda: scheduler.spawn(scheduler.process, target))
 
-    virtual = SimpleNamespace(monotonic=lambda: 1000 + scheduler.now, sleep=scheduler.sleep)
+    def sleep(seconds):
+        """A real thread may linger from an earlier test."""
+        (scheduler.sleep if scheduler.process else time.sleep)(seconds)
+
+    virtual = SimpleNamespace(monotonic=lambda: 1000 + scheduler.now, sleep=sleep)
     # The store's would ping a connection by its age, which goes back to earlier seeds.
-    still = SimpleNamespace(monotonic=lambda: 0, sleep=scheduler.sleep)
+    still = SimpleNamespace(monotonic=lambda: 0, sleep=sleep)
     threads = SimpleNamespace(
         Lock=partial(_Lock, scheduler), Thread=thread, Semaphore=threading.Semaphore
     )
