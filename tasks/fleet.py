@@ -64,7 +64,7 @@ class Fleet:
 
     def _add_task_calls(self) -> None:
         self._task(names.REPLY, self._run_reply, intake.keep_raw_body, Request=secrecy.Request)
-        unbound = _OPTIONS | {"bind": False, "Strategy": partial(self._strategy, None)}
+        unbound = _OPTIONS | {"bind": False, "Strategy": self._strategy_with(None)}
         self.app.task(replies.errback(self.runtime, self.app), name=names.ERRBACK, **unbound)
         caller = Caller(self.runtime, self.app)
         self.runtime.deliveries |= {endings.SEND: caller.deliver, endings.REVOKE: caller.revoke}
@@ -79,8 +79,12 @@ class Fleet:
         def body(task: Any, /, *args: Any, **kwargs: Any) -> Any:
             return run(task.request, *args, **kwargs)
 
-        options["Strategy"] = partial(self._strategy, prepare)
+        options["Strategy"] = self._strategy_with(prepare)
         self.app.task(body, name=name, **_OPTIONS | options)
+
+    def _strategy_with(self, prepare: Callable[[Any], None] | None) -> object:
+        """It becomes a class attribute, and from Python 3.14 a bare `partial` would be bound."""
+        return staticmethod(partial(self._strategy, prepare))
 
     def _strategy(
         self, prepare: Callable[[Any], None] | None, task: Any, app: Any, consumer: Any

@@ -42,6 +42,12 @@ def test_the_apps_rules_for_lost_processes_do_not_apply_to_stepwells_messages(sq
     assert rules == {(True, True, False)}
 
 
+def test_a_tasks_strategy_is_not_bound_to_it_on_any_python(sqlite_url):
+    tasks = Workflows(database_url=sqlite_url).celery.tasks
+    ours = [task for name, task in tasks.items() if name.startswith("stepwell.")]
+    assert {type(vars(type(task))["Strategy"]) for task in ours} == {staticmethod}
+
+
 @pytest.mark.parametrize("scheduled", ["before", "after"])
 def test_an_apps_own_worker_and_beat_run_its_tasks_as_ever_and_stepwell_too(
     new_fleet, server, scheduled

@@ -29,6 +29,10 @@ class OutOfTime(Exception):
 class _LoopThread(threading.Thread):
     def __init__(self) -> None:
         self.loop = asyncio.new_event_loop()
+        gevent = sys.modules.get("gevent.monkey")
+        if gevent and gevent.is_module_patched("threading"):
+            # All greenlets seem to run the loop, so newer asyncio skips waking it for `to_thread`.
+            vars(self.loop)["call_soon"] = self.loop.call_soon_threadsafe
         super().__init__(target=self.loop.run_forever, name="stepwell-loop", daemon=True)
 
 
