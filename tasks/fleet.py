@@ -24,7 +24,7 @@ from .boot import Boot
 from .calling import Caller
 from .handback import body_of
 from .publisher import Publisher
-from .reconnect import Reconnect
+from .reconnect import Reconnect, fail_softly_once_lost
 
 _OPTIONS = {
     "shared": False,
@@ -92,6 +92,7 @@ class Fleet:
         """What the worker's main process does with a message before the pool gets it."""
         if task.name == names.VISIT:
             unacked.copy_visits_late(consumer)
+            fail_softly_once_lost(consumer.connection)
         carrier = app.tasks[names.WAKE] if task.name == names.VISIT else task
         handle = strategy.default(carrier, app, consumer)
         limited = consumer.controller.time_limit or consumer.controller.soft_time_limit

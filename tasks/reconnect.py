@@ -1,8 +1,9 @@
-"""A worker finds its broker again within two seconds of its return, however long it was away."""
+"""A worker outlives the loss of its broker, and finds it within two seconds of its return."""
 
 from typing import Any
 
 from celery import bootsteps
+from redis.exceptions import ConnectionError as RedisError
 
 _PAUSE = 2
 _LONGEST_PAUSE = 30
@@ -17,6 +18,22 @@ class Reconnect(bootsteps.Step):
         super().__init__(parent, **options)
         connect = parent.ensure_connected
         parent.ensure_connected = lambda connection: connect(_steadily(connection))
+
+
+def fail_softly_once_lost(connection: Any) -> None:
+    """kombu may still acknowledge or give back a message through a Redis channel that it has
+    given up. That raises AttributeError, which ends the worker; a connection error does not."""
+    if connection.transport.driver_type != "redis":
+        return
+    channel = connection.default_channel
+    create = channel._create_client
+
+    def create_client(*args: Any, **kwargs: Any) -> Any:
+        if getattr(channel.connection, "client", None) is None:
+            raise RedisError("the connection that the message came by is gone")
+        return create(*args, **kwargs)
+
+    channel._create_client = create_client
 
 
 def _steadily(connection: Any) -> Any:

@@ -1,15 +1,17 @@
-"""The pauses between a worker's tries to reach a broker that is away."""
+"""A worker whose broker is away."""
 
 from types import SimpleNamespace
 
 import pytest
 from celery import Celery
 from celery.worker.consumer import Consumer
+from kombu import Connection
 from kombu.exceptions import OperationalError
 from kombu.utils import functional
 
 from stepwell import Workflows
-from tests.support.servers import HOST, free_port
+from stepwell.tasks.reconnect import fail_softly_once_lost
+from tests.support.servers import HOST, Redis, free_port
 
 
 def pauses_until_it_gives_up(app, monkeypatch):
@@ -39,3 +41,22 @@ def test_the_pauses_do_not_grow_and_a_limited_app_waits_as_long_as_before(monkey
     celerys, ours = (pauses_until_it_gives_up(app, monkeypatch) for app in (plain, joined))
     assert (max(celerys), set(ours)) == (30, {2})
     assert sum(ours) == sum(celerys)
+
+
+@pytest.mark.parametrize("answer", ["ack", "requeue"])
+def test_answering_a_message_of_a_lost_connection_is_a_connection_error(answer):
+    with Redis() as server:
+        connection = Connection(server.url)
+        fail_softly_once_lost(connection)
+        queue = connection.SimpleQueue("work")
+        queue.put("held")
+        message, errors = queue.get(timeout=10), connection.connection_errors
+        with pytest.raises(queue.Empty):
+            queue.get(timeout=0.01)  # which leaves a BRPOP under way
+        server.stop()
+
+        connection.collect()  # as the worker does
+        connection.close()
+        message.channel._disconnect_pools()  # as a close does that comes after a failed one
+        with pytest.raises(errors):
+            getattr(message, answer)()
