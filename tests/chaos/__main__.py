@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import math
 import os
 import random
 import shutil
@@ -12,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from . import report
-from .faults import PLANS
+from .faults import LOADS, PLANS
 from .run import Run, schedule
 
 _SHOWN = 30
@@ -42,6 +43,10 @@ def _options():
     return options
 
 
+def _share(total, setup, shares):
+    return math.ceil(total * shares[setup] / sum(shares.values()))
+
+
 def main():
     options = _options()
     for name in [name for name in os.environ if name.startswith(("STEPWELL_", "CELERY_"))]:
@@ -52,13 +57,14 @@ def main():
     say(f"Seed {options.seed}; logs in {folder}")
     planned = {setup: sum(PLANS[setup].values()) for setup in options.setup}
     results = []
-    for setup, share in planned.items():
-        count = -(-(options.faults or 0) * share // sum(planned.values())) or share
+    loads = {setup: LOADS[setup] for setup in options.setup}
+    for setup in planned:
+        count = _share(options.faults, setup, planned) if options.faults else planned[setup]
         row = schedule(setup, count, options.seed, options.only)
         long_outage = options.long_outage if setup == options.setup[0] else 0
         run = Run(setup, folder / setup, seed=options.seed, long_outage=long_outage, say=say)
         with closing(run):
-            results.append(run.go(row, -(-options.instances * share // sum(planned.values()))))
+            results.append(run.go(row, _share(options.instances, setup, loads)))
         for violation in run.result.violations[:_SHOWN]:
             say(f"VIOLATION on {setup}: {violation}")
 

@@ -19,7 +19,7 @@ from .site import BACKOFF, BEATS, LEASE, SKEWED
 RERUN_BOUND = LEASE + BACKOFF + 2
 RESUME_BOUND = 10
 _REDELIVERY = 12  # seconds by which Redis has given back what a killed worker held
-_CUT_TABLES = [
+CUT_TABLES = [
     f"stepwell_{name}" for name in ("step_runs", "effects", "instances", "events", "outbox")
 ]
 
@@ -180,13 +180,11 @@ def fail_over(run):
 
 
 def cut_commits(run):
-    proxy = run.site.cluster.proxy
+    """By itself. In a long run most of these fall on top of another fault."""
     run.strike()
-    before, latest = len(proxy.cuts), time.monotonic() + WAVE
-    proxy.cut(_CUT_TABLES)
-    until(lambda: len(proxy.cuts) == before + len(_CUT_TABLES) or time.monotonic() > latest)
-    proxy.cut([])
-    if len(proxy.cuts) == before:
+    latest = time.monotonic() + WAVE
+    until(lambda: run.new_cuts() == len(CUT_TABLES) or time.monotonic() > latest)
+    if not run.new_cuts():
         return False
     run.recover()
     return True
@@ -210,12 +208,14 @@ def black_out(run):
 
 
 # How often each falls on each set-up, in a run of the full size.
-_PROCESSES = {kill_child: 12, kill_worker: 10, freeze: 8, kill_beat: 5, black_out: 5}
-_POSTGRES = {crash_postgres: 8, read_only: 8, fail_over: 7, cut_commits: 18, jump_clock: 8}
-_REDIS = {flush_redis: 20, restart_redis: 12}
+_PROCESSES = {kill_child: 10, kill_worker: 7, freeze: 6, kill_beat: 6, black_out: 5}
+_POSTGRES = {crash_postgres: 9, read_only: 9, fail_over: 7, jump_clock: 9, cut_commits: 52}
+_REDIS = {flush_redis: 18, restart_redis: 12}
 PLANS = {
-    "redis": _PROCESSES | _POSTGRES | _REDIS | {kill_child: 30, cut_commits: 40},
+    "redis": _PROCESSES | _POSTGRES | _REDIS | {kill_child: 20},
     "rabbitmq": _PROCESSES | _POSTGRES | {restart_rabbitmq: 20, purge_queue: 10},
     "pgbouncer": _PROCESSES | _POSTGRES | _REDIS,
-    "embedded": _PROCESSES | {kill_child: 25, purge_queue: 15},
+    "embedded": _PROCESSES | {purge_queue: 12},
 }
+LOADS = {"redis": 38, "rabbitmq": 26, "pgbouncer": 29, "embedded": 7}  # shares of the instances
+TIMED_BY_A_RERUN = (kill_child, kill_worker)

@@ -2,15 +2,16 @@
 
 from tests.support.graphs import chain, graph, node, publish
 
+# A quick instance is cheap, so most of the work is still the others'.
 SHARES = {
-    "quick": 50,
-    "pay": 12,
-    "retry": 7,
-    "timer": 10,
-    "event": 10,
-    "approval": 4,
-    "parent": 4,
-    "map": 3,
+    "quick": 84,
+    "pay": 4,
+    "retry": 2.5,
+    "timer": 3,
+    "event": 3,
+    "approval": 1.2,
+    "parent": 1.3,
+    "map": 1,
 }
 SCHEDULES = ("minutely-a", "minutely-b")
 ITEMS = [0, 1, 2]

@@ -23,7 +23,8 @@ from tests.proof.checker import Start
 from . import flows
 
 WAVE = 1.5  # seconds over which a wave's starts are spread
-_BY_MESSAGE = 0.2
+_BY_MESSAGE = 0.1
+_MOST_AT_ONCE = 16
 
 i = instances.c
 
@@ -52,12 +53,12 @@ class Load:
         self.starts = []  # those that were accepted
         self.messages = self.resent = 0
         self._ordered = 0
-        self._calls, self._outgoing, self._unemitted = deque(), deque(), deque()
+        self._orders, self._outgoing, self._unemitted = [], deque(), deque()
         self._unseen = {}  # messages of which the database shows nothing yet
         self._losses = []
         self._failure = None
         self._stopping = threading.Event()
-        duties = (self._start_by_call, self._send, self._follow_up)
+        duties = (self._start_those_due, self._send, self._follow_up)
         self._threads = [threading.Thread(target=self._repeat, args=[each]) for each in duties]
         for thread in self._threads:
             thread.daemon = True
@@ -72,15 +73,17 @@ class Load:
         now, chance = time.monotonic(), self._random.random
         for place in range(size):
             (definition,) = self._random.choices(list(flows.SHARES), flows.SHARES.values())
-            by_message = (chance() < _BY_MESSAGE, chance() < _BY_MESSAGE)
+            by_message = (chance() < _BY_MESSAGE, chance() < 0.5)
             self._ordered += 1
             key, at = f"order-{self._ordered}", now + WAVE * place / size
-            self._calls.append(_Order(definition, self._ordered, key, *by_message, at))
+            self._orders.append(_Order(definition, self._ordered, key, *by_message, at))
 
     def probe(self, definition):
         """Start one more instance, now."""
         self._ordered += 1
-        return self._start(definition, self._ordered, f"probe-{self._ordered}")
+        n = self._ordered
+        (instance_id,) = self._start([_Order(definition, n, f"probe-{n}", False, False, 0)])
+        return instance_id
 
     def may_have_lost_messages(self, wait=0):
         """Those sent so far are repeated if they have not arrived in `wait` seconds."""
@@ -90,7 +93,7 @@ class Load:
     def is_waiting_to_start(self):
         if self._failure:
             raise self._failure
-        return bool(self._calls or self._outgoing)
+        return bool(self._orders or self._outgoing)
 
     @property
     def is_done(self):
@@ -103,23 +106,27 @@ class Load:
         except Exception as error:
             self._failure = error
 
-    def _start(self, definition, n, key):
-        started = _patiently(self._wf.start, definition, input={"n": n}, key=key)
-        self.starts.append(Start(definition, key, started.id))
-        return started.id
-
-    def _start_by_call(self):
-        if not self._calls or self._calls[0].at > time.monotonic():
-            return 0.01
-        order = self._calls[0]
-        if order.start_by_message:
-            self.starts.append(Start(order.definition, order.key))
-            self._post("start", order)
+    def _start(self, orders):
+        if len(orders) == 1:
+            started = [_patiently(self._wf.start, **_start(orders[0]))]
         else:
-            self._start(order.definition, order.n, order.key)
+            started = _patiently(self._wf.start_many, list(map(_start, orders)))
+        for order, each in zip(orders, started, strict=True):
+            self.starts.append(Start(order.definition, order.key, each.id))
             self._has_started(order)
-        self._calls.popleft()
-        return None
+        return [each.id for each in started]
+
+    def _start_those_due(self):
+        now = time.monotonic()
+        due = [order for order in self._orders[:_MOST_AT_ONCE] if order.at <= now]
+        for order in due:
+            if order.start_by_message:
+                self.starts.append(Start(order.definition, order.key))
+                self._post("start", order)
+        if calls := [order for order in due if not order.start_by_message]:
+            self._start(calls)
+        del self._orders[: len(due)]
+        return None if len(due) == _MOST_AT_ONCE else 0.04
 
     def _has_started(self, order):
         if order.definition == "event":
@@ -135,8 +142,7 @@ class Load:
             return 0.01
         message = self._outgoing[0]
         order, began = message.order, time.monotonic()
-        start = {"definition": order.definition, "input": {"n": order.n}, "key": order.key}
-        arguments = start if message.task == "start" else _event(order)
+        arguments = _start(order) if message.task == "start" else _event(order)
         try:
             self._wf.celery.send_task(
                 f"stepwell.{message.task}", kwargs=arguments, queue="stepwell", retry=False
@@ -186,6 +192,10 @@ class Load:
 
 class _Repeated(Exception):
     """The first try of a decision had committed."""
+
+
+def _start(order):
+    return {"definition": order.definition, "input": {"n": order.n}, "key": order.key}
 
 
 def _event(order):

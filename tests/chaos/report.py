@@ -34,9 +34,7 @@ def _faults(results, setups):
 
 def _counts(results, setups):
     yield ["Count", *setups, "All"]
-    columns = [
-        Counter(faults=sum(map(len, result.hits.values())), **result.counts) for result in results
-    ]
+    columns = [Counter(faults=result.faults, **result.counts) for result in results]
     for result, column in zip(results, columns, strict=True):
         column.update(seconds=round(result.seconds), violations=len(result.violations))
     for name in columns[0]:

@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -41,6 +41,10 @@ class Result:
     counts: Counter = field(default_factory=Counter)
     seconds: float = 0
 
+    @property
+    def faults(self):
+        return sum(map(len, self.hits.values()))
+
 
 def schedule(setup, count, seed, only=None):
     """`count` faults in the shares of the set-up's plan, with each kind before any comes twice."""
@@ -51,6 +55,19 @@ def schedule(setup, count, seed, only=None):
     chosen = [fault for _, fault in sorted(turns, key=lambda turn: turn[0])[:count]]
     random.Random(seed).shuffle(chosen)
     return chosen
+
+
+def _rounds(row):
+    """Each fault, and whether commits are cut during it. Cuts join a later fault if they can."""
+    rounds, cuts = deque(), 0
+    for fault in row:
+        if fault is faults.cut_commits:
+            cuts += 1
+        else:
+            cutting = cuts > 0 and fault not in faults.TIMED_BY_A_RERUN
+            rounds.append((fault, cutting))
+            cuts -= cutting
+    return rounds + deque([(faults.cut_commits, True)] * cuts)
 
 
 class Run:
@@ -71,13 +88,17 @@ class Run:
         self._stack.close()
 
     def go(self, row, instance_count):
-        self._wave = -(-instance_count // len(row))
+        rounds = _rounds(row)
+        self._wave = -(-instance_count // len(rounds))
         try:
-            for number, fault in enumerate(row, 1):
+            while rounds:
+                fault, self._cutting = rounds.popleft()
                 self._inject(fault)
-                hit = self.result.hits[self._kind][-1]
+                if self._cutting:  # none has hit
+                    rounds.append((faults.cut_commits, True))
+                hit, done = self.result.hits[self._kind][-1], self.result.faults
                 self._say(
-                    f"{time.strftime('%T')} {self.setup} {number}/{len(row)} {self._kind}:"
+                    f"{time.strftime('%T')} {self.setup} {done}/{len(row)} {self._kind}:"
                     f" {hit.in_flight} in flight, recovered in {hit.seconds:.1f} s"
                 )
             self.site.wait_until_staffed()
@@ -113,6 +134,12 @@ class Run:
         while not (in_flight := self.site.count(_IN_FLIGHT)):
             self.load.probe("pay")
         self._in_flight = in_flight
+        if self._cutting:
+            self._cuts_before = len(self.site.cluster.proxy.cuts)
+            self.site.cluster.proxy.cut(faults.CUT_TABLES)
+
+    def new_cuts(self):
+        return len(self.site.cluster.proxy.cuts) - self._cuts_before
 
     def stay_down(self):
         is_first = self._kind not in self.result.hits
@@ -120,7 +147,12 @@ class Run:
 
     def recover(self):
         """Time how long it is from now until every instance that is in flight has got further."""
-        began = time.monotonic()
+        began, kinds = time.monotonic(), {self._kind}
+        if self._cutting:
+            self.site.cluster.proxy.cut([])
+            if self.new_cuts():
+                kinds.add(faults.cut_commits.__name__)
+                self._cutting = False
         self.load.probe("pay")
         places = select(i.id, i.steps, i.attempt).where(_IN_FLIGHT)
         deliveries = select(outbox.c.id)
@@ -139,7 +171,8 @@ class Run:
             return not behind
 
         until(all_have_moved, "progress of all that was in flight")
-        self.note(time.monotonic() - began, faults.RESUME_BOUND)
+        for kind in kinds:
+            self.note(time.monotonic() - began, faults.RESUME_BOUND, kind)
 
     def _describe(self, behind):
         ids = [row[0] for row in behind if len(row) > 1][:20]
@@ -149,5 +182,5 @@ class Run:
             for row in self.site.read(select(*columns).where(i.id.in_(ids))):
                 print("  ", *row, file=file)
 
-    def note(self, seconds, bound):
-        self.result.hits[self._kind].append(Hit(self._in_flight, seconds, bound))
+    def note(self, seconds, bound, kind=None):
+        self.result.hits[kind or self._kind].append(Hit(self._in_flight, seconds, bound))

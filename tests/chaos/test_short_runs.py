@@ -21,7 +21,7 @@ ROWS = {
         f.kill_worker,
     ],
     "rabbitmq": [f.purge_queue, f.restart_rabbitmq],
-    "pgbouncer": [f.cut_commits, f.read_only, f.fail_over],
+    "pgbouncer": [f.read_only, f.fail_over, f.cut_commits],
     "embedded": [f.kill_child, f.black_out],
 }
 
@@ -34,7 +34,7 @@ def test_the_short_runs_have_every_kind_of_fault():
 def test_nothing_is_lost_stuck_or_done_twice(setup, tmp_path):
     row = ROWS[setup]
     with closing(Run(setup, tmp_path, seed=1, workers=WORKERS[:2])) as run:
-        result = run.go(row, 50 * len(row))
+        result = run.go(row, 100 * len(row))
     assert result.violations == [], f"the logs are in {tmp_path}"
-    assert list(result.hits) == [fault.__name__ for fault in row]
-    assert result.counts["instances"] > 50 * len(row)
+    assert set(result.hits) == {fault.__name__ for fault in row}
+    assert result.counts["instances"] > 100 * len(row)
