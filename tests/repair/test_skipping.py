@@ -62,6 +62,16 @@ def test_skipping_closes_the_approval_and_cancels_the_awaited_child(wf, harness)
     assert [each.cancel_reason for each in wf.instances.list(parent=parent)] == ["parent_skipped"]
 
 
+def test_what_a_skip_has_closed_is_not_closed_again(wf, harness, monkeypatch):
+    asked, hooks = start(wf, harness, asking({"approvers": people("ada")})), []
+    monkeypatch.setitem(wf.runtime.deliveries, "cancel_hook", lambda _, hook: hooks.append(hook))
+    wf.instances.skip(asked, "approved")
+    harness.drain()
+
+    (approval,) = wf.approvals.of_instance(asked)
+    assert ([entry.action for entry in approval.history], hooks) == (["cancelled"], [])
+
+
 def test_the_cancel_hook_is_called_only_for_a_step_that_had_waited(wf, harness):
     undone = []
 

@@ -125,6 +125,7 @@ class Skip:
     """An operator gives the live or failed step its result."""
 
     result: Complete
+    tidied: bool = False  # its caller closes what the visit has open, so no cancel hook is due
 
 
 @dataclass(slots=True)

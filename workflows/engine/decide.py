@@ -29,7 +29,6 @@ from .summary import moment
 # These are rare, and may be decided by a process that has none of the application's listeners.
 _ALWAYS_ANNOUNCED = ("instance.failed", "instance.cancelled", "instance.retried")
 _RECENT_VISITS = 32
-_LONGEST_PAUSE = 100 * 365 * 86_400
 
 
 def decide(
@@ -149,7 +148,7 @@ class _Decision:
             return None
         state = self.state
         spread = zlib.crc32(f"{state.id}{state.steps}:{attempts_made}".encode()) / 2**32
-        pause = min(self.program.backoff(self.node, attempts_made), _LONGEST_PAUSE)
+        pause = self.program.backoff(self.node, attempts_made)
         due = self.now + timedelta(seconds=pause * (1 + self.program.settings.jitter * spread))
         return max(due, command.not_before or due)
 
@@ -350,7 +349,7 @@ class _Decision:
 
     def skip(self, command: c.Skip) -> None:
         state, result = self.state, command.result
-        if self._has_something_open():
+        if self._has_something_open() and not command.tidied:
             self._call_cancel_hook()
         if state.failure:
             self._revive()

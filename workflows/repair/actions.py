@@ -10,7 +10,7 @@ from ..engine.pauses import refuse_if_paused
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError, did_you_mean
 from ..language.jsondata import shown
-from ..steps.results import Complete
+from ..steps.results import Complete, Effect
 from ..store import pauses
 from ..store.instances import Instance
 from ..store.rows import State
@@ -100,18 +100,20 @@ def skip(
         )
     if state.failure:
         pauses.set_paused(tx, state.id, False)
-    apply.command(runtime, tx, instance, c.Skip(Complete(outcome, output)))
-    _close_at_once(attempt, tx)
+    closing = _closing(attempt)
+    apply.command(runtime, tx, instance, c.Skip(Complete(outcome, output), closing is not None))
+    if closing:
+        runtime.performers[type(closing)](attempt, tx, closing)
     if state.wait and state.wait.child:
         operations.cancel_if_active(runtime, tx, state.wait.child, "parent_skipped")
     record(tx, instance, by, "step.skipped", outcome=outcome)
 
 
-def _close_at_once(attempt: Attempt, tx: Transaction) -> None:
-    """Left to the cancel hook, an approval could still be decided after its instance went on."""
+def _closing(attempt: Attempt) -> Effect | None:
+    """What a built-in step's cancel hook asks for. A skip does that in its own transaction."""
     step = attempt.runtime.catalogue.get(attempt.node.type)
-    if step and step.cancel_only_tidies and (effect := step.cancel(attempt.context())):
-        attempt.runtime.performers[type(effect)](attempt, tx, effect)
+    asked = step.cancel(attempt.context()) if step and step.cancel_only_tidies else None
+    return asked if isinstance(asked, Effect) else None
 
 
 def refuse_if_over(state: State) -> None:
