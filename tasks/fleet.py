@@ -19,7 +19,7 @@ from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.observability import spans
 from stepwell.workflows.task_calls import endings
 
-from . import alarm, intake, names, replies, secrecy, tracing, unacked
+from . import alarm, intake, names, replies, secrecy, tracing
 from .boot import Boot
 from .calling import Caller
 from .handback import body_of
@@ -91,7 +91,9 @@ class Fleet:
     ) -> Callable[..., Any]:
         """What the worker's main process does with a message before the pool gets it."""
         if task.name == names.VISIT:
-            unacked.copy_visits_late(consumer)
+            from .unacked import copy_visits_late  # the Redis client is slow to import
+
+            copy_visits_late(consumer)
             fail_softly_once_lost(consumer.connection)
         carrier = app.tasks[names.WAKE] if task.name == names.VISIT else task
         handle = strategy.default(carrier, app, consumer)

@@ -3,7 +3,6 @@
 from typing import Any
 
 from celery import bootsteps
-from redis.exceptions import ConnectionError as RedisError
 
 _PAUSE = 2
 _LONGEST_PAUSE = 30
@@ -25,6 +24,8 @@ def fail_softly_once_lost(connection: Any) -> None:
     given up. That raises AttributeError, which ends the worker; a connection error does not."""
     if connection.transport.driver_type != "redis":
         return
+    from redis.exceptions import ConnectionError as RedisError  # slow to import
+
     channel = connection.default_channel
     create = channel._create_client
 
