@@ -1,5 +1,6 @@
 """One run: a site under load, a row of faults, and the checker's verdict."""
 
+import math
 import random
 import time
 from collections import Counter, defaultdict, deque
@@ -70,6 +71,11 @@ def _rounds(row):
     return rounds + deque([(faults.cut_commits, True)] * cuts)
 
 
+def _weight(fault):
+    """Of its wave. A rerun is promised on time if a worker is free, not from behind a backlog."""
+    return 0.4 if fault in faults.TIMED_BY_A_RERUN else 1
+
+
 class Run:
     """`long_outage` is how long the first outage of each kind lasts; the others are brief."""
 
@@ -89,7 +95,7 @@ class Run:
 
     def go(self, row, instance_count):
         rounds = _rounds(row)
-        self._wave = -(-instance_count // len(rounds))
+        self._unit = instance_count / sum(_weight(fault) for fault, _ in rounds)
         try:
             while rounds:
                 fault, self._cutting = rounds.popleft()
@@ -114,7 +120,7 @@ class Run:
         until(lambda: self.site.is_idle() or time.monotonic() > deadline)
 
     def _inject(self, fault):
-        self._kind = fault.__name__
+        self._kind, self._wave = fault.__name__, math.ceil(self._unit * _weight(fault))
         for _ in range(_TRIES):
             self.site.wait_until_staffed()
             until(self._has_room, "room for more load")
