@@ -18,7 +18,7 @@ log = logging.getLogger("stepwell")
 
 _TICK = 0.025
 _LINGER = 1.0  # seconds that the watchdog stays awake after the last work
-_BACK_TO_BACK = 0.02
+_BACK_TO_BACK = 0.01  # seconds; handing a waiting message over takes two or three ms
 _QUICK = 0.005  # seconds; a step type that averages less may share a batch
 _PROOFS = 3
 _FIRST_DOUBT = 0.25  # seconds
