@@ -106,7 +106,7 @@ def test_a_later_revision_upgrades_a_filled_database(wf, upgrade_the_code):
 def test_a_database_of_a_later_release_is_not_touched(wf):
     wf.migrate()
     stamp(wf.database_url, LATER)
-    with pytest.raises(StepwellError, match="schema_too_new.*pip install --upgrade stepwell"):
+    with pytest.raises(StepwellError, match="schema_too_new.*pip install --upgrade"):
         wf.migrate()
     assert ask(wf, "SELECT * FROM stepwell_version") == [LATER]
 

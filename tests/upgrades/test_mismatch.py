@@ -22,7 +22,7 @@ from .releases import CURRENT, EARLIER, LATER, connect, stamp
 
 REFUSALS = {
     EARLIER: ("not_migrated", "run `stepwell migrate`"),
-    LATER: ("schema_too_new", "run `pip install --upgrade stepwell`"),
+    LATER: ("schema_too_new", "run `pip install --upgrade "),
 }
 either_way = pytest.mark.parametrize("revision", REFUSALS, ids=["behind", "ahead"])
 on_sqlite = pytest.mark.parametrize("server", ["sqlite"], indirect=True)

@@ -21,6 +21,6 @@ def require(tx: Transaction, url: URL) -> None:
 def mismatch(found: str, url: URL) -> SchemaMismatch:
     state = f"{place_of(url)} is at revision {found or 'none'}, and this stepwell needs {REVISION}"
     if found > REVISION:
-        remedy = "run `pip install --upgrade stepwell` here, and restart"
+        remedy = "run `pip install --upgrade <stepwell's path or git URL>` here, and restart"
         return SchemaMismatch("schema_too_new", f"{state}; {remedy}")
     return SchemaMismatch("not_migrated", f"{state}; run `stepwell migrate`")
