@@ -30,10 +30,11 @@ def test_a_command_loads_no_feature_that_it_does_not_use(sqlite_url, monkeypatch
     assert not SLOW.intersection(modules)
 
 
-def test_no_modules_of_the_engine_import_each_other_in_a_circle():
-    """Imports in functions and under TYPE_CHECKING count too."""
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports in functions and for types count too. Only `wf.asgi()` passes itself down a layer."""
     graph = grimp.build_graph("stepwell", cache_dir=None)
-    modules = graph.find_descendants("stepwell.workflows")
-    assert len(modules) > 300
+    graph.remove_import(importer="stepwell.api.workflows", imported="stepwell.web.app")
+    modules = graph.find_descendants("stepwell")
+    assert len(modules) > 400
     needs = {each: graph.find_modules_directly_imported_by(each) for each in modules}
     TopologicalSorter(needs).prepare()  # raises, naming the circle

@@ -7,7 +7,6 @@ from .parts import (
     Action,
     Escalation,
     Input,
-    Party,
     Retry,
     Stage,
     after,
@@ -19,7 +18,7 @@ from .parts import (
     triggered_by,
     user,
 )
-from .values import Duration, duration, relative
+from .values import Duration, Party, duration, relative
 
 __all__ = [
     "Action",

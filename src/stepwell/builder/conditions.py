@@ -4,17 +4,14 @@ from collections.abc import Collection
 from datetime import date
 from decimal import Decimal
 from enum import Enum
-from typing import TYPE_CHECKING, NoReturn, Union
+from typing import NoReturn, Union
 from uuid import UUID
 
-from .values import Part, Relative, given, refusal, written
-
-if TYPE_CHECKING:
-    from .parts import Party
+from .values import Part, Party, Relative, given, refusal, written
 
 Number = Union[int, float, Decimal, str, "Ref"]
 Time = Union[date, str, Relative, "Ref"]
-Scalar = Union[Number, Time, bool, Enum, UUID, "Party"]
+Scalar = Number | Time | bool | Enum | UUID | Party
 
 
 class Condition(Part):

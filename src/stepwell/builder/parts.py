@@ -4,17 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from .conditions import Ref
-from .values import Duration, Part, given
+from .values import Duration, Part, Party, given
 
 InputType = Literal[
     "string", "text", "integer", "decimal", "boolean", "date", "datetime", "enum", "party", "list"
 ]
 Rule = Literal["any", "unanimous", "quorum", "weighted"]
 Values = Mapping[str, object]
-
-
-class Party(Part):
-    """One or more people."""
 
 
 Parties = Party | Ref | Sequence[Party | Ref]

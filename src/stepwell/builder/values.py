@@ -30,6 +30,10 @@ class Part:
         self.__str__()
 
 
+class Party(Part):
+    """One or more people."""
+
+
 class Amount(Part):
     """A duration in one unit."""
 
