@@ -94,7 +94,6 @@ class Run:
     node: str
     failure: Any
     cancel_reason: str | None
-    created_at: Any
     steps: list[Any]
 
     @property

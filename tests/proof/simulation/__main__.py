@@ -40,7 +40,10 @@ def _run(database, seeds):
         gc.freeze()
         gc.set_threshold(20_000)
         for done, seed in enumerate(seeds, 1):
-            result = simulation.run(seed)
+            try:
+                result = simulation.run(seed)
+            except Exception as error:
+                raise RuntimeError(f"the seed {seed} could not be judged") from error
             for name, each in result.counts.items():
                 counts[name] += each
             if result.violations:

@@ -6,7 +6,7 @@ from email.message import Message
 from functools import partial
 from unittest.mock import patch
 
-from sqlalchemy import Column, Integer, MetaData, Table, Text, insert
+from sqlalchemy import Column, Float, Integer, MetaData, Table, Text, insert
 
 from stepwell import Field, Workflows
 from stepwell.tasks import replies
@@ -31,6 +31,7 @@ effects = Table(
     Column("node", Text),
     Column("visit", Integer),
     Column("name", Text),
+    Column("at", Float),
 )
 _INSERT = insert(effects)
 
@@ -78,7 +79,7 @@ class Application:
 
         def pay(ctx):
             self._begin(ctx)
-            _once(ctx, "paid")
+            self._once(ctx, "paid")
 
         async def pay_in_a_lane(ctx):
             pay(ctx)
@@ -94,12 +95,12 @@ class Application:
         class Hold:
             def handle(self, ctx):
                 app._begin(ctx)
-                _once(ctx, "held")
+                app._once(ctx, "held")
                 return ctx.wait(timeout=2)
 
             def resume(self, ctx):
                 app._begin(ctx)
-                _once(ctx, "freed")
+                app._once(ctx, "freed")
 
             def cancel(self, ctx):
                 app.outside.undone.add((ctx.instance_id, ctx.node, ctx.visit))
@@ -123,6 +124,11 @@ class Application:
         elif trouble == "raises" and ctx.attempt == 1:
             raise ValueError("as planned")
 
+    def _once(self, ctx, name):
+        row = {"instance_id": ctx.instance_id, "node": ctx.node, "visit": ctx.visit, "name": name}
+        scheduler = self.outside.scheduler
+        ctx.once(name, lambda session: session.execute(_INSERT, row | {"at": scheduler.now}))
+
     def _answer_http(self, request, *_, **__):
         self.outside.scheduler.sleep(0.01)
         key, requests = request.headers["Idempotency-Key"], self.outside.requests
@@ -135,8 +141,3 @@ class Application:
         body = json.dumps([[2 * args[0]], {"call": task_id}])
         reply = partial(replies.receive, self.wf.runtime, task_id, body)
         self.outside.fleet.publish(reply, durable=True)
-
-
-def _once(ctx, name):
-    row = {"instance_id": ctx.instance_id, "node": ctx.node, "visit": ctx.visit, "name": name}
-    ctx.once(name, lambda session: session.execute(_INSERT, row))

@@ -19,7 +19,8 @@ _FANS = ("stepwell.map", "stepwell.parallel")
 class Oracle:
     """What is wrong beside an ending is kept in `violations`."""
 
-    def __init__(self, graphs, outside, runs):
+    def __init__(self, graphs, outside, runs, effects):
+        self.effects = effects
         self.graphs, self.outside, self.violations = graphs, outside, []
         self.runs, self.children = {run.id: run for run in runs}, defaultdict(list)
         for run in runs:
@@ -62,9 +63,9 @@ class _Walk:
         self._check_deliveries()
         for step in run.visits:
             path.append(place)
-            node = self._nodes[place]
             if step.node != place:
-                break
+                return Ending("gone on", path)
+            node = self._nodes[place]
             if step.status == "cancelled":
                 self._children(node, step)
                 return self._broken_off(step)
@@ -74,7 +75,7 @@ class _Walk:
             outcome = step.outcome if step.outcome in allowed else allowed[0]
             if outcome is None:
                 return self._unless_cancelled(Ending("failed", path, {}, "broken"))
-            place = self._edges[place, outcome]
+            place = self._edges.get((place, outcome), outcome)
         return Ending("gone on", [*path, place])
 
     def _expect(self, holds, message):
@@ -99,10 +100,13 @@ class _Walk:
 
     def _broken_off(self, step):
         run, oracle = self._run, self._oracle
+        latest = max((each.at for each in oracle.effects if each.instance_id == run.id), default=0)
+        self._expect(latest <= seconds(step.finished_at), "an effect was made after its end")
         deadline = self._settings.get("deadline")
-        lasted = (step.finished_at - run.created_at).total_seconds()
-        if run.failure and deadline and lasted > length(deadline) - 0.01:
-            return Ending("failed", self._path, {}, "deadline_exceeded")
+        if run.failure and deadline:
+            asked_at = min(each.due_at for each in self._outside.made["start", run.key])
+            if seconds(step.finished_at) >= asked_at + length(deadline):
+                return Ending("failed", self._path, {}, "deadline_exceeded")
         parent = oracle.runs.get(run.parent_id)
         left = (
             [each for each in parent.visits if each.node == run.input.get("tag")] if parent else []
@@ -243,7 +247,10 @@ class _Walk:
             if enough(oracle.accepted_at(answer, asked, user) < inf for user in users):
                 return [answer]
             allowed += [answer] * enough(oracle.may_count(answer, asked, user) for user in users)
-        expired = "expires_in" in config and self._has_lasted(step, config["expires_in"])
+        # From the try that opened the round, which may have been put back and so left no trace.
+        left_before = self._run.visits[step.number - 2].finished_at
+        lasted = (step.finished_at - left_before).total_seconds()
+        expired = "expires_in" in config and lasted >= length(config["expires_in"])
         return allowed + ["expired"] * expired or [answers[0][0] + " by nobody"]
 
     def _set_field(self, _config, _step):

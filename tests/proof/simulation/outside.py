@@ -32,6 +32,7 @@ _TOO_LATE = (
 class Request:
     """One call, which its caller repeats until there is an answer."""
 
+    due_at: float  # when its first try was to begin
     accepted_at: float = inf
     result: Any = None
     may_count: bool = False  # it was accepted, or a try went unanswered
@@ -42,7 +43,7 @@ class Outside:
         self.scheduler, self.fleet = scheduler, fleet
         self._wf, self.graphs, self._rng = wf, graphs, rng
         self._meddling = rng.choice([0, 0.05, 0.2])
-        self.unfinished = 0
+        self.unfinished = self.called_at = 0
         self.counts = Counter()  # of accepted requests
         self.made = defaultdict(list)  # the requests, by kind and what they are about
         self.starts = {}  # each key's item
@@ -77,6 +78,7 @@ class Outside:
 
     def called(self, call):
         self.calls.append(call)
+        self.called_at = self.scheduler.now
         if self._rng.random() < self._meddling:
             self._meddle(call.instance_id)
 
@@ -211,7 +213,7 @@ class Outside:
         self._request(kind, about, ways.get(way, in_transaction), after)
 
     def _request(self, kind, about, call, after, then=None):
-        self.made[kind, *about].append(request := Request())
+        self.made[kind, *about].append(request := Request(self.scheduler.now + after))
         self.unfinished += 1
 
         def again(after):

@@ -8,12 +8,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from unittest.mock import patch
 
-from sqlalchemy import exists, select
+from sqlalchemy import select
 
 from stepwell.workflows.engine import commits
 from stepwell.workflows.store.connect import DatabaseUnavailable
-from stepwell.workflows.store.instances import ACTIVE
-from stepwell.workflows.store.tables import metadata, outbox
+from stepwell.workflows.store.tables import metadata
 from stepwell.workflows.upkeep import deep
 from tests.proof import checker
 from tests.proof.checker import Start, Violation
@@ -27,9 +26,21 @@ from tests.proof.simulation.outside import OWNERS, Outside
 from tests.proof.simulation.scheduler import Crash, Scheduler
 from tests.support.graphs import publish
 
-HORIZON = 400  # seconds, after which whatever has not ended is stuck
+_PATIENCE = 400  # seconds with no call of a handler, after which whatever has not ended is stuck
+_LONGEST = 4000
 _SLOT = "2027-01-04T09:00:00+00:00"
-_BUSY = select(exists().where(ACTIVE) | exists().select_from(outbox))
+_UNDONE = {
+    "an active instance": "instances WHERE ended_at IS NULL",
+    "a claim": "instances WHERE worker_id IS NOT NULL",
+    "an outbox entry": "outbox",
+    "an unmatched event": "events WHERE NOT matched",
+    "a permit": "permits WHERE instance_id IS NOT NULL",
+    "an open approval or form": "approvals WHERE status = 'pending'",
+    "an open task call": "task_calls WHERE status = 'open'",
+    "an unsent webhook": "webhook_deliveries WHERE status = 'pending'",
+    "an unsent notification": "notification_deliveries WHERE status = 'pending'",
+}
+_LEFT = " UNION ".join(f"SELECT '{what}' FROM stepwell_{rows}" for what, rows in _UNDONE.items())
 
 
 @dataclass
@@ -120,7 +131,7 @@ class Simulation:
     def _until_quiet(self, scheduler, fleet, outside, errors, rng):
         """The stored rules are checked on the way too, as they must hold after every commit."""
         next_look, next_check = 0, rng.expovariate(1)
-        while scheduler.now < HORIZON and not errors.found:
+        while scheduler.now < min(outside.called_at + _PATIENCE, _LONGEST) and not errors.found:
             if error := scheduler.step():
                 errors.add(error)
             if scheduler.now > next_check:
@@ -129,10 +140,13 @@ class Simulation:
                     return found
             if not (fleet.unfinished or outside.unfinished) and scheduler.now > next_look:
                 next_look = scheduler.now + 1
-                with self._database.open() as tx:
-                    if not tx.rows(_BUSY)[0][0] and self._has_had_its_slot(outside):
-                        break
-        return []
+                if not self._left_over() and self._has_had_its_slot(outside):
+                    return []
+        return errors.found or [Violation("left_over", "", f"it still has {self._left_over()}")]
+
+    def _left_over(self):
+        with self._database.open() as tx:
+            return sorted(tx.connection.exec_driver_sql(_LEFT).scalars())
 
     def _has_had_its_slot(self, outside):
         return "daily" not in outside.graphs or self.wf.instances.count(definition="daily")
@@ -143,15 +157,15 @@ class Simulation:
             for request in outside.made["start", key]:
                 starts.append(Start("root", key, getattr(request.result, "id", None)))
         with self._database.open() as tx:
-            made = [checker.Effect(*row) for row in tx.run(select(effects))]
-        oracle = Oracle(graphs, outside, runs)
+            rows = tx.run(select(effects)).all()
+        oracle = Oracle(graphs, outside, runs, rows)
         found = checker.check(
             self.wf,
             starts=starts,
             oracle=oracle,
             handlers=HANDLERS,
             calls=outside.calls,
-            effects=made,
+            effects=rows,
         )
         return found + oracle.violations
 
