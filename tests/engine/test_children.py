@@ -45,11 +45,15 @@ def test_a_parent_leaves_by_its_childs_ending(wf, harness, ending):
     assert step(wf.instances.get(parent), "call").outcome == ending
 
 
-def test_a_worker_that_lacks_a_childs_form_puts_the_parent_back(wf, harness, monkeypatch):
+def publish_a_child_with_a_form(wf):
     wf.form("order", {})
     child = chain()
     child["nodes"][0]["config"]["form"] = "order"
     publish(wf, "child", child)
+
+
+def test_a_worker_that_lacks_a_childs_form_puts_the_parent_back(wf, harness, monkeypatch):
+    publish_a_child_with_a_form(wf)
     publish(wf, "parent", chain(call("child")))
 
     with monkeypatch.context() as older:
@@ -61,6 +65,21 @@ def test_a_worker_that_lacks_a_childs_form_puts_the_parent_back(wf, harness, mon
 
     called = step(wf.instances.get(parent), "call")
     assert (called.attempt, called.outcome) == (1, "completed")
+
+
+def test_a_worker_that_lacks_a_childs_form_leaves_its_escalation_to_another(
+    wf, harness, monkeypatch
+):
+    publish_a_child_with_a_form(wf)
+    waiting = node("wait", "wait", {"event": "go"}, escalations=[level("PT1H", "child")])
+    wf.start(publish(wf, "parent", chain(waiting)))
+    harness.drain()
+
+    with monkeypatch.context() as older:
+        older.delitem(wf.runtime.forms, "order")
+        harness.travel(HOUR)
+    harness.travel(timedelta(minutes=1))
+    assert wf.instances.count(definition="child") == 1
 
 
 @pytest.mark.parametrize(

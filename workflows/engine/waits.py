@@ -183,7 +183,7 @@ def _escalate(attempt: Attempt, escalation: Escalation) -> c.Escalated:
             attempt.authorize(config["type"], ctx)
             wanted.append(runtime.catalogue.action(config["type"]).effect(config, ctx))
         result = effects.perform(attempt, f"escalation:{attempt.state.retries}:{level}", wanted)
-    except DatabaseUnavailable:
+    except (DatabaseUnavailable, effects.LackingHere):
         raise
     except Exception as error:
         return c.Escalated(failures.from_exception(error, runtime.settings), {}, following)
