@@ -37,8 +37,9 @@ def deliver_due(runtime: Runtime, alarm: Callable[[float], object] | None = None
                 if alarm:
                     alarm(timeout)
                 _deliver(runtime, entry)
-            except Exception:  # a claim may have committed, and only its reply been lost
+            except Exception:  # the claim may have committed without a reply, or may yet
                 worker.abandon(lease)
+                worker.distrust(lease)
                 raise
     runtime.dispatcher.send_outbox()
 
