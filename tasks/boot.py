@@ -96,18 +96,17 @@ class Boot:
         """A host's own app starts all the same, for the sake of its other tasks."""
         try:
             self._runtime.database.check()
-        except SchemaMismatch as mismatch:
+        except Exception as error:
+            if isinstance(error, DatabaseUnavailable) and not isinstance(error, SchemaMismatch):
+                return  # it is waited for, and the tables are checked then
             if self._app.main == names.APP:
-                raise SystemExit(f"error: {mismatch}") from None
-            log.error("No workflow will run: %s", mismatch)
-        except DatabaseUnavailable:
-            pass  # it is waited for, and the tables are checked then
+                raise SystemExit(f"error: {error}") from None
+            log.error("No workflow will run: %s", error)
         finally:
             self._runtime.database.close()
 
     def _prepare_worker(self) -> Keeper | None:
         """Before the pool forks, so that its children inherit all this."""
-        self._check_tables()
         self._worker_pid = os.getpid()
         self._runtime.dispatcher = self._publisher  # `inline` is for callers, not for sweeps
         self._runtime.feature(Watcher).in_worker = True
@@ -115,6 +114,7 @@ class Boot:
         queues = self._app.amqp.queues
         if not {names.SWEEP_QUEUE, *self._runtime.queues()} & set(queues.consume_from):
             return None
+        self._check_tables()
         if len(queues.consume_from) > 1:
             queues.deselect(names.SWEEP_QUEUE)  # the keeper takes these
         self.keeper_id = new_id()

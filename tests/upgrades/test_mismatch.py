@@ -126,6 +126,16 @@ def test_a_hosts_own_celery_app_starts_for_its_other_tasks(empty_url, caplog):
     assert "No workflow will run: not_migrated" in caplog.text
 
 
+@pytest.mark.parametrize("queue", ["stepwell", "mail"])
+def test_a_hosts_own_worker_starts_whatever_is_wrong_with_the_database(tmp_path, caplog, queue):
+    (tmp_path / "file").touch()
+    app = Celery("shop", broker="memory://", set_as_current=False)
+    with closing(Workflows(home=tmp_path / "file" / "home", celery=app)):
+        app.WorkController(pool_cls="solo", queues=[queue])
+    # One that takes none of stepwell's queues does not even look.
+    assert ("No workflow will run: invalid_setting" in caplog.text) == (queue == "stepwell")
+
+
 def test_a_running_fleet_stands_still_and_keeps_its_start_messages(new_fleet, postgres):
     fleet = new_fleet(postgres)
     flow = fleet.publish(node("pay", "t.pay"))
