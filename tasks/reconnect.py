@@ -44,8 +44,9 @@ def _steadily(connection: Any) -> Any:
     def ensure_steadily(errback: Any = None, max_retries: int | None = None, **options: Any) -> Any:
         del connection.ensure_connection
         if max_retries:
-            pauses = (min(_PAUSE * (n + 1), _LONGEST_PAUSE) for n in range(max_retries))
-            max_retries = sum(pauses) // _PAUSE
+            longest = _LONGEST_PAUSE // _PAUSE
+            growing = min(max_retries, longest)  # the limit may be huge, or infinite
+            max_retries = sum(range(growing + 1)) + longest * (max_retries - growing)
         return ensure(errback, max_retries, interval_start=_PAUSE, interval_step=0, **options)
 
     connection.ensure_connection = ensure_steadily

@@ -1,5 +1,7 @@
 """A worker whose broker is away."""
 
+import math
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -11,7 +13,17 @@ from kombu.utils import functional
 
 from stepwell import Workflows
 from stepwell.tasks.reconnect import fail_softly_once_lost
+from tests.engine.steering import in_thread
 from tests.support.servers import HOST, Redis, free_port
+
+
+def consumer_of(app):
+    return Consumer(
+        None,
+        app=app,
+        pool=SimpleNamespace(is_green=False, num_processes=1),
+        controller=SimpleNamespace(use_eventloop=False),
+    )
 
 
 def pauses_until_it_gives_up(app, monkeypatch):
@@ -19,14 +31,8 @@ def pauses_until_it_gives_up(app, monkeypatch):
     pauses = []
     monkeypatch.setattr(functional, "sleep", lambda seconds: pauses.append(pauses.pop() + seconds))
     monkeypatch.setattr("celery.worker.consumer.consumer.error", lambda *_: pauses.append(0))
-    consumer = Consumer(
-        None,
-        app=app,
-        pool=SimpleNamespace(is_green=False, num_processes=1),
-        controller=SimpleNamespace(use_eventloop=False),
-    )
     with pytest.raises(OperationalError):
-        consumer.connect()
+        consumer_of(app).connect()
     return pauses
 
 
@@ -41,6 +47,14 @@ def test_the_pauses_do_not_grow_and_a_limited_app_waits_as_long_as_before(monkey
     celerys, ours = (pauses_until_it_gives_up(app, monkeypatch) for app in (plain, joined))
     assert (max(celerys), set(ours)) == (30, {2})
     assert sum(ours) == sum(celerys)
+
+
+@pytest.mark.parametrize("for_ever", [sys.maxsize, math.inf])
+def test_a_limit_that_stands_for_none_does_not_keep_a_worker_from_connecting(for_ever):
+    app = Celery(broker="memory://", set_as_current=False)
+    app.conf.update(broker_connection_max_retries=for_ever)
+    Workflows(celery=app)
+    assert in_thread(consumer_of(app).connect).result(10).connected
 
 
 @pytest.mark.parametrize("answer", ["ack", "requeue"])
