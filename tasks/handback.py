@@ -16,6 +16,8 @@ from .publisher import declared_queue
 _TIMEOUT = 5.0
 _PERSISTENT = 2
 _ONLY_COPIES = (*names.INTAKE, names.REPLY, names.ERRBACK)
+# Celery's own headers, by which a message may be part of a group or a chord.
+_PLACE = ("id", "expires", "group", "group_index", "root_id", "parent_id", "ignore_result")
 
 
 def hand_back(reason: str) -> Exception:
@@ -48,7 +50,7 @@ def _send_copy(app: Any, task: str, request: Any) -> None:
             body_of(request).encode(errors="surrogateescape"),
             routing_key=queue.name,
             declare=[queue],
-            headers=headers | {"task": task, "id": request.id, "expires": request.expires},
+            headers=headers | {name: getattr(request, name) for name in _PLACE} | {"task": task},
             content_type="application/json",
             content_encoding="utf-8",
             correlation_id=request.correlation_id,

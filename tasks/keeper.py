@@ -18,6 +18,7 @@ from functools import partial
 from typing import Any
 
 import psutil
+from kombu.exceptions import ChannelError
 
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.sweep import Broker, sweep
@@ -113,7 +114,8 @@ class Keeper:
             connections.connect(self._app, _TIMEOUT, listening=True) as connection,
             connection.Consumer([queue], on_message=lambda _: asked.set(), no_ack=True),
         ):
-            self._runtime.local(Broker).is_drained = partial(self._is_drained, connection)
+            # RabbitMQ closes the channel of a declaration that it refuses, with its consumers.
+            self._runtime.local(Broker).is_drained = partial(self._is_drained, connection.channel())
             while not self._stopping.is_set() and self._has_worker():
                 with suppress(TimeoutError):
                     connection.drain_events(timeout=1)
@@ -123,9 +125,12 @@ class Keeper:
                     while sweep(self._runtime):
                         pass
 
-    def _is_drained(self, connection: Any, name: str) -> bool:
-        queue: Any = declared_queue(self._app, name).bind(connection.default_channel)
-        return not queue.queue_declare().message_count
+    def _is_drained(self, channel: Any, name: str) -> bool:
+        queue: Any = declared_queue(self._app, name).bind(channel)
+        try:
+            return not queue.queue_declare().message_count
+        except ChannelError:  # the other queues' resends must not wait for this one
+            return False
 
     def _has_worker(self) -> bool:
         return self._worker_pid in (os.getpid(), os.getppid())

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+from amqp.exceptions import AccessRefused, PreconditionFailed
 from celery import Celery
 from kombu import Producer, Queue
 from kombu.utils.uuid import uuid
@@ -39,6 +40,7 @@ class Publisher:
         self._producer: Any = None
         self._queues: dict[str, Queue] = {}
         self._failed_at: float | None = None
+        self._refusals: set[str] = set()
         self._bursts = Bursts(self._send_visits)
 
     def _reset_if_forked(self) -> None:
@@ -121,6 +123,9 @@ class Publisher:
             try:
                 action(self._producer or self._connect())
             except Exception as error:
+                if self._producer and isinstance(error, AccessRefused | PreconditionFailed):
+                    self._note_refusal(str(error))
+                    return
                 self._disconnect()
                 if was_connected and time.monotonic() - began < _TIMEOUT / 2:
                     self.publish(action)  # the connection may only have gone stale
@@ -130,6 +135,12 @@ class Publisher:
                 self._failed_at = time.monotonic()
             else:
                 self._failed_at = None
+
+    def _note_refusal(self, refusal: str) -> None:
+        """RabbitMQ has refused one queue. The connection still serves the others."""
+        if refusal not in self._refusals:
+            self._refusals.add(refusal)
+            log.warning("The broker refuses a queue, whose work waits: %s", refusal)
 
     def close(self) -> None:
         self._reset_if_forked()

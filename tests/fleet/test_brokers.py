@@ -2,16 +2,22 @@
 
 import re
 import signal
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from decimal import Decimal
 
 import pytest
 import redis
 from celery import Celery
+from celery.app.task import Context
 from kombu import Queue
 
 from stepwell import Workflows
-from stepwell.tasks import connections
+from stepwell.tasks import connections, handback
+from stepwell.tasks.keeper import Keeper
+from stepwell.tasks.publisher import declared_queue
+from stepwell.workflows.engine.sweep import Broker
+from stepwell.workflows.store.rows import Hint
+from tests.engine.steering import in_thread
 from tests.support.graphs import node
 from tests.support.rabbitmq import RabbitMQ
 from tests.support.servers import HOST, free_port
@@ -52,6 +58,52 @@ def test_a_start_message_outlasts_a_quorum_queues_delivery_limit(new_fleet, rabb
 
     instance = fleet.completed(fleet.only_instance(flow))
     assert (instance.key, instance.input) == (sent.id, {"total": "0.10", "name": "Zoë"})
+
+
+def test_a_message_that_is_handed_back_keeps_its_place_in_a_group(rabbitmq):
+    app = Celery("shop", broker=rabbitmq.url, set_as_current=False)
+    queue = app.amqp.queues.add(Queue("handed-back"))
+    app.amqp.queues["stepwell"] = queue  # the other tests' is a quorum queue
+    kept = {"group": "g", "group_index": 2, "root_id": "r", "parent_id": "p", "ignore_result": True}
+    handback._send_copy(app, "stepwell.start", Context(kept, id="m", args=["flow"], kwargs={}))
+
+    with connections.connect(app, 10) as connection:
+        copy = until(lambda: queue.bind(connection.default_channel).get(no_ack=True))
+    assert {name: copy.headers.get(name) for name in kept} == kept
+
+
+def test_sweeps_go_on_when_rabbitmq_refuses_one_queues_declaration(rabbitmq, sqlite_url):
+    with closing(Workflows(database_url=sqlite_url, broker_url=rabbitmq.url)) as wf:
+        wf.migrate()
+        with connections.connect(wf.celery, 10) as connection:
+            connection.default_channel.queue_delete("stepwell.sweep")  # another test's
+            Queue("classic").bind(connection.default_channel).declare()
+        answers = []
+
+        def ask(runtime):
+            answers.append([runtime.local(Broker).is_drained(q) for q in ("classic", "unused")])
+
+        wf.runtime.duties.append(ask)
+        keeper = Keeper("keeper", wf.celery, wf.runtime)
+        answering = in_thread(keeper._answer_sweeps)
+        try:
+            until(lambda: wf.fleet.publisher.send_sweep() or len(answers) > 3, "a fourth sweep")
+        finally:
+            keeper.stop()
+            answering.result(30)
+    assert answers[:4] == [[False, True]] * 4
+
+
+def test_a_queue_that_rabbitmq_refuses_costs_no_other_queue_a_message(rabbitmq, caplog):
+    wf = Workflows(broker_url=rabbitmq.url)
+    with closing(wf), connections.connect(wf.celery, 10) as connection:
+        Queue("classic").bind(connection.default_channel).declare()
+        accepted = declared_queue(wf.celery, "accepted").bind(connection.default_channel)
+        accepted.declare()
+        queues = ("classic", "accepted") * 2
+        wf.fleet.publisher.send([Hint("id", "a", 1, "t.a", q, light=False) for q in queues])
+        until(lambda: accepted.queue_declare().message_count == 2, "both messages")
+    assert caplog.text.count("The broker refuses") == 1
 
 
 def test_a_call_to_a_rabbitmq_that_has_stopped_answering_ends(rabbitmq):
