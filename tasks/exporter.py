@@ -1,5 +1,7 @@
 """The metrics port of a worker."""
 
+import errno
+
 from stepwell.workflows.engine.runtime import Runtime
 
 
@@ -23,5 +25,8 @@ class Exporter:
             start_http_server(settings.metrics_port, settings.metrics_host, registry)
         except OSError as error:
             address = f"{settings.metrics_host}:{settings.metrics_port}"
-            raise OSError(f"it cannot serve metrics on {address} yet ({error})") from error
+            message = f"it cannot serve metrics on {address} yet ({error})"
+            if error.errno == errno.EADDRINUSE:
+                message += "; if another worker serves them there, nothing needs doing"
+            raise OSError(message) from error
         self._is_serving = True
