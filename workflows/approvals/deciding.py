@@ -18,7 +18,8 @@ def seat_of(round: Round, user: str, stage_number: int | None = None) -> Seat:
         if stage_number and stage_number <= ballot.current:
             message = f"stage {stage_number} of {approval} was already decided"
             raise StepwellError("already_decided", message)
-        raise StepwellError("not_an_approver", f"stage {stage_number} of {approval} is not open")
+        message = f"stage {shown(stage_number)} of {approval} is not open"
+        raise StepwellError("not_an_approver", message)
     if seat := round.roster.seat(ballot, user):
         return seat
     if (held := ballot.stage.seat(user)) and held.vote:

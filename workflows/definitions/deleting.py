@@ -34,7 +34,7 @@ def delete(tx: Transaction, definition: Row[Any], by: By, *, force: bool) -> Non
         )
     status = _WAS_ACTIVE if definition.status == "active" else definition.status
     editing.stop(tx, definition, status=status, deleted_at=tx.now())
-    editing.record(tx, by, "deleted", definition, forced=force)
+    editing.record(tx, by, "deleted", definition, forced=bool(force))
 
 
 def restore(runtime: Runtime, tx: Transaction, key: str, owner: str, by: By) -> None:

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from secrets import token_bytes
 
 from ..language.errors import StepwellError
+from ..language.jsondata import shown
 
 PREFIX = "whsec_"
 MAX_OVERLAP = timedelta(days=30)
@@ -16,7 +17,8 @@ def new_secret() -> str:
 
 def check_overlap(overlap: object) -> None:
     if not (isinstance(overlap, timedelta) and timedelta() <= overlap <= MAX_OVERLAP):
-        message = f"overlap must be a timedelta from 0 to {MAX_OVERLAP.days} days, not {overlap}"
+        given = overlap if isinstance(overlap, timedelta) else shown(overlap)
+        message = f"overlap must be a timedelta from 0 to {MAX_OVERLAP.days} days, not {given}"
         raise StepwellError("invalid_argument", message)
 
 

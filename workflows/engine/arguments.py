@@ -43,9 +43,8 @@ def whole_number(value: object, name: str, most: int = 2**31 - 1) -> int:
 def instant(value: object, name: str, years: range = range(MINYEAR, MAXYEAR + 1)) -> datetime:
     """In UTC."""
     if not isinstance(value, datetime) or value.utcoffset() is None:
-        raise StepwellError(
-            "invalid_argument", f"{name} must be a datetime with a time zone, not {value!r}"
-        )
+        message = f"{name} must be a datetime with a time zone, not {shown(value)}"
+        raise StepwellError("invalid_argument", message)
     if value.year not in years or (utc := in_utc(value)) is None:
         message = f"{name} must be in the years {years[0]} to {years[-1]}, not {value.isoformat()}"
         raise StepwellError("invalid_argument", message)

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
-from ..language.jsondata import printable
+from ..language.errors import StepwellError
+from ..language.jsondata import printable, shown
 from ..store import audit
 from ..store.transaction import Transaction
 from .arguments import optional
@@ -31,9 +32,9 @@ class By:
     @classmethod
     def of(cls, user: object, reason: object) -> Self:
         """From a caller's raw arguments."""
-        return cls(
-            optional(user, "user") or None, None if reason is None else printable(str(reason))
-        )
+        if reason is not None and not isinstance(reason, str):
+            raise StepwellError("invalid_argument", f"reason must be text, not {shown(reason)}")
+        return cls(optional(user, "user") or None, None if reason is None else printable(reason))
 
     def record(
         self,

@@ -4,6 +4,7 @@ from typing import Any
 
 from ..engine import apply, matching, operations
 from ..engine import commands as c
+from ..engine.arguments import identifier
 from ..engine.attempt import Attempt
 from ..engine.audit import By
 from ..engine.pauses import refuse_if_paused
@@ -81,7 +82,7 @@ def skip(
     node = attempt.node
     why: str | None
     if node_id not in (None, node.id):
-        why = f"it is at {node.id}, not at {node_id}"
+        why = f"it is at {node.id}, not at {identifier(node_id, 'node')}"
     elif node.type in ("trigger", "end"):
         why = f"{node.id} is its {node.type}"
     else:

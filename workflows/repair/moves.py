@@ -46,6 +46,9 @@ class Mover:
         mapping: object,
         definition_id: str | None = None,
     ) -> None:
+        if version is not None and type(version) is not int:
+            message = f"to must be a version's number, not {shown(version)}"
+            raise StepwellError("invalid_argument", message)
         mapping = {} if mapping is None else mapping
         if not isinstance(mapping, Mapping) or not all(
             isinstance(each, str) for pair in mapping.items() for each in pair

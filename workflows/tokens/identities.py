@@ -21,7 +21,7 @@ class Identity:
     def __init__(self, user: object, *, owner: object, role: str, name: str | None = None) -> None:
         self.user = identifier(user, "user")
         self.owner = optional(owner, "owner") or None
-        self.role = Role(role)
+        self.role = Role.of(role)
         self.name = str(name) if name else None
 
 

@@ -16,6 +16,11 @@ class Role(StrEnum):
     operator = "operator"
 
     @classmethod
+    def of(cls, value: object) -> "Role":
+        """From a caller's raw argument, which `Role(value)` would spell out whole if unknown."""
+        return cls(value) if isinstance(value, str) else cls._missing_(value)
+
+    @classmethod
     def _missing_(cls, value: object) -> NoReturn:
         message = f"role must be one of {', '.join(cls)}, not {shown(value)}"
         raise StepwellError("invalid_argument", message)

@@ -10,6 +10,7 @@ from stepwell.workflows.engine.calls import instance_key
 from stepwell.workflows.engine.starts import find_definition
 from stepwell.workflows.engine.views import OVERDUE_AFTER, InstanceStatus
 from stepwell.workflows.language.errors import StepwellError, did_you_mean
+from stepwell.workflows.language.jsondata import shown
 
 from .tenancy import Scoped
 
@@ -45,7 +46,7 @@ class Filtering(Scoped):
         status, statuses = filters.get("status"), [each.value for each in InstanceStatus]
         if status is not None and status not in statuses:
             hint = did_you_mean(status, statuses) or f"; it is one of {', '.join(statuses)}"
-            raise StepwellError("invalid_argument", f'there is no status "{status}"{hint}')
+            raise StepwellError("invalid_argument", f"there is no status {shown(status)}{hint}")
         parent, subject = filters.get("parent"), filters.get("subject")
         given = {
             "search": filters.get("search"),

@@ -1,8 +1,10 @@
 """`wf.instances`."""
 
+import math
 import time
+from contextlib import suppress
 from datetime import timedelta
-from typing import Any, Unpack
+from typing import Any, SupportsFloat, Unpack
 
 from sqlalchemy import Row
 
@@ -12,6 +14,7 @@ from stepwell.workflows.engine.calls import instance_key
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.views import InstanceView, view
 from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.language.jsondata import shown
 from stepwell.workflows.store import definitions, history
 
 from .arguments import page_size
@@ -49,7 +52,7 @@ class Instances(Repairs, Results, Filtering):
 
     def wait(self, instance_id: str, timeout: float | timedelta | None = None) -> InstanceView:
         """Block until the instance has ended. Raises `wait_timeout` after `timeout` seconds."""
-        seconds = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout
+        seconds = None if timeout is None else _seconds(timeout)
         began = time.monotonic()
         while (found := self._find(instance_id)).ended_at is None:
             waited = time.monotonic() - began
@@ -78,6 +81,16 @@ class Instances(Repairs, Results, Filtering):
         if not rows:
             raise operations.not_found(equal["id"])
         return rows[0]
+
+
+def _seconds(timeout: object) -> float:
+    if isinstance(timeout, timedelta):
+        return timeout.total_seconds()
+    with suppress(OverflowError):
+        if isinstance(timeout, SupportsFloat) and not math.isnan(timeout):
+            return float(timeout)
+    message = f"timeout must be seconds or a timedelta, not {shown(timeout)}"
+    raise StepwellError("invalid_argument", message)
 
 
 def _standing(instance: InstanceView) -> str:

@@ -11,6 +11,7 @@ from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.sources import missing
 from stepwell.workflows.engine.starts import Started
 from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.language.jsondata import shown
 from stepwell.workflows.language.validation import Report
 from stepwell.workflows.store.database import Caller
 from stepwell.workflows.store.transaction import Transaction
@@ -84,6 +85,8 @@ class Interface(DryRuns, Overviews, Pictures, Upkeep):
         self, starts: Iterable[Mapping[str, Any]], *, session: Caller = None
     ) -> list[Started]:
         """Each item holds the keywords of `start`. They commit together, or none does."""
+        if not isinstance(starts, Iterable):
+            raise StepwellError("invalid_argument", f"starts must be a list, not {shown(starts)}")
         batch = list(starts)
         with self._transaction(session) as tx:
             tx.atomic()

@@ -41,7 +41,7 @@ class Pictures(Scoped):
         The last two are a dict or a `Path`; text never names a file. A definition's `version` is
         by default the published one, or else its draft.
         """
-        if format not in _WRITERS:
+        if not isinstance(format, str) or format not in _WRITERS:
             message = f'format must be "mermaid" or "dot", not {shown(format)}'
             raise StepwellError("invalid_argument", message)
         if isinstance(source, str) and not _INSTANCE_ID.fullmatch(source):

@@ -1,5 +1,6 @@
 """`wf.refused` and `wf.outbox`: work that is kept because it could not be done."""
 
+from collections.abc import Sequence
 from dataclasses import fields
 from datetime import datetime
 from typing import Any
@@ -13,6 +14,7 @@ from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.starts import Started
 from stepwell.workflows.engine.undone import FailingDelivery, Refusal
 from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.language.jsondata import shown
 from stepwell.workflows.store import outbox, refusals
 
 from .arguments import page_size
@@ -50,6 +52,9 @@ class Refused(Scoped):
         self, *, limit: int = 100, before: tuple[datetime, str] | None = None
     ) -> list[Refusal]:
         """Newest first. For the next page, pass the last one's `(refused_at, id)` as `before`."""
+        if before and not (isinstance(before, Sequence) and len(before) == 2):
+            message = f"before must be a pair of refused_at and id, not {shown(before)}"
+            raise StepwellError("invalid_argument", message)
         last = before and (instant(before[0], "before"), identifier(before[1], "before"))
         with self.runtime.transaction() as tx:
             rows = refusals.find(tx, self._tenant, before=last, limit=page_size(limit))

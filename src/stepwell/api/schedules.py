@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from stepwell.workflows.definitions import editing
-from stepwell.workflows.engine.arguments import instant
+from stepwell.workflows.engine.arguments import instant, whole_number
 from stepwell.workflows.engine.audit import By
 from stepwell.workflows.engine.starts import find_definition
 from stepwell.workflows.language.errors import StepwellError
@@ -75,10 +75,7 @@ class Schedules(Scoped):
             return backfill.backfill(self.runtime, tx, definition, since, until, by, dry=dry)
 
     def _slots(self, graph: Any, name: str, count: int, since: datetime) -> list[datetime]:
-        if type(count) is not int or not 0 < count <= MAX_SLOTS:
-            raise StepwellError(
-                "invalid_argument", f"count must be from 1 to {MAX_SLOTS}, not {count!r}"
-            )
+        whole_number(count, "count", MAX_SLOTS)
         schedule = backfill.written_schedule(self.runtime, graph, name)
         times = backfill.times_from(schedule, instant(since, "since", _YEARS))
         return [at.astimezone(schedule.zone) for at in islice(times, count)]
