@@ -117,7 +117,7 @@ SOURCES = {
     "An incoming webhook's secret": ["webhooks_in.verifiers._MAX_SECRET"],
     "Records tested one by one for its subject": ["webhooks_in.subjects.MAX_TESTED"],
     "A page in Python, and of a map's results": [
-        "stepwell.api.instances.MAX_PAGE",
+        "stepwell.api.arguments.MAX_PAGE",
         "stepwell.api.results.MAX_RESULTS",
     ],
     "Ids in a filter, and in `mark_read`": [
