@@ -3,6 +3,7 @@
 import math
 import random
 import time
+import traceback
 from collections import Counter, defaultdict, deque
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
@@ -109,9 +110,12 @@ class Run:
                 )
             self.site.wait_until_staffed()
             until(lambda: self.load.is_done and self.site.is_idle(), "the end of all work")
-        except AssertionError as error:
-            self.result.violations.append(f"after {self._kind}: {error}")
-        verdict.judge(self.site, self.load, self.result, settle=self._settle)
+        except Exception:
+            self.result.violations.append(f"after {self._kind}: {traceback.format_exc()}")
+        try:
+            verdict.judge(self.site, self.load, self.result, settle=self._settle)
+        except Exception:  # the other set-ups' results are still wanted
+            self.result.violations.append(f"no verdict: {traceback.format_exc()}")
         self.result.seconds = time.monotonic() - self._began
         return self.result
 
