@@ -117,8 +117,7 @@ class Fleet:
         return on_message
 
     def _longest_shift(self) -> float:
-        timeouts = (step.timeout or 0 for step in self.runtime.catalogue)
-        return 2 * max(self.runtime.settings.step_timeout, *timeouts) + 60
+        return 2 * self.runtime.longest_timeout() + 60
 
     @staticmethod
     def _wake_for_visit(message: Any) -> None:

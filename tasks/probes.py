@@ -114,8 +114,7 @@ def of_worker(runtime: Runtime, worker: Any) -> Probes | None:
     if runtime.settings.probe_port is None:
         return None
     is_solo = issubclass(worker.pool_cls, solo.TaskPool)  # whose main loop runs the handlers
-    timeouts = (step.timeout or 0 for step in runtime.catalogue)
-    longest_turn = max(runtime.settings.step_timeout, *timeouts) if is_solo else 0
+    longest_turn = runtime.longest_timeout() if is_solo else 0
     probes = Probes(runtime, worker.app, longest_turn=longest_turn, needs_database=True)
     interval = min(runtime.settings.lease / 6, 1)
     worker.app.steps["consumer"].add(_pulse_step(probes.pulse, interval))

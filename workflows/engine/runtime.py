@@ -170,6 +170,10 @@ class Runtime:
         calendars = self.find_calendar and partial(self.find_calendar, reader, owner)
         return Scope(graph, now, owner=load_owner, calendars=calendars, **data)
 
+    def longest_timeout(self) -> float:
+        """Of any step type, in seconds."""
+        return max(self.settings.step_timeout, *(step.timeout or 0 for step in self.catalogue))
+
     def queues(self) -> set[str]:
         """Those on which this process's step types run."""
         return {QUEUE, *(step.queue for step in self.catalogue if step.queue)}
