@@ -53,6 +53,16 @@ def test_a_bad_setting_is_named_and_shows_no_password(settings, fault):
     assert (refusal.value.code, "hunter2" in str(refusal.value)) == ("invalid_setting", False)
 
 
+@pytest.mark.parametrize("name", ["database_url", "broker_url"])
+def test_an_empty_url_does_not_mean_a_local_file(name, monkeypatch):
+    variable = f"STEPWELL_{name.upper()}"
+    with pytest.raises(StepwellError, match=f"{variable} is empty"):
+        Workflows(**{name: ""})
+    monkeypatch.setenv(variable, "")
+    with pytest.raises(StepwellError, match=f"{variable} is empty"):
+        Workflows()
+
+
 def test_an_unreachable_database_is_named_without_its_password():
     wf = Workflows(database_url=f"postgresql://me:hunter2@127.0.0.1:{free_port()}/shop")
     with pytest.raises(StepwellError, match="database_unavailable.*/shop") as refusal:

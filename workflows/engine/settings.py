@@ -122,8 +122,14 @@ def read_settings(overrides: dict[str, Any]) -> Settings:
         if variable.startswith("STEPWELL_") and name not in (*Settings.model_fields, "app"):
             for near in get_close_matches(name, Settings.model_fields, n=1):
                 log.warning("%s is no setting; did you mean STEPWELL_%s?", variable, near.upper())
+    given = {name: value for name, value in overrides.items() if value is not None}
+    for name in ("database_url", "broker_url"):
+        # Taken as unset, a missing secret would quietly put production's work in a local file.
+        if given.get(name, os.environ.get(variable := f"STEPWELL_{name.upper()}")) == "":
+            message = f"{variable} is empty; give a URL, or unset it to use a local file"
+            raise StepwellError("invalid_setting", message)
     try:
-        return Settings(**{name: value for name, value in overrides.items() if value is not None})
+        return Settings(**given)
     except ValidationError as error:
         faults = (f"STEPWELL_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
         raise StepwellError("invalid_setting", "; ".join(faults)) from None
