@@ -3,6 +3,7 @@
 One that returns False has hit nothing, and is not counted.
 """
 
+import math
 import os
 import signal
 import time
@@ -76,11 +77,11 @@ def freeze(run):
     with closing(_Hostage(run)) as hostage:
         target = run.random.choice([hostage.pid, -os.getpgid(hostage.pid)])
         os.kill(target, signal.SIGSTOP)
-        # It may have stopped with a lock that the others need, such as SQLite's.
-        latest = time.monotonic() + RERUN_BOUND
+        # It may have stopped with SQLite's lock, which the others need.
+        latest = math.inf if run.site.cluster else time.monotonic() + RERUN_BOUND
         hostage.let_go()
         time.sleep(LEASE)
-        until(lambda: hostage.has_run_again() or time.monotonic() > latest)
+        until(lambda: hostage.has_run_again() or time.monotonic() > latest, "the step's rerun")
         os.kill(target, signal.SIGCONT)
     run.recover()
 
@@ -218,4 +219,5 @@ PLANS = {
     "embedded": _PROCESSES | {purge_queue: 12},
 }
 LOADS = {"redis": 38, "rabbitmq": 26, "pgbouncer": 29, "embedded": 7}  # shares of the instances
+LOSE_MESSAGES = (kill_worker, flush_redis, purge_queue, restart_redis, black_out)
 TIMED_BY_A_RERUN = (kill_child, kill_worker)

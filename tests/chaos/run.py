@@ -128,6 +128,8 @@ class Run:
         for _ in range(_TRIES):
             self.site.wait_until_staffed()
             until(self._has_room, "room for more load")
+            if fault in faults.LOSE_MESSAGES:  # or it would excuse an earlier loss, too
+                until(lambda: self.load.is_done, "the arrival of every message")
             if fault(self) is not False:
                 return
         raise AssertionError(f"{_TRIES} tries hit nothing")
