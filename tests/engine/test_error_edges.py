@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from stepwell import StepwellError
 from tests.approvals.office import OUTCOMES, people
 from tests.engine.steering import Crash, deliver_and_crash, log, outlast_leases, rows, step
 from tests.support.graphs import graph, node, publish
@@ -131,3 +132,11 @@ def test_a_delays_error_edge_paces_no_cycle(wf):
     nap = node("nap", "delay", {"for": "PT1H"})
     (issue,) = wf.validate(graph([nap], ["start nap", "nap done", "nap error nap"])).errors
     assert issue.code == "cycle_without_breaker"
+
+
+def test_a_step_whose_error_edge_met_the_step_limit_is_not_run_again(wf, harness):
+    wf.step("t.fail")(lambda ctx: ctx.fail("no", "never"))
+    run = wf.start(publish(wf, "flow", guarded("t.fail") | {"settings": {"limits": {"max_steps": 2}}})).id
+    harness.drain()
+    with pytest.raises(StepwellError, match="instance_not_retryable.*step_limit_exceeded"):
+        wf.instances.retry(run)

@@ -215,6 +215,7 @@ def has_failed_attempt(tx: Transaction, state: State) -> bool:
     r = step_runs.c
     last = (r.number == state.steps) & (r.attempt == state.attempt)
     failed = exists().where(r.instance_id == state.id, last, r.status == "failed")
+    failed = failed.where(r.outcome.is_(None))  # or its error edge was taken
     return bool(tx.run(select(failed)).scalar())
 
 
