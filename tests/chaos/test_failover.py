@@ -26,8 +26,9 @@ def test_running_instances_complete_on_the_new_primary_with_no_restart(tmp_path)
 
         until(site.is_idle, "the end of all twenty")  # as seen by a process that only reads
         for run in runs:
-            done = [step.node for step in wf.instances.get(run).steps if step.status == "completed"]
-            assert done == ["start", "hold", "done"]
+            instance = wf.instances.get(run)
+            done = [step.node for step in instance.steps if step.status == "completed"]
+            assert done == ["start", "hold", "done"], (instance.status, instance.failure)
         paid = site.read(select(steps.effects.c.instance).where(steps.effects.c.node == "hold"))
         assert sorted(run for (run,) in paid) == sorted(runs)
 

@@ -136,7 +136,9 @@ def test_a_delays_error_edge_paces_no_cycle(wf):
 
 def test_a_step_whose_error_edge_met_the_step_limit_is_not_run_again(wf, harness):
     wf.step("t.fail")(lambda ctx: ctx.fail("no", "never"))
-    run = wf.start(publish(wf, "flow", guarded("t.fail") | {"settings": {"limits": {"max_steps": 2}}})).id
+    run = wf.start(
+        publish(wf, "flow", guarded("t.fail") | {"settings": {"limits": {"max_steps": 2}}})
+    ).id
     harness.drain()
     with pytest.raises(StepwellError, match="instance_not_retryable.*step_limit_exceeded"):
         wf.instances.retry(run)

@@ -221,6 +221,20 @@ def test_a_scoped_session_is_taken_for_its_session(wf, harness, host, calls):
     assert calls == [2]
 
 
+def test_a_failover_makes_no_session_foreign_for_good(wf, harness, host, monkeypatch):
+    wf.step("t.pay")(lambda ctx: {"paid": ctx.once("pay", lambda session: True)})
+    publish(wf, "flow", chain(node("pay", "t.pay")))
+    with monkeypatch.context() as patch:
+        patch.setattr("stepwell.workflows.store.database._identity", lambda connection: object())
+        run = wf.start("flow").id
+        harness.drain()
+        assert wf.instances.get(run).status == "completed"
+        with Session(host) as session, pytest.raises(StepwellError, match="foreign_session"):
+            wf.start("flow", session=session)
+    with Session(host) as session:
+        assert wf.start("flow", session=session).created
+
+
 def test_a_session_on_another_database_is_refused(wf, harness, postgres, tmp_path):
     publish(wf, "flow", chain())
     other = postgres.create_database()

@@ -44,7 +44,7 @@ class Database:
         self.tuning = tuning
         self._begin = connect.begin_statement(self.url, tuning)
         self._engines: dict[bool, Engine] = {}
-        self._same: weakref.WeakKeyDictionary[Engine, bool] = weakref.WeakKeyDictionary()
+        self._same: weakref.WeakSet[Engine] = weakref.WeakSet()
         self._spare: list[tuple[Connection, float]] = []
         self._trusted_until = 0.0  # that the tables are at this code's revision
         self._pid = os.getpid()
@@ -198,12 +198,20 @@ class Database:
         return call(*args, **kwargs)
 
     def holds(self, connection: Connection) -> bool:
-        """Whether a connection reaches these very tables, by whichever driver or address."""
-        if connection.engine not in self._same:
+        """Whether a connection reaches these very tables, by whichever driver or address.
+
+        Around a failover the two may be on different servers for a moment, so a no is not kept.
+        """
+        if connection.engine in self._same or connection.engine is self._engines.get(False):
+            return True
+        theirs = _identity(connection)
+        for _ in range(2):
             with self.open() as tx:
-                ours = _identity(tx.connection)
-            self._same[connection.engine] = ours == _identity(connection)
-        return self._same[connection.engine]
+                if _identity(tx.connection) == theirs:
+                    self._same.add(connection.engine)
+                    return True
+            self.close()
+        return False
 
 
 def _identity(connection: Connection) -> object:
