@@ -179,7 +179,7 @@ def test_users_text_is_neither_markup_nor_control_characters(cli, wf):
 
     for result in (cli("show", failed), cli("show", cancelled), cli("list", "--status", HOSTILE)):
         text = result.out + result.err
-        assert AS_TEXT in text
+        assert AS_TEXT in text.replace(r"\u00", r"\x")  # a refusal quotes it as JSON
         assert text.replace("\n", "").isprintable()
     assert cli("show", cancelled, "--json").json["cancel_reason"] == HOSTILE
 

@@ -85,7 +85,8 @@ def test_a_page_is_planned_for_its_values_however_often_it_is_asked_for(wf):
         for _ in range(7):
             history.find(tx, {"owner": "a", "node": "work"})
             history.runs_of(tx, "none")
-        (prepared,) = tx.run(text("SELECT statement FROM pg_prepared_statements")).scalars()
+        all_prepared = tx.run(text("SELECT statement FROM pg_prepared_statements")).scalars()
+        (prepared,) = (each for each in all_prepared if "version_num" not in each)
     assert "stepwell_step_runs" in prepared
 
 
