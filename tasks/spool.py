@@ -4,7 +4,6 @@ import logging
 import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from queue import Empty
 from typing import Any
@@ -149,6 +148,9 @@ class Transport(filesystem.Transport):
     Channel = Channel
     driver_name = "spool"
     connection_errors = (*filesystem.Transport.connection_errors, OSError)
+    # Without Celery's event loop a pool's processes share one lock, and the pool stops for good
+    # when the idle one that holds it is killed.
+    implements = filesystem.Transport.implements.extend(asynchronous=True)
     polling_interval: float = 0.025
     cycle: Any
 
@@ -160,6 +162,7 @@ class Transport(filesystem.Transport):
         # The inherited state is shared by the whole process, whichever folder it describes.
         self.state = virtual.BrokerState()
         self._next_recovery = 0.0
+        self._is_polled = False
 
     @property
     def default_connection_params(self) -> dict[str, Any]:
@@ -169,16 +172,36 @@ class Transport(filesystem.Transport):
         began = time.monotonic()
         if timeout and any(channel.qos.prefetch_count for channel in self.channels or ()):
             timeout = min(timeout, 0.25)  # a worker sees that it must stop only between two calls
-        while True:
-            if time.monotonic() >= self._next_recovery:
-                self._next_recovery = time.monotonic() + RECOVERY_SECONDS
-                self.spool.recover()
-            with suppress(Empty):
-                self.cycle.get(self._deliver, timeout=timeout)
-                return
+        while not self._deliver_one():
             waited = time.monotonic() - began
             if timeout is not None and waited >= timeout:
                 raise TimeoutError
-            # A worker at its prefetch limit sleeps here until another thread acknowledges, so a
-            # fixed pause would be added to every short task.
-            time.sleep(min(0.001 + waited / 4, self.polling_interval))
+            time.sleep(self._pause(waited))
+
+    def register_with_event_loop(self, connection: Any, loop: Any) -> None:
+        def poll(last_message: float) -> None:
+            try:
+                while self._deliver_one():
+                    last_message = time.monotonic()
+            finally:
+                if self.channels:
+                    pause = self._pause(time.monotonic() - last_message)
+                    loop.call_later(pause, poll, last_message)
+
+        if not self._is_polled:
+            self._is_polled = True
+            loop.call_later(0, poll, time.monotonic())
+
+    def _deliver_one(self) -> bool:
+        if time.monotonic() >= self._next_recovery:
+            self._next_recovery = time.monotonic() + RECOVERY_SECONDS
+            self.spool.recover()
+        try:
+            self.cycle.get(self._deliver)
+        except Empty:
+            return False
+        return True
+
+    def _pause(self, waited: float) -> float:
+        """A worker at its prefetch limit waits too, so a fixed one would slow every short task."""
+        return min(0.001 + waited / 4, self.polling_interval)

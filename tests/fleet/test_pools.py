@@ -1,5 +1,9 @@
 """Every pool runs plain and async steps."""
 
+import os
+import signal
+
+import psutil
 import pytest
 
 from tests.support.graphs import node
@@ -34,6 +38,18 @@ def test_a_pool_runs_steps_of_every_kind_and_shuts_down_warmly(new_fleet, server
         assert (pay.status, pay.output) == ("completed", {"paid_by": 1})
         assert fleet.receipts(run) == [1]
     until(lambda: not worker.container.members(), "an empty process group")
+
+
+def test_a_pool_goes_on_after_an_idle_process_is_killed(new_fleet, server):
+    fleet = new_fleet(server)
+    fleet.staff()
+    idle = fleet.called(run := fleet.start(node("note", "t.note"))).pid
+    fleet.completed(run)
+    fleet.journal.wait("signal", name="postrun", task="stepwell.wake")
+    until(lambda: psutil.Process(idle).status() == psutil.STATUS_SLEEPING)
+
+    os.kill(idle, signal.SIGKILL)
+    assert fleet.called(fleet.completed(fleet.start(node("note", "t.note"))).id).pid != idle
 
 
 def test_an_async_step_that_overruns_is_cancelled_and_its_process_lives_on(fleet):
