@@ -157,3 +157,14 @@ def test_an_sqlite_that_is_too_old_is_refused(monkeypatch, sqlite_url, opened):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
     with pytest.raises(StepwellError, match=r"invalid_setting.*3\.34\.1.*3\.36"):
         opened(sqlite_url).instances.count()
+
+
+def test_a_connection_that_breaks_within_a_commits_reply_is_an_outage(postgres_url, monkeypatch):
+    def commit(connection):
+        raise psycopg.InternalError("received 2 results from command 'COMMIT'")
+
+    with closing(Workflows(database_url=postgres_url)) as wf:
+        publish(wf, "flow", chain())
+        with monkeypatch.context() as patch, pytest.raises(DatabaseUnavailable):  # noqa: PT012
+            patch.setattr(psycopg.Connection, "commit", commit)
+            wf.start_many([{"definition": "flow"}] * 2)

@@ -22,6 +22,8 @@ _SQLITE_BUSY_TIMEOUT = 30.0
 _TRANSIENT_STATES = ("08", "40", "53", "57P", "58030", "25006", "25P03")
 _TIME_LIMITS = ("55P03", "57014", "25P04")  # the server's, on a lock, a statement, a transaction
 _OTHER_SESSION = ("26000", "42P05")  # a prepared statement is missing, or is there already
+# With no SQLSTATE. psycopg calls it internal when a connection breaks within a commit's reply.
+_DRIVERS_OWN = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
 
 
 class DatabaseUnavailable(StepwellError):
@@ -223,7 +225,7 @@ def explain(error: exc.SQLAlchemyError, url: URL, *, own: bool = False) -> Stepw
     elif state:
         transient = state.startswith(_TRANSIENT_STATES) or (own and state in _TIME_LIMITS)
     else:
-        transient = isinstance(error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError)
+        transient = isinstance(error, _DRIVERS_OWN)
     if not transient:
         return None
     refusal = DatabaseUnavailable("database_unavailable", f"{place}: {reason}")
