@@ -109,7 +109,7 @@ def create() -> None:
 
     Table(
         "step_runs",
-        part_of("instance_id", "instances"),
+        required("instance_id"),
         required("node"),
         required("visit", sa.Integer),
         required("attempt", sa.Integer),

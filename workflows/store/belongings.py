@@ -30,6 +30,7 @@ from .tables import (
     records,
     refusals,
     slots,
+    step_runs,
     turns,
     versions,
 )
@@ -63,6 +64,7 @@ def of_instances(ids: Sequence[str]) -> list[Share]:
         Share(events, offered.holds(e.id, inbox.c.event_id) & e.target_id.is_not(None)),
         _webhooks(ids),
         Share(moves, listed(_MOVER, ids)),
+        Share(step_runs, listed(step_runs.c.instance_id, ids)),
         Share(instances, listed(i.id, ids)),
     ]
 
@@ -92,8 +94,9 @@ def messages(ids: Sequence[str]) -> Share:
 def delete_instances(tx: Transaction, ids: Sequence[str]) -> int:
     """With all that is theirs but outbox entries. They must have ended."""
     tx.atomic()
-    lines = tx.run(select(*_LINE).where(listed(i.id, ids), i.subject_id != "")).all()
-    theirs = listed(turns.c.line, [keys.digest(*line) for line in lines])
+    # Locked, so that none gains a step run before it goes.
+    lines = tx.run(select(*_LINE).where(listed(i.id, ids)).with_for_update()).all()
+    theirs = listed(turns.c.line, [keys.digest(*line) for line in lines if line.subject_id])
     free = select(turns.c.line).where(theirs).with_for_update(skip_locked=True).correlate(None)
     tx.run(delete(turns).where(among(turns.c.line, free.scalar_subquery())))
     permits.free(tx, ids)  # of an attempt that its cancel has not stopped yet

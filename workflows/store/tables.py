@@ -199,10 +199,12 @@ index("instances_endings", _i.ended_at, _i.phase, *_WHOSE, where=_i.ended_at.is_
 _HAS_HEAD = _i.failure_head.is_not(None)
 index("instances_failure", _i.failure_head, *_PAGED, *_WHOSE, _i.resting_node, where=_HAS_HEAD)
 
+# No foreign key, whose check every step would pay for: a run is written only with its instance's
+# row, and `belongings.py` deletes the two together.
 step_runs = Table(
     "stepwell_step_runs",
     metadata,
-    instance_column(),
+    required("instance_id"),
     required("node"),
     required("visit", Integer),
     required("attempt", Integer),
