@@ -45,8 +45,7 @@ class Compiled:
         pooled: Any = connection.connection
         driver = pooled.dbapi_connection
         try:
-            # psycopg keeps a statement's adapters for as long as one cursor repeats it.
-            cursor = pooled.info.get("cursor") or pooled.info.setdefault("cursor", driver.cursor())
+            cursor = pooled.info.pop(self, None) or driver.cursor()
             if len(parameters) > 1:
                 cursor.executemany(self._sql, parameters)
                 return []
@@ -57,6 +56,8 @@ class Compiled:
                 connection.invalidate(error)
             connect.mark_as_ours(error)
             raise exc.DBAPIError.instance(self._sql, None, error, self._failure) from error
+        if len(found) <= 1:  # psycopg keeps the statement's adapters in it, but also the result
+            pooled.info[self] = cursor
         return [self._converted(list(row)) for row in found]
 
     def _bound(self, values: Mapping[str, Any]) -> object:
