@@ -12,6 +12,7 @@ from . import flows
 from .site import ANY_RUN, Site, scaled, site_on
 
 TIMERS = 100_000
+_FORGET = "delete from stepwell_instances; delete from stepwell_step_runs"
 MUST, AIM = 100, 30  # seconds
 COPIES_A_SECOND = 10_000  # a first guess
 
@@ -38,7 +39,7 @@ def set_timers(site: Site, key: str, count: int, owner: str | None = None) -> da
             site.database.execute("analyze")
             if site.now() < due - timedelta(seconds=1):
                 return due
-        site.database.execute("delete from stepwell_instances")
+        site.database.execute(_FORGET)
         lead *= 2
 
 
@@ -47,7 +48,7 @@ def warm_up(site: Site, key: str) -> None:
     for _ in range(10):
         site.start(key, input={"at": (site.now() + timedelta(seconds=0.3)).isoformat()})
     site.wait_for_the_end()
-    site.database.execute("delete from stepwell_instances")
+    site.database.execute(_FORGET)
 
 
 def measure(postgres: Postgres, broker: Redis, scale: float = 1) -> list[Verdict]:
