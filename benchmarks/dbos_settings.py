@@ -69,7 +69,8 @@ QUEUED = {
     Work.STEPS: Search(Setting(True, 16, pool=5), _BUSY_QUEUE),
     Work.LATENCY: Search(
         Setting(True, None, polling=0.005),
-        {"polling": (0.001, 0.002, 0.003, 0.005, 0.01), "asynchronous": _EITHER},
+        # 10 ms can win a noisy trial, and is then slower over the rounds.
+        {"polling": (0.001, 0.002, 0.003, 0.005), "asynchronous": _EITHER},
     ),
     Work.SLEEP: Search(
         Setting(True, None, pool=5),
