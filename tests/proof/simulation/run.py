@@ -66,8 +66,7 @@ class Simulation:
             if connection.dialect.name == "postgresql":  # or it would reorder rows at any time
                 for name in self._tables:
                     connection.exec_driver_sql(f"ALTER TABLE {name} SET (autovacuum_enabled = off)")
-        with self._database.engine(own=False).connect() as connection:
-            self._database.holds(connection)  # asked once, and so not to be within a seed
+        self._database.check()  # read once, and so not to be within a seed
 
     def close(self):
         self.wf.close()
