@@ -94,13 +94,16 @@ class _Writer:
         )
         states, runs = _records("states", instances, columns), _records("runs", step_runs, _RUN)
         self.batch = _statement(_update(states), among(i.id, texts("instances")), runs)
-        state, run = _parameters("s_", instances, columns), _parameters("r_", step_runs, _RUN)
-        self.parameters = [each.key for each in (*state.values(), *run.values())]
-        self.one = _update(state)
-        self.one_step = _statement(self.one, i.id == state["id"], run)
+        self.state = _parameters("s_", instances, columns)
+        self.parameters = [each.key for each in self.state.values()]
+        self.one = _update(self.state)
 
 
-_WRITERS = {False: _Writer(_WHOLE), True: _Writer(_STEP)}
+_NARROW = _Writer(_STEP)
+_WRITERS = {False: _Writer(_WHOLE), True: _NARROW}
+_run = _parameters("r_", step_runs, _RUN)
+_LONE_STEP = _statement(_NARROW.one, i.id == _NARROW.state["id"], _run)
+_LONE_PARAMETERS = [*_NARROW.parameters, *(each.key for each in _run.values())]
 _LOG = insert(step_runs)
 
 
@@ -119,7 +122,7 @@ def write(
     tx.atomic()
     moved: dict[str, tuple[int, bool]] = {}
     for state in states:
-        values = dict(zip(writer.parameters, writer.values(state), strict=False))
+        values = dict(zip(writer.parameters, writer.values(state), strict=True))
         moved |= {row.id: (row.nudges, row.paused) for row in tx.rows(writer.one, **values)}
     tx.for_each(_LOG, [msgspec.structs.asdict(run) for run in runs if run.instance_id in moved])
     return moved
@@ -129,9 +132,9 @@ def _write_at_once(
     tx: Transaction, writer: _Writer, states: Sequence[State], runs: Sequence[StepRunRow]
 ) -> list[Any]:
     """A lone step's few values go as parameters, which the server takes in quicker than JSON."""
-    if writer is _WRITERS[True] and len(states) == len(runs) == 1:
+    if writer is _NARROW and len(states) == len(runs) == 1:
         values = writer.values(states[0]) + msgspec.structs.astuple(runs[0])
-        return tx.rows(writer.one_step, **dict(zip(writer.parameters, values, strict=True)))
+        return tx.rows(_LONE_STEP, **dict(zip(_LONE_PARAMETERS, values, strict=True)))
     encode = msgspec.json.encode
     given = encode([writer.shape(*writer.values(state)) for state in states])
     ids = [state.id for state in states]
