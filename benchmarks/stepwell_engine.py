@@ -114,7 +114,7 @@ def running(
         environment = {**service_environment(url, broker.url, app), **(env or {})}
 
         def has_messages() -> bool:
-            # kombu keeps a queue in a list of its name, and delivered messages under the other key.
+            # A queue is a list of its name. The other key has held messages, but not recent visits.
             return bool(client.exists("stepwell", "stepwell.unacked"))
 
         yield stack.enter_context(_fleet(wf, url, environment, options, has_messages))
