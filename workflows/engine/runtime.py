@@ -88,7 +88,10 @@ class Runtime:
         self.settings = settings
         embedded = URL.create("sqlite", database=str(settings.home / "stepwell.db"))
         self._tuning = tuning = Tuning(
-            settings.max_connections, max(settings.lease, 10), settings.pgbouncer
+            settings.max_connections,
+            max(settings.lease, 10),
+            settings.pgbouncer,
+            settings.database_timeout,
         )
         self.database = Database(
             settings.database_url or embedded, tuning, embedded=settings.database_url is None

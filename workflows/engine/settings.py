@@ -37,6 +37,7 @@ class Settings(BaseSettings, Limits, frozen=True):  # type: ignore[misc]
     home: Path = Path(".stepwell")
     max_connections: int = Field(default=10, ge=2)
     pgbouncer: bool = False
+    database_timeout: float = Field(default=10, ge=0.1, le=3600)
     dispatch: Literal["run_on", "broker", "inline"] = "run_on"
     timezone: str = "UTC"
     lease: float = Field(default=30, ge=0.1, le=86_400)
@@ -103,7 +104,7 @@ class Settings(BaseSettings, Limits, frozen=True):  # type: ignore[misc]
     def _outlasts_a_change_of_folder(cls, home: Path) -> Path:
         return home.expanduser().resolve()
 
-    @field_validator("lease", "step_timeout", "sweep_interval", mode="before")
+    @field_validator("lease", "step_timeout", "sweep_interval", "database_timeout", mode="before")
     @classmethod
     def _in_seconds(cls, value: object) -> object:
         return value.total_seconds() if isinstance(value, timedelta) else value

@@ -70,6 +70,7 @@ class Tuning(NamedTuple):
     connections: int  # at most, for each engine
     idle_limit: float  # seconds that a transaction of stepwell's own may stand idle
     pgbouncer: bool
+    timeout: float  # seconds of silence after which a connection is in doubt
 
     @property
     def idle_setting(self) -> str:
@@ -83,7 +84,16 @@ def begin_statement(url: URL, tuning: Tuning) -> str:
     return f"{begin}; SET LOCAL {tuning.idle_setting}" if tuning.pgbouncer else begin
 
 
-def create(url: URL, tuning: Tuning, *, own: bool) -> Engine:
+def watching_driver(url: URL, timeout: float) -> Any:
+    """The `module` for engines that give up a silent connection. SQLite needs none."""
+    if url.drivername == "sqlite":
+        return None
+    from .silence import Driver  # psycopg is slow to import
+
+    return Driver(place_of(url), timeout)
+
+
+def create(url: URL, tuning: Tuning, driver: Any, *, own: bool) -> Engine:
     """An engine for stepwell's `own` statements, or a plain one for the host's sessions."""
     arguments: dict[str, Any] = {}
     if url.drivername == "sqlite":
@@ -104,6 +114,7 @@ def create(url: URL, tuning: Tuning, *, own: bool) -> Engine:
             )
     engine = create_engine(
         url,
+        module=driver,
         connect_args=arguments,
         pool_size=tuning.connections,
         max_overflow=0,
@@ -164,6 +175,8 @@ def _drop_dead_connections(engine: Engine) -> None:
 
     @event.listens_for(engine, "checkout")
     def ping(connection: Any, record: Any, _proxy: Any) -> None:
+        if _is_suspect(connection):
+            raise exc.DisconnectionError
         now = time.monotonic()
         if now - record.info.setdefault("pinged", now) > PING_AFTER:
             record.info["pinged"] = now
@@ -191,12 +204,19 @@ def _is_read_only(driver: Any) -> bool:
     return b"on" in (said(b"default_transaction_read_only"), said(b"in_hot_standby"))
 
 
+def _is_suspect(driver: Any) -> bool:
+    """Whether another connection has gone silent since this one was opened."""
+    return getattr(driver, "is_suspect", False)
+
+
 def is_sound(connection: Connection) -> bool:
     """Whether it may be used again without going through the pool. This asks the server nothing."""
     if connection.invalidated:
         return False
     driver = connection.connection.dbapi_connection
-    return isinstance(driver, sqlite3.Connection) or not _is_read_only(driver)
+    return isinstance(driver, sqlite3.Connection) or not (
+        _is_read_only(driver) or _is_suspect(driver)
+    )
 
 
 def explain(error: exc.SQLAlchemyError, url: URL, *, own: bool = False) -> StepwellError | None:

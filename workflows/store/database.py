@@ -44,6 +44,7 @@ class Database:
         self.tuning = tuning
         self._begin = connect.begin_statement(self.url, tuning)
         self._engines: dict[bool, Engine] = {}
+        self._driver: Any = None
         self._same: weakref.WeakSet[Engine] = weakref.WeakSet()
         self._spare: list[tuple[Connection, float]] = []
         self._trusted_until = 0.0  # that the tables are at this code's revision
@@ -64,7 +65,9 @@ class Database:
                     migrating.prepare_embedded(self.url)
                     self._unprepared = False
                 if own not in self._engines:
-                    self._engines[own] = connect.create(self.url, self.tuning, own=own)
+                    url, tuning = self.url, self.tuning
+                    self._driver = self._driver or connect.watching_driver(url, tuning.timeout)
+                    self._engines[own] = connect.create(url, tuning, self._driver, own=own)
         return self._engines[own]
 
     def migrate(self) -> None:

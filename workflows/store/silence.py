@@ -1,0 +1,170 @@
+"""Giving up PostgreSQL connections that have gone silent.
+
+A proxy that stops forwarding still answers TCP keepalives, and the server's own time limits cannot
+reach the client through it. A plain deadline would cut a long statement or a wait for a lock. So
+a connection that has heard nothing for a while asks the server, on a new connection, whether its
+statement is still being worked on.
+"""
+
+import logging
+import selectors
+import time
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from typing import Any, TypeVar
+from weakref import WeakSet
+
+import psycopg
+from psycopg.abc import PQGen
+
+log = logging.getLogger("stepwell")
+
+T = TypeVar("T")
+
+_ANSWER_TIME = 5.0  # seconds, for the question itself
+_REPLY_TIME = 0.2  # for a reply that left the server just before the question came
+_SUSPECT_TIME = 1.0  # in place of the timeout, once a connection as old has gone silent
+_REFUSALS = 30  # timeouts for which a server that is up may refuse to be asked
+
+_SESSIONS = """
+FROM pg_stat_activity
+WHERE datname = current_database() AND usename = session_user AND pid <> pg_backend_pid()
+"""
+_AT_WORK = f"SELECT 1 {_SESSIONS} AND wait_event_type IS DISTINCT FROM 'Client'"
+_OURS_AT_WORK = f"{_AT_WORK} AND pid = %s"
+# A pooler hides which session has the statement, so any that began meanwhile and lasts may be it.
+_ANY_AT_WORK = f"""{_AT_WORK}
+AND extract(epoch FROM clock_timestamp() - query_start) BETWEEN %s AND %s + 1
+"""
+# By its age, a session is told from one that has the same pid after a restart or a failover.
+_END = f"""
+SELECT pg_terminate_backend(pid) {_SESSIONS}
+AND pid = %s AND extract(epoch FROM clock_timestamp() - backend_start) > %s - 1
+AND (%s OR state = 'idle' AND extract(epoch FROM clock_timestamp() - state_change) > %s)
+"""
+
+
+class Silent(psycopg.OperationalError):
+    """Like any lost connection, it leaves open whether the statement has committed."""
+
+
+class Driver:
+    """Stands for the psycopg module in the engines of one database."""
+
+    def __init__(self, place: str, timeout: float) -> None:
+        self.place, self.timeout = place, timeout
+        self.silent_at = float("-inf")  # when a connection was last given up
+        self.connections: WeakSet[_Watched] = WeakSet()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(psycopg, name)
+
+    def connect(self, *args: Any, **options: Any) -> "_Watched":
+        connection = _Watched.connect(*args, **options)
+        connection.driver, connection.opened_at = self, time.monotonic()
+        connection.open_another = partial(_Timed.connect, *args, **options)
+        self.connections.add(connection)
+        return connection
+
+
+class _Timed(psycopg.Connection[Any]):
+    def wait(self, gen: PQGen[T], *args: Any, **options: Any) -> T:
+        """psycopg sends every statement, fetch and commit through here."""
+        try:
+            return super().wait(self._timed(gen), *args, **options)
+        except Silent:
+            self.pgconn.finish()
+            raise
+
+    def _timed(self, exchange: PQGen[T]) -> PQGen[T]:
+        """psycopg resumes it when the socket is ready, and otherwise ten times a second."""
+        began = quiet_since = asked_at = 0.0
+        try:
+            wanted = next(exchange)
+            while True:
+                if ready := (yield wanted):
+                    quiet_since = 0.0
+                elif not quiet_since:
+                    quiet_since = asked_at = time.monotonic()
+                    began = began or quiet_since
+                elif self._is_time_to_ask(asked_at):
+                    self._ask(began, quiet_since)
+                    asked_at = time.monotonic()
+                wanted = exchange.send(ready)
+        except StopIteration as done:
+            result: T = done.value
+            return result
+
+    def _is_time_to_ask(self, asked_at: float) -> bool:
+        return time.monotonic() - asked_at > _ANSWER_TIME
+
+    def _ask(self, began: float, quiet_since: float) -> None:
+        raise Silent(f"no reply for {_ANSWER_TIME:g} s")
+
+
+class _Watched(_Timed):
+    driver: Driver
+    opened_at: float
+    open_another: Callable[[], _Timed]
+    _excused_at = float("-inf")
+
+    @property
+    def is_suspect(self) -> bool:
+        """Whether it was already open when another went silent."""
+        return self.opened_at < self.driver.silent_at
+
+    def _is_time_to_ask(self, asked_at: float) -> bool:
+        quiet = time.monotonic() - asked_at
+        in_doubt = self.is_suspect and self._excused_at < self.driver.silent_at
+        return quiet > self.driver.timeout or (in_doubt and quiet > _SUSPECT_TIME)
+
+    def _ask(self, began: float, quiet_since: float) -> None:
+        """Raise, unless there is reason to go on waiting."""
+        self._excused_at = time.monotonic()
+        quiet = self._excused_at - quiet_since
+        try:
+            with closing(self.open_another()) as other:
+                if self._is_at_work(other, began):
+                    return
+            reason = "though the server takes new connections and is not working on it"
+        except psycopg.Error as error:
+            # Such as "too many clients". psycopg gives no SQLSTATE for a failure to connect.
+            if "FATAL" in str(error) and quiet < _REFUSALS * self.driver.timeout:
+                return
+            reason = "nor does a new one work: " + str(error).partition("\n")[0]
+        message = f"a connection has been silent for {quiet:.0f} s, {reason}"
+        if not self.is_suspect:
+            self.driver.silent_at = time.monotonic()
+            log.warning("%s: %s. This process replaces its connections", self.driver.place, message)
+        raise Silent(message)
+
+    def _is_at_work(self, other: _Timed, began: float) -> bool:
+        """If not, its session is ended, so that its locks hold up nobody."""
+        waited = time.monotonic() - began
+        other.execute("SET LOCAL ROLE NONE")  # only the role that logged in may see its sessions
+        is_direct = other.execute("SELECT pg_backend_pid()").fetchone() == (other.info.backend_pid,)
+        if is_direct:
+            found = other.execute(_OURS_AT_WORK, [self.info.backend_pid])
+        else:
+            found = other.execute(_ANY_AT_WORK, [min(waited / 2, 1), time.monotonic() - began])
+        if found.fetchone() or _has_reply(self):
+            return True
+        if is_direct:
+            self._end_sessions(other, waited)
+        return False
+
+    def _end_sessions(self, other: _Timed, waited: float) -> None:
+        """The pool's unused ones too: the server would never hear that they were closed."""
+        for each in [self] if self.is_suspect else self.driver.connections.copy():
+            try:
+                pid = each.info.backend_pid
+            except psycopg.OperationalError:  # it has been closed
+                continue
+            other.execute(_END, [pid, time.monotonic() - each.opened_at, each is self, waited])
+
+
+def _has_reply(connection: psycopg.Connection[Any], patience: float = _REPLY_TIME) -> bool:
+    with selectors.DefaultSelector() as selector:
+        selector.register(connection.fileno(), selectors.EVENT_READ)
+        return bool(selector.select(patience))
