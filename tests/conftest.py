@@ -11,6 +11,7 @@ from sqlalchemy import make_url
 from stepwell import Workflows
 from stepwell.workflows.engine import shift
 from stepwell.workflows.store.tables import metadata
+from tests.support.keys import SECRET_KEY
 from tests.support.servers import Postgres
 
 
@@ -25,6 +26,7 @@ def _no_outside_settings(monkeypatch, tmp_path):
     for name in [name for name in os.environ if name.startswith(("STEPWELL_", "CELERY_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("STEPWELL_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("STEPWELL_SECRET_KEY", SECRET_KEY)
 
 
 @pytest.fixture(autouse=True)

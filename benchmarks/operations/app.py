@@ -10,6 +10,7 @@ BULKY = {"lines": [{"sku": f"A-{n}", "count": n, "note": "x" * 60} for n in rang
 
 
 def create(**settings: Any) -> Workflows:
+    settings.setdefault("secret_key", "the key of the benchmarks, and of nothing else")
     wf = Workflows(public_url="http://127.0.0.1", allowed_networks=["127.0.0.1/32"], **settings)
     wf.subject("order", fields={"total": "integer", "lines": "list"})
     wf.owner(fields={"notes": "list"})

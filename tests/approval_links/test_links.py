@@ -14,6 +14,11 @@ from tests.engine.steering import PATIENCE, Crash, Gate, in_thread, rows
 KEY = "k" * 32
 
 
+@pytest.fixture(autouse=True)
+def _no_key(monkeypatch):
+    monkeypatch.delenv("STEPWELL_SECRET_KEY")
+
+
 def read(wf, link):
     return read_link(wf.runtime, link.rpartition("/")[2])
 

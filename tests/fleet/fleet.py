@@ -11,6 +11,7 @@ from sqlalchemy import create_engine, select
 from stepwell import Workflows
 from stepwell.tasks.spool import spool_url
 from tests.support.graphs import chain, publish
+from tests.support.keys import SECRET_KEY
 from tests.support.servers import Redis
 
 from .apps import steps
@@ -19,7 +20,7 @@ from .processes import LocalProcess, Worker
 from .waiting import PATIENCE, until
 
 ROOT = Path(__file__).parents[2]
-SETTINGS = {"backoff": [0], "max_attempts": 2}
+SETTINGS = {"backoff": [0], "max_attempts": 2, "secret_key": SECRET_KEY}
 QUICK_START = ("--without-mingle", "--without-gossip")
 
 # Redis hands an unacknowledged message out again after a second.

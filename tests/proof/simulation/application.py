@@ -42,6 +42,7 @@ class Application:
         self.wf = wf = Workflows(
             database_url=database_url,
             broker_url="memory://",
+            secret_key="the key of the simulation, and of nothing else",
             lease=LEASE,
             step_timeout=TIMEOUT,
             max_attempts=10,
