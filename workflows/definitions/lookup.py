@@ -60,7 +60,9 @@ class Validator:
         return self.runtime.subjects.types[type].fields
 
     def subject_has_owner(self, type: str) -> bool:
-        return self.runtime.subjects.types[type].has_owner
+        """An owner's instance on a shared record has that owner."""
+        subjects = self.runtime.subjects
+        return subjects.types[type].has_owner or bool(self.owner and type in subjects.shared)
 
     def owner_fields(self) -> Mapping[str, Field]:
         owners = self.runtime.subjects.owners

@@ -52,6 +52,7 @@ class Attempt:
         origin, subjects = self.origin, self.runtime.subjects
         if not origin.subject_type:
             return
+        subjects.refuse_if_private(origin.subject_type, self.program.owner)
         with self.runtime.database.explaining(host_code=True):
             try:
                 self.subject = subjects.load(

@@ -116,11 +116,14 @@ def _start(
         return starts.find_definition(tx, effect.definition, owner, app_wide=app_wide)
 
     definition, subject = find(), None
+    runtime.subjects.refuse_if_private(definition.subject_type, definition.owner)
     if definition.subject_type and effect.subject == "same":
         if attempt.subject is None:  # a map's look found a child that took none, a moment ago
             attempt.load_subject()
         subject = attempt.subject
     elif definition.subject_type and effect.subject == "field":
+        if attempt.simulating and owner and runtime.subjects.is_private(definition.subject_type):
+            return starts.Started(None, created=False)  # the owner may have made the id up
         subject = runtime.subjects.find(reader, (definition.subject_type, effect.subject_id), owner)
     if subject and not owner:  # as in any start, an app-wide run takes its subject's owner
         owner = subject.owner

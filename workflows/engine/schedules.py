@@ -145,6 +145,8 @@ class _Slot:
 
     def _covers(self, subject: Subject) -> bool:
         """An app-wide definition leaves out the owners who have published their own."""
+        if subject.type in self.runtime.subjects.shared:
+            return True
         if self.definition.owner or not subject.owner:
             return self.definition.owner in ("", subject.owner)
         with self.runtime.database.open() as tx:
@@ -154,13 +156,16 @@ class _Slot:
     def _scope(self, subject: Subject) -> Scope:
         graph, now = self.program.graph, self.runtime.clock.now()
         data = {"input": {}, "trigger": self.trigger, "subject": subject}
-        return self.runtime.scope(graph, now, self.reader, subject.owner, **data)
+        return self.runtime.scope(graph, now, self.reader, self._owner(subject), **data)
+
+    def _owner(self, subject: Subject | None) -> str:
+        return (subject and subject.owner) or str(self.definition.owner)
 
     def start(self, subject: Subject | None) -> None:
         request = starts.Start(
             self.definition.key,
             "schedule",
-            owner=subject.owner if subject else self.definition.owner,
+            owner=self._owner(subject),
             subject=subject,
             trigger=self.trigger,
             key=f"{self.trigger['at']}:{subject.id}" if subject else self.trigger["at"],

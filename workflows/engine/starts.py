@@ -145,6 +145,7 @@ def _start_version(
     definition, program = published
     graph, subject = program.graph, request.subject
     check(program, definition, request)
+    runtime.subjects.refuse_if_private(definition.subject_type, program.owner)
     if request.parent is None:  # a running parent goes on
         pauses.refuse_if_paused(tx, request.owner)
     given = checked_input(runtime, program, request) if request.kind == "manual" else {}

@@ -37,8 +37,9 @@ class Subjects:
     def __init__(self) -> None:
         self.types: dict[str, Source] = {}
         self.owners: Source | None = None
+        self.shared: set[str] = set()  # types with no owner whose records every owner may use
 
-    def add(self, source: Source) -> None:
+    def add(self, source: Source, *, shared: bool = False) -> None:
         if not _TYPE_NAME.fullmatch(identifier(source.name, "a subject type")):
             raise StepwellError(
                 "invalid_subject_type",
@@ -46,7 +47,29 @@ class Subjects:
             )
         if source.name in self.types:
             raise StepwellError("invalid_subject_type", f'"{source.name}" is already registered')
+        if shared and source.has_owner:
+            raise StepwellError(
+                "invalid_subject_type",
+                f'each record of "{source.name}" has an owner, so the type cannot be shared;'
+                " shared=True is for a model or an adapter without owner=",
+            )
         self.types[source.name] = source
+        if shared:
+            self.shared.add(source.name)
+
+    def is_private(self, subject_type: str) -> bool:
+        """Whether its records are the application's own: they have no owner, and are not shared."""
+        source = self.types.get(subject_type)
+        return source is not None and not source.has_owner and subject_type not in self.shared
+
+    def refuse_if_private(self, subject_type: str, owner: str | None) -> None:
+        """For a record that `owner` chose, or that its graph would use. Call it before loading."""
+        if owner and self.is_private(subject_type):
+            raise StepwellError(
+                "subject_not_shared",
+                f'the records of "{subject_type}" have no owner, so "{owner}" may not use them;'
+                " the application must register the type with owner= or shared=True",
+            )
 
     def source(self, subject_type: object) -> Source:
         name = identifier(subject_type, "the subject's type")

@@ -23,6 +23,7 @@ def look_up(
 ) -> Subject:
     """The owner's first record, in key order, whose field equals `value`; anyone's for no owner."""
     source, zone = runtime.subjects.source(subject_type), ZoneInfo(runtime.settings.timezone)
+    runtime.subjects.refuse_if_private(subject_type, owner)
     if name not in source.fields:
         raise StepwellError("unknown_field", f'{subject_type} no longer has the field "{name}"')
     field = source.fields[name]

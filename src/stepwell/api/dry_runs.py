@@ -7,6 +7,7 @@ from stepwell.workflows.dry_runs.explore import explore
 from stepwell.workflows.dry_runs.start import Definition, NotStarted, Options, Start, prepare
 from stepwell.workflows.dry_runs.views import DryRun, Exploration
 from stepwell.workflows.dry_runs.walk import Walk
+from stepwell.workflows.engine.arguments import identifier
 from stepwell.workflows.engine.sources import Reader, missing
 from stepwell.workflows.engine.starts import find_definition
 
@@ -59,6 +60,10 @@ class DryRuns(Scoped):
         assume: object,
         options: Options,
     ) -> T:
+        if self._tenant and subject is not None:  # the result would show the record's fields
+            subjects = self.runtime.subjects
+            subject_type = identifier(subjects.name(subject)[0], "the subject's type")
+            subjects.refuse_if_private(subject_type, self._tenant)
         options["owner"] = self._owner(options.get("owner")) or None
         if self._tenant and isinstance(definition, str):
             with self.runtime.transaction() as tx:  # the application's drafts are its own

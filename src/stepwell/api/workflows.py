@@ -162,14 +162,17 @@ class Workflows(
         model: Any = None,
         fields: Mapping[str, str | Field] | None = None,
         owner: str | None = None,
+        *,
+        shared: bool = False,
     ) -> None:
         """Register a subject type: a model class, an adapter, or records that stepwell keeps.
 
         Graphs can read only `fields`. `owner` is the attribute that holds a record's owner.
+        Without one, only the application may use the records, or with `shared` every owner too.
         """
         self._check_project(model)
         source = make_source(type, model, fields or {}, owner, self.settings.timezone)
-        self.runtime.subjects.add(source)
+        self.runtime.subjects.add(source, shared=shared)
         if isinstance(source, MappedSource):
             self._watches.append(changes.watch(self.runtime, source))
 

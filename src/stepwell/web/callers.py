@@ -36,6 +36,11 @@ class Caller:
         if self.owner is not None:
             raise StepwellError("app_wide_only", "this covers all owners, and you may see one")
 
+    def require_subject(self, subject: tuple[str, object] | None) -> None:
+        """An owner's caller may not choose among the application's own records."""
+        if subject:
+            self.wf.runtime.subjects.refuse_if_private(subject[0], self.owner)
+
 
 # Only for the OpenAPI document.
 _BEARER = Depends(HTTPBearer(auto_error=False, scheme_name="token"))

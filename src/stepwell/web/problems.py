@@ -24,7 +24,7 @@ _CODES = {
     400: "invalid_host",
     401: "not_signed_in invalid_token invalid_signature stale_signature",
     403: """role_too_low app_wide_only cross_site_request not_an_approver not_an_assignee
-        authorization_denied actor_missing invalid_link""",
+        authorization_denied actor_missing invalid_link subject_not_shared""",
     404: """not_found unknown_definition unknown_version unknown_instance unknown_refusal
         unknown_approval unknown_form unknown_notification unknown_delivery unknown_hook
         unknown_token unknown_secret endpoint_not_found calendar_missing subject_missing
@@ -36,7 +36,7 @@ _CODES = {
         already_submitted approval_closed form_closed approval_expired form_expired
         delivery_pending endpoint_exists webhook_endpoint_taken not_scheduled slots_pruned
         no_retention no_results records_not_kept application_needed owner_paused wait_timeout
-        chain_depth_exceeded request_unfinished answer_erased""",
+        approval_changed form_changed chain_depth_exceeded request_unfinished answer_erased""",
     410: "link_expired",
     413: "payload_too_large",
     415: "unsupported_media_type",

@@ -23,6 +23,7 @@ log = logging.getLogger("stepwell")
 _STATUS = {
     "invalid_signature": 401,
     "stale_signature": 401,
+    "subject_not_shared": 403,
     "unknown_hook": 404,
     "subject_missing": 404,
     "webhook_endpoint_taken": 409,

@@ -78,7 +78,7 @@ def _check_meaning(
     if owned and known_type is not None and not subject_owned:
         message = (
             f"the definition has an owner, but subject type {known_type} cannot name its own; "
-            "register the type with owner="
+            "register the type with owner= or shared=True"
         )
         report.add("subject_owner_unresolvable", message, subject_type=known_type)
     kind = trigger["trigger"] if trigger else None

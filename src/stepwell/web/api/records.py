@@ -48,6 +48,7 @@ def delete_subject(caller: Operator, type: str, id: str) -> None:
 @router.post("/subjects/{type}/{id:path}/touch")
 def touch_subject(caller: Author, type: str, id: str) -> None:
     """Has condition waits look again."""
+    caller.require_subject((type, id))
     caller.wf.touch((type, id))
 
 

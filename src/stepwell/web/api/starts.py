@@ -51,6 +51,7 @@ class EmitRequest(SignalRequest):
 @router.post("/instances", status_code=201, responses={200: {"model": shape(Started)}})
 def start(caller: Author, body: StartRequest, response: Response, key: EngineKey = None) -> Started:
     """Answers 200 if nothing was created: the key was known, or the start was skipped."""
+    caller.require_subject(body.subject)
     started = caller.wf.start(user=caller.user, **body.keywords(key))
     response.status_code = 201 if started.created else 200
     return started
@@ -59,11 +60,14 @@ def start(caller: Author, body: StartRequest, response: Response, key: EngineKey
 @router.post("/bulk/start")
 def start_many(caller: Author, body: StartBatch) -> list[Started]:
     """They commit together, or none does."""
+    for each in body.starts:
+        caller.require_subject(each.subject)
     return caller.wf.start_many(dict(each, user=caller.user) for each in body.starts)
 
 
 @router.post("/events")
 def emit(caller: Author, body: EmitRequest, key: EngineKey = None) -> Emitted:
+    caller.require_subject(body.subject)
     return caller.wf.emit(user=caller.user, **body.keywords(key))
 
 
