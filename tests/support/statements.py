@@ -57,5 +57,5 @@ def statements(*, control: bool = False) -> Iterator[list[Statement]]:
         yield seen
 
 
-_PINGS = ("SELECT 1", ";", "", str(schema.READ))
+_PINGS = ("SELECT 1", ";", "", str(schema.READ), str(schema.READ_ALL))
 _CONTROL = ("BEGIN", "COMMIT", "ROLLBACK", "SAVEPOINT", "RELEASE")

@@ -1,18 +1,18 @@
-"""The revision of a release that is still to come. `releases.py` puts it beside the real ones."""
+"""The revision of a release that is still to come. `releases.py` gives it its number."""
 
 import sqlalchemy as sa
 from alembic import op
 
-from tests.upgrades.releases import CURRENT, LATER
+from stepwell.migrations.first.parts import Table, part_of, required
+from stepwell.workflows.store.indexing import Index
 
-revision = LATER
-down_revision = CURRENT
+indexes = [
+    Index("stepwell_instances_note", "stepwell_instances", "note, id", where="note != '100%'"),
+    Index("stepwell_definitions_note", "stepwell_definitions", "note"),
+]
 
 
 def upgrade():
-    op.add_column("stepwell_instances", sa.Column("note", sa.Text))
-    op.execute("UPDATE stepwell_instances SET note = definition")
-    op.create_index("stepwell_instances_note", "stepwell_instances", ["note"])
-    op.execute("UPDATE stepwell_definitions SET name = name || '!'")  # shows how often it ran
-    with op.batch_alter_table("stepwell_definitions") as table:  # SQLite rebuilds it for this
-        table.create_check_constraint("stepwell_definitions_named", "name != ''")
+    for table in ("stepwell_instances", "stepwell_definitions"):
+        op.add_column(table, sa.Column("note", sa.Text, nullable=False, server_default="none"))
+    Table("notes", required("id"), part_of("instance_id", "instances"))

@@ -1,6 +1,9 @@
-"""Making this process a later release, and a database another release's."""
+"""The released commit, a release that is still to come, and another release's database."""
 
+import io
 import shutil
+import subprocess
+import tarfile
 from pathlib import Path
 
 from sqlalchemy import NullPool, create_engine, text
@@ -9,13 +12,36 @@ from stepwell import migrations
 from stepwell.workflows.store import migrating, schema
 from stepwell.workflows.store.connect import parse_url
 
+ROOT = Path(__file__).resolve().parents[2]
+RELEASED_COMMIT, RELEASED = "d090416", "0001"  # the last release, and its revision
 CURRENT = schema.REVISION
 EARLIER, LATER = (f"{int(CURRENT) + step:04}" for step in (-1, 1))
+LATER_REVISION = Path(__file__).with_name("later_revision.py").read_text()
 
 
-def become_later(monkeypatch, folder):
+def check_out(folder, *paths):
+    """Puts the released commit's files there, or only those at the paths."""
+    archive = subprocess.run(
+        ["git", "-C", ROOT, "archive", RELEASED_COMMIT, *paths], capture_output=True, check=False
+    )
+    assert archive.returncode == 0, (
+        f"This test needs the released commit {RELEASED_COMMIT} from git's history. In a shallow"
+        f" clone, run `git fetch --unshallow`. Git said: {archive.stderr.decode()}"
+    )
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extraction_filter = getattr(tarfile, "data_filter", None)  # from Python 3.11.4
+        files.extractall(folder)
+    return folder
+
+
+def add_revision(scripts, source):
+    header = f'revision, down_revision = "{LATER}", "{CURRENT}"\n'
+    (scripts / "versions" / f"r{LATER}_later.py").write_text(source + "\n" + header)
+
+
+def become_later(monkeypatch, folder, source=LATER_REVISION):
     scripts = shutil.copytree(migrations.__path__[0], folder / "migrations")
-    shutil.copy(Path(__file__).with_name("later_revision.py"), scripts / "versions")
+    add_revision(scripts, source)
     monkeypatch.setattr(migrating, "SCRIPTS", str(scripts))
     monkeypatch.setattr(schema, "REVISION", LATER)
 
@@ -25,6 +51,13 @@ def connect(url):
     return create_engine(parse_url(url), poolclass=NullPool).connect()
 
 
+def ask(wf, query):
+    with connect(wf.database_url) as connection:
+        return connection.exec_driver_sql(query).scalars().all()
+
+
 def stamp(url, revision):
+    """Say that the tables are at this revision, and that no older code may run on them."""
     with connect(url) as connection, connection.begin():
-        connection.execute(text("UPDATE stepwell_version SET version_num = :to"), {"to": revision})
+        change = text("UPDATE stepwell_version SET version_num = :to, oldest = :oldest")
+        connection.execute(change, {"to": revision, "oldest": revision})

@@ -137,7 +137,8 @@ def test_tables_that_are_missing_behind_or_ahead_are_told_apart(tmp_path):
     wf.migrate()
     for revision, code in (("0000", "not_migrated"), ("9999", "schema_too_new")):
         with wf.runtime.database.unchecked() as tx:
-            tx.run(text(f"UPDATE {VERSION_TABLE} SET version_num = '{revision}'"))
+            stamp = f"version_num = '{revision}', oldest = '{revision}'"
+            tx.run(text(f"UPDATE {VERSION_TABLE} SET {stamp}"))
         assert revision in found(wf)[code]
     wf.close()
 
