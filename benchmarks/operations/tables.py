@@ -114,6 +114,7 @@ PYTHON: Table = {
     },
     PEOPLE: {
         "approvals.get": World.approval,
+        "approvals.shown": World.approval,
         "approvals.cancel": World.approval,
         "approvals.of_instance": lambda w: w.run(graphs.approval(w.n)),
         "approvals.check": lambda w: _ballot(w, **_USER),
@@ -121,6 +122,7 @@ PYTHON: Table = {
         "approvals.delegate": lambda w: _ballot(w, **_USER, to="ada"),
         "approvals.reassign": lambda w: _ballot(w, to=[f"other{k}" for k in range(w.n)]),
         "forms.get": World.form,
+        "forms.shown": World.form,
         "forms.of_instance": lambda w: w.run(graphs.form(w.n)),
         "forms.check": lambda w: _USER | {"form_id": w.form()},
         "forms.submit": lambda w: _USER | {"form_id": w.form(), "data": {"kg": 2}},

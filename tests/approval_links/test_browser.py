@@ -67,3 +67,25 @@ def test_a_person_reads_the_page_and_approves(office, address, page, tmp_path):
     assert (requests, complaints) == ([("GET", link), ("POST", link)], [])
     assert page.goto(link).status == 409
     page.screenshot(path=tmp_path / "refused.png", caret="initial")
+
+
+def test_a_person_is_shown_what_changed_and_decides_again(office, address, page, tmp_path):
+    office.ask()
+    page.goto(office.link().replace(PUBLIC_URL, address))
+    page.get_by_label("Comment").fill("In budget")
+    office.wf.subjects.put("order", "17", {"total": "72505"})
+
+    page.get_by_role("button", name="Approve").click()
+
+    page.get_by_role("heading", name="This changed while you had it open").wait_for()
+    page.screenshot(path=tmp_path / "changed.png", full_page=True, caret="initial")
+    assert page.locator("dd:has(mark)").inner_text().split() == [
+        "72505",
+        "Changed",
+        "from",
+        "7250.5",
+    ]
+    assert office.decisions == []
+    page.get_by_role("button", name="Approve").click()
+    page.get_by_role("heading", name="You approved this").wait_for()
+    assert office.decisions == [("ada", "approved", "In budget")]

@@ -7,6 +7,7 @@ ROLES = {"clerks": ["ada"], "heads": ["bob"]}
 
 def register(wf, journal):
     wf.users(lambda user, owner: User(name=user.title()))
+    wf.subject("invoice", fields={"total": "integer", "supplier": "string"})
     wf.roles(lambda role, owner: ROLES.get(role, []))
 
     @wf.step("t.broken")

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.fleet.fleet import ROOT
+from tests.fleet.waiting import until
 from tests.support.graphs import chain, graph, node, template
 
 from .accessibility import assert_accessible
@@ -322,7 +323,7 @@ def test_files_json_and_review_flags(wf, edit):
     expect(problems(page)).to_contain_text("The import cleared")
     button(page, "Accept").click()
     expect(problems(page)).not_to_contain_text("The import cleared")
-    assert wf.definitions.flags("other") == []
+    until(lambda: wf.definitions.flags("other") == [], "the flag to be resolved")
 
 
 def test_a_viewer_can_change_nothing(edit):

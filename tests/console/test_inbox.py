@@ -8,9 +8,11 @@ from playwright.sync_api import expect
 
 from tests.approvals.office import asking, people, stage
 from tests.engine.steering import PATIENCE
+from tests.fleet.waiting import until
 from tests.support.graphs import graph, node, publish, template
 
 from .accessibility import assert_accessible
+from .refreshing import stop_refreshing
 
 PHONE = {"viewport": {"width": 360, "height": 680}, "has_touch": True, "is_mobile": True}
 MARKUP = "<img src=x><b>bold</b>" + "W" * 70
@@ -28,9 +30,9 @@ PARCEL = {
 def ask(site, wf):
     keys = count()
 
-    def ask(flow, name="Purchase", **start):
+    def ask(flow, name="Purchase", subject_type=None, **start):
         key = f"flow-{next(keys)}"
-        wf.definitions.sync(template(key, flow, name=name), publish=True)
+        wf.definitions.sync(template(key, flow, subject_type, name=name), publish=True)
         started = wf.start(key, **start)
         site.fleet.waiting(started.id)
         return (wf.approvals.of_instance(started.id) or wf.forms.of_instance(started.id))[0]
@@ -104,6 +106,7 @@ def test_a_stale_page_says_who_was_first_and_decides_no_later_stage(wf, ask, pho
     approval = ask(asking({"stages": [stage("ada bob"), stage("ada")]}))
     page = phone(f"/inbox/approvals/{approval.id}")
     expect(page.get_by_role("article")).to_contain_text("Also askedBob")
+    stop_refreshing(page)
     wf.approvals.decide(approval.id, user="bob", decision="approve")
 
     button(page, "Reject").tap()
@@ -113,6 +116,51 @@ def test_a_stale_page_says_who_was_first_and_decides_no_later_stage(wf, ask, pho
     button(page, "Go on to stage 2").tap()
     button(page, "Approve").tap()
     assert outcome(wf, approval) == "approved"
+
+
+@pytest.mark.parametrize("answer", ["Approve", "Submit"])
+def test_a_sum_that_changes_on_an_open_page_is_shown_before_it_is_answered(
+    wf, owner, ask, phone, answer, tmp_path
+):
+    form = node("ask", "stepwell.form", {"assignees": people("ada"), "schema": {"type": "object"}})
+    flow, kind, ending = {
+        "Approve": (asking(stage("ada")), "approvals", "approved"),
+        "Submit": (graph([form], ["start ask", "ask submitted done"]), "forms", "submitted"),
+    }[answer]
+    wf.subjects.put("invoice", owner, {"total": 250, "supplier": "Harbour Mill"})
+    asked = ask(flow, subject_type="invoice", subject=("invoice", owner))
+    page = phone(f"/inbox/{kind}/{asked.id}")
+    expect(page.get_by_role("definition").first).to_have_text("250")
+    stop_refreshing(page)
+    wf.subjects.put("invoice", owner, {"total": 9000})
+
+    button(page, answer).tap()
+
+    expect(page.get_by_role("status")).to_contain_text("changed while you had it open")
+    expect(page.get_by_role("definition").first).to_have_text("9000Changed from 250")
+    assert getattr(wf, kind).get(asked.id).status == "pending"
+    assert_fits(page)
+    assert_accessible(page)
+    page.screenshot(path=tmp_path / "changed.png")
+    button(page, "I have seen the change").tap()
+    button(page, answer).tap()
+    assert outcome(wf, asked) == ending
+
+
+def test_a_refresh_puts_no_other_sum_under_the_same_buttons(wf, owner, ask, phone):
+    wf.subjects.put("invoice", owner, {"total": 250})
+    asked = ask(asking(stage("ada")), subject_type="invoice", subject=("invoice", owner))
+    page = phone("/inbox")
+    page.clock.install()
+    page.get_by_role("link", name="Purchase").tap()
+    expect(button(page, "Approve")).to_be_visible()
+    wf.subjects.put("invoice", owner, {"total": 9000})
+
+    page.clock.fast_forward(20_000)
+
+    expect(page.get_by_role("definition").first).to_have_text("9000Changed from 250")
+    expect(button(page, "Approve")).to_have_count(0)
+    assert history(wf, asked) == []
 
 
 def test_an_expired_approval_says_so(wf, phone):
@@ -131,8 +179,8 @@ def test_a_form_is_reached_from_its_notification_mended_and_submitted(wf, ask, p
 
     page.get_by_role("link", name="Unread").tap()
     expect(page.get_by_role("article").get_by_role("paragraph")).to_contain_text(MARKUP)
+    until(lambda: wf.notifications.unread_count(user="ada") == 0, "the notification to be read")
     expect(page.get_by_role("navigation")).to_contain_text("Inbox1 waiting")
-    assert wf.notifications.unread_count(user="ada") == 0
     assert_fits(page)
     page.get_by_role("link", name="Open form").tap()
 

@@ -81,7 +81,7 @@ def test_a_bulk_repair_says_how_many_and_takes_only_those(site, wf, visit):
     page.get_by_label("Status").select_option("failed")
     expect(page.get_by_text("3 instances")).to_be_visible()
     expect(page.get_by_role("link", name=other)).to_have_count(0)
-    assert page.url.endswith("#/instances?status=failed")
+    expect(page).to_have_url(f"{site.url}#/instances?status=failed")
     for each in chosen:
         page.get_by_label(f"Select {each}").check()
     assert_accessible(page)

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from tests.support.graphs import chain, node, publish
 
 from .accessibility import assert_accessible
+from .refreshing import stop_refreshing
 
 
 def test_signing_in_leads_back_to_the_page_that_was_asked_for(site, owner, visit):
@@ -20,7 +21,7 @@ def test_signing_in_leads_back_to_the_page_that_was_asked_for(site, owner, visit
     page.keyboard.press("Enter")
 
     expect(page.get_by_role("banner")).to_contain_text(f"VeraViewer · {owner}")
-    assert page.url == f"{site.url}#/instances?status=failed"
+    expect(page).to_have_url(f"{site.url}#/instances?status=failed")
     expect(page.get_by_role("link", name="Inbox")).to_have_count(0)
 
     page.get_by_role("button", name="Sign out").click()
@@ -28,7 +29,7 @@ def test_signing_in_leads_back_to_the_page_that_was_asked_for(site, owner, visit
 
     page.goto(site.wf.tokens.link("olga", "operator", owner, url=site.url))
     expect(page.get_by_role("link", name="Inbox")).to_be_visible()
-    assert page.url == f"{site.url}#/"
+    expect(page).to_have_url(f"{site.url}#/")
 
 
 def test_a_page_says_when_it_is_missing_or_failing_or_empty(visit):
@@ -145,6 +146,7 @@ def test_an_ended_session_says_that_the_action_was_lost(wf, visit):
     page.route("**/sign-in", lambda route: route.fulfill(json={"login_url": "/login"}))
     page.get_by_role("button", name="New definition").click()
     page.get_by_label("Name").fill("Lost")
+    stop_refreshing(page)
     page.wait_for_load_state("networkidle")
     wf.tokens.revoke(wf.tokens.list()[0].id)
     page.keyboard.press("Enter")

@@ -2556,6 +2556,11 @@ export interface components {
              * @description The stage that the user saw. No later one changes.
              */
             stage_number: number;
+            /**
+             * Digest
+             * @description That of the `context` which the user saw. A stale one is refused with 409.
+             */
+            digest?: string | null;
         };
         /** Definition */
         Definition: {
@@ -3928,6 +3933,8 @@ export interface components {
             subject: string | null;
             /** Fields */
             fields: components["schemas"]["Fact"][] | null;
+            /** Digest */
+            digest: string;
             /** Input */
             input: components["schemas"]["Fact"][];
             /** Started By */
@@ -4193,6 +4200,11 @@ export interface components {
             data: {
                 [key: string]: unknown;
             };
+            /**
+             * Digest
+             * @description That of the `context` which the user saw. A stale one is refused with 409.
+             */
+            digest?: string | null;
         };
         /**
          * Sync

@@ -30,12 +30,17 @@ export function Standing({ asked }: { asked: Asked }) {
 }
 
 /** What is being asked about: the subject's fields and the instance's input. */
-export function Matter({ context: { subject, fields, input } }: { context: Context }) {
+export function Matter({ context, earlier }: { context: Context; earlier: Context["fields"] }) {
+  const { subject, fields, input } = context;
   return (
     <>
       {subject && (
         <Part title={subject}>
-          {fields ? <Values values={fields} /> : <p className="muted">It no longer exists.</p>}
+          {fields ? (
+            <Values values={fields} earlier={earlier} />
+          ) : (
+            <p className="muted">It no longer exists.</p>
+          )}
         </Part>
       )}
       {input.length > 0 && (
@@ -48,13 +53,21 @@ export function Matter({ context: { subject, fields, input } }: { context: Conte
 }
 
 // Unlike `Facts`, this keeps an empty field, and two fields with the same label.
-function Values({ values }: { values: Context["input"] }) {
+function Values({ values, earlier }: { values: Context["input"]; earlier?: Context["fields"] }) {
+  const was = (index: number) => {
+    const [before, now] = [earlier?.[index], values[index]];
+    const differs = before?.label === now?.label && before?.value !== now?.value;
+    return differs && <mark className="inbox-was">Changed from {before?.value ?? "not set"}</mark>;
+  };
   return (
     <dl className="facts inbox-text">
       {values.map(({ label, value }, index) => (
         <Fragment key={index}>
           <dt>{label}</dt>
-          <dd>{value ?? <span className="muted">Not set</span>}</dd>
+          <dd>
+            {value ?? <span className="muted">Not set</span>}
+            {was(index)}
+          </dd>
         </Fragment>
       ))}
     </dl>

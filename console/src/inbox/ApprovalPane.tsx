@@ -2,6 +2,7 @@ import { Ban, Check, Forward, UserRoundCog, X } from "lucide-react";
 import { useState } from "react";
 import { Button, Loaded, Menu, Problem, Textarea, toast, useCan, useMe } from "../ui";
 import { Matter, nameOf, namesOf, RequestFacts, Standing } from "./About";
+import { SEEN, useChange } from "./changes";
 import { useDraft } from "./drafts";
 import { type Handing, HandOver, MAX_COMMENT } from "./HandOver";
 import { History } from "./History";
@@ -19,6 +20,7 @@ function Deciding({ approval, context, refusal }: ApprovalDetail) {
   const operates = useCan()("operator") && approval.status === "pending";
   // A refresh must not put a later stage under the same buttons.
   const [seen, setSeen] = useState(stage_number);
+  const change = useChange(context);
   const [comment, setComment] = useDraft(id, "");
   const [handing, setHanding] = useState<Handing>();
   const [done, setDone] = useState<Message>();
@@ -27,7 +29,12 @@ function Deciding({ approval, context, refusal }: ApprovalDetail) {
     setComment("");
   };
   const answer = useAnswer(async (decision: "approve" | "reject") => {
-    const after = await decide(id, { decision, comment: comment.trim(), stage_number: seen });
+    const after = await decide(id, {
+      decision,
+      comment: comment.trim(),
+      stage_number: seen,
+      digest: change.digest,
+    });
     finish({
       tone: decision === "approve" ? "success" : "info",
       title: decision === "approve" ? "You approved this" : "You rejected this",
@@ -43,7 +50,8 @@ function Deciding({ approval, context, refusal }: ApprovalDetail) {
     ? `${vote.user === user ? "You" : nameOf(context, vote.user)} ${vote.action} it.`
     : "";
   const why = movedOn ? { code: "already_decided", detail: "" } : refusal;
-  const message = done ?? (why && refused(why, earlier, answer.turnedAway));
+  const message =
+    done ?? (why ? refused(why, earlier, answer.turnedAway) : change.message(answer.turnedAway));
   const menu = (
     <Menu
       label="More actions"
@@ -63,16 +71,17 @@ function Deciding({ approval, context, refusal }: ApprovalDetail) {
       ]}
     />
   );
-  const again = !refusal && movedOn && (
+  const again = !refusal && (movedOn || (change.unseen && !done)) && (
     <Button
       variant="primary"
       onClick={() => {
+        change.accept();
         setSeen(stage_number);
         setDone(undefined);
         answer.reset();
       }}
     >
-      Go on to stage {stage_number}
+      {movedOn ? `Go on to stage ${stage_number}` : SEEN}
     </Button>
   );
   const deciding = (decision: string) => answer.isPending && answer.variables === decision;
@@ -118,7 +127,7 @@ function Deciding({ approval, context, refusal }: ApprovalDetail) {
         )
       }
     >
-      <Matter context={context} />
+      <Matter context={context} earlier={refusal ? null : change.earlier} />
       <RequestFacts
         asked={approval}
         context={context}

@@ -4,6 +4,7 @@ import { ApiError } from "../api/http";
 import { SchemaForm } from "../forms/SchemaForm";
 import { Button, Loaded, Notice, Problem, plural, Time, useMe } from "../ui";
 import { Matter, nameOf, namesOf, RequestFacts, Standing } from "./About";
+import { SEEN, useChange } from "./changes";
 import { useDraft } from "./drafts";
 import { byPointer } from "./faults";
 import { type Message, Outcome, refused } from "./Outcome";
@@ -22,8 +23,9 @@ function Filling({ form, context, refusal }: FormDetail) {
   const { user } = useMe();
   const [data, setData] = useDraft<Data>(form.id, form.values);
   const [done, setDone] = useState(false);
+  const change = useChange(context);
   const answer = useAnswer(async (data: Data) => {
-    await submit(form.id, { data });
+    await submit(form.id, { data, digest: change.digest });
     setDone(true);
   });
   const { error, variables: sent } = answer;
@@ -44,16 +46,29 @@ function Filling({ form, context, refusal }: FormDetail) {
 
   const faulty = Object.keys(faults).length;
   const submitter = form.user && (form.user === user ? "You" : nameOf(context, form.user));
-  const message = done
-    ? SUBMITTED
-    : refusal && refused(refusal, `${submitter} submitted it.`, answer.turnedAway && !faulty);
+  const tried = answer.turnedAway && !faulty;
+  const hindrance = refusal
+    ? refused(refusal, `${submitter} submitted it.`, tried)
+    : change.message(tried);
+  const message = done ? SUBMITTED : hindrance;
+  const again = change.unseen && !done && !refusal && (
+    <Button
+      variant="primary"
+      onClick={() => {
+        change.accept();
+        answer.reset();
+      }}
+    >
+      {SEEN}
+    </Button>
+  );
   return (
     <Sheet
       title={form.title}
       about={<Standing asked={form} />}
       bar={
         message ? (
-          <Outcome kind="forms" id={form.id} message={message} />
+          <Outcome kind="forms" id={form.id} message={message} action={again} />
         ) : (
           <>
             {faulty ? (
@@ -75,7 +90,7 @@ function Filling({ form, context, refusal }: FormDetail) {
         )
       }
     >
-      <Matter context={context} />
+      <Matter context={context} earlier={refusal ? null : change.earlier} />
       <Part title={submitter ? `${submitter} submitted` : "Your answer"}>
         <div ref={fields}>
           <SchemaForm

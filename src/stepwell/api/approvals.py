@@ -56,12 +56,19 @@ class Approvals(Rounds[Approval]):
         decision: str,
         comment: str | None = None,
         stage_number: int | None = None,
+        digest: str | None = None,
         session: Caller = None,
     ) -> Approval:
-        """With `stage_number`, a repeated request cannot decide the user's next stage as well."""
+        """With `stage_number`, a repeated request cannot decide the user's next stage as well.
+
+        With the `digest` from `shown`, it raises `approval_changed` if the subject has changed.
+        """
         vote = verdict(decision)
         who, said, stage = identifier(user, "user"), _comment(comment), _stage_number(stage_number)
         with self._round(approval_id, session) as round:
+            if digest is not None:
+                deciding.seat_of(round, who, stage)
+                self._refuse_if_changed(round, digest)
             deciding.decide(round, who, vote, said, stage)
             return self._view(round)
 

@@ -34,10 +34,22 @@ class Forms(Rounds[Form]):
             return self._view(round)
 
     def submit(
-        self, form_id: str, *, user: object, data: Mapping[str, Any], session: Caller = None
+        self,
+        form_id: str,
+        *,
+        user: object,
+        data: Mapping[str, Any],
+        digest: str | None = None,
+        session: Caller = None,
     ) -> Form:
-        """The first valid submission counts. After `invalid_form_data` the form is still open."""
+        """The first valid submission counts. After `invalid_form_data` the form is still open.
+
+        With the `digest` from `shown`, it raises `form_changed` if the subject has changed.
+        """
         who = identifier(user, "user")
         with self._round(form_id, session) as round:
+            if digest is not None:
+                require_assignee(round, who)
+                self._refuse_if_changed(round, digest)
             submit(round, who, data)
             return self._view(round)

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Generic, TypeVar
 
+from stepwell.web.words import Shown, Words
 from stepwell.workflows.approvals.kinds import Kind
 from stepwell.workflows.approvals.pending import pending
 from stepwell.workflows.approvals.rounds import Round
 from stepwell.workflows.engine import operations
 from stepwell.workflows.engine.arguments import identifier, optional
+from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.store import approvals
 from stepwell.workflows.store.database import Caller
 from stepwell.workflows.store.transaction import Transaction
@@ -38,6 +40,24 @@ class Rounds(Scoped, Generic[View]):
             operations.find(tx, instance_id, self._tenant)
             found = [Round(self.runtime, tx, row) for row in approvals.of_instance(tx, instance_id)]
             return self._described(tx, [each for each in found if each.ballot.kind is self._kind])
+
+    def shown(self, round_id: str, *, session: Caller = None) -> Shown:
+        """The subject's fields as text, to show to whoever answers, and their `digest`."""
+        with self._round(round_id, session, lock=False) as round:
+            return self._shown(round)
+
+    def _shown(self, round: Round) -> Shown:
+        return Words(self.runtime, round.tx, round.row.instance_id).shown(round.tx)
+
+    def _refuse_if_changed(self, round: Round, digest: object) -> None:
+        """Under the round's lock, and once the user is known to be one who may read it."""
+        seen, now = identifier(digest, "digest"), self._shown(round)
+        if seen != now.digest:
+            raise StepwellError(
+                f"{self._kind.name}_changed",
+                f"{now.subject or 'the subject'} has changed since {round.name} was shown;"
+                " show it again, and send the new digest",
+            )
 
     def _described(self, tx: Transaction, rounds: Sequence[Round]) -> list[View]:
         raise NotImplementedError

@@ -1,12 +1,12 @@
 """What the approval page says of an open approval, as plain text."""
 
-from dataclasses import asdict
 from typing import Any
 
 from stepwell.workflows.approvals.views import Approval, HistoryEntry
 from stepwell.workflows.engine.runtime import Runtime
 
-from .words import Words, label
+from .approval_changes import rows, seen
+from .words import Shown, Words, label
 
 _ACTIONS = {
     "delegated": "delegated to",
@@ -15,19 +15,24 @@ _ACTIONS = {
 }
 
 
-def details(runtime: Runtime, approval: Approval, user_id: str) -> dict[str, Any]:
-    words = Words(runtime, approval)
+def details(
+    runtime: Runtime, approval: Approval, shown: Shown, user_id: str, earlier: str
+) -> dict[str, Any]:
+    """`earlier` is the `seen` of the page on which the user has just answered, if any."""
+    with runtime.transaction() as tx:
+        words = Words(runtime, tx, approval.instance_id)
     about = {"Step": label(approval.node)}
     if approval.stage_count > 1:
         position = f"{approval.stage_number} of {approval.stage_count}"
         about["Stage"] = f"{approval.stage} ({position})" if approval.stage else position
     about["Deadline"] = words.moment(approval.expires_at) if approval.expires_at else "None"
-    fields = words.fields()
     return {
         "title": approval.title,
         "about": [{"label": name, "value": value} for name, value in about.items()],
-        "subject": words.subject(),
-        "fields": fields and [asdict(field) for field in fields],
+        "subject": shown.subject,
+        "fields": shown.fields and rows(shown.fields, earlier),
+        "digest": shown.digest,
+        "seen": seen(shown.fields or []),
         "history": [_entry(words, entry) for entry in approval.history],
         "user": words.name(user_id),
         "stage": approval.stage_number,

@@ -52,6 +52,8 @@ class _Form(msgspec.Struct, forbid_unknown_fields=True):
     comment: str = ""
     # Keeps a double click from deciding the same person's next stage too.
     stage: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    digest: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{32}\Z")] | None = None
+    seen: str = ""
 
 
 def router(wf: "Workflows") -> APIRouter:
@@ -73,21 +75,33 @@ def router(wf: "Workflows") -> APIRouter:
     return routes
 
 
-def _ask(wf: "Workflows", link: Link) -> HTMLResponse:
-    approval = _approvals(wf, link).check(link.approval_id, user=link.user_id)
+def _ask(wf: "Workflows", link: Link, stale: _Form | None = None) -> HTMLResponse:
+    """With `stale`, it asks again: the subject had changed before that answer came."""
+    approvals, stage = _approvals(wf, link), stale.stage if stale else None
+    approval = approvals.check(link.approval_id, user=link.user_id, stage_number=stage)
+    shown = approvals.shown(approval.id)
     with wf.runtime.acting_for(link.owner):
-        shown = details(wf.runtime, approval, link.user_id)
-    return HTMLResponse(_TEMPLATE.render(notice=None, details=shown), headers=_HEADERS)
+        about = details(wf.runtime, approval, shown, link.user_id, stale.seen if stale else "")
+    page = _TEMPLATE.render(
+        notice=None, details=about, stale=bool(stale), comment=stale.comment if stale else ""
+    )
+    return HTMLResponse(page, 409 if stale else 200, _HEADERS)
 
 
 def _decide(wf: "Workflows", link: Link, form: _Form) -> HTMLResponse:
-    approval = _approvals(wf, link).decide(
-        link.approval_id,
-        user=link.user_id,
-        decision=form.decision,
-        comment=form.comment,
-        stage_number=form.stage,
-    )
+    try:
+        approval = _approvals(wf, link).decide(
+            link.approval_id,
+            user=link.user_id,
+            decision=form.decision,
+            comment=form.comment,
+            stage_number=form.stage,
+            digest=form.digest,
+        )
+    except StepwellError as error:
+        if error.code != "approval_changed":
+            raise
+        return _ask(wf, link, form)
     return _notice(decided(form.decision, approval.status))
 
 

@@ -1,12 +1,12 @@
 """What someone who is asked gets to read, as plain text: on a link's page and in the inbox."""
 
+import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
 
-from stepwell.workflows.approvals.views import Asked
 from stepwell.workflows.engine import operations
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.sources import Reader
@@ -14,6 +14,7 @@ from stepwell.workflows.language.fields import Field, read_value
 from stepwell.workflows.language.jsondata import HIDDEN
 from stepwell.workflows.observability.redaction import is_secret, scrub_data
 from stepwell.workflows.people.directory import Directory
+from stepwell.workflows.store.transaction import Transaction
 
 MAX_VALUE = 10_000  # characters shown of one field
 
@@ -24,14 +25,23 @@ class Fact:
     value: str | None
 
 
+@dataclass(frozen=True, slots=True)
+class Shown:
+    """The subject as text. Nothing else that a person reads can change while they answer."""
+
+    subject: str | None
+    fields: list[Fact] | None  # None too once the subject is gone
+    digest: str  # of `fields`
+
+
 class Words:
     """Writes values as the asking graph reads them: for its owner and in its time zone."""
 
-    def __init__(self, runtime: Runtime, asked: Asked) -> None:
-        self._runtime, self._subject, self._owner = runtime, asked.subject, asked.owner or ""
-        with runtime.transaction() as tx:
-            origin = operations.find(tx, asked.instance_id, None).origin
-            self._graph = runtime.program(tx, origin.version_id).graph
+    def __init__(self, runtime: Runtime, tx: Transaction, instance_id: str) -> None:
+        origin = operations.find(tx, instance_id, None).origin
+        self._program = runtime.program(tx, origin.version_id)
+        self._runtime, self._graph, self._owner = runtime, self._program.graph, origin.owner
+        self._subject = origin.subject_type, origin.subject_id
         self._input, self.starter = origin.input, origin.starter
 
     def name(self, user_id: str) -> str:
@@ -42,14 +52,18 @@ class Words:
         local = instant.astimezone(self._graph.zone)
         return f"{_day(local)}, {local:%H:%M %Z}"
 
-    def subject(self) -> str | None:
-        return f"{label(self._subject[0])} {self._subject[1]}" if self._subject else None
+    def shown(self, tx: Transaction) -> Shown:
+        kind, subject_id = self._subject
+        fields = self._fields(tx) if kind else None
+        text = json.dumps(fields and [(each.label, each.value) for each in fields])
+        digest = hashlib.sha256(text.encode()).hexdigest()[:32]
+        return Shown(f"{label(kind)} {subject_id}" if kind else None, fields, digest)
 
-    def fields(self) -> list[Fact] | None:
-        """None without a subject, and once it is deleted or has passed to another owner."""
-        if self._subject is None:
+    def _fields(self, tx: Transaction) -> list[Fact] | None:
+        """None once the subject is deleted, or is no longer the owner's to read."""
+        if self._program.owner and self._runtime.subjects.is_private(self._subject[0]):
             return None
-        with Reader(self._runtime.database) as reader:
+        with Reader(self._runtime.database, tx) as reader:
             subject = self._runtime.subjects.load_unless_gone(reader, *self._subject, self._owner)
             if subject is None:
                 return None

@@ -13,7 +13,7 @@ from ...callers import Approver, Operator, Viewer
 from ..bodies import Body
 from ..paging import Page, Paging
 from ..routing import api_router
-from .context import AnswerRefusal, RequestContext, context, refusal
+from .context import AnswerRefusal, Digest, RequestContext, context, refusal
 
 router = api_router("approvals")
 
@@ -29,6 +29,7 @@ class Commented(Body):
 class Decision(Commented):
     decision: Literal["approve", "reject"]
     stage_number: StageNumber
+    digest: Digest = None
 
 
 class Delegation(Commented):
@@ -69,7 +70,7 @@ def get_approval(caller: Viewer, approval_id: str) -> ApprovalDetail:
     stage = approval.stage_number
     return ApprovalDetail(
         approval,
-        context(caller, approval, [*users, *approval.approvers]),
+        context(caller, approval, approvals.shown(approval_id), [*users, *approval.approvers]),
         refusal(caller, lambda: approvals.check(approval_id, user=caller.user, stage_number=stage)),
     )
 
@@ -82,6 +83,7 @@ def decide_approval(caller: Approver, approval_id: str, body: Decision) -> Appro
         decision=body.decision,
         comment=body.comment,
         stage_number=body.stage_number,
+        digest=body.digest,
     )
 
 

@@ -9,13 +9,14 @@ from ...callers import Approver, Viewer
 from ..bodies import Body, Object
 from ..paging import Page, Paging
 from ..routing import api_router
-from .context import AnswerRefusal, RequestContext, context, refusal
+from .context import AnswerRefusal, Digest, RequestContext, context, refusal
 
 router = api_router("forms")
 
 
 class Submission(Body):
     data: Object
+    digest: Digest = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +45,7 @@ def get_form(caller: Viewer, form_id: str) -> FormDetail:
     """`refusal` is null if the caller can submit it. Only then are secrets in `values` shown."""
     form = caller.wf.forms.get(form_id)
     refused = refusal(caller, lambda: caller.wf.forms.check(form_id, user=caller.user))
-    about = context(caller, form, [form.user, *form.assignees])
+    about = context(caller, form, caller.wf.forms.shown(form_id), [form.user, *form.assignees])
     # An assignee sends the values back, and would store "[redacted]".
     return FormDetail(_without_secrets(form) if refused else form, about, refused)
 
@@ -52,7 +53,7 @@ def get_form(caller: Viewer, form_id: str) -> FormDetail:
 @router.post("/forms/{form_id}/submit")
 def submit_form(caller: Approver, form_id: str, body: Submission) -> Form:
     """After `invalid_form_data`, `details` has a message for each faulty field."""
-    return _without_secrets(caller.wf.forms.submit(form_id, user=caller.user, data=body.data))
+    return _without_secrets(caller.wf.forms.submit(form_id, user=caller.user, **dict(body)))
 
 
 def _without_secrets(form: Form) -> Form:
