@@ -73,6 +73,7 @@ class Shop:
             chain(trigger={"trigger": "webhook", "idempotency": {"from": "payload:id"}}),
         )
         publish(own, "daily", chain(trigger={"trigger": "schedule", "cron": "30 9 * * *"}))
+        publish(own, "splits", _splits(), "ticket")
         own.hooks.get("hooked")
         own.tokens.create("ada", "viewer")
         own.schedules.backfill("daily", MONDAY - timedelta(days=2), MONDAY, reason=owner)
@@ -86,6 +87,7 @@ class Shop:
             feature.furnish(own, self.harness, subject, text)
         review = own.start("review", subject, key=text).id
         own.start("fails", subject)
+        own.start("splits", subject, {"again": True})
         holding = own.start("holds", subject).id
         own.signal(holding, "later", {"text": text})
         own.emit("noted", {"text": text}, subject, key=text)
@@ -101,6 +103,15 @@ class Shop:
     def _refuse(self, task_id, /, **arguments):
         body = json.dumps([[], arguments])
         assert "refused" in intake.receive(self.wf.runtime, "stepwell.start", task_id, body)
+
+
+def _splits():
+    again = node(
+        "again", "condition", {"when": {"field": "input.again", "op": "equals", "value": True}}
+    )
+    edges = ["start again", "again true a", "a started b", "b started done", "again false done"]
+    trigger = {"trigger": "manual", "inputs": [{"name": "again", "type": "boolean"}]}
+    return graph([again, call("splits", id="a"), call("splits", id="b")], edges, trigger=trigger)
 
 
 def _review():

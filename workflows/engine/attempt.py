@@ -9,7 +9,7 @@ from typing import Any
 from ..language.scope import Scope
 from ..steps.context import StepContext
 from ..store import instances
-from ..store.rows import Origin, State, key_node, names_of
+from ..store.rows import Ancestor, Origin, State, key_node, names_of
 from .loop import Loop
 from .once import Ledger
 from .program import Program
@@ -41,7 +41,8 @@ class Attempt:
 
     @contextmanager
     def entered(self) -> Iterator[None]:
-        outer = CAUSE.set(Cause(self.runtime, self.state.chain, self.state.id))
+        ancestor = Ancestor.of(self.state.id, self.origin)
+        outer = CAUSE.set(Cause(self.runtime, self.state.chain, self.state.id, ancestor))
         try:
             with self.runtime.acting_for(self.origin.owner), self.reader:
                 yield

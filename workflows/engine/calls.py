@@ -10,10 +10,10 @@ from ..language.jsondata import plain_object
 from ..language.names import check_definition_key, check_event_key
 from ..store.rows import subject_key
 from ..store.transaction import Transaction
+from . import causes, emits, matching, starts
 from . import commands as c
-from . import emits, matching, starts
 from .arguments import identifier, optional
-from .runtime import Runtime
+from .runtime import CAUSE, Runtime
 from .sources import Reader, Subject
 
 _signature = cache(inspect.signature)
@@ -39,7 +39,8 @@ def start(
         key=optional(key, "key") or None,
         user=optional(user, "user") or None,
         check_only=check_only,
-        chain=starts.next_in_chain(runtime, f"this start of {definition}"),
+        chain=causes.next_in_chain(runtime, f"this start of {definition}"),
+        cause=CAUSE.get().ancestor,
     )
     with Reader(runtime.database, tx) as reader:
         request.subject, request.owner = subject_and_owner(runtime, reader, subject, owner)

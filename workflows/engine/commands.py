@@ -54,7 +54,7 @@ class Fired:
     signal: Signal
     at: datetime | None = None
     event_id: str | None = None
-    chain: int = 0
+    chain: int | None = None  # the depth to go on from, if not the instance's own
 
 
 @dataclass(slots=True)

@@ -11,6 +11,7 @@ from ..language.names import ERROR
 from ..language.scope import Scope
 from ..steps.results import End
 from ..store.rows import (
+    Ancestor,
     Escalation,
     Failure,
     Origin,
@@ -236,8 +237,7 @@ class _Decision:
         self._stop_waiting()
         state.signal, state.running = command.signal, False
         state.mark = max(state.mark, command.at or state.mark)
-        timed = command.signal.kind in ("timer", "timeout")
-        state.chain = 0 if timed else max(state.chain, command.chain)
+        state.chain = state.chain if command.chain is None else command.chain
         if command.event_id:
             self._write(c.TakeEvent(command.event_id))
         self._announce("instance.resumed", signal=command.signal.kind)
@@ -435,6 +435,7 @@ class _Decision:
                 "data": data,
             }
             payload = {"event": event, "chain": self.state.chain, "wanted": wanted}
+            payload["cause"] = Ancestor.of(self.state.id, origin)
             self._write(c.Deliver("lifecycle", payload))
 
     def _write(self, write: c.Write) -> None:

@@ -10,7 +10,7 @@ from ..language.errors import StepwellError
 from ..language.jsondata import plain_object
 from ..steps.results import Complete, Effect, Fail, SetField, StartChild, Wait
 from ..store.instances import Instance
-from ..store.rows import subject_key
+from ..store.rows import Ancestor, subject_key
 from ..store.transaction import Transaction
 from . import commands as c
 from . import matching, starts
@@ -141,6 +141,7 @@ def _start(
         ),
         user=origin.starter,
         chain=attempt.state.chain,
+        cause=Ancestor.of(attempt.state.id, origin),
         parent=Instance(origin, attempt.state),
         awaited=effect.wait,
         check_only=attempt.simulating,

@@ -10,8 +10,8 @@ from ..store.connect import DatabaseUnavailable
 from ..store.keys import digest, new_id
 from ..store.rows import subject_key
 from ..store.transaction import Transaction
-from . import matching, operations, starts
-from .runtime import Runtime
+from . import causes, matching, operations, starts
+from .runtime import CAUSE, Runtime
 from .sources import Reader, Subject
 
 log = logging.getLogger("stepwell")
@@ -42,8 +42,11 @@ def emit(
     user: str | None,
 ) -> Emitted:
     """Store the event with the instances that it starts. One refused start stops no other."""
-    chain = starts.next_in_chain(runtime, f'the event "{name}"')
+    chain = causes.next_in_chain(runtime, f'the event "{name}"')
     triggered = definitions.triggered_by(tx, name, owner)
+    cause, about = CAUSE.get().ancestor, subject_key(subject.type, subject.id) if subject else ""
+    if recurs := causes.recurring(cause, [definition.key for definition in triggered]):
+        causes.check_branching(runtime, tx, cause, recurs)
     if triggered:
         tx.atomic()
     emitted = _store(
@@ -51,7 +54,7 @@ def emit(
         tx,
         name,
         owner=owner,
-        subject=subject_key(subject.type, subject.id) if subject else "",
+        subject=about,
         payload=payload,
         digest=key and digest(owner, name, key),
         chain=chain,
@@ -68,6 +71,8 @@ def emit(
             trigger={"event": name, "payload": payload},
             user=user,
             chain=chain,
+            cause=cause,
+            event=starts.ByEvent(emitted.id, about, in_cycle=bool(recurs)),
         )
         try:
             started = starts.start(runtime, tx, reader, request)
@@ -102,7 +107,7 @@ def signal(
         if first := key_digest and events.key_holder(tx, key_digest, runtime.settings.keys_kept):
             return Emitted(first, created=False)
         raise StepwellError("instance_ended", f"instance {instance_id} is {state.status}")
-    chain = starts.next_in_chain(runtime, f'the signal "{name}"')
+    chain = causes.next_in_chain(runtime, f'the signal "{name}"')
     tx.atomic()
     emitted = _store(
         runtime, tx, name, target_id=instance_id, payload=payload, digest=key_digest, chain=chain

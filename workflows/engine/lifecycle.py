@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ..language.errors import StepwellError, did_you_mean
 from ..steps.results import Effect
 from ..store import instances
-from ..store.rows import Renames
+from ..store.rows import Ancestor, Renames
 from ..store.transaction import Transaction
 from . import effects
 from .apply import enqueue
@@ -81,11 +81,9 @@ def announce(
     """For events about a definition; `decide` announces those about an instance."""
     if name in runtime.listeners:
         event = LifecycleEvent(name, tx.now(), definition, owner or None, data)
-        enqueue(
-            runtime,
-            tx,
-            [("lifecycle", {"event": event, "chain": CAUSE.get().chain, "wanted": True})],
-        )
+        cause = CAUSE.get()
+        payload = {"event": event, "chain": cause.chain, "cause": cause.ancestor, "wanted": True}
+        enqueue(runtime, tx, [("lifecycle", payload)])
 
 
 def tell_listeners(runtime: Runtime, payload: dict[str, Any]) -> None:
@@ -95,7 +93,8 @@ def tell_listeners(runtime: Runtime, payload: dict[str, Any]) -> None:
     if unheard and runtime.clock.now() - event.at < _ROLLOUT:
         raise StepwellError("unknown_listener", f"this worker has no listener for {event.name}")
     told, errors = payload.setdefault("told", []), []
-    outer = CAUSE.set(Cause(runtime, payload["chain"]))
+    ancestor = msgspec.convert(payload.get("cause"), Ancestor | None)
+    outer = CAUSE.set(Cause(runtime, payload["chain"], ancestor=ancestor))
     try:
         for place, listener in enumerate(runtime.listeners.get(event.name, ())):
             name = f"{place}:{getattr(listener, '__qualname__', '')}"

@@ -22,7 +22,7 @@ from ..steps.results import Complete, Fail, Signal, Wait
 from ..store import definitions
 from ..store.connect import Tuning
 from ..store.database import Caller, Database
-from ..store.rows import Hint, Permits, Tenure
+from ..store.rows import Ancestor, Hint, Permits, Tenure
 from ..store.transaction import Transaction
 from .observer import Observer
 from .program import Program
@@ -73,7 +73,8 @@ class Cause(NamedTuple):
 
     runtime: "Runtime | None" = None
     chain: int = -1
-    instance_id: str | None = None
+    instance_id: str | None = None  # of a handler
+    ancestor: Ancestor | None = None  # that instance, or the one that a listener is told of
     session: Session | None = None  # inside `once()`
 
 

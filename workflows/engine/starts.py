@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Row
 
@@ -15,12 +15,12 @@ from ..store import bursts, definitions, instances
 from ..store.connect import DatabaseUnavailable
 from ..store.instances import Instance, Line
 from ..store.keys import digest, new_id
-from ..store.rows import Hint
+from ..store.rows import Ancestor, Hint, Provenance, subject_key
 from ..store.transaction import Transaction
-from . import operations, pauses
+from . import causes, operations, pauses
 from .program import Program
 from .remembered import Published, Remembered
-from .runtime import CAUSE, Runtime
+from .runtime import Runtime
 from .settings import QUEUE
 from .sources import Reader, Subject
 from .timing import UNTIMED, Timing, timing_of
@@ -37,6 +37,14 @@ class Started:
     skipped: str | None = None
 
 
+class ByEvent(NamedTuple):
+    """The event behind a start."""
+
+    id: str
+    subject: str
+    in_cycle: bool  # whether any definition that it starts is among its causes
+
+
 @dataclass(slots=True)
 class Start:
     definition: str
@@ -48,21 +56,25 @@ class Start:
     key: str | None = None
     user: str | None = None
     chain: int = 0
+    cause: Ancestor | None = None
+    event: ByEvent | None = None
     parent: Instance | None = None
     awaited: bool = False
     check_only: bool = False
 
+    @property
+    def in_cycle(self) -> bool:
+        if self.event:
+            return self.event.in_cycle
+        return bool(self.cause and causes.recurring(self.cause, [self.definition]))
 
-def next_in_chain(runtime: Runtime, what: str) -> int:
-    """The chain depth of a start or an event that the running handler or listener causes."""
-    chain = CAUSE.get().chain + 1
-    if chain > runtime.settings.max_chain_depth:
-        raise StepwellError(
-            "chain_depth_exceeded",
-            f"{what} would be link {chain} in a chain of instances and events that cause one"
-            f" another; the limit is {runtime.settings.max_chain_depth} (STEPWELL_MAX_CHAIN_DEPTH)",
-        )
-    return chain
+    def provenance(self) -> Provenance:
+        if not (self.input or self.key or self.trigger.get("payload")):
+            return Provenance()
+        subject = subject_key(self.subject.type, self.subject.id) if self.subject else ""
+        about = self.event.subject if self.event else ""
+        found = causes.provenance(self.cause, subject, self.owner, about)
+        return found._replace(cause_id=None) if self.parent else found
 
 
 def find_definition(tx: Transaction, key: str, owner: str, *, app_wide: bool = True) -> Row[Any]:
@@ -157,6 +169,8 @@ def _start_version(
                 return Started(None, created=False, skipped="condition_false")
     if request.check_only:
         return Started(None, created=False)
+    if request.in_cycle and not request.event:  # an event is refused as a whole
+        causes.check_branching(runtime, tx, request.cause, definition.key)
 
     active = []
     if graph.one_per_subject and subject:
@@ -170,6 +184,7 @@ def _start_version(
             timing = timing_of(runtime, tx, scope, series)
     if timing.burst and timing.gathering:
         last = {"trigger": request.trigger, "starter": request.user, "chain": request.chain}
+        last |= request.provenance()._asdict()
         bursts.extend(tx, timing.burst, **last, due_at=timing.due_at, expires_at=timing.expires_at)
         return Started(timing.gathering, created=False)
     if active and graph.one_per_subject == "skip":
@@ -199,6 +214,10 @@ def _insert(
 ) -> Started | None:
     definition, graph = published.definition, published.program.graph
     instance_id, subject, parent = new_id(), request.subject, request.parent
+    lineage = None
+    if request.cause or request.event:
+        first_id = request.event.id if request.event else instance_id
+        lineage = causes.descend(request.cause, definition.key, instance_id, first_id)
     values = {
         "id": instance_id,
         "definition": definition.key,
@@ -217,6 +236,8 @@ def _insert(
         "root_id": parent.origin.root_id if parent else instance_id,
         "depth": parent.origin.depth + 1 if parent else 0,
         "chain": request.chain,
+        "lineage": lineage,
+        **request.provenance()._asdict(),
         "node": graph.trigger.id,
         "queue": QUEUE,
         "renames": None,
@@ -224,10 +245,14 @@ def _insert(
         "due_at": timing.due_at,
         "expires_at": timing.expires_at,
     }
+    if in_cycle := request.in_cycle:
+        tx.atomic()
     with runtime.observer.starting(instance_id, definition.key, request.kind) as trace:
         holder = instances.insert(tx, values | {"trace": trace}, runtime.settings.keys_kept)
     if holder != instance_id:
         return Started(holder, created=False) if holder and not timing.burst else None
+    if lineage and in_cycle:
+        causes.count(tx, request.cause, lineage)
     if not timing.burst:
         hint = Hint(instance_id, graph.trigger.id, 1, "trigger", QUEUE, light=not graph.priority)
         tx.after_commit(lambda: runtime.dispatcher.send([hint]))

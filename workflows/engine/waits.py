@@ -62,7 +62,8 @@ def probe(attempt: Attempt, wait: Waiting) -> c.Outcome:
     declined: list[str] = []
     fired = None
     if wait.condition:
-        fired = c.Fired(Signal("condition")) if holds(wait.condition, attempt.scope()) else None
+        met = holds(wait.condition, attempt.scope())
+        fired = c.Fired(Signal("condition"), chain=0) if met else None
     elif wait.event:
         fired = _oldest_event(attempt, wait, limit, declined)
         if fired and wait.others:  # an older one may have come for a name that was looked at first
@@ -76,7 +77,7 @@ def probe(attempt: Attempt, wait: Waiting) -> c.Outcome:
     if fired:
         return fired
     if limit and limit <= now:
-        return c.Fired(Signal("timer" if limit == wait.until else "timeout"), at=limit)
+        return c.Fired(Signal("timer" if limit == wait.until else "timeout"), at=limit, chain=0)
     escalation = attempt.state.escalation
     if escalation and escalation.due_at and escalation.due_at <= now:
         if attempt.subject is None:
@@ -134,7 +135,7 @@ def _child(tx: Transaction, child_id: str) -> c.Fired | None:
     if child is None:
         return c.Fired(Signal("child", payload={"status": "failed"}))
     payload = {"status": child.state.status, "output": instances.result(tx, child.state)}
-    return c.Fired(Signal("child", payload=payload))
+    return c.Fired(Signal("child", payload=payload), chain=child.state.chain)
 
 
 def _turn(attempt: Attempt, tx: Transaction, wait: Waiting) -> c.Fired | None:

@@ -13,6 +13,7 @@ class Limits(BaseModel, frozen=True):
     max_attempts_cap: PositiveInt = 10
     max_depth: int = Field(default=3, ge=0)
     max_chain_depth: PositiveInt = 25
+    max_branching: PositiveInt = 2000
     max_payload_bytes: PositiveInt = 262_144
     max_input_bytes: PositiveInt = 65_536
     max_output_bytes: PositiveInt = 65_536

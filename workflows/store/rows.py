@@ -80,6 +80,33 @@ class Permits(Struct, frozen=True, omit_defaults=True):
     held_by: str | None = None  # the limit at which it queues, in words
 
 
+class Link(Struct, frozen=True, array_like=True):
+    """A definition among an instance's causes, with its latest instance there."""
+
+    definition: str
+    instance_id: str
+    cycle_id: str  # the id of its earliest instance there, or of the event that started that
+
+
+class Lineage(Struct, frozen=True, omit_defaults=True):
+    """The starts that led to an instance, itself included. It does not grow as cycles repeat."""
+
+    path: tuple[Link, ...]  # the earliest first; a definition that recurs cuts it back to its link
+    closed: tuple[str, ...] = ()  # the definitions that were cut off
+    round: int = 0  # how often that has happened
+
+
+class Provenance(NamedTuple):
+    """Whose data an instance or an event was given, so that an erasure finds it.
+
+    The sources are digests, and outlast a cause that is pruned. Its own subject or owner is none.
+    """
+
+    cause_id: str | None = None  # the instance that gave it, unless that is its parent
+    source: str | None = None  # of a subject
+    source_owner: str | None = None
+
+
 class Origin(Struct, frozen=True, kw_only=True):
     """The columns of an instance that its start fixes. Only a move changes any."""
 
@@ -99,6 +126,28 @@ class Origin(Struct, frozen=True, kw_only=True):
     trace: str | None = None  # the W3C context of the span that started it
     renames: Renames | None = None
     expires_at: datetime | None = None  # its deadline
+    lineage: Lineage | None = None  # None if it is the first of its chain
+    cause_id: str | None = None  # see `Provenance`
+    source: str | None = None
+    source_owner: str | None = None
+
+
+class Ancestor(Struct, frozen=True, omit_defaults=True):
+    """An instance as the cause of others: all that they inherit from it."""
+
+    id: str
+    definition: str
+    owner: str
+    subject: str
+    lineage: Lineage | None = None
+    source: str | None = None
+    source_owner: str | None = None
+
+    @classmethod
+    def of(cls, instance_id: str, origin: Origin) -> "Ancestor":
+        subject = subject_key(origin.subject_type, origin.subject_id)
+        inherited = origin.lineage, origin.source, origin.source_owner
+        return cls(instance_id, origin.definition, origin.owner, subject, *inherited)
 
 
 class State(Struct, kw_only=True, omit_defaults=True):
@@ -113,7 +162,7 @@ class State(Struct, kw_only=True, omit_defaults=True):
     nudges: int  # counts wake-ups, so that one arriving during a claim is not lost
     paused: bool  # by itself or with its definition; read by claims and transitions, not written
     mark: datetime  # waits take events emitted after this
-    chain: int  # how many starts and events led here with no timer between them
+    chain: int  # how many starts and events led here with no pause between them
     steps: int
     failure: Failure | None = None
     cancel_reason: str | None = None

@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 
 from ..steps.results import Signal
-from .rows import Escalation, Failure, Permits, Renames, Waiting
+from .rows import Escalation, Failure, Lineage, Permits, Provenance, Renames, Waiting
 from .sql import Instant, Json
 
 metadata = MetaData()
@@ -43,6 +43,16 @@ def index(
     unique: bool = False,
 ) -> None:
     Index(f"stepwell_{name}", *columns, unique=unique, postgresql_where=where, sqlite_where=where)
+
+
+def provenance_columns() -> list[Column[Any]]:
+    return [Column(name, Text) for name in Provenance._fields]
+
+
+def index_provenance(table: Table) -> None:
+    for name in Provenance._fields:
+        prefix = table.name.removeprefix("stepwell_")
+        index(f"{prefix}_{name}", table.c[name], where=table.c[name].is_not(None))
 
 
 definitions = Table(
@@ -154,6 +164,8 @@ instances = Table(
     Column("priority", Integer),
     Column("permits", Json(Permits)),
     Column("recent_visits", Json),
+    Column("lineage", Json(Lineage)),
+    *provenance_columns(),
     # `derived.py` fills the rest.
     # The status for indexes, which unlike `status` stays the same for as long as a claim lasts.
     required("phase"),
@@ -182,6 +194,7 @@ index("instances_expiry", _i.expires_at, where=EXPIRING)
 index("instances_claimed", _i.worker_id, where=_i.worker_id.is_not(None))
 index("instances_digest", _i.digest, where=_i.digest.is_not(None), unique=True)
 index("instances_parent", _i.parent_id, where=_i.parent_id.is_not(None))
+index_provenance(instances)
 index("instances_failed", _i.ended_at, where=FAILED)
 _PAGED = (_i.phase, _i.created_at)  # see history.py
 index("instances_active", *_PAGED, _i.definition, _i.owner, where=_i.ended_at.is_(None))
@@ -270,12 +283,14 @@ events = Table(
     required("created_at", Instant),
     required("matched", Boolean),
     required("committed_by", Instant),  # far in the future until it is matched
+    *provenance_columns(),
 )
 _e = events.c
 UNMATCHED = _e.matched.is_(literal_column("FALSE"))
 index("events_unmatched", _e.created_at, where=UNMATCHED)
 index("events_name", _e.name, _e.owner, _e.committed_by)
 index("events_subject", _e.subject, _e.name, _e.owner, _e.committed_by)
+index_provenance(events)
 index("events_digest", _e.digest, where=_e.digest.is_not(None), unique=True)
 
 # Events offered to an instance, and those that it has taken.
@@ -287,6 +302,7 @@ inbox = Table(
     required("taken", Boolean),
     PrimaryKeyConstraint("instance_id", "event_id"),
 )
+index("inbox_event", inbox.c.event_id)
 
 outbox = Table(
     "stepwell_outbox",

@@ -36,7 +36,8 @@ _CODES = {
         already_submitted approval_closed form_closed approval_expired form_expired
         delivery_pending endpoint_exists webhook_endpoint_taken not_scheduled slots_pruned
         no_retention no_results records_not_kept application_needed owner_paused wait_timeout
-        approval_changed form_changed chain_depth_exceeded request_unfinished answer_erased""",
+        approval_changed form_changed chain_depth_exceeded request_unfinished answer_erased
+        branching_exceeded""",
     410: "link_expired",
     413: "payload_too_large",
     415: "unsupported_media_type",
