@@ -6,7 +6,7 @@ import re
 from datetime import timedelta
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -52,6 +52,7 @@ class Settings(BaseSettings, Limits, frozen=True):  # type: ignore[misc]
     system_user: str | None = None
     public_url: str | None = None
     secret_key: str | None = Field(default=None, min_length=32, repr=False)
+    old_secret_keys: tuple[Annotated[str, Field(min_length=32)], ...] = Field((), repr=False)
     allowed_hosts: tuple[str, ...] = ()
     session_hours: int = Field(default=12, ge=1, le=8760)
     max_request_bytes: int = Field(default=4 * 1024 * 1024, ge=1024)

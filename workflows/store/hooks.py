@@ -1,5 +1,6 @@
 """The addresses of incoming webhooks, and receipts for the signed content that they took."""
 
+import hashlib
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -28,11 +29,12 @@ hooks = Table(
     required("owner"),
     required("definition"),
     required("endpoint"),
-    required("id", Confidential),
+    required("id", Confidential),  # the digest of `address`; without that, the address itself
     required("verifier"),
     Column("secret", Confidential),
     Column("old_secret", Confidential),
     Column("old_until", Instant),
+    Column("address", Confidential),
     PrimaryKeyConstraint("owner", "definition", "endpoint"),
 )
 receipts = Table(
@@ -53,7 +55,7 @@ _PLACED = (
     & (h.definition == bindparam("of_definition"))
     & (h.endpoint == bindparam("of_endpoint"))
 )
-_AT = select(*_HOOK).where(h.id == bindparam("id"))
+_AT = select(*_HOOK).where(h.id.in_([bindparam(n, type_=Confidential()) for n in ("digest", "id")]))
 _OF = select(*_HOOK).where(_PLACED)
 _CREATE = upsert(
     hooks,
@@ -88,8 +90,13 @@ _DROP_EXPIRED = delete(receipts).where(
 )
 
 
-def at(tx: Transaction, hook_id: str) -> Row[Any] | None:
-    return tx.run(_AT, id=hook_id).first()
+def at(tx: Transaction, address: str) -> Row[Any] | None:
+    return tx.run(_AT, digest=digest_of(address), id=address).first()
+
+
+def digest_of(address: str) -> str:
+    """It has another length than an address, so it cannot be sent as one."""
+    return hashlib.sha256(address.encode()).hexdigest()
 
 
 def of(tx: Transaction, owner: str, definition: str, endpoint: str) -> Row[Any] | None:

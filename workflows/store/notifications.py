@@ -36,6 +36,7 @@ notifications = Table(
     required("data", ConfidentialJson),
     required("created_at", Instant),
     Column("read_at", Instant),
+    Column("encrypted", Confidential),  # the title, body and data, which are then blank
 )
 n = notifications.c
 _UNREAD = n.read_at.is_(None)

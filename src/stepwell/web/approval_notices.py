@@ -55,7 +55,13 @@ REFUSED = {
         400, "The form could not be read", "Nothing was decided. Open the link and try again."
     ),
     **dict.fromkeys(
-        ("database_unavailable", "not_migrated", "schema_too_new"),
+        (
+            "database_unavailable",
+            "not_migrated",
+            "schema_too_new",
+            "secret_key_missing",
+            "secret_key_needed",
+        ),
         Notice(503, "The service is unavailable", "Open the link again in a moment."),
     ),
 }

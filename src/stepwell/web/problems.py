@@ -37,7 +37,7 @@ _CODES = {
         delivery_pending endpoint_exists webhook_endpoint_taken not_scheduled slots_pruned
         no_retention no_results records_not_kept application_needed owner_paused wait_timeout
         approval_changed form_changed chain_depth_exceeded request_unfinished answer_erased
-        branching_exceeded""",
+        branching_exceeded secret_key_needed hidden_value""",
     410: "link_expired",
     413: "payload_too_large",
     415: "unsupported_media_type",
@@ -45,8 +45,9 @@ _CODES = {
     500: """invalid_setting invalid_app invalid_session foreign_session invalid_step_type
         step_type_taken escalation_action_taken invalid_subject_type invalid_field adapter_missing
         unknown_lifecycle_event source_missing unreadable_file unknown_listener harness_not_entered
-        database_in_use""",
-    503: "database_unavailable not_migrated schema_too_new definition_changing unreadable_version",
+        database_in_use secret_damaged""",
+    503: """database_unavailable not_migrated schema_too_new definition_changing unreadable_version
+        secret_key_missing""",
 }
 STATUS = {code: status for status, codes in _CODES.items() for code in codes.split()}
 _BLAND = {
