@@ -27,6 +27,7 @@ from . import results
 WATCHER = "fan"
 MAX_ITEMS = 100_000
 _STARTS_AT_ONCE = 100
+_CHILD_LOCK_WAIT = 1.0  # seconds
 _SUBJECT_CHECKS = 100  # in a long map, whose subject may hold its whole list
 
 
@@ -116,6 +117,7 @@ def _advance(attempt: Attempt, tx: Transaction, fan: Fan) -> None:
         raise StepwellError("claim_lost", "the visit was cancelled or given up on")
     fan.outcome = progress.verdict()
     if fan.outcome:
+        tx.limit_lock_waits(_CHILD_LOCK_WAIT)  # the look is then put back, which frees the worker
         progress.cancel_the_rest("sibling_failed" if fan.outcome == "failed" else "sibling_won")
     elif progress.room():
         matching.nudge(runtime, tx, [state.id])

@@ -27,7 +27,10 @@ _DRIVERS_OWN = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc
 
 
 class DatabaseUnavailable(StepwellError):
-    """The database failed in a way that may pass. `conflict` means a deadlock or the like."""
+    """The database failed in a way that may pass.
+
+    `conflict` means that only this transaction failed, by a deadlock, a time limit or the like.
+    """
 
     conflict = False
 
@@ -198,6 +201,12 @@ def is_demoted(error: BaseException) -> bool:
     return getattr(error, "sqlstate", None) == "25006"
 
 
+def is_lock_timeout(error: BaseException | None) -> bool:
+    cause = getattr(error, "orig", None)
+    busy = getattr(cause, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+    return busy or getattr(cause, "sqlstate", None) == "55P03"
+
+
 def _is_read_only(driver: Any) -> bool:
     """Likewise, by what PostgreSQL 14 or later has said unasked with its last reply."""
     said = driver.pgconn.parameter_status
@@ -249,5 +258,5 @@ def explain(error: exc.SQLAlchemyError, url: URL, *, own: bool = False) -> Stepw
     if not transient:
         return None
     refusal = DatabaseUnavailable("database_unavailable", f"{place}: {reason}")
-    refusal.conflict = bool(state and state.startswith("40"))
+    refusal.conflict = bool(state and state.startswith(("40", *_TIME_LIMITS)))
     return refusal

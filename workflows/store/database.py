@@ -6,6 +6,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,31 @@ from sqlalchemy import URL, Connection, Engine, exc
 from sqlalchemy.orm import Session, scoped_session
 
 from ..language.errors import StepwellError
-from . import connect, migrating, schema
+from . import callers, connect, migrating, schema
 from .clock import Clock
+from .sessions import HostSession
 from .transaction import Action, Transaction, commit_actions, perform
 
 Caller = Session | scoped_session[Any] | Connection | None
 
 _INHERITED: list[object] = []  # a parent's connections, which must be neither used nor closed
 _DATABASES: "weakref.WeakSet[Database]" = weakref.WeakSet()
+_WAITS_FOR_LOCKS = ContextVar("stepwell_waits_for_locks", default=True)
+_OWN_LOCK = (
+    "the call waited for a lock while the transaction that you passed as session= before is still"
+    " open, and may hold it; pass that session to this call too, or commit it first"
+)
+_BRIEFLY = "; SET LOCAL lock_timeout = '25ms'"
+
+
+@contextmanager
+def waiting_for_locks(waits: bool) -> Iterator[None]:
+    """Without waiting, an atomic transaction that meets a lock ends in a `conflict`."""
+    outer = _WAITS_FOR_LOCKS.set(waits)
+    try:
+        yield
+    finally:
+        _WAITS_FOR_LOCKS.reset(outer)
 
 
 def _before_fork() -> None:
@@ -128,13 +146,21 @@ class Database:
     def open(self) -> Iterator[Transaction]:
         """A transaction of stepwell's own, committed on leaving the block."""
         actions: list[Action] = []
+        begin, beside_session = self._begin, False
+        if not _WAITS_FOR_LOCKS.get() and self.url.drivername != "sqlite":
+            begin += _BRIEFLY
         with self.explaining():
             connection = self._connect()
             try:
-                yield self._matching(Transaction(connection, self.clock, actions, self._begin))
+                tx = self._matching(Transaction(connection, self.clock, actions, begin))
+                if beside_session := callers.has_open_session():  # whose locks would never end
+                    tx.limit_lock_waits(self.tuning.timeout)
+                yield tx
                 connection.commit()
-            except BaseException:
+            except BaseException as error:
                 connection.close()
+                if beside_session and connect.is_lock_timeout(error):
+                    raise StepwellError("open_transaction", _OWN_LOCK) from error
                 raise
         if self._spare:
             connection.close()
@@ -181,12 +207,18 @@ class Database:
                 " together; point STEPWELL_DATABASE_URL at the application's database",
             )
         if tx.dialect != "sqlite":
-            return self._matching(tx)
-        if time.monotonic() >= self._trusted_until:
+            self._matching(tx)
+        elif time.monotonic() >= self._trusted_until:
             self.check()  # a read in the caller's would keep its write from waiting for the lock
+        if not isinstance(caller, HostSession):
+            callers.note(tx.connection)
         return tx
 
     # For a host framework that keeps connections of its own, one for each thread.
+
+    def open_block(self) -> str | None:
+        """What to call the transaction that the framework has open here, if it has one."""
+        return None
 
     def effect(self) -> AbstractContextManager[object]:
         """Surrounds the session of a `once()`, whose commit it may put off until it ends."""

@@ -54,6 +54,12 @@ class Transaction:
             begin, self._begin = self._begin, None
             self.connection.exec_driver_sql(begin)
 
+    def limit_lock_waits(self, seconds: float) -> None:
+        """Until the commit, end in a `conflict` where a row stays locked for so long."""
+        if self.dialect == "postgresql":
+            self.atomic()
+            self.connection.exec_driver_sql(f"SET LOCAL lock_timeout = {round(seconds * 1000)}")
+
     def reserve(self) -> None:
         """Wait for SQLite's write lock, as a transaction that has already read would not."""
         if self.dialect == "sqlite":

@@ -11,11 +11,11 @@ from sqlalchemy import Row
 from stepwell.workflows.engine import operations
 from stepwell.workflows.engine.arguments import whole_number
 from stepwell.workflows.engine.calls import instance_key
-from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.engine.runtime import CAUSE, Runtime
 from stepwell.workflows.engine.views import InstanceView, view
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
-from stepwell.workflows.store import definitions, history
+from stepwell.workflows.store import callers, definitions, history
 
 from .arguments import page_size
 from .filters import Filtering, Filters
@@ -51,8 +51,12 @@ class Instances(Repairs, Results, Filtering):
             return history.count(tx, equal, up_to)
 
     def wait(self, instance_id: str, timeout: float | timedelta | None = None) -> InstanceView:
-        """Block until the instance has ended. Raises `wait_timeout` after `timeout` seconds."""
+        """Block until the instance has ended. Raises `wait_timeout` after `timeout` seconds.
+
+        Raises `open_transaction` at once while the caller has yet to commit a call to stepwell.
+        """
         seconds = None if timeout is None else _seconds(timeout)
+        self._refuse_in_transaction(instance_key(instance_id))
         began = time.monotonic()
         while (found := self._find(instance_id)).ended_at is None:
             waited = time.monotonic() - began
@@ -70,6 +74,26 @@ class Instances(Repairs, Results, Filtering):
         with self.runtime.transaction() as tx:
             rows = history.find(tx, equal, before=start, limit=page_size(limit))
         return [view(self.runtime, row) for row in rows]
+
+    def _refuse_in_transaction(self, instance_id: str) -> None:
+        runtime, cause = self.runtime, CAUSE.get()
+        in_once = cause.runtime is runtime and cause.session is not None
+        block = "once()" if in_once else runtime.database.open_block()
+        passed = callers.has_open_session()
+        if not (block or passed):
+            return
+        with runtime.transaction() as tx:
+            found = history.find(tx, self._equal({}) | {"id": instance_id})
+            if found and found[0].ended_at:
+                return
+            if not (passed or (found and callers.hides_progress(tx))):
+                return
+        place = "the transaction that you passed as session=" if passed else block
+        raise StepwellError(
+            "open_transaction",
+            f"cannot wait for {instance_id} inside {place}: workers see nothing of an open"
+            " transaction, and it cannot commit while this call waits; wait after the commit",
+        )
 
     def _find(self, instance_id: str) -> InstanceView:
         return view(self.runtime, self._row(instance_id))

@@ -31,9 +31,13 @@ def in_test_case(connection: Any) -> bool:
     return connection.in_atomic_block and any(map(_is_tests, connection.atomic_blocks))
 
 
+def in_test_case_alone(connection: Any) -> bool:
+    return connection.in_atomic_block and all(map(_is_tests, connection.atomic_blocks))
+
+
 def settle(connection: Any) -> None:
     """A `TestCase` never commits, so what has left every block but its own counts as committed."""
-    if connection.in_atomic_block and all(map(_is_tests, connection.atomic_blocks)):
+    if in_test_case_alone(connection):
         for _, hook, _ in connection.run_on_commit[:]:
             if isinstance(hook, _Hook):
                 hook()

@@ -110,6 +110,14 @@ class DjangoDatabase(Database):
             )
         return self._join(self._borrowed.connect())
 
+    def open_block(self) -> str | None:
+        connection = self._djangos()
+        if not threads.in_transaction(connection) or commits.in_test_case_alone(connection):
+            return None
+        if connection.in_atomic_block:
+            return "transaction.atomic(), or a view under ATOMIC_REQUESTS"
+        return "the transaction that set_autocommit(False) began"
+
     @contextmanager
     def effect(self) -> Iterator[None]:
         connection = self._djangos()
