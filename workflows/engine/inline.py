@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 
+from ..store.database import waiting_for_locks
 from ..store.rows import Hint
 from . import outbox
 from .observer import Trace
@@ -63,6 +64,7 @@ class InlineDispatcher(LocalQueue):
         if not getattr(self._thread, "draining", False):
             self._thread.draining = True
             try:
-                super().drain()
+                with waiting_for_locks(True):  # also when a sweep sent the message
+                    super().drain()
             finally:
                 self._thread.draining = False

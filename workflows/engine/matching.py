@@ -17,7 +17,7 @@ from .runtime import Runtime
 
 # Past this many woken instances the sweep sends the messages, and the emitter is not kept waiting.
 _SENT_AT_ONCE = 200
-_LOCKED, _QUICK_TRIES = "@locked", 4
+_QUICK_TRIES = 4
 
 
 def store(
@@ -65,13 +65,18 @@ def tell(
 
 def match(runtime: Runtime, event_id: str) -> int:
     """Gives the number of sleeping instances that the event woke."""
+    return try_to_match(runtime, event_id) or 0
+
+
+def try_to_match(runtime: Runtime, event_id: str) -> int | None:
+    """As `match`; None if the event has been matched, or another transaction has it."""
     with runtime.database.open() as tx:
         event = events.begin_matching(tx, event_id)
         if event is None:
-            return 0
-        if event.name == _LOCKED or (event.name.startswith("@") and not event.target_id):
+            return None
+        if event.name == events.LOCKED or (event.name.startswith("@") and not event.target_id):
             events.discard(tx, event.id)
-            if event.name == _LOCKED:
+            if event.name == events.LOCKED:
                 return nudge(runtime, tx, [event.target_id], event.chain + 1)
             return wake(runtime, tx, event.name, event.subject)
         if event.target_id:
@@ -100,7 +105,7 @@ def nudge(runtime: Runtime, tx: Transaction, instance_ids: list[str], tries: int
     if nudged.hints:
         tx.after_commit(lambda: runtime.dispatcher.send(nudged.hints))
     for instance_id in nudged.locked:
-        event_id = store(runtime, tx, new_id(), _LOCKED, target_id=instance_id, chain=tries)
+        event_id = store(runtime, tx, new_id(), events.LOCKED, target_id=instance_id, chain=tries)
         if tries < _QUICK_TRIES and len(nudged.locked) <= _QUICK_TRIES:
             tx.after_commit(partial(_match_shortly, runtime, event_id))
     return nudged.woken

@@ -16,25 +16,27 @@ from ..store.connect import DatabaseUnavailable
 from ..store.transaction import Transaction
 from . import starts
 from .apply import enqueue
-from .failures import isolated
+from .backlog import work_through
 from .program import Program
 from .runtime import Runtime
 from .sources import Reader, Subject
 
 log = logging.getLogger("stepwell")
 
+_BATCH = 100
 _PAGE = 200
 _SKIPS_LISTED = 1000  # after a longer outage the last record stands for all the rest
 _ON_TIME = timedelta(minutes=1)  # with `"missed": "none"`, a slot older than this is missed
 
 
-def take_due_slots(runtime: Runtime) -> None:
-    with runtime.database.open() as tx:
-        due = definitions.with_due_slot(tx)
-    for definition_id in due:
-        with isolated(f"The schedule of {definition_id}"), runtime.database.open() as tx:
+def take_due_slots(runtime: Runtime) -> bool:
+    def take(definition_id: str) -> bool:
+        with runtime.database.open() as tx:
             if definition := definitions.lock_due_slot(tx, definition_id):
                 _take(runtime, tx, definition)
+        return definition is not None
+
+    return work_through(runtime, "The schedule of %s", definitions.with_due_slot, take, _BATCH)
 
 
 def rewind(runtime: Runtime) -> None:

@@ -1,6 +1,7 @@
 """The pass that beat asks for several times a second. Any number may run at once.
 
-It runs none of the application's code: it only makes work due and tells workers of it.
+It runs none of the application's code: it only makes work due and tells workers of it. And it
+waits for no row: a statement passes over locked ones, and a transaction gives up at a lock.
 """
 
 import threading
@@ -11,17 +12,20 @@ from functools import cache
 
 from ..language.names import ERROR
 from ..store import due, events, leases, outbox
+from ..store.database import waiting_for_locks
 from ..store.instances import Instance
 from ..store.transaction import Transaction
 from . import commands as c
 from . import matching, schedules
 from .apply import apply
+from .backlog import work_through
 from .decide import decide, put_back
 from .failures import isolated
 from .outbox import postpone
 from .runtime import Runtime, UnreadableVersion
 
 _BATCH = 500
+_CLAIMS = 100
 _TURN = 64
 _QUEUE_HEAD = 100
 _STALL = 2.0  # seconds
@@ -48,6 +52,11 @@ class _Turn:
         self.owner = ""  # whose due work was last sent out of order
 
 
+class _Heads:
+    def __init__(self, _runtime: Runtime) -> None:
+        self.locked = 0  # visits that the last resend had to pass over
+
+
 class Broker(threading.local):
     """What this thread can see of the broker. A keeper, which is connected to it, knows more."""
 
@@ -60,7 +69,7 @@ def sweep(runtime: Runtime) -> bool:
     stalls, more = runtime.local(_Stalls), False
     stalls.sweeping_since = stalls.sweeping_since or time.monotonic()
     for duty in (*_DUTIES, *runtime.duties):
-        with isolated(f"The sweep's {duty.__name__}"):
+        with isolated(f"The sweep's {duty.__name__}"), waiting_for_locks(False):
             more |= bool(duty(runtime))
     stalls.is_calm()
     stalls.sweeping_since = None
@@ -70,13 +79,21 @@ def sweep(runtime: Runtime) -> bool:
 def recover_claims(runtime: Runtime) -> bool:
     with runtime.database.open() as tx:
         leases.expire(tx)
-        for entry in outbox.orphans(tx):
-            postpone(tx, entry, "its worker died")
         lost = due.lock_lost(tx, _BATCH, overdue=runtime.local(_Stalls).is_calm())
         if lost:
             now = tx.now()
             apply(runtime, tx, [_recover(runtime, tx, instance, now) for instance in lost])
     return len(lost) == _BATCH
+
+
+def recover_deliveries(runtime: Runtime) -> bool:
+    def recover(entry_id: str) -> bool:
+        with runtime.database.open() as tx:
+            if entry := outbox.lock_orphan(tx, entry_id):
+                postpone(tx, entry, "its worker died")
+        return entry is not None
+
+    return work_through(runtime, "Recovering the delivery %s", outbox.orphans, recover, _CLAIMS)
 
 
 def _recover(runtime: Runtime, tx: Transaction, lost: Instance, now: datetime) -> c.Transition:
@@ -92,13 +109,10 @@ def _recover(runtime: Runtime, tx: Transaction, lost: Instance, now: datetime) -
 
 
 def match_events(runtime: Runtime) -> bool:
-    with runtime.database.open() as tx:
-        unmatched = events.unmatched(tx, _BATCH)
-    woken = 0
-    for event_id in unmatched:
-        with isolated(f"Matching the event {event_id}"):
-            woken += matching.match(runtime, event_id)
-    return len(unmatched) == _BATCH and woken > 0
+    def match(event_id: str) -> bool:
+        return matching.try_to_match(runtime, event_id) is not None
+
+    return work_through(runtime, "Matching the event %s", events.unmatched, match, _BATCH)
 
 
 def send_due(runtime: Runtime) -> bool:
@@ -113,17 +127,19 @@ def send_due(runtime: Runtime) -> bool:
     return more
 
 
-def resend_lost(runtime: Runtime) -> None:
+def resend_lost(runtime: Runtime) -> bool:
     """Only the head of each queue, at doubling intervals, so that a backlog is not deepened.
 
     A queue that holds no message has no backlog to deepen, so there the interval does not grow.
+    Locked visits do not count towards the head.
     """
-    is_drained = cache(runtime.local(Broker).is_drained)
+    is_drained, heads = cache(runtime.local(Broker).is_drained), runtime.local(_Heads)
+    length = _QUEUE_HEAD + heads.locked
     with runtime.database.open() as tx:
         now = tx.now()
         overdue = [
             each.instance_id
-            for each in due.queue_heads(tx, _QUEUE_HEAD)
+            for each in due.queue_heads(tx, length)
             if (age := now - each.sent_at) >= _FIRST_RESEND
             and (age >= min(each.sent_at - each.due_at, _LONGEST_RESEND) or is_drained(each.queue))
         ]
@@ -133,10 +149,13 @@ def resend_lost(runtime: Runtime) -> None:
         runtime.dispatcher.send(hints)
     if deliveries:
         runtime.dispatcher.send_outbox()
+    heads.locked = len(overdue) - len(hints)
+    return heads.locked >= length
 
 
 _DUTIES: tuple[Callable[[Runtime], bool | None], ...] = (
     recover_claims,
+    recover_deliveries,
     match_events,
     schedules.take_due_slots,
     send_due,

@@ -8,6 +8,7 @@ from . import deadlines, gates
 def install(runtime: Runtime) -> None:
     runtime.limiter = gates.Gates(runtime)
     runtime.duties.append(keep_limits)
+    runtime.deliveries[deadlines.CANCEL_CHILD] = deadlines.cancel_child
 
 
 def keep_limits(runtime: Runtime) -> bool:

@@ -27,6 +27,7 @@ _TAKE = upsert(
 
 def take(tx: Transaction, name: str, interval: timedelta) -> bool:
     """Note that it is done now, unless it was within `interval`. Of rivals, one gets True."""
+    tx.atomic()  # so that a sweep gives up at a rival's lock
     return bool(tx.run(_TAKE(tx.dialect), name=name, since=tx.now() - interval).all())
 
 

@@ -22,7 +22,7 @@ _CREATE = upsert(
         insert.values(status="draft", created_at=NOW).on_conflict_do_nothing().returning(d.id)
     ),
 )
-_DUE = select(d.id).where(d.next_slot_at <= NOW).order_by(d.next_slot_at)
+_DUE = select(d.id).where(d.next_slot_at <= NOW).order_by(d.next_slot_at).limit(bindparam("limit"))
 
 
 def get(tx: Transaction, key: str, owner: str) -> Row[Any] | None:
@@ -174,8 +174,8 @@ def delete_version(tx: Transaction, version_id: str) -> None:
     tx.run(delete(versions).where(v.id == version_id))
 
 
-def with_due_slot(tx: Transaction) -> Sequence[str]:
-    return tx.run(_DUE).scalars().all()
+def with_due_slot(tx: Transaction, limit: int) -> Sequence[str]:
+    return tx.run(_DUE, limit=limit).scalars().all()
 
 
 def scheduled(tx: Transaction) -> Sequence[Row[Any]]:

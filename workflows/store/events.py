@@ -10,6 +10,7 @@ from sqlalchemy import (
     Select,
     Text,
     bindparam,
+    case,
     delete,
     false,
     literal,
@@ -28,6 +29,7 @@ from .transaction import Transaction
 
 e, w, n = events.c, waits.c, inbox.c
 
+LOCKED = "@locked"  # the event that stands for a nudge of an instance that was locked
 _UNKNOWN = datetime(9000, 1, 1, tzinfo=UTC)
 
 _INSERT = keys.Keyed(
@@ -46,7 +48,15 @@ def key_holder(tx: Transaction, key_digest: str, keys_kept: timedelta) -> str | 
     return keys.holder(tx, events, key_digest, keys_kept)
 
 
-_UNMATCHED = select(e.id).where(UNMATCHED).order_by(e.created_at).limit(bindparam("limit"))
+_target = select(instances.c.id).where(instances.c.id == e.target_id).correlate(events)
+_lockable = _target.with_for_update(key_share=True, skip_locked=True).scalar_subquery()
+_still_locked = _lockable.is_(None) & _target.scalar_subquery().is_not(None)
+_UNMATCHED = (
+    select(e.id)
+    .where(UNMATCHED, case((e.name == LOCKED, ~_still_locked), else_=true()))
+    .order_by(e.created_at)
+    .limit(bindparam("limit"))
+)
 _BY_ID = e.id == bindparam("event")
 _free = select(e.id).where(_BY_ID).with_for_update(key_share=True, skip_locked=True).correlate(None)
 _MARK_MATCHED = (
@@ -59,6 +69,7 @@ _DELETE = delete(events).where(_BY_ID)
 
 
 def unmatched(tx: Transaction, limit: int) -> list[str]:
+    """Oldest first, without the nudges whose instance is still locked."""
     return [row.id for row in tx.rows(_UNMATCHED, limit=limit)]
 
 

@@ -128,7 +128,15 @@ def lock(tx: Transaction, instance_id: str) -> Instance | None:
 # Nothing that a worker or the sweep does waits for a row, which a host's transaction may hold.
 UNLOCKED = select(i.id).with_for_update(key_share=True, skip_locked=True).correlate(None)
 _LISTED = among(i.id, texts("instances"))
+_TRY_LOCK = UNLOCKED.with_only_columns(*COLUMNS).where(_BY_ID)
 _STANDING = select(i.id, i.revision, i.token, i.ended_at, PAUSED).where(_LISTED)
+
+
+def try_lock(tx: Transaction, instance_id: str) -> Instance | None:
+    """As `lock` in a transaction of stepwell's own; None if another has the row."""
+    tx.atomic()
+    rows = tx.rows(_TRY_LOCK, instance=instance_id)
+    return from_row(rows[0]) if rows else None
 
 
 def standing(tx: Transaction, instance_ids: list[str]) -> Sequence[Row[Any]]:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import Row, delete, null, select, update
+from sqlalchemy import ColumnElement, Row, delete, null, select, update
 
-from .sql import NOW, upsert
+from .sql import NOW, among, upsert
 from .tables import workers
 from .transaction import Transaction
 
@@ -19,6 +19,7 @@ _RENEW = upsert(
         index_elements=[w.id], set_=_RENEWED
     ),
 )
+_UNLOCKED = select(w.id).with_for_update(skip_locked=True).correlate(None)
 _ALL = select(workers, NOW.label("now"))
 
 
@@ -44,12 +45,16 @@ def is_fresh(lease: Row[Any]) -> bool:
     return bool(lease.now - lease.renewed_at < timedelta(milliseconds=2 * lease.interval_ms))
 
 
+def _unlocked(wanted: ColumnElement[bool]) -> ColumnElement[bool]:
+    return among(w.id, _UNLOCKED.where(wanted).scalar_subquery())
+
+
 def vouch(tx: Transaction, worker_ids: list[str]) -> None:
-    tx.run(update(workers).where(w.id.in_(worker_ids)).values(_RENEWED))
+    tx.run(update(workers).where(_unlocked(w.id.in_(worker_ids))).values(_RENEWED))
 
 
 def end(tx: Transaction, worker_ids: list[str]) -> None:
-    tx.run(delete(workers).where(w.id.in_(worker_ids)))
+    tx.run(delete(workers).where(_unlocked(w.id.in_(worker_ids))))
 
 
 def expire(tx: Transaction) -> None:
@@ -59,7 +64,7 @@ def expire(tx: Transaction) -> None:
     every worker still has one whole interval in which to renew.
     """
     for row in tx.rows(_ALL):
-        unrenewed = (w.id == row.id) & (w.renewed_at == row.renewed_at)
+        unrenewed = _unlocked((w.id == row.id) & (w.renewed_at == row.renewed_at))
         if row.suspected_at is None:
             if not is_fresh(row):
                 tx.run(update(workers).where(unrenewed).values(suspected_at=NOW))

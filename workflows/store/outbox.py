@@ -46,8 +46,20 @@ _CLAIM = (
 )
 _DONE = delete(outbox).where(o.id == bindparam("entry"))
 _HEAD = _due.with_only_columns(o.id, o.sent_at).limit(1)
-_ORPHANS = select(o.id, o.payload, o.attempts).where(
+_SEND_HEAD = (
+    update(outbox)
+    .where(among(o.id, _unlocked.limit(1).scalar_subquery()))
+    .where(o.sent_at.is_(None) | (o.sent_at <= bindparam("before", type_=Instant())))
+    .values(sent_at=NOW)
+)
+_orphans = select(o.id).where(
     o.worker_id.is_not(None), ~exists().where(workers.c.id == o.worker_id)
+)
+_ORPHANS = _orphans.limit(bindparam("limit"))
+_LOCK_ORPHAN = (
+    _orphans.add_columns(o.payload, o.attempts)
+    .where(o.id == bindparam("entry"))
+    .with_for_update(key_share=True, skip_locked=True)
 )
 
 
@@ -91,18 +103,22 @@ def postpone(tx: Transaction, entry: Row[Any], due_at: datetime, error: str) -> 
     tx.run(update(outbox).where(mine).values(values))
 
 
-def orphans(tx: Transaction) -> Sequence[Row[Any]]:
-    """What workers held when their leases ended."""
-    return tx.run(_ORPHANS).all()
+def orphans(tx: Transaction, limit: int) -> list[str]:
+    """The ids, as text, of what workers held when their leases ended."""
+    return [str(row.id) for row in tx.rows(_ORPHANS, limit=limit)]
+
+
+def lock_orphan(tx: Transaction, entry_id: str) -> Row[Any] | None:
+    tx.atomic()
+    return tx.run(_LOCK_ORPHAN, entry=int(entry_id)).first()
 
 
 def take_unsent(tx: Transaction, sent_before: datetime) -> bool:
-    """Whether the oldest due entry needs a message; if so it counts as sent from now."""
+    """Whether the oldest due entry that is not locked needs a message. It then counts as sent."""
     head = tx.run(_HEAD).first()
     if head is None or (head.sent_at and head.sent_at > sent_before):
         return False
-    tx.run(update(outbox).where(o.id == head.id).values(sent_at=NOW))
-    return True
+    return tx.run(_SEND_HEAD, before=sent_before).rowcount > 0
 
 
 def failing(tx: Transaction, limit: int, after: int = 0) -> Sequence[Row[Any]]:

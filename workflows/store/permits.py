@@ -85,7 +85,11 @@ _REMIND = insert(permits).values(
     tenure="", kind="", size=0, queued_at=NOW, granted=True, expires_at=NOW
 )
 _EXPIRED = (
-    select(p.gate).where(p.expires_at <= NOW).order_by(p.expires_at).limit(bindparam("limit"))
+    select(p.gate)
+    .where(among(p.id, select(p.id).where(p.expires_at <= NOW).correlate(None).scalar_subquery()))
+    .group_by(p.gate)
+    .order_by(func.min(p.expires_at), p.gate)
+    .limit(bindparam("limit"))
 )
 
 
@@ -135,5 +139,5 @@ def spend(tx: Transaction, instance_id: str, tenure: Tenure, until: datetime) ->
 
 
 def expired(tx: Transaction, limit: int) -> list[str]:
-    """The gate of each of the permits that expired first."""
+    """The gates that have expired permits, in the order in which those expired."""
     return list(tx.run(_EXPIRED, limit=limit).scalars())
