@@ -4,7 +4,7 @@ from celery import Celery
 
 from stepwell.workflows.engine.settings import Settings
 
-from . import names, spool
+from . import amqp, names, spool
 from .addresses import broker_settings
 
 
@@ -12,7 +12,7 @@ def create_app(settings: Settings) -> Celery:
     """It does not become the current app, so the host's `shared_task`s stay where they are."""
     spool.register()
     url = settings.broker_url or spool.spool_url(settings.home / "broker")
-    app = Celery(names.APP, set_as_current=False)
+    app = Celery(names.APP, amqp=amqp.NAME, set_as_current=False)
     app.config_from_object("stepwell.celeryconfig")
     app.conf.update(broker_settings(url))
     return app

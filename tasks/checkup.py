@@ -8,7 +8,7 @@ from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.settings import QUEUE
 from stepwell.workflows.upkeep.findings import Finding
 
-from . import connections
+from . import amqp, connections
 
 _TIMEOUT = 2.0
 REPLY_TIME = 1.0  # seconds for which workers' answers are collected
@@ -19,6 +19,7 @@ def examine(runtime: Runtime, app: Any) -> Iterator[Finding]:
         with connections.connect(app, _TIMEOUT) as connection:
             if connection.transport.driver_type == "redis":
                 yield from _redis(connection.default_channel.client.info())
+                yield from _redis_transport(connection.transport)
             yield from _queues(runtime, app, connection)
     except Exception as error:  # each transport has its own
         reason = describe(error)
@@ -47,6 +48,19 @@ def _redis(info: dict[str, Any]) -> Iterator[Finding]:
             "redis_evicts",
             f"Redis has the policy {policy}, so when full it may drop {at_risk}",
             "Set maxmemory-policy noeviction.",
+        )
+
+
+def _redis_transport(transport: Any) -> Iterator[Finding]:
+    from .redis_transport import Transport  # the Redis client is slow to import
+
+    if not isinstance(transport, Transport):
+        yield Finding(
+            "warning",
+            "redis_transport_loses",
+            "this app has kombu's own Redis transport, so a worker that is killed as it takes a"
+            " start, emit or signal message loses it",
+            f'Make the app with Celery(..., amqp="{amqp.NAME}").',
         )
 
 

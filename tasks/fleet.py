@@ -91,9 +91,6 @@ class Fleet:
     ) -> Callable[..., Any]:
         """What the worker's main process does with a message before the pool gets it."""
         if task.name == names.VISIT:
-            from .unacked import copy_visits_late  # the Redis client is slow to import
-
-            copy_visits_late(consumer)
             fail_softly_once_lost(consumer.connection)
         carrier = app.tasks[names.WAKE] if task.name == names.VISIT else task
         handle = strategy.default(carrier, app, consumer)

@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from typing import Any
 
 from amqp.exceptions import AccessRefused, PreconditionFailed
@@ -155,18 +155,10 @@ class Publisher:
                 producer.connection.collect()
 
     def _connect(self) -> Producer:
-        connection = connections.connect(self._app, _TIMEOUT)
+        connection = connections.connect(self._app, _TIMEOUT, sending=True)
         self._producer = producer = Producer(connection, auto_declare=False)
-        if connection.transport.driver_type == "redis":
-            _keep_one_client(producer.channel)
         self._queues = {}
         return producer
-
-
-def _keep_one_client(channel: Any) -> None:
-    """Or every message would take a connection from the pool, test it and give it back."""
-    kept = channel.Client(connection_pool=channel.pool, single_connection_client=True)
-    channel.conn_or_acquire = lambda client=None: nullcontext(client or kept)
 
 
 def declared_queue(app: Any, name: str) -> Queue:

@@ -4,6 +4,8 @@ from typing import Any
 
 from celery import bootsteps
 
+from . import amqp
+
 _PAUSE = 2
 _LONGEST_PAUSE = 30
 
@@ -22,8 +24,8 @@ class Reconnect(bootsteps.Step):
 def fail_softly_once_lost(connection: Any) -> None:
     """kombu may still acknowledge or give back a message through a Redis channel that it has
     given up. That raises AttributeError, which ends the worker; a connection error does not."""
-    if connection.transport.driver_type != "redis":
-        return
+    if connection.transport.driver_type != "redis" or isinstance(connection, amqp.Connection):
+        return  # stepwell's transport sees to it
     from redis.exceptions import ConnectionError as RedisError  # slow to import
 
     channel = connection.default_channel

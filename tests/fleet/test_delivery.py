@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from tests.support.graphs import node
 
 from .apps.steps import Order
-from .fleet import QUICK_REDELIVERY, attempts
+from .fleet import attempts
 from .waiting import until
 
 
@@ -55,7 +55,7 @@ def test_a_start_that_is_rolled_back_leaves_no_instance_and_runs_nothing(fleet):
 
 
 def test_a_redelivered_visit_does_nothing_while_its_lease_is_live(new_fleet, server):
-    fleet = new_fleet(server, redis=True, env=QUICK_REDELIVERY)
+    fleet = new_fleet(server, redis=True)
     workers = [fleet.worker(), fleet.staff()]
     run = fleet.start(
         node("act", "t.far_hold"), node("pause", "delay", {"for": "PT2S"}), node("tell", "t.note")
@@ -63,7 +63,8 @@ def test_a_redelivered_visit_does_nothing_while_its_lease_is_live(new_fleet, ser
     (idle,) = {each.pid for each in workers} - {fleet.called(run, node="act").group}
 
     act = f"wf:{run}:act:1"
-    fleet.journal.wait("message", id=act, group=idle, redelivered=True)
+    fleet.wf.celery.send_task("stepwell.visit", (run, "act", 1), task_id=act, queue="far")
+    fleet.journal.wait("message", id=act, group=idle)
     copies = len(fleet.journal.find("message", id=act, group=idle))
     fleet.journal.wait("signal", count=copies, name="postrun", id=f"wake:{act}", group=idle)
     fleet.journal.open(run)

@@ -12,6 +12,7 @@ from kombu.exceptions import OperationalError
 from kombu.utils import functional
 
 from stepwell import Workflows
+from stepwell.tasks import amqp
 from stepwell.tasks.reconnect import fail_softly_once_lost
 from tests.engine.steering import in_thread
 from tests.support.servers import HOST, Redis, free_port
@@ -58,9 +59,10 @@ def test_a_limit_that_stands_for_none_does_not_keep_a_worker_from_connecting(for
 
 
 @pytest.mark.parametrize("answer", ["ack", "requeue"])
-def test_answering_a_message_of_a_lost_connection_is_a_connection_error(answer):
+@pytest.mark.parametrize("kind", [Connection, amqp.Connection], ids=["kombu", "stepwell"])
+def test_answering_a_message_of_a_lost_connection_is_a_connection_error(kind, answer):
     with Redis() as server:
-        connection = Connection(server.url)
+        connection = kind(server.url)
         fail_softly_once_lost(connection)
         queue = connection.SimpleQueue("work")
         queue.put("held")

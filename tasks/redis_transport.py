@@ -1,0 +1,314 @@
+"""kombu's Redis transport, changed so that a killed worker loses no message.
+
+kombu pops a message with BRPOP, and notes it as unacknowledged in a second call. Here one script
+does both. A script cannot block, so for each queue a `Waiter` blocks on BLMOVE, which moves the
+next message to the list `<queue>.next`. Every worker takes from that list first, so it is merely
+the head of the queue. Producers, and the notes that kombu restores, are the same as ever.
+"""
+
+import json
+import logging
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from queue import Empty
+from typing import Any
+
+from kombu.transport import redis, virtual
+from kombu.utils.encoding import bytes_to_str
+from kombu.utils.json import loads
+from kombu.utils.uuid import uuid
+from redis.exceptions import ConnectionError as RedisError
+from redis.exceptions import OutOfMemoryError
+
+from . import names
+
+log = logging.getLogger("stepwell")
+
+_kombu: Any = redis
+_virtual: Any = virtual
+
+NEXT = ".next"
+
+# The sweep resends a visit that a dead worker held, so its message needs no note.
+_VISIT = f'"task": "{names.VISIT}"'
+
+# KEYS: the notes, their index, and for each priority each queue's two lists. ARGV: a delivery tag,
+# the time, and each queue's name in JSON, or "" if it is consumed without acknowledgements.
+_TAKE = f"""
+for i = 3, #KEYS do
+    local message = redis.call('RPOP', KEYS[i])
+    if message then
+        local pair = math.floor((i - 3) / 2)
+        local queue = ARGV[3 + pair % (#ARGV - 2)]
+        local noted = queue ~= '' and not string.find(message, '{_VISIT}', 1, true)
+        if noted then
+            redis.call('HSET', KEYS[1], ARGV[1], '[' .. message .. ',"",' .. queue .. ']')
+            redis.call('ZADD', KEYS[2], ARGV[2], ARGV[1])
+        end
+        return {{pair, message, noted and 1 or 0, redis.call('EXISTS', unpack(KEYS, 3))}}
+    end
+end
+"""
+_FORGET = "redis.call('HDEL', KEYS[1], ARGV[1]) redis.call('ZREM', KEYS[2], ARGV[1])"
+
+
+class QoS(_kombu.QoS):  # type: ignore[misc]
+    """A visit's message is noted only if it is given back, which kombu does from the note."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.noted: str | None = None  # the delivery tag that the script has just noted
+        self._unnoted: dict[str, Any] = {}
+
+    def append(self, message: Any, delivery_tag: str) -> None:
+        if delivery_tag == self.noted:
+            self.noted = None
+        elif message.headers.get("task") == names.VISIT:
+            message.headers = dict(message.headers)  # the worker changes them, and not the note's
+            self._unnoted[delivery_tag] = message
+        else:
+            super().append(message, delivery_tag)
+            return
+        _virtual.QoS.append(self, message, delivery_tag)
+
+    def ack(self, delivery_tag: str) -> None:
+        if not self._unnoted.pop(delivery_tag, None):
+            self._forget(delivery_tag)
+        _virtual.QoS.ack(self, delivery_tag)
+
+    def reject(self, delivery_tag: str, requeue: bool = False) -> None:
+        if message := self._unnoted.pop(delivery_tag, None):
+            super().append(message, delivery_tag)
+        super().reject(delivery_tag, requeue)
+
+    def restore_unacked(self, client: Any = None) -> None:
+        for delivery_tag in list(self._unnoted):
+            super().append(self._unnoted.pop(delivery_tag), delivery_tag)
+        super().restore_unacked(client)
+
+    def restore_visible(self, *args: Any, **kwargs: Any) -> None:
+        with suppress(OutOfMemoryError):  # a worker that stays connected makes room
+            super().restore_visible(*args, **kwargs)
+
+    def restore_by_tag(self, tag: str, client: Any = None, leftmost: bool = False) -> None:
+        try:
+            super().restore_by_tag(tag, client, leftmost)
+        except (ValueError, RecursionError) as error:  # its worker died before it found that out
+            self.drop_unreadable(tag, error)
+
+    def drop_unreadable(self, tag: str, error: Exception) -> None:
+        log.warning("Dropped what is no Celery message from Redis (%s)", type(error).__name__)
+        self._forget(tag)
+
+    def note_keys(self) -> list[str]:
+        return [
+            self.channel.global_keyprefix + k for k in (self.unacked_key, self.unacked_index_key)
+        ]
+
+    def _forget(self, tag: str) -> None:
+        """kombu uses MULTI, which a full Redis refuses."""
+        with self.channel.conn_or_acquire() as client:
+            client.eval(_FORGET, 2, *self.note_keys(), tag)
+
+
+class _Polling(_kombu.Channel):  # type: ignore[misc]
+    """kombu's poller calls `_brpop_start` when a channel may ask, and `_brpop_read` for a reply."""
+
+    QoS = QoS
+
+    def _ask(self, *command: Any) -> None:
+        self._in_poll, self._brpop_sent_at = self.client.connection, time.monotonic()
+        self.client.connection.send_command(*command)
+
+    def _reply(self) -> Any:
+        try:
+            return self.client.connection.read_response()
+        except self.connection_errors:
+            self.client.connection.disconnect()
+            raise
+        finally:
+            self._in_poll = None
+            self._flush_brpop_reauth()
+
+
+class Waiter(_Polling):
+    """Waits, on a connection of its own, for one list to have a message for the `taker`."""
+
+    def __init__(self, taker: "Channel", queue: str, key: str) -> None:
+        super().__init__(taker.connection)
+        self.queue = queue
+        self._taker, self._key = taker, key
+        self._redis_is_full = False
+
+    @property
+    def active_queues(self) -> list[str]:
+        return [self.queue]
+
+    def _brpop_start(self, timeout: float | None = None) -> None:
+        if not self._taker.is_idle():
+            return
+        if self._redis_is_full:  # it refuses BLMOVE, so only let the time pass
+            self._ask("BRPOP", f"{self._key}.never", self.brpop_timeout)
+        else:
+            self._ask("BLMOVE", self._key, self._key + NEXT, "RIGHT", "LEFT", self.brpop_timeout)
+
+    def _brpop_read(self, **options: Any) -> None:
+        self._taker.should_look = True  # after a timeout too, for what a dead worker left
+        self._redis_is_full = False
+        try:
+            if self._reply() and not self._taker.qos.can_consume():
+                self.put_back()
+        except OutOfMemoryError:
+            self._redis_is_full = True
+        raise Empty
+
+    def put_back(self) -> None:
+        """Which wakes another worker."""
+        with self._taker.conn_or_acquire() as client:
+            while client.lmove(self._key + NEXT, self._key, "LEFT", "RIGHT"):
+                pass
+
+    def close(self) -> None:
+        if self._in_poll:
+            self._in_poll.disconnect()  # rather than wait for the reply
+        super().close()
+
+
+class Channel(_Polling):
+    Waiter = Waiter
+    # A transport option, for a sender that connects again by itself after any error.
+    keeps_one_connection = False
+    from_transport_options = (*_kombu.Channel.from_transport_options, "keeps_one_connection")
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self.should_look = True
+        self._acknowledged: set[str] = set()
+        self._waiters: dict[str, Any] = {}
+        self._asked: tuple[str, list[tuple[str, str]]] | None = None
+        self._kept: tuple[int, Any] | None = None
+        super().__init__(*args, **kwargs)
+
+    def is_idle(self) -> bool:
+        return not (self.should_look or self._in_poll) and bool(self.qos.can_consume())
+
+    @contextmanager
+    def conn_or_acquire(self, client: Any = None) -> Iterator[Any]:
+        """kombu would make a client for each call, which costs more than the call."""
+        if client is None:
+            if self._kept is None or self._kept[0] != os.getpid():
+                single = self.keeps_one_connection
+                kept = self.Client(connection_pool=self.pool, single_connection_client=single)
+                self._kept = os.getpid(), kept
+            client = self._kept[1]
+        yield client
+
+    def _get_pool(self, asynchronous: bool = False) -> Any:
+        """kombu would raise AttributeError, which ends the worker."""
+        if getattr(self.connection, "client", None) is None:
+            raise RedisError("the connection that the message came by is gone")
+        return super()._get_pool(asynchronous)
+
+    def _disconnect_pools(self) -> None:
+        self._kept = None
+        super()._disconnect_pools()
+
+    def basic_consume(self, queue: str, no_ack: bool, *args: Any, **kwargs: Any) -> Any:
+        result = super().basic_consume(queue, no_ack, *args, **kwargs)
+        if not no_ack and self.ack_emulation and queue in self.active_queues:
+            self._acknowledged.add(queue)
+        if self._acknowledged:
+            self.should_look = True
+            for each in self.active_queues:
+                self._wait_for(each, self._key(each, self.priority_steps[0]))
+        return result
+
+    def _basic_cancel(self, consumer_tag: str) -> None:
+        super()._basic_cancel(consumer_tag)
+        self._acknowledged &= set(self.active_queues)
+        for key, waiter in list(self._waiters.items()):
+            if not self._acknowledged or waiter.queue not in self.active_queues:
+                self._waiters.pop(key).close()
+                if not self._closing:
+                    with suppress(*self.connection_errors, self.ResponseError):
+                        waiter.put_back()
+
+    def close(self) -> None:
+        while self._waiters:
+            self._waiters.popitem()[1].close()
+        super().close()
+
+    def _key(self, queue: str, priority: int) -> str:
+        return f"{self.global_keyprefix}{self._q_for_pri(queue, priority)}"
+
+    def _wait_for(self, queue: str, key: str) -> None:
+        if key not in self._waiters and queue in self.active_queues and not self._closing:
+            self._waiters[key] = self.Waiter(self, queue, key)
+
+    def _brpop_start(self, timeout: float | None = None) -> None:
+        if not self._acknowledged:
+            self._asked = None
+            super()._brpop_start(timeout)
+        elif self.should_look:
+            self.should_look = False
+            queues = self._queue_cycle.consume(len(self.active_queues))
+            lists = [(q, self._key(q, step)) for step in self.priority_steps for q in queues]
+            keys = self.qos.note_keys()
+            keys += [each for _, key in lists for each in (key + NEXT, key)]
+            quoted = [json.dumps(q) if q in self._acknowledged else "" for q in queues]
+            tag = uuid()  # a producer's own may be missing, or the same as another's
+            self._asked = tag, lists
+            self._ask("EVAL", _TAKE, len(keys), *keys, tag, time.time(), *quoted)
+
+    def _brpop_read(self, **options: Any) -> Any:
+        if self._asked is None:
+            return super()._brpop_read(**options)
+        tag, lists = self._asked
+        if not (reply := self._reply()):
+            raise Empty
+        index, text, is_noted, has_more = reply
+        queue, key = lists[index]
+        self.should_look |= bool(has_more)
+        self._queue_cycle.rotate(queue)
+        try:
+            payload = loads(bytes_to_str(text))
+            payload["properties"]["delivery_tag"] = tag
+            self.Message(payload, channel=self).headers.get("task")
+        except Exception as error:  # or its note would bring it back to stop worker after worker
+            self.qos.drop_unreadable(tag, error)
+            raise Empty from None
+        self.qos.noted = tag if is_noted else None
+        self.connection._deliver(payload, queue)
+        self._wait_for(queue, key)  # a priority's list costs a connection only once it is used
+        return True
+
+
+class Transport(_kombu.Transport):  # type: ignore[misc]
+    Channel = Channel
+    _restore_at = 0.0
+
+    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+        """With no event loop, as under gevent, kombu seldom looks for a dead worker's messages."""
+        if time.monotonic() >= self._restore_at:
+            options = self.client.transport_options
+            interval = options.get("unacked_restore_interval", Channel.unacked_restore_interval)
+            self._restore_at = time.monotonic() + interval
+            self.cycle.maybe_restore_messages()
+        super().drain_events(connection, timeout)
+
+
+class SentinelWaiter(Waiter, _kombu.SentinelChannel):  # type: ignore[misc]
+    pass
+
+
+class SentinelChannel(Channel, _kombu.SentinelChannel):  # type: ignore[misc]
+    Waiter = SentinelWaiter
+    from_transport_options = (
+        *_kombu.SentinelChannel.from_transport_options,
+        "keeps_one_connection",
+    )
+
+
+class SentinelTransport(Transport, _kombu.SentinelTransport):  # type: ignore[misc]
+    Channel = SentinelChannel
