@@ -9,7 +9,7 @@ import pytest
 from tests.support.graphs import graph, node, publish
 from tests.webhooks_out.receiver import answer, endless, silence
 
-from .support import JSON, as_json, last, redirect, ref, verdict
+from .support import JSON, as_json, calling, last, redirect, ref, verdict
 
 OK = b"HTTP/1.1 200 OK\r\n"
 GZIP = {"Content-Encoding": "gzip"}
@@ -179,3 +179,48 @@ def test_headers_are_bounded_before_they_are_parsed(call, receiver):
 def test_an_unreadable_charset_is_no_reason_to_repeat_a_request(call, receiver):
     receiver.otherwise = answer(200, b"paid", {"Content-Type": "text/plain; charset*=a%00''b"})
     assert verdict(call(method="POST")) == ("invalid_reply", False)
+
+
+@pytest.mark.parametrize("status", [409, 425])
+def test_a_repeat_that_meets_the_running_first_request_is_retried(
+    wf, call, harness, receiver, status
+):
+    receiver.answers.extend([silence, answer(status)])
+    run = call(method="POST", timeout=0.2)
+    harness.travel(timedelta(minutes=5))
+    run = wf.instances.get(run.id)
+    codes = [step.error and step.error.code for step in run.steps if step.node == "call"]
+    assert (run.status, codes) == ("completed", ["timeout", f"bad_status:{status}", None])
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "config", "retried"),
+    [
+        (409, {}, {}, False),
+        (425, {}, {}, False),
+        (403, {"Retry-After": "60"}, {}, True),
+        (202, {"Retry-After": "60"}, {"outcomes": {"200": "found"}}, False),
+        (423, {}, {"retry_on": [423]}, True),
+        (404, {}, {"retry_on": [423]}, False),
+        (404, {}, {"retry_on": ["4xx"]}, True),
+        (429, {}, {"retry_on": ["429"], "outcomes": {"4xx": "refused"}}, True),
+    ],
+)
+def test_a_status_is_retried_if_the_server_or_the_node_asks(
+    call, receiver, status, headers, config, retried
+):
+    receiver.otherwise = answer(status, headers=headers)
+    assert verdict(call(**config)) == (f"bad_status:{status}", retried)
+
+
+def test_a_status_with_an_outcome_is_a_result_whoever_asks_for_a_retry(call, receiver):
+    receiver.otherwise = answer(404, headers={"Retry-After": "60"})
+    assert last(call(outcomes={"404": "missing"}, retry_on=["4xx"])).outcome == "missing"
+
+
+@pytest.mark.parametrize("status", [200, 600, "3xx", "40", 404, 423.5, {"ref": "now"}])
+def test_publishing_refuses_a_status_that_cannot_be_retried(wf, receiver, status):
+    graph = calling(url=receiver.url, outcomes={"404": "missing"}, retry_on=[423, status])
+    assert {(e.code, e.path) for e in wf.validate(graph).errors} == {
+        ("invalid_config", "/retry_on/1")
+    }

@@ -15,7 +15,7 @@ from ..steps.results import Complete, Fail
 from ..webhooks_out.guard import Target, read_url
 from ..webhooks_out.retries import retry_after
 from ..webhooks_out.transport import Policy, Reply, Request, Unreachable, send
-from .config import outcome_for, timeout_of
+from .config import is_retried, outcome_for, timeout_of
 from .echoes import Echoes
 from .reply import body_of, headers_of
 from .request import Parts
@@ -91,7 +91,8 @@ def call(runtime: Runtime, ctx: StepContext) -> Complete | Fail:
         return Complete(
             outcome, {"status": status, "headers": headers_of(reply, echoes), "body": body}
         )
-    may_pass = status in (408, 429) or 500 <= status < 600
+    invited = "retry-after" in reply.headers
+    may_pass = is_retried(config, status, invited=invited, repeat=ctx.attempt > 1)
     pause = timedelta(seconds=retry_after(str(reply.headers.get("retry-after", ""))))
     message = answered + _excerpt(reply, echoes, most)
     return Fail(f"bad_status:{status}", message, may_pass, details, runtime.clock.now() + pause)

@@ -12,7 +12,15 @@ from ..language.names import ERROR, spelled
 from ..language.validation import NodeCheck
 from ..language.values import as_text, is_reference
 from ..webhooks_out.guard import Network, Target, check_url, read_url
-from .config import MAX_TIMEOUT, PLACEHOLDER, VALUE_PARTS, names_a_secret, timeout_of, values_in
+from .config import (
+    MAX_TIMEOUT,
+    PLACEHOLDER,
+    VALUE_PARTS,
+    names_a_secret,
+    retry_on,
+    timeout_of,
+    values_in,
+)
 from .request import check_header, checked_segment
 from .secrets import Secret, unknown
 
@@ -56,6 +64,10 @@ def check_node(config: dict[str, Any], check: NodeCheck, allowed: Sequence[Netwo
         if outcome == ERROR:
             message = f'"{ERROR}" is the edge that a failure takes; leave the status out to take it'
             check.invalid(message, "outcomes", status, keyword="not")
+    for index, status in enumerate(retry_on(config)):
+        if status in (config.get("outcomes") or {}):
+            message = f"{status} is in outcomes too, so it is a result and would never be retried"
+            check.invalid(message, "retry_on", index, keyword="not")
 
 
 @contextmanager

@@ -23,6 +23,13 @@ _SCALAR = {
     "description": 'Text, a number, a boolean, a reference, or {"secret": name, "prefix": text}.',
     "properties": {"secret": _TO_REVIEW},
 }
+_FAILING_STATUS = {
+    "type": ["integer", "string"],
+    "minimum": 400,
+    "maximum": 599,
+    "pattern": "^[45]([0-9][0-9]|xx)$",
+    "description": 'a status from 400 to 599, or a class such as "4xx"',
+}
 
 
 def _map_of(values: Schema) -> Schema:
@@ -48,6 +55,10 @@ SCHEMA = {
                 "default": DEFAULT_TIMEOUT,
             },
             "outcomes": _map_of({"type": "string", "pattern": OUTCOME}),
+            "retry_on": {
+                **array(_FAILING_STATUS, 0, 100),
+                "description": 'More statuses to retry, such as 423, or the class "4xx".',
+            },
         },
         "url",
     ),
@@ -106,5 +117,19 @@ def statuses_of(config: Mapping[str, Any]) -> dict[str, str]:
 
 
 def outcome_for(config: Mapping[str, Any], status: int) -> str | None:
-    statuses = statuses_of(config)
-    return statuses.get(str(status)) or statuses.get(f"{status // 100}xx")
+    """A status comes before its class, whether `outcomes` or `retry_on` names it."""
+    statuses = dict.fromkeys(retry_on(config)) | statuses_of(config)
+    return statuses.get(str(status), statuses.get(f"{status // 100}xx"))
+
+
+def retry_on(config: Mapping[str, Any]) -> list[str]:
+    return [str(status) for status in config.get("retry_on", ())]
+
+
+def is_retried(config: Mapping[str, Any], status: int, *, invited: bool, repeat: bool) -> bool:
+    """Of a status without an outcome. `invited` says that the reply has a Retry-After."""
+    if status in (408, 429) or 500 <= status < 600 or (invited and status >= 400):
+        return True
+    if repeat and status in (409, 425):  # the server may still be at work on an earlier attempt
+        return True
+    return not {str(status), f"{status // 100}xx"}.isdisjoint(retry_on(config))

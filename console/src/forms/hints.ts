@@ -317,6 +317,13 @@ const HINTS: Record<string, Hint> = {
         each: { placeholder: "not_found" },
         more: true,
       },
+      retry_on: {
+        title: "More statuses to retry",
+        help: "408, 429 and 5xx are retried already.",
+        placeholder: "404, 423",
+        editor: NumbersEditor,
+        more: true,
+      },
       timeout: { help: "In seconds.", editor: SecondsEditor, more: true },
     },
   },
