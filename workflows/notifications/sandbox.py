@@ -9,6 +9,7 @@ from liquid.exceptions import LiquidError
 
 from ..language.errors import StepwellError, did_you_mean
 from ..language.jsondata import plain, printable, shown
+from .arithmetic import FILTERS
 
 MAX_SOURCE = 20_000  # characters
 MAX_OUTPUT = 32_768  # bytes
@@ -24,6 +25,7 @@ class _Sandbox(Environment):
     def setup_tags_and_filters(self, *, extra: bool = False) -> None:
         super().setup_tags_and_filters(extra=extra)
         del self.tags["include"], self.tags["render"]
+        self.filters |= FILTERS
         self.filters = {name: _bounded(name, each) for name, each in self.filters.items()}
 
 

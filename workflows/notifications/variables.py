@@ -14,20 +14,14 @@ from ..people.directory import Directory, User
 from ..store import instances
 from ..store.rows import Origin
 from ..store.transaction import Transaction
+from .amounts import Amount
 from .templates import Template, refused
-
-
-class _Amount(str):
-    """A decimal's exact text, which Liquid compares as a number."""
-
-    def __liquid__(self) -> Decimal:
-        return Decimal(self)
 
 
 def with_amounts(given: Any, copy: Any) -> Any:
     """`copy`, which is `given` as plain JSON, with its decimals fit for `{% if total > 100 %}`."""
     if isinstance(given, Decimal):
-        return _Amount(copy)
+        return Amount(copy)
     if isinstance(given, Mapping):
         return {key: with_amounts(given.get(key), item) for key, item in copy.items()}
     if isinstance(given, list | tuple):
