@@ -26,7 +26,7 @@ FIELDS = {
 }
 ORDER = {
     "supplier": "Harbour Paper Mill",
-    "total": "7250.5",
+    "total": "7250.50",
     "needed_by": "2027-02-01",
     "placed_at": "2027-01-03T23:30:00Z",
     "urgent": False,

@@ -56,7 +56,7 @@ def test_the_page_shows_the_fields_and_the_deadline_in_the_graphs_zone(office):
         "Step": "Sign off",
         "Deadline": "Thu 7 Jan 2027, 10:00 CET",
         "Supplier": "Harbour Paper Mill",
-        "Total (EUR)": "7250.5",
+        "Total (EUR)": "7250.50",
         "Needed by": "Mon 1 Feb 2027",
         "Placed at": "Mon 4 Jan 2027, 00:30 CET",
         "Urgent": "No",

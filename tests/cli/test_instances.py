@@ -196,3 +196,11 @@ def test_a_refused_message_is_listed_and_then_resent_or_discarded(cli, wf):
     assert cli("refused", "resend", late).out == f"Started {wf.instances.list()[0].id}\n"
     assert cli("refused", "--json", "discard", never).json == {"id": never, "discarded": True}
     assert cli("refused", "--json").json == []
+
+
+def test_a_number_keeps_its_scale_as_a_decimal_input(cli, wf):
+    inputs = [{"name": "amount", "type": "decimal"}, {"name": "sizes", "type": "list"}]
+    publish(wf, "refund", chain(trigger={"trigger": "manual", "inputs": inputs}))
+    given = '{"amount": 19.90, "sizes": [1.50, 1e3]}'
+    shown = cli("start", "refund", "--input", given, "--wait", "--json").json
+    assert shown["input"] == {"amount": "19.90", "sizes": [1.5, 1000.0]}

@@ -42,7 +42,7 @@ def test_fields_are_read_through_relations_and_from_the_owner(wf, harness, sessi
     wf.owner(Team, fields={"plan": "string"})
     paths = ("subject.total", "subject.plan", "owner.plan")
     instance = run(wf, harness, node("read", "t.echo", {path: {"ref": path} for path in paths}))
-    assert step(instance, "read").output == dict(zip(paths, ("12.5", "gold", "gold"), strict=True))
+    assert step(instance, "read").output == dict(zip(paths, ("12.50", "gold", "gold"), strict=True))
     assert instance.owner == "1"
 
 

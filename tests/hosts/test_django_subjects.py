@@ -42,8 +42,8 @@ def test_fields_relations_parties_and_the_owner_are_read(wf, harness):
     assert sum("shop_" in query["sql"] for query in queries) == 3  # two orders and one owner
     full, bare = wf.instances.get(full.id), wf.instances.get(bare.id)
     assert (full.owner, bare.owner) == (str(team.pk), None)
-    assert list(full.steps[1].output.values()) == ["12.5", "pro", "ada", "pro"]
-    assert list(bare.steps[1].output.values()) == ["0", None, None, None]
+    assert list(full.steps[1].output.values()) == ["12.50", "pro", "ada", "pro"]
+    assert list(bare.steps[1].output.values()) == ["0.00", None, None, None]
 
 
 def test_a_record_that_is_not_there_or_is_anothers_is_refused(wf, harness):

@@ -137,3 +137,14 @@ def test_a_harness_that_sends_nothing_asks_for_a_fake(wf, receiver):
         wf.emit("go")
         harness.drain()
     assert receiver.connections == 1
+
+
+def test_a_decimal_field_is_sent_with_its_scale(wf, harness, receiver):
+    total = {"ref": "subject.total"}
+    graph = calling(url=receiver.url, method="POST", query={"total": total}, body=[total])
+    publish(wf, "call", graph, "ticket")
+    wf.subjects.put("ticket", 1, {"total": "19.90"})
+    wf.emit("go", subject=("ticket", 1))
+    harness.drain()
+    (request,) = receiver.requests
+    assert (urlsplit(request.path).query, request.body) == ("total=19.90", b'["19.90"]')

@@ -10,6 +10,7 @@ from stepwell.workflows.language.correlation import payload_correlation, wait_co
 from .support import NOW, Row, clause, graph_of, instant, quick, scope_of
 
 TYPES = ("string", "integer", "decimal", "boolean", "enum", "party", "date", "datetime", "list")
+CODE, TOTAL = {"ref": "subject.code"}, {"ref": "subject.total"}
 TYPED = graph_of(
     "loop", {"max": 1}, trigger={"inputs": [{"name": type, "type": type} for type in TYPES]}
 )
@@ -85,6 +86,16 @@ def test_references_resolve_at_any_depth_but_not_inside_data():
         ("soon", "after", "2027-01-01", False),
         (5, "between", {"ref": "steps.work.output.range"}, True),
         (7, "equals", {"ref": "subject.code"}, False),
+        ("7", "equals", "007", False),
+        ("007", "equals", 7, False),
+        ("007", "equals", "007", True),
+        ("420601", "equals", "+420601", False),
+        (" 7", "equals", "7", False),
+        ("007", "in", [7, "7", "07"], False),
+        ("007", "gt", 5, True),
+        ("19.90", "equals", 19.9, True),
+        ("0.50", "in", ["0.5"], True),
+        (7, "in", [{"ref": "subject.code"}], False),
         (41, "in", [1, {"kind": "triggered_by"}], True),
     ],
 )
@@ -105,6 +116,12 @@ def test_untyped_values_compare_by_what_they_hold(left, op, right, expected):
         ({"code": "007"}, clause("subject.code", "equals", 7), False),
         ({"code": "Straße"}, clause("subject.code", "contains", "SS", case="insensitive"), True),
         ({"code": "A"}, clause("subject.code", "equals", "a", case="insensitive"), False),
+        ({"count": 7, "code": "007"}, clause("subject.count", "in", [CODE]), False),
+        ({"count": 7}, clause("subject.count", "equals", "007"), True),
+        ({"total": "19.90", "code": "19.9"}, clause("subject.code", "equals", TOTAL), True),
+        ({"total": "19.90", "code": "19.90"}, clause("subject.code", "equals", TOTAL), True),
+        ({"total": "19.90", "tags": [19.9]}, clause("subject.tags", "contains", TOTAL), True),
+        ({"code": "1.10"}, clause("subject.code", "equals", "1.1"), False),
         ({"total": "50000.00"}, clause("subject.total", "gte", 50000), True),
         ({"count": None}, {"not": clause("subject.count", "lt", 5)}, True),
         ({"due_on": "2027-01-09"}, clause("subject.due_on", "equals", {"ref": "now"}), True),
@@ -158,6 +175,12 @@ def test_a_filter_is_keyed_by_the_clause_that_tells_instances_apart():
 )
 def test_a_filter_that_pins_no_fixed_value_has_no_key(where):
     assert wait_correlation(where, scope_of(subject={"count": 1})) is None
+
+
+def test_a_key_is_the_one_that_waits_have_been_stored_with():
+    assert {payload_correlation({"x": each}, "x") for each in ("007", "7", 7, "+7.0")} == {
+        "9e287f590d2dcbbf387bfb70928e621d"
+    }
 
 
 LOOKALIKES = [7, 7.0, "7", "007", " 7 ", "+7.00", 0, "-0", 0.1 + 0.2, "0.3", 1, True, "true", False]

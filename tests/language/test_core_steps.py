@@ -129,7 +129,7 @@ def test_set_field_respects_a_declaration_that_changed_after_publishing(field):
         ({"input": [], "wait": True}, StartChild("kid", wait=True)),
         ({"subject": None}, StartChild("kid", "none")),
         ({"subject": {"field": "subject.count"}}, StartChild("kid", "field", "7")),
-        ({"input": {"a": [{"ref": "subject.total"}]}}, StartChild("kid", input={"a": ["1.5"]})),
+        ({"input": {"a": [{"ref": "subject.total"}]}}, StartChild("kid", input={"a": ["1.50"]})),
     ],
 )
 def test_a_child_gets_its_subject_and_input(config, expected):

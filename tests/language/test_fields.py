@@ -50,7 +50,7 @@ def test_an_enum_class_may_give_the_options():
         ("enum", State.NEW, "new"),
         ("integer", "-7.9", -7),
         ("integer", True, None),
-        ("decimal", "0100.500", Decimal("100.5")),
+        ("decimal", "0100.500", Decimal("100.500")),
         ("decimal", 0.1 + 0.2, Decimal("0.3")),
         ("decimal", 0.000000000012, Decimal("1.2E-11")),
         ("decimal", "1e5", None),

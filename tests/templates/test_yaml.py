@@ -134,3 +134,10 @@ def test_a_file_is_the_same_definition_however_an_editor_saves_it(app, tmp_path)
                     encoding,
                     newline,
                 )
+
+
+@pytest.mark.parametrize(
+    "text", ["007", "089", "+1e3", "1e3", "1.e3", "0o17", "1.10", "12:30", "2030-01-31", "no", "y"]
+)
+def test_text_that_some_reader_would_take_for_another_type_is_written_in_quotes(text):
+    assert yamltext.dump([text]) in (f"- '{text}'\n", f'- "{text}"\n')

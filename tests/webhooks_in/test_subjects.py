@@ -103,3 +103,10 @@ def test_a_repeat_succeeds_after_its_subject_has_gone(wf, web):
 
     assert first.json()["created"]
     assert web.deliver(hook, body=b'{"v": "ab"}').json() == repeat_of(first)
+
+
+def test_an_id_with_a_leading_zero_finds_no_record_by_its_number(wf, find):
+    wf.subject("parcel", fields={"number": "integer"})
+    wf.subjects.put("parcel", "a", {"number": "007"})
+    assert find("parcel", "number", 7) == find("parcel", "number", "7") == ("a", None)
+    assert find("parcel", "number", "007") == find("parcel", "number", "+7") == MISSING

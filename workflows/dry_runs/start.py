@@ -119,7 +119,7 @@ def prepare(
     starts.check(program, about, request)
     try:
         limit = runtime.settings.max_payload_bytes
-        request.input = plain_object(input, "input", "invalid_trigger_input", limit)
+        request.input = plain_object(input, "input", "invalid_trigger_input", limit, decimals=True)
         given = starts.checked_input(runtime, program, request) if request.kind == "manual" else {}
     except StepwellError as error:
         raise NotStarted("invalid_input", files.report_of(error)) from error

@@ -35,7 +35,7 @@ def start(
     limit = runtime.settings.max_payload_bytes
     request = starts.Start(
         definition,
-        input=plain_object(input, "input", "invalid_trigger_input", limit),
+        input=plain_object(input, "input", "invalid_trigger_input", limit, decimals=True),
         key=optional(key, "key") or None,
         user=optional(user, "user") or None,
         check_only=check_only,

@@ -1,6 +1,7 @@
 """What follows when a subject is changed or deleted."""
 
 from collections.abc import Mapping
+from decimal import Decimal
 from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -35,7 +36,7 @@ def watch(runtime: Runtime, source: MappedSource) -> Action:
     )
 
 
-def checked_fields(runtime: Runtime, source: Source, fields: object) -> dict[str, Any]:
+def checked_fields(runtime: Runtime, source: Source, fields: Any) -> dict[str, Any]:
     given = plain_object(fields, "fields", "invalid_value", runtime.settings.max_payload_bytes)
     for name, value in given.items():
         field = source.fields.get(name)
@@ -47,6 +48,10 @@ def checked_fields(runtime: Runtime, source: Source, fields: object) -> dict[str
         if value is not None and (read is None or (options and str(read) not in options)):
             wanted = f"one of {', '.join(options)}" if options else f"of the type {field.type}"
             raise StepwellError("invalid_value", f"{name} must be {wanted}, not {shown(value)}")
+        if field.type == "integer" and isinstance(value, str):
+            given[name] = read  # a lookup searches the stored text
+        elif field.type == "decimal" and isinstance(fields[name], Decimal):
+            given[name] = format(fields[name], "f")  # a JSON number that was written 19.90
     return given
 
 

@@ -137,7 +137,11 @@ def _start(
         owner=owner,
         subject=subject,
         input=plain_object(
-            effect.input | offered, "input", "invalid_trigger_input", settings.max_input_bytes
+            effect.input | offered,
+            "input",
+            "invalid_trigger_input",
+            settings.max_input_bytes,
+            decimals=True,
         ),
         user=origin.starter,
         chain=attempt.state.chain,

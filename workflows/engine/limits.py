@@ -4,10 +4,13 @@ A permit is for the instance, under its definition's limits, or for one run of a
 its step type's.
 """
 
+from decimal import Decimal
+
 from msgspec.structs import replace
 
 from ..language.controls import Limit
 from ..language.jsondata import encode
+from ..language.values import as_key
 from ..store.rows import Permits, State, Tenure
 from . import commands as c
 from .program import Program
@@ -16,7 +19,9 @@ NONE = Permits()
 
 
 def key_text(value: object) -> str:
-    """So that the account 7 and the account "7" are one."""
+    """So that 7, 7.00 and "7" are one account, and "007" is another."""
+    if isinstance(value, float | Decimal):
+        value = as_key(value)
     return value if isinstance(value, str) else encode(value).decode()
 
 

@@ -21,10 +21,11 @@ def submit(round: Round, user: str, given: object) -> None:
     require_assignee(round, user)
     if given is None:
         raise StepwellError(_INVALID, "data must be an object, not null")
-    data = plain_object(given, "data", _INVALID, round.runtime.settings.max_output_bytes)
-    plain({"data": data}, "output", _INVALID)  # the step's output nests it one deeper
+    limit = round.runtime.settings.max_output_bytes
+    typed = plain_object(given, "data", _INVALID, limit, decimals=True)
+    data = plain({"data": typed}, "output", _INVALID)["data"]  # the output nests it one deeper
     sheet = forms.get(round.tx, round.row.id)
-    (FormShape if sheet.name else InlineShape)(sheet.schema).require(data, "data", _INVALID)
+    (FormShape if sheet.name else InlineShape)(sheet.schema).require(typed, "data", _INVALID)
     forms.fill(round.tx, sheet.id, data, user, round.row.now)
     round.close("submitted")
     round.wake()

@@ -3,15 +3,18 @@
 import operator
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, timedelta, tzinfo
+from itertools import repeat
 from typing import Any
 
 from .scope import Scope
-from .values import as_day, as_decimal, as_instant, as_text, is_reference
+from .values import as_day, as_decimal, as_instant, as_key, as_plain_number, is_reference, same_text
 
 TRIGGERED_BY = {"kind": "triggered_by"}
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TEXT_TYPES = ("string", "text", "enum", "party")
+_NUMBER_TYPES = ("integer", "decimal")
+_ITEM_OF_DATA = {"ref": ""}  # an item of a list that a reference gave: no literal, and untyped
 _COMPARISONS = {
     "equals": operator.eq,
     "gt": operator.gt,
@@ -57,10 +60,13 @@ def _clause_holds(clause: Mapping[str, Any], scope: Scope) -> bool:
         return _contains(left, right, clause.get("case") == "insensitive")
 
     kind, zone = scope.type_of(clause["field"]), scope.graph.zone
+    if op == "equals":
+        return _equals(kind, left, right, written, scope)
     if op == "in":
-        return isinstance(right, list) and any(
-            _compares("equals", kind, left, item, zone) for item in right
-        )
+        if not isinstance(right, list):
+            return False
+        sources = written if isinstance(written, list) else repeat(_ITEM_OF_DATA)
+        return any(_equals(kind, left, *pair, scope) for pair in zip(right, sources, strict=False))
     if op == "between":
         return (
             isinstance(right, list)
@@ -68,19 +74,31 @@ def _clause_holds(clause: Mapping[str, Any], scope: Scope) -> bool:
             and _compares("from", kind, left, right[0], zone)
             and _compares("to", kind, left, right[1], zone)
         )
-    if kind is None and op == "equals" and is_reference(written) and "ref" in written:
-        # A text field compares as text on either side: "007" is not 7.
-        kind = "text" if scope.type_of(written["ref"]) in _TEXT_TYPES else None
     return _compares(op, kind, left, right, zone)
+
+
+def _equals(kind: str | None, left: Any, right: Any, written: Any, scope: Scope) -> bool:
+    """`kind` is the declared type of `left`, and `written` is how the graph spells `right`."""
+    if isinstance(left, bool) or isinstance(right, bool):
+        return left is right
+    path = written.get("ref") if is_reference(written) else None
+    if kind in _NUMBER_TYPES:  # publishing has checked that a literal is a number
+        return bool(left == (as_decimal if path is None else as_plain_number)(right))
+    if kind in ("date", "datetime") or (kind is None and isinstance(right, date)):
+        return _compares("equals", kind, left, right, scope.graph.zone)
+    if kind is None and written != TRIGGERED_BY and scope.type_of(path or "") not in _TEXT_TYPES:
+        first, second = as_plain_number(left), as_plain_number(right)
+        if first is not None and second is not None:
+            return first == second
+    return same_text(left, right)
 
 
 def _contains(left: Any, right: Any, insensitive: bool) -> bool:
     if isinstance(left, list):
-        wanted = _text(right)
-        if wanted is None:
-            return isinstance(right, bool) and any(item is right for item in left)
-        return any(_text(item) == wanted for item in left)
-    part = _text(right)
+        if isinstance(right, bool):
+            return any(item is right for item in left)
+        return any(not isinstance(item, bool) and same_text(item, right) for item in left)
+    part = None if isinstance(right, bool) else as_key(right)
     if not part or not isinstance(left, str):
         return False
     return part.casefold() in left.casefold() if insensitive else part in left
@@ -88,7 +106,7 @@ def _contains(left: Any, right: Any, insensitive: bool) -> bool:
 
 def _compares(op: str, kind: str | None, left: Any, right: Any, zone: tzinfo) -> bool:
     if isinstance(left, bool) or isinstance(right, bool):
-        return op == "equals" and left is right
+        return False
     kind = kind or _untyped_kind(op, left, right, zone)
     first, second = _comparable(kind, left, zone), _comparable(kind, right, zone)
     return first is not None and second is not None and _COMPARISONS[op](first, second)
@@ -107,7 +125,7 @@ def _untyped_kind(op: str, left: Any, right: Any, zone: tzinfo) -> str:
 
 
 def _comparable(kind: str, value: Any, zone: tzinfo) -> Any:
-    if kind in ("integer", "decimal"):
+    if kind in _NUMBER_TYPES:
         return as_decimal(value)
     if kind == "date":
         return as_day(value, zone)
@@ -115,8 +133,4 @@ def _comparable(kind: str, value: Any, zone: tzinfo) -> Any:
         # Two datetimes of one zone would compare by wall clock, wrongly in a repeated hour.
         instant = as_instant(value, zone)
         return None if instant is None else (instant - _EPOCH) // timedelta(seconds=1)
-    return as_text(value)
-
-
-def _text(value: object) -> str | None:
-    return None if isinstance(value, bool) else as_text(value)
+    return as_key(value)

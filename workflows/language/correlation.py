@@ -58,6 +58,7 @@ def _equated(clause: Mapping[str, Any], scope: Scope) -> list[tuple[str, Any]]:
 
 
 def _key(value: object) -> str | None:
+    """Waits are stored with it, so it must not change. "007" and "7" share one."""
     number = as_decimal(value)
     text = as_text(value) if number is None else decimal_text(number)
     return None if text is None else hashlib.blake2b(text.encode(), digest_size=16).hexdigest()

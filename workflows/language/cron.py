@@ -66,13 +66,13 @@ def parse_cron(text: str) -> Cron:
 def preset_cron(preset: Mapping[str, Any]) -> str:
     """The cron expression of a preset that fits its schema."""
     hour, minute = map(int, preset.get("at", "00:00").split(":"))
-    day = preset.get("day")
+    day = int(preset["day"]) if "day" in preset else None
     match preset["every"]:
         case "minutes":
             if "interval" not in preset:
                 message = 'a preset of "minutes" needs an "interval"'
                 raise StepwellError("invalid_cron", message, {"token": "interval"})
-            return f"*/{preset['interval']} * * * *"
+            return f"*/{int(preset['interval'])} * * * *"
         case "hour":
             return f"{minute} * * * *"
         case "weekday":

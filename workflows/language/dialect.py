@@ -1,8 +1,11 @@
 """JSON Schema as stepwell reads it. jsonschema is slow to import, so import this one late."""
 
+import operator
 import re
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError, validators
@@ -14,6 +17,7 @@ from .durations import parse_duration
 from .errors import StepwellError, did_you_mean
 from .jsondata import dotted, printable, shown
 from .names import FIELD_PATH, spelled
+from .patterns import matcher, pattern_fault
 from .schemas import standalone
 from .values import Unresolved, as_time
 
@@ -21,8 +25,15 @@ Errors = Iterator[ValidationError]
 Keyword = Callable[[Any, Any, Any, Any], Any]
 
 _STANDARD: dict[str, Keyword] = dict(Draft202012Validator.VALIDATORS)
-_FINAL_DOLLAR = re.compile(r"(?<!\\)\$\Z")
+_REFERENCES = ("$ref", "$dynamicRef")
+_UNEVALUATED = "unevaluatedProperties"
 _formats = FormatChecker(())
+_patterns = FormatChecker(())
+
+
+@_patterns.checks("regex", re.error)
+def _is_pattern(value: object) -> bool:
+    return not isinstance(value, str) or bool(matcher(value))
 
 
 @_formats.checks("duration", StepwellError)
@@ -46,23 +57,114 @@ def _is_field_path(value: object) -> bool:
     return True
 
 
+class DecimalText(str):
+    """A Python Decimal in a form's data. It is stored as text, and fits a number's schema too."""
+
+
+def _is_number(_: object, value: object) -> bool:
+    return isinstance(value, int | float | Decimal | DecimalText) and not isinstance(value, bool)
+
+
+def _is_integer(_: object, value: Any) -> bool:
+    return _is_number(_, value) and (number := _exact(value)) == number.to_integral_value()
+
+
+def _exact(number: Any) -> Decimal:
+    """A float is the number that was written, and not the binary fraction that is nearest."""
+    return Decimal(repr(number) if isinstance(number, float) else number)
+
+
 def _type(validator: Any, types: Any, value: Any, schema: Any) -> Errors:
     names = [types] if isinstance(types, str) else types
     if value == [] and "object" in names and "array" not in names:
         yield from validator.descend({}, schema)
+    elif isinstance(value, float) and "string" in names and "number" not in names:
+        # Text or an integer is an id, and 1e3 or 1.0 was hardly meant as the id 1000 or 1.
+        yield ValidationError("is no id")
     else:
         yield from _STANDARD["type"](validator, types, value, schema)
 
 
-def _pattern(validator: Any, pattern: str, value: Any, schema: Any) -> Errors:
-    # JSON Schema's `$` is the very end; Python's also matches before a final newline.
-    yield from _STANDARD["pattern"](validator, _FINAL_DOLLAR.sub(r"\\Z", pattern), value, schema)
+def _pattern(validator: Any, pattern: str, value: Any, _: Any) -> Errors:
+    if isinstance(value, str) and not matcher(pattern)(value):
+        yield ValidationError("does not match")
 
 
-def _multiple_of(validator: Any, step: float, value: Any, schema: Any) -> Errors:
-    # In binary floating point, 19.99 is no multiple of 0.01.
-    if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+def _pattern_properties(validator: Any, parts: dict[str, Any], value: Any, _: Any) -> Errors:
+    for pattern, part in parts.items() if isinstance(value, dict) else ():
+        for key in filter(matcher(pattern), value):
+            yield from validator.descend(value[key], part, path=key, schema_path=pattern)
+
+
+def _additional(validator: Any, allowed: Any, value: Any, schema: Any) -> Errors:
+    others = other_keys(schema, value) if isinstance(value, dict) else []
+    if allowed is False and others:
+        yield ValidationError("has unknown keys")
+    for key in () if allowed is False else others:
+        yield from validator.descend(value[key], allowed, path=key)
+
+
+def other_keys(schema: dict[str, Any], keys: Iterable[str]) -> list[str]:
+    """Those that neither `properties` nor `patternProperties` speaks of."""
+    named, tests = (
+        schema.get("properties", {}),
+        [*map(matcher, schema.get("patternProperties", ()))],
+    )
+    return [key for key in keys if key not in named and not any(test(key) for test in tests)]
+
+
+def _unevaluated(root: Any, validator: Any, allowed: Any, value: Any, schema: Any) -> Errors:
+    """jsonschema's own would match `patternProperties` as Python does."""
+    if not isinstance(value, dict):
+        return
+    left = list(value)
+    for part in _applied(root, validator, value, schema):
+        if "additionalProperties" in part or (part is not schema and _UNEVALUATED in part):
+            return
+        left = other_keys(part, left)
+    for key in left:
+        if allowed is False:
+            yield ValidationError(f"unknown key {shown(key)}", validator="key", path=[key])
+        else:
+            yield from validator.descend(value[key], allowed, path=key)
+
+
+def _applied(root: Any, validator: Any, value: Any, schema: Any) -> Iterator[dict[str, Any]]:
+    """The schema, and those inside it that apply to the same object."""
+    if not isinstance(schema, dict):
+        return
+    yield schema
+
+    def fits(part: Any) -> bool:
+        return next(validator.descend(value, part), None) is None
+
+    inner = [root.lookup(schema[key]).contents for key in _REFERENCES if key in schema]
+    inner += [part for key, part in schema.get("dependentSchemas", {}).items() if key in value]
+    inner += schema.get("allOf", ())
+    inner += filter(fits, [*schema.get("anyOf", ()), *schema.get("oneOf", ())])
+    if "if" in schema:
+        inner += [schema["if"], schema.get("then")] if fits(schema["if"]) else [schema.get("else")]
+    for part in inner:
+        yield from _applied(root, validator, value, part)
+
+
+def _bound(holds: Callable[[Decimal, Decimal], bool]) -> Keyword:
+    def check(validator: Any, bound: float, value: Any, _: Any) -> Errors:
+        if _is_number(_, value) and not holds(_exact(value), _exact(bound)):
+            yield ValidationError("is out of range")
+
+    return check
+
+
+def _multiple_of(validator: Any, step: float, value: Any, _: Any) -> Errors:
+    if _is_number(_, value) and Fraction(_exact(value)) % Fraction(_exact(step)):
         yield ValidationError(f"{value} is not a multiple of {step}")
+
+
+def _enum(validator: Any, options: list[Any], value: Any, _: Any) -> Errors:
+    meanings = [value, Decimal(value)] if isinstance(value, DecimalText) else [value]
+    if set(map(_hashable, meanings)).isdisjoint(map(_hashable, options)):
+        yield ValidationError("is none of the options")
 
 
 def _unique_items(validator: Any, unique: bool, value: Any, _: Any) -> Errors:
@@ -72,11 +174,12 @@ def _unique_items(validator: Any, unique: bool, value: Any, _: Any) -> Errors:
 
 
 def _hashable(value: Any) -> Hashable:
+    """Equal where JSON Schema calls the values equal: 1 is 1.0, and is not true."""
     if isinstance(value, dict):
         return frozenset((key, _hashable(item)) for key, item in value.items())
     if isinstance(value, list):
         return "list", tuple(map(_hashable, value))
-    return isinstance(value, bool), value
+    return isinstance(value, bool), _exact(value) if isinstance(value, float) else value
 
 
 def _passing_references(keyword: Keyword) -> Keyword:
@@ -90,14 +193,22 @@ _KEYWORDS = {
     **_STANDARD,
     "type": _type,
     "pattern": _pattern,
+    "patternProperties": _pattern_properties,
+    "additionalProperties": _additional,
+    "minimum": _bound(operator.ge),
+    "maximum": _bound(operator.le),
+    "exclusiveMinimum": _bound(operator.gt),
+    "exclusiveMaximum": _bound(operator.lt),
     "multipleOf": _multiple_of,
+    "enum": _enum,
+    "const": lambda validator, only, value, schema: _enum(validator, [only], value, schema),
     "uniqueItems": _unique_items,
 }
 Validator = validators.extend(  # type: ignore[no-untyped-call]
     Draft202012Validator,
     {name: _passing_references(keyword) for name, keyword in _KEYWORDS.items()},
-    type_checker=Draft202012Validator.TYPE_CHECKER.redefine(
-        "integer", lambda _, value: type(value) is int
+    type_checker=Draft202012Validator.TYPE_CHECKER.redefine_many(
+        {"integer": _is_integer, "number": _is_number}
     ),
 )
 
@@ -108,21 +219,28 @@ def validator_for(
     # With "$schema", a "$ref" to the root would switch to the stock validator. The empty registry
     # stops jsonschema from fetching http: and file: references.
     schema = {key: value for key, value in schema.items() if key != "$schema"}
+    if any(_UNEVALUATED in part for part in subschemas(schema)):
+        root = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
+        keywords = {_UNEVALUATED: partial(_unevaluated, root)}
+        kind = validators.extend(kind, keywords)  # type: ignore[no-untyped-call]
     return kind(schema, format_checker=formats, registry=Registry())
 
 
 def schema_fault(schema: dict[str, Any]) -> str | None:
     """Why a host's config schema cannot be used, or None if it can."""
     try:
-        Draft202012Validator.check_schema(schema)
+        Draft202012Validator.check_schema(schema, format_checker=_patterns)
     except SchemaError as error:
-        return f"{dotted(tuple(error.absolute_path), 'config')}: {printable(error.message, 200)}"
+        why = printable(error.message, 200)
+        if error.validator == "format":
+            why += f": {pattern_fault(str(error.instance))}"
+        return f"{dotted(tuple(error.absolute_path), 'config')}: {why}"
     whole = standalone(schema)
     validator = validator_for(whole)
     for part in subschemas(whole):
         if part is not whole and "$id" in part:
             return 'config may have an "$id" only at its top'
-        for ref in (part[key] for key in ("$ref", "$dynamicRef") if key in part):
+        for ref in (part[key] for key in _REFERENCES if key in part):
             if not ref.startswith("#"):
                 return f"config refers to {shown(ref)}; only references inside it (#/...) are read"
             try:

@@ -92,6 +92,8 @@ def parse_duration(written: object) -> Duration:
     if not isinstance(written, dict) or written.keys() - {"calendar"} != {"amount", "unit"}:
         raise _invalid(written, 'write "PT4H", "P2D" or {"amount": 2, "unit": "business_days"}')
     amount, unit, calendar = written["amount"], written["unit"], written.get("calendar")
+    if isinstance(amount, float) and amount.is_integer():
+        amount = int(amount)
     if type(amount) is not int or abs(amount) > MAX_AMOUNT:
         raise _invalid(written, f"amount must be a whole number, at most {MAX_AMOUNT} either way")
     if unit not in UNITS:

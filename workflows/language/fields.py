@@ -17,6 +17,7 @@ from .values import (
     as_decimal,
     as_instant,
     as_integer,
+    as_key,
     as_text,
     as_time,
     decimal_text,
@@ -105,7 +106,11 @@ def read_value(field: Field, raw: object, zone: tzinfo) -> Any:
             return None if number is None else int(number)
         case "decimal":
             number = as_decimal(raw)
-            return None if number is None else Decimal(decimal_text(number))
+            if number is None:
+                return None
+            return Decimal(decimal_text(number) if isinstance(raw, float) else format(number, "f"))
+        case "enum":
+            return as_key(raw)
         case "boolean":
             return as_boolean(raw)
         case "date":

@@ -10,7 +10,7 @@ from .controls import Debounce, Limit, debounce_of, limits_of
 from .cycles import nodes_on_cycles
 from .fields import Field
 from .jsondata import clone
-from .values import has_reference
+from .values import as_integer, has_reference
 
 GRAPH_SCHEMA = "roundly.workflows.graph/v1"
 
@@ -88,7 +88,7 @@ def compile_graph(document: Mapping[str, Any], default_timezone: str) -> Graph:
         zone=ZoneInfo(settings.get("timezone", default_timezone)),
         calendar=settings.get("calendar", DEFAULT_CALENDAR),
         actor=settings.get("actor", "system"),
-        max_steps=(settings.get("limits") or {}).get("max_steps"),
+        max_steps=as_integer((settings.get("limits") or {}).get("max_steps")),
         retry=settings.get("retry") or {},
         one_per_subject=settings.get("one_per_subject"),
         inputs=declared_inputs(trigger.config),

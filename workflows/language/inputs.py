@@ -10,7 +10,7 @@ from .errors import StepwellError, did_you_mean
 from .fields import FIELD_TYPES, Field, read_value
 from .graph import Graph, Input
 from .jsondata import clone, plain, printable, shown
-from .values import as_decimal, as_integer, as_text, in_utc
+from .values import as_decimal, as_integer, as_key, as_text, in_utc
 
 _CODE = "invalid_trigger_input"
 _STORED_AS_TEXT = ("decimal", "date", "datetime")
@@ -36,6 +36,8 @@ def check_input(graph: Graph, given: Mapping[str, Any]) -> dict[str, Any]:
         where = f"input.{name}"
         try:
             value = plain(given.get(name), where, _CODE)
+            if declared.field.type == "decimal" and isinstance(given.get(name), Decimal):
+                value = format(given[name], "f")  # also a JSON number that was written 19.90
             if declared.required and _is_blank(value):
                 near = did_you_mean(name, (str(key) for key in given if key not in graph.inputs))
                 typo = near.replace("; did you mean ", "; is it misspelt as ")
@@ -56,6 +58,8 @@ def typed_input(graph: Graph, stored: Mapping[str, Any]) -> dict[str, Any]:
 
 def typed_value(graph: Graph, name: str, stored: Any) -> Any:
     declared = graph.inputs.get(name)
+    if declared and declared.field.type == "integer" and isinstance(stored, float):
+        return as_integer(stored)  # a form takes 1.0, and stores it as given
     if declared is None or declared.field.type not in _STORED_AS_TEXT:
         return stored
     if declared.field.type == "decimal":
@@ -77,8 +81,10 @@ def _checked(where: str, declared: Input, given: Any, zone: tzinfo) -> Any:
         raise StepwellError(_CODE, f"{where} must be {FIELD_TYPES[field.type]}, not {shown(given)}")
     options = [str(option) for option in field.options or ()]
     allowed = set(options)
+    if field.type == "decimal":
+        allowed = {as_key(as_decimal(option)) or option for option in options}
     for item in value if isinstance(value, list) else [value]:
-        if options and as_text(item) not in allowed:
+        if options and as_key(item) not in allowed:
             wanted = f"one of {printable(', '.join(options))}, not {shown(item)}"
             wanted += did_you_mean(item, options)
             raise StepwellError(_CODE, f"{where} must be {wanted}")

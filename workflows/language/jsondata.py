@@ -14,7 +14,7 @@ from uuid import UUID
 import msgspec
 
 from .errors import StepwellError
-from .jsontext import MAX_DIGITS, parse
+from .jsontext import MAX_DIGITS, Numeral, parse
 
 __all__ = [
     "HIDDEN",
@@ -62,6 +62,7 @@ _RESPELLED = re.compile("e[-+][0-9]|\u2028|\u2029")
 _STRING_OR_EXPONENT = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|(\d)(\.\d+)?e([-+]\d+)')
 
 _encoder = msgspec.json.Encoder()
+_measurer = msgspec.json.Encoder(enc_hook=Numeral.plain)
 
 
 class NotPlain(Exception):
@@ -91,19 +92,24 @@ def plain(value: object, where: str, code: str) -> Any:
         raise _refusal(fault, where, code) from None
 
 
-def plain_object(value: object, where: str, code: str, max_bytes: int) -> dict[str, Any]:
-    """As `plain`, for a mapping of at most `max_bytes` once encoded. None gives `{}`."""
+def plain_object(
+    value: object, where: str, code: str, max_bytes: int, *, decimals: bool = False
+) -> dict[str, Any]:
+    """As `plain`, for a mapping of at most `max_bytes` once encoded. None gives `{}`.
+
+    With `decimals`, those stay as they are, for a check against declared types that is to follow.
+    """
     if value is None:
         return {}
     if type(value) is not dict and not isinstance(value, Mapping):
         raise StepwellError(code, f"{where} must be an object, not {type(value).__name__}")
     try:
-        copy: dict[str, Any] = _Copier(max_bytes).copy(value, MAX_DEPTH)
+        copy: dict[str, Any] = _Copier(max_bytes, decimals=decimals).copy(value, MAX_DEPTH)
     except TooHeavy as fault:
         raise _refusal(fault, where, code, max_bytes=max_bytes) from None
     except NotPlain as fault:
         raise _refusal(fault, where, code) from None
-    size = len(_encoder.encode(copy))
+    size = len(_measurer.encode(copy))
     if size > max_bytes:
         message = f"{where} is {size} bytes, over the limit of {max_bytes}"
         raise StepwellError(code, message, {"bytes": size, "max_bytes": max_bytes})
@@ -208,10 +214,12 @@ def _refusal(fault: NotPlain, where: str, code: str, **details: Any) -> Stepwell
 
 
 class _Copier:
-    __slots__ = ("_convert", "_left", "_max_bytes")
+    __slots__ = ("_convert", "_decimals", "_left", "_max_bytes")
 
-    def __init__(self, max_bytes: int | None = None, convert: bool = True) -> None:
-        self._max_bytes, self._convert = max_bytes, convert
+    def __init__(
+        self, max_bytes: int | None = None, convert: bool = True, decimals: bool = False
+    ) -> None:
+        self._max_bytes, self._convert, self._decimals = max_bytes, convert, decimals
         self._left = MAX_WEIGHT if max_bytes is None else _VALUE_WEIGHT * max_bytes + _MEASURED
 
     def copy(self, value: Any, room: int) -> Any:
@@ -239,7 +247,8 @@ class _Copier:
             return self._items(value, room)
         if not self._convert:
             raise NotPlain(f"is of type {kind.__name__}, which is not JSON")
-        return self.copy(_nearest(value), room)
+        copy = self.copy(_nearest(value), room)
+        return value if self._decimals and kind in (Decimal, Numeral) else copy
 
     def _items(self, value: dict[Any, Any] | list[Any], room: int) -> Any:
         if not room:
@@ -287,6 +296,8 @@ def _nearest(value: object) -> object:
     match value:
         case Enum():
             return value.value
+        case Numeral():
+            return value.plain()
         case Decimal():
             if not value.is_finite():
                 raise NotPlain(f"is {value}, not a finite number")

@@ -25,10 +25,18 @@ class Refused(Exception):
         self.token = token
 
 
-def parse(data: bytes | str, where: str) -> Any:
+class Numeral(Decimal):
+    """A JSON number with digits that a float would lose, if only the last 0 of 19.90."""
+
+    def plain(self) -> float | str:
+        return _nearest_float(self)
+
+
+def parse(data: bytes | str, where: str, *, numerals: bool = False) -> Any:
     """JSON in UTF-8, UTF-16 or UTF-32, with or without a byte order mark.
 
-    A fraction that a float would round is kept as text. Raises `invalid_json`.
+    A fraction that a float would round is kept as text. With `numerals`, it and one that ends in
+    a needless zero are a Numeral, for values that may have a declared type. Raises `invalid_json`.
     """
     text = decoded(data, where, "JSON")
     try:
@@ -36,7 +44,7 @@ def parse(data: bytes | str, where: str) -> Any:
             text,
             object_pairs_hook=_object,
             parse_constant=_constant,
-            parse_float=_fraction,
+            parse_float=_numeral if numerals else _fraction,
             parse_int=_integer,
         )
     except json.JSONDecodeError as error:
@@ -127,6 +135,21 @@ def _integer(token: str) -> int:
 
 
 def _fraction(token: str) -> float | str:
+    return _nearest_float(_exact(token))
+
+
+def _numeral(token: str) -> float | str | Numeral:
+    exact = _exact(token)
+    nearest = _nearest_float(exact)
+    return nearest if repr(nearest) == token or len(token) > MAX_DIGITS else Numeral(exact)
+
+
+def _nearest_float(exact: Decimal) -> float | str:
+    number = float(exact)
+    return number if Decimal(repr(number)) == exact else format(exact, "f")
+
+
+def _exact(token: str) -> Decimal:
     try:
         exact = Decimal(token)
     except InvalidOperation:
@@ -135,8 +158,7 @@ def _fraction(token: str) -> float | str:
         raise _too_long(token)
     if abs(exact.adjusted()) > len(token) + _FLOAT_RANGE:  # a few bytes would become thousands
         raise Refused("a number's exponent is out of range", token)
-    number = float(token)
-    return number if Decimal(repr(number)) == exact else format(exact, "f")
+    return exact
 
 
 def _too_long(token: str) -> Refused:

@@ -1,6 +1,5 @@
 """Holding a value against a JSON Schema, with faults in words that a graph's author can use."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,6 +28,8 @@ _TYPES = {
 _BOUNDS = {
     "minimum": "must be at least {}",
     "maximum": "must be at most {}",
+    "exclusiveMinimum": "must be more than {}",
+    "exclusiveMaximum": "must be less than {}",
     "minLength": "is too short; the fewest characters allowed is {}",
     "maxLength": "is too long; the most characters allowed is {}",
     "minItems": "has too few items; the fewest allowed is {}",
@@ -110,10 +111,11 @@ def _faults(error: "ValidationError") -> Iterator[Fault]:
                     yield from _faults(inner)
             return
     if keyword == "additionalProperties":
-        known, patterns = schema.get("properties", {}), schema.get("patternProperties", {})
-        for key in value:
-            if key not in known and not any(re.search(pattern, key) for pattern in patterns):
-                yield Fault((*place, key), unknown_key(key, known), keyword, list(known))
+        from .dialect import other_keys
+
+        known = schema.get("properties", {})
+        for key in other_keys(schema, value):
+            yield Fault((*place, key), unknown_key(key, known), keyword, list(known))
     elif keyword == "required":
         for key in expected:
             if key not in value:

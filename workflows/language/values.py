@@ -12,9 +12,10 @@ from .jsontext import MAX_DIGITS
 
 _DIGITS = rf"\d{{1,{MAX_DIGITS}}}"  # more would take quadratic time to convert
 _DECIMAL = re.compile(rf"[+-]?{_DIGITS}(\.{_DIGITS})?", re.ASCII)
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 _INTEGER = re.compile(rf"[+-]?{_DIGITS}", re.ASCII)
 _ISO_TIME = re.compile(
-    r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)?)?", re.ASCII
+    r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)?)?", re.ASCII | re.I
 )
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
@@ -75,6 +76,13 @@ def as_decimal(value: object) -> Decimal | None:
     return None
 
 
+def as_plain_number(value: object) -> Decimal | None:
+    """As `as_decimal`, but "007", "+420601" and " 7" may be ids, and are no numbers."""
+    if isinstance(value, str) and not _PLAIN_NUMBER.fullmatch(value):
+        return None
+    return as_decimal(value)
+
+
 def decimal_text(number: Decimal) -> str:
     """Every digit and no needless zero. `Decimal.normalize` would round to 28 digits."""
     text = format(number, "f")
@@ -92,11 +100,24 @@ def as_integer(value: object) -> int | None:
 
 
 def as_boolean(value: object) -> bool | None:
-    return _BOOLEANS.get((as_text(value) or "").lower())
+    return _BOOLEANS.get((as_key(value) or "").lower())
 
 
 def as_text(value: object) -> str | None:
-    """A scalar as text."""
+    """A scalar as text to store, send or show. A decimal keeps its scale."""
+    number = as_decimal(value) if isinstance(value, Decimal) else None
+    return as_key(value) if number is None else format(number, "f")
+
+
+def same_text(first: object, second: object) -> bool:
+    """Whether two scalars are equal as text. A decimal has its spelling at every scale."""
+    read = as_plain_number if isinstance(first, Decimal) or isinstance(second, Decimal) else as_key
+    found = read(first)
+    return found is not None and found == read(second)
+
+
+def as_key(value: object) -> str | None:
+    """A scalar as text to find it by: a number in its shortest spelling, and text as it is."""
     match value:
         case str():
             return value
@@ -117,7 +138,7 @@ def as_time(value: object) -> date | None:
     if not isinstance(value, str) or not (found := _ISO_TIME.fullmatch(value)):
         return None
     try:
-        return datetime.fromisoformat(value) if found[1] else date.fromisoformat(value)
+        return datetime.fromisoformat(value.upper()) if found[1] else date.fromisoformat(value)
     except ValueError:
         return None
 

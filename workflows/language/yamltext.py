@@ -17,6 +17,8 @@ _WORDS = {
     **dict.fromkeys(("false", "False", "FALSE"), False),
     **dict.fromkeys(("null", "Null", "NULL", "~", ""), None),
 }
+# PyYAML leaves 1e3, 089, 0o17 and y bare, which other readers take for numbers and booleans.
+_TYPED_ELSEWHERE = re.compile(r"([-+]?\.?[0-9][0-9_.]*(e[-+]?[0-9]+)?|[-+]?0o[0-7_]+|[yn])\Z", re.I)
 _TEXT_TAG = "tag:yaml.org,2002:str"
 _TAG_DIRECTIVE = re.compile("(?<![^\r\n\x85\u2028\u2029])%TAG[ \t]")
 
@@ -172,8 +174,8 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        # PyYAML would leave 1e3 bare, and lose Unicode's line breaks outside double quotes.
-        quoted = _NUMBER.match(data) or re.search("[\n\x85\u2028\u2029]", data)
+        # PyYAML would lose Unicode's line breaks outside double quotes.
+        quoted = _TYPED_ELSEWHERE.match(data) or re.search("[\n\x85\u2028\u2029]", data)
         return self.represent_scalar(_TEXT_TAG, data, '"' if quoted else None)
 
 

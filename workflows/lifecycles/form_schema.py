@@ -1,5 +1,6 @@
 """A form's JSON Schema: whether it can be used, and how input is held against it."""
 
+from decimal import Decimal
 from difflib import get_close_matches
 from functools import cache, cached_property
 from typing import Any
@@ -9,6 +10,7 @@ from jsonschema import Draft202012Validator, validators
 from ..language import dialect
 from ..language.errors import StepwellError, did_you_mean
 from ..language.jsondata import dotted, shown
+from ..language.patterns import pattern_fault
 from ..language.schemas import DIALECT, standalone
 from ..language.shapes import MAX_FAULTS, Shape
 from .formats import FORMATS, checker
@@ -27,7 +29,7 @@ class FormShape(Shape):
     def require(self, given: dict[str, Any], name: str, code: str) -> None:
         """Raise `code`, with a message for each faulty field, unless `given` fits."""
         faults: dict[str, str] = {}
-        for fault in (found := self.faults(given)):
+        for fault in (found := self.faults(_marked(given))):
             place, message = fault.place, f": {fault.message}"
             if fault.keyword == "required":
                 place, message = (*place, fault.expected), " is required"
@@ -40,6 +42,14 @@ class FormShape(Shape):
             raise StepwellError(code, "; ".join(messages), faults)
 
 
+def _marked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _marked(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_marked, value))
+    return dialect.DecimalText(format(value, "f")) if type(value) is Decimal else value
+
+
 def schema_fault(schema: dict[str, Any]) -> str | None:
     if fault := dialect.schema_fault(schema):
         return "schema" + fault.removeprefix("config")
@@ -48,6 +58,9 @@ def schema_fault(schema: dict[str, Any]) -> str | None:
     for part in dialect.subschemas(schema):
         if "$schema" in part and (part is not schema or part["$schema"].rstrip("#") != DIALECT):
             return f'"$schema" may stand only at the top, and be "{DIALECT}"'
+        for pattern in (part.get("pattern", ""), *part.get("patternProperties", ())):
+            if fault := pattern_fault(pattern):
+                return f"the pattern {shown(pattern)} cannot be used: {fault}"
         if "dependencies" in part:
             return '"dependencies" is "dependentRequired" or "dependentSchemas" in draft 2020-12'
         for key in part.keys() - _keywords():  # a misspelt keyword would check nothing

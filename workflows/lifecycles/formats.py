@@ -17,7 +17,7 @@ from ..language.errors import StepwellError
 from ..language.jsondata import shown
 
 _DATE = r"\d{4}-\d\d-\d\d"
-_TIME = r"\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:[0-5]\d)"
+_TIME = r"\d\d:\d\d:\d\d(\.\d+)?([Zz]|[+-]\d\d:[0-5]\d)"
 _LABEL = r"[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
 _HOST = rf"(?=.{{1,253}}\Z){_LABEL}(\.{_LABEL})*"
 _ATOM = r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+"
@@ -26,10 +26,10 @@ _URI = r"[A-Za-z][A-Za-z0-9+.-]*:([A-Za-z0-9._~:/?#\[\]@!$&'()*+,;=-]|%[0-9A-Fa-
 # Each has its spelling, a function that raises if the meaning is wrong, and words for a message.
 FORMATS: dict[str, tuple[str, Callable[[str], object], str]] = {
     "date": (_DATE, date.fromisoformat, 'a date such as "2030-01-31"'),
-    "time": (_TIME, time.fromisoformat, 'a time such as "09:00:00Z"'),
+    "time": (_TIME, lambda text: time.fromisoformat(text.upper()), 'a time such as "09:00:00Z"'),
     "date-time": (
-        f"{_DATE}T{_TIME}",
-        datetime.fromisoformat,
+        f"{_DATE}[Tt]{_TIME}",
+        lambda text: datetime.fromisoformat(text.upper()),
         'a date and time such as "2030-01-31T09:00:00Z"',
     ),
     "duration": (".+", parse_duration, 'a duration such as "P2D" or "PT4H"'),

@@ -8,7 +8,7 @@ from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 from ..language.fields import Field
 from ..language.graph import Input
-from ..language.jsondata import plain_object, shown
+from ..language.jsondata import plain, plain_object, shown
 from ..language.names import spelled
 from ..language.validation.clauses import UNTYPED
 from ..language.values import dig
@@ -35,7 +35,8 @@ class Form:
     def __call__(self, given: dict[str, Any]) -> dict[str, Any]:
         """Gives the input to store, or raises with a message for each faulty field."""
         self._shape.require(given, "input", "invalid_trigger_input")
-        return given
+        stored: dict[str, Any] = plain(given, "input", "invalid_trigger_input")
+        return stored
 
 
 class Forms:

@@ -8,7 +8,7 @@ from ..language.graph import config_of, declared_inputs
 from ..language.jsondata import plain, shown
 from ..language.schemas import Schema, any_object, closed, shared, text
 from ..language.validation import ChildDefinition, NodeCheck
-from ..language.values import as_text, is_reference
+from ..language.values import as_key, is_reference
 from .context import StepContext
 from .contract import EscalationAction, StepType
 from .results import Complete, Fail, Result, StartChild
@@ -90,7 +90,7 @@ def child_of(config: Mapping[str, Any], ctx: StepContext, *, wait: bool) -> Star
 
 
 def subject_id_of(value: object, what: str) -> str:
-    subject_id = as_text(value)
+    subject_id = as_key(value)
     if not subject_id or isinstance(value, bool):
         message = f"{what} is {shown(value)}, not the id of the child's subject"
         raise StepwellError("subject_missing", message)

@@ -20,6 +20,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Mapper, Session
 
+from ..language.values import as_plain_number
 from .mapped import python_type
 from .tables import records
 from .transaction import Transaction
@@ -37,7 +38,7 @@ def kept_ids(
     """In key order; of every owner when `owner` is "". It reads all the owner's records."""
     r = records.c
     stored, quoted = type_coerce(r.fields, Text), msgspec.json.encode(value).decode()
-    numbers = [value + end for end in ",}."] if value.lstrip("-").isdigit() else []
+    numbers = [value + end for end in ",}."] if as_plain_number(value) is not None else []
     holds = or_(
         *(stored.contains(f'"{name}":{each}', autoescape=True) for each in [quoted, *numbers])
     )

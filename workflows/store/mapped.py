@@ -14,10 +14,12 @@ from sqlalchemy.util.concurrency import in_greenlet
 
 from ..language.errors import StepwellError, did_you_mean
 from ..language.fields import Field
+from ..language.values import decimal_text
 from .transaction import Action, commit_actions
 
 _EXACT = {"string": str, "text": str, "enum": str, "integer": int, "boolean": bool}
 _ORDERED = {"integer": int, "decimal": Decimal}
+_PADDED = -10
 _BOUNDS = {"gt": "gte", "gte": "gte", "lt": "lte", "lte": "lte"}
 
 
@@ -107,13 +109,25 @@ def identity(record: object) -> Any:
 def attribute_of(record: object, name: str) -> Any:
     """Also a relation with `lazy="raise"`, as async applications declare them."""
     try:
-        return getattr(record, name, None)
+        value = getattr(record, name, None)
+        return _unpadded(record, name, value) if isinstance(value, Decimal) else value
     except exc.InvalidRequestError:
         state: Any = inspect(record, raiseerr=False)
         if not (state and state.persistent and name in state.mapper.relationships):
             raise
     state.session.refresh(record, [name])
     return getattr(record, name)
+
+
+def _unpadded(record: object, name: str, value: Decimal) -> Decimal:
+    """SQLAlchemy pads a float to ten places where the column declares no scale, as on SQLite."""
+    if value.as_tuple().exponent != _PADDED:
+        return value
+    mapper: Any = inspect(type(record), raiseerr=False)
+    column = mapper.columns.get(name) if mapper else None
+    if mapper is None or (column is not None and getattr(column.type, "scale", None) is not None):
+        return value
+    return Decimal(decimal_text(value))
 
 
 class MappedModel:
@@ -221,6 +235,11 @@ def python_type(column: Any) -> Any:
     return None if kind is object else kind
 
 
+def spells(value: object, number: int) -> bool:
+    """`int` also reads "007", "+7" and "0_7" as 7, which would find another id's record."""
+    return not isinstance(value, str) or value == str(number)
+
+
 def _as_column(column: ColumnElement[Any], value: object) -> Any:
     """`value` as the column's type, or None if no row could hold it."""
     kind: Any = python_type(column) or str
@@ -229,5 +248,5 @@ def _as_column(column: ColumnElement[Any], value: object) -> Any:
     except (ValueError, TypeError, ArithmeticError):
         return None
     if kind is int:
-        return converted if abs(converted) < 2**63 else None
+        return converted if abs(converted) < 2**63 and spells(value, converted) else None
     return converted if converted in getattr(column.type, "enums", [converted]) else None

@@ -10,7 +10,7 @@ from ..engine.sources import KeptSource, MappedSource, Reader, Source, Subject
 from ..language.errors import StepwellError
 from ..language.fields import Field, read_value
 from ..language.jsondata import shown
-from ..language.values import as_integer, as_text
+from ..language.values import as_integer, as_plain_number, as_text
 from ..store import lookups
 
 MAX_TESTED = 2000
@@ -51,6 +51,8 @@ def look_up(
 def _wanted(field: Field, value: object, zone: ZoneInfo) -> Any:
     """The payload's value as the field's type, or None if no record can match."""
     if not 0 < len(as_text(value) or "") <= _MAX_VALUE:
+        return None
+    if field.type in ("integer", "decimal") and as_plain_number(value) is None:
         return None
     return as_integer(value) if field.type == "integer" else _typed(field, value, zone)
 

@@ -12,7 +12,7 @@ interface Declared {
 const SCHEMAS: Record<string, object> = {
   text: { type: "string", format: "textarea" },
   integer: { type: "integer" },
-  decimal: { type: "number" },
+  decimal: { type: "number", format: "decimal" },
   boolean: { type: "boolean" },
   date: { type: "string", format: "date" },
   datetime: { type: "string", format: "date-time" },

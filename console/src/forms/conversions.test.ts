@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { below, patched, readNumber, renamed, textOf } from "./data";
+import { below, patched, readDecimal, readNumber, renamed, textOf } from "./data";
 import { operatorsFor, readRule, withField, withOperator, writeRule } from "./editors/conditions";
 import { readDuration, writeDuration } from "./editors/durations";
 import { ANSWERS, answerOf, withAnswer, withProperties } from "./editors/formFields";
@@ -32,6 +32,11 @@ test("a number keeps every digit that was typed", () => {
   }
   expect(["1.", ".5", "+007", "0", "-", "1,5"].map(readNumber)).toEqual([1, 0.5, 7, 0, "-", "1,5"]);
   expect(readNumbers("10, 60,")).toEqual([10, 60]);
+});
+
+test("a decimal keeps the zeros that were typed at its end", () => {
+  const typed = ["19.90", " 5.00 ", "19.9", "20", "x"];
+  expect(typed.map((text) => textOf(readDecimal(text)))).toEqual(typed.map((text) => text.trim()));
 });
 
 test("a duration that is read is written back as it was", () => {

@@ -63,6 +63,13 @@ export function readNumber(text: string): unknown {
   return JSON.rawJSON || json.length <= SAFE_DIGITS ? parseJson(json) : json;
 }
 
+/** For a decimal input or field, which keeps its scale: 19.90 is not sent as 19.9. */
+export function readDecimal(text: string): unknown {
+  const typed = text.trim();
+  if (!/^-?(0|[1-9]\d*)\.\d*0$/.test(typed)) return readNumber(text);
+  return JSON.rawJSON?.(typed) ?? typed;
+}
+
 export function textOf(value: unknown): string {
   return typeof value === "object" && value ? JSON.stringify(value) : String(value ?? "");
 }

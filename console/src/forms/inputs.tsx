@@ -1,7 +1,7 @@
 import { type ComponentProps, memo, useId, useState } from "react";
 import { parseJson } from "../api/json";
 import { wallTime } from "../ui/format";
-import { isNumeral, readNumber, same, textOf } from "./data";
+import { isNumeral, readDecimal, readNumber, same, textOf } from "./data";
 import { useControl } from "./frames";
 
 interface InputProps {
@@ -82,9 +82,12 @@ export function TextInput({ value, onChange, name, suggestions, multiline, ...re
 }
 
 /** What is no number is passed on as text for the server to judge. */
-export function NumberInput(props: InputProps & { unsigned?: boolean; quiet?: boolean }) {
-  const { value, onChange, name, placeholder, unsigned, quiet } = props;
-  const read = (typed: string) => (typed.trim() ? readNumber(typed) : undefined);
+export function NumberInput(
+  props: InputProps & { unsigned?: boolean; quiet?: boolean; decimal?: boolean },
+) {
+  const { value, onChange, name, placeholder, unsigned, quiet, decimal } = props;
+  const number = decimal ? readDecimal : readNumber;
+  const read = (typed: string) => (typed.trim() ? number(typed) : undefined);
   const { text, type } = useDraft(value, onChange, textOf, read);
   const wrong = text.trim() !== "" && !isNumeral(text) && !isNumeral(`${text}0`);
   return (

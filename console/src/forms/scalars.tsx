@@ -55,6 +55,7 @@ export function NumberPart(props: PartProps) {
         value={props.value}
         onChange={props.onChange}
         placeholder={placeholderOf(props)}
+        decimal={props.schema.format === "decimal"}
         unsigned={(minimum ?? exclusiveMinimum ?? -1) >= 0}
       />
     </Field>

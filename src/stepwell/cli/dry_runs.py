@@ -79,8 +79,8 @@ def dry_run(
     arguments: dict[str, Any] = {
         "definition": Path(source) if is_template(Path(source)) else source,
         "subject": read_subject(subject),
-        "fields": read_json(fields, "--fields"),
-        "input": read_json(input, "--input"),
+        "fields": read_json(fields, "--fields", numerals=True),
+        "input": read_json(input, "--input", numerals=True),
         "payload": read_json(payload, "--payload"),
         "outputs": read_json(outputs, "--outputs"),
         "now": read_instant(now, "--now"),

@@ -85,7 +85,7 @@ def submit(
 ) -> None:
     """Submit one as a user."""
     form = open_for(context, app, owner).forms.submit(
-        form_id, user=user, data=read_json(data, "--data")
+        form_id, user=user, data=read_json(data, "--data", numerals=True)
     )
     output.report(form, f"Form {form.id} is submitted.", as_json)
 

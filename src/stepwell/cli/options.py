@@ -4,6 +4,7 @@ import getpass
 import os
 import sys
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
@@ -134,10 +135,11 @@ def read_pairs(pairs: list[str] | None, option: str, form: str) -> list[tuple[st
     return read
 
 
-def read_json(text: str | None, option: str) -> Any:
+def read_json(text: str | None, option: str, *, numerals: bool = False) -> Any:
     """JSON as written, from the file `@path`, or from standard input for `-`."""
-    from stepwell.workflows.language.jsondata import parse
+    from stepwell.workflows.language import jsontext
 
+    parse = partial(jsontext.parse, numerals=numerals)
     if text is None:
         return None
     if text == "-":

@@ -55,7 +55,7 @@ def start(
     """Start an instance."""
     if timeout is not None and not timeout >= 0:
         raise StepwellError("usage", f"--timeout must be 0 or more seconds, not {timeout:g}")
-    about, given = read_subject(subject), read_json(input, "--input")
+    about, given = read_subject(subject), read_json(input, "--input", numerals=True)
     wf = open_app(context, app)
     started = wf.start(definition, about, given, key, user, owner)
     if not as_json:

@@ -225,5 +225,5 @@ def _as_column(field: Any, value: object) -> Any:
     except (ValidationError, TypeError):
         return None
     if isinstance(converted, int):
-        return converted if abs(converted) < 2**63 else None
+        return converted if abs(converted) < 2**63 and mapped.spells(value, converted) else None
     return None if isinstance(converted, str) and "\0" in converted else converted

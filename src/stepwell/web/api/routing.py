@@ -25,6 +25,8 @@ from .bodies import KEY_HEADER
 from .shapes import shape
 
 _SMALL = 16 * 1024  # a body that is parsed without leaving the event loop
+# The members whose values have declared types, and so may be decimals that keep their scale.
+_TYPED = ("input", "starts", "fields", "data")
 READS = {"x-changes-nothing": True}
 """As `openapi_extra`, for a POST that is one only because it needs a body."""
 
@@ -60,15 +62,20 @@ class _Request(Request):
 
 
 def _parsed(content: bytes) -> Any:
-    value = jsontext.parse(content, "the body")
-    _check_text(value)
-    return value
+    body = jsontext.parse(content, "the body", numerals=True)
+    if not isinstance(body, dict):
+        return plain(body, "the body", "invalid_argument")
+    return _plain_members(body) | {name: body[name] for name in _TYPED if name in body}
 
 
-def _check_text(body: Any) -> None:
+def _plain_members(body: dict[str, Any]) -> dict[str, Any]:
     """Member by member, so that each may be nested as deep as the interface allows."""
-    for name, value in body.items() if isinstance(body, dict) else [("the body", body)]:
-        plain(value, plain(name, "a name in the body", "invalid_argument"), "invalid_argument")
+    return {
+        name: plain(
+            value, plain(name, "a name in the body", "invalid_argument"), "invalid_argument"
+        )
+        for name, value in body.items()
+    }
 
 
 class Route(APIRoute):
@@ -115,7 +122,7 @@ class Route(APIRoute):
         for name in request.query_params.keys() - self._parameters:
             message = f"there is no parameter {shown(name)}{did_you_mean(name, self._parameters)}"
             raise StepwellError("invalid_argument", message)
-        _check_text({**request.query_params, **request.path_params})
+        _plain_members({**request.query_params, **request.path_params})
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
