@@ -10,6 +10,7 @@ from unittest import mock
 import psycopg
 from sqlalchemy import func, select
 
+from stepwell.workflows.engine import exits
 from stepwell.workflows.engine.shift import Place, Shift
 from stepwell.workflows.engine.worker import Worker
 from stepwell.workflows.store.tables import metadata
@@ -19,6 +20,13 @@ PATIENCE = 30
 
 class Crash(BaseException):
     """Stands for the death of a process: nothing in the engine catches it."""
+
+
+def stops_process(error, real=exits.stops_process):
+    return isinstance(error, Crash) or real(error)
+
+
+exits.stops_process = stops_process
 
 
 class Gate:

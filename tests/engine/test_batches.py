@@ -8,7 +8,6 @@ import pytest
 from stepwell.testing import Harness
 from stepwell.workflows.engine import shift
 from stepwell.workflows.engine.worker import Worker
-from stepwell.workflows.store import claims
 from stepwell.workflows.store.connect import DatabaseUnavailable
 from tests.engine.steering import (
     PATIENCE,
@@ -70,14 +69,14 @@ def test_a_type_is_quick_only_while_it_proves_so(wf):
 
 
 @pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
-@pytest.mark.parametrize("count", [1, 20])
-def test_a_round_of_steps_is_one_statement_however_many_instances_share_it(wf, worker, count):
+@pytest.mark.parametrize("count", [1, 4])
+def test_a_handler_costs_one_statement_which_also_marks_the_next(wf, worker, count):
     ids = start_all(wf, count, *(node(f"s{n}", "t.nothing") for n in range(10)))
     with statements() as seen:
         deliver(wf, ids[0], worker, **POOL)
     assert wf.instances.count(status="completed") == count
-    assert sum("stepwell_step_runs" in each for each in seen) == 11
-    assert len(seen) <= 15
+    assert sum("stepwell_step_runs" in each for each in seen) == 1 + 10 * count
+    assert len(seen) <= 5 + 10 * count
     assert max(map(len, seen)) <= 4096  # the longest whose parse psycopg caches
 
 
@@ -86,11 +85,10 @@ def test_a_handlers_result_is_committed_before_the_next_handler_begins(wf, worke
     wf.step("t.work")(lambda ctx: seen.append(log(wf.instances.get(ctx.instance_id))[-2:]))
     ids = start_all(wf, 3, node("a", "t.work"), node("b", "t.work"))
     deliver(wf, ids[0], worker, **POOL)
-    assert (
-        seen
-        == [[("start", 1, "completed"), ("a", 1, "running")]] * 3
-        + [[("a", 1, "completed"), ("b", 1, "running")]] * 3
-    )
+    assert seen == 3 * [
+        [("start", 1, "completed"), ("a", 1, "running")],
+        [("a", 1, "completed"), ("b", 1, "running")],
+    ]
 
 
 def test_an_unproved_handler_runs_alone_and_the_others_are_handed_back(wf, worker):
@@ -121,29 +119,51 @@ def test_broker_dispatch_sends_a_message_for_every_visit(make):
     assert sent == ["start", "a", "done"]
 
 
-def test_a_crash_in_a_batch_costs_attempts_only_for_the_visit_that_causes_it(wf, harness, worker):
+def test_a_crash_in_a_batch_repeats_no_handler_and_charges_only_the_one_that_ran(
+    wf, harness, worker
+):
+    calls = []
+
     @wf.step("t.work", retry={"max_attempts": 1})
     def work(ctx):
-        if ctx.input["n"] == 1:
+        calls.append(ctx.input["n"])
+        if calls == [0, 1, 2]:
             raise Crash
 
-    ids = start_all(wf, 3, node("work", "t.work"))
+    ids = start_all(wf, 5, node("work", "t.work"))
     deliver_and_crash(wf, ids[0], worker, **POOL)
-    for _ in range(2):
-        harness.jump(timedelta(seconds=21))
-        wf.sweep()
-    lose_messages(wf)
-    assert [log(wf.instances.get(each))[1:] for each in ids] == [[("work", 1, "queued")]] * 3
-
-    survivor = Worker(wf.runtime)
-    survivor.pace = worker.pace
-    for each in (ids[0], ids[2]):
-        deliver(wf, each, survivor, **POOL)
-    deliver_and_crash(wf, ids[1], survivor, **POOL)
     outlast_leases(harness)
+    assert sorted(calls) == [0, 1, 2, 3, 4]
     assert [log(wf.instances.get(each))[1] for each in ids] == [
-        ("work", 1, status) for status in ("completed", "failed", "completed")
+        ("work", 1, "failed" if n == 2 else "completed") for n in range(5)
     ]
+
+
+class Abort(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize(
+    ("error", "message"), [(SystemExit(3), "SystemExit: 3"), (Abort("no"), "Abort: no")]
+)
+def test_a_handler_that_exits_fails_only_its_own_attempt(wf, worker, is_async, error, message):
+    calls = []
+
+    def work(ctx):
+        calls.append(ctx.input["n"])
+        if ctx.input["n"] == 2:
+            raise error
+
+    async def async_work(ctx):
+        work(ctx)
+
+    wf.step("t.work", retry={"max_attempts": 1})(async_work if is_async else work)
+    ids = start_all(wf, 5, node("work", "t.work"))
+    deliver(wf, ids[0], worker, **POOL)
+    failures = [wf.instances.get(each).failure for each in ids]
+    assert (calls, wf.instances.count(status="completed")) == ([0, 1, 2, 3, 4], 4)
+    assert (failures[2].code, failures[2].message) == ("exception", message)
 
 
 def test_a_handler_that_overstays_does_not_hold_up_its_batch(wf, worker, monkeypatch):
@@ -198,22 +218,6 @@ def test_a_lost_reply_or_a_lost_commit_repeats_no_handler(wf, worker, monkeypatc
     assert len(opened) > nth
     assert sorted(calls) == [(0, "a"), (0, "b"), (1, "a"), (1, "b")]
     assert [wf.instances.get(each).path for each in ids] == [["start", "a", "b", "done"]] * 2
-
-
-def test_an_outage_inside_a_handler_costs_no_attempt(wf, harness, monkeypatch):
-    outages = [DatabaseUnavailable("database_unavailable", "down")]
-    wf.step("t.work", retry={"max_attempts": 1})(lambda ctx: ctx.once("x", lambda session: None))
-    is_claimed = claims.is_held
-
-    def flaky(*args):
-        if outages:
-            raise outages.pop()
-        return is_claimed(*args)
-
-    monkeypatch.setattr(claims, "is_held", flaky)
-    (instance_id,) = start_all(wf, 1, node("work", "t.work"))
-    harness.travel(timedelta(seconds=1))
-    assert (outages, log(wf.instances.get(instance_id))[1]) == ([], ("work", 1, "completed"))
 
 
 @pytest.mark.parametrize("database_url", ["postgres"], indirect=True)

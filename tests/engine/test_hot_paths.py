@@ -88,9 +88,9 @@ def test_the_statements_of_each_stage_alone_and_in_a_batch(shop):
     alone, ten = shop.run(1)[1], shop.run(*range(10, 20))[1]
     assert {stage: (alone[stage], ten[stage]) for stage in alone} == {
         "starts": (2, 20),  # one of each two asks whether the owner is paused
-        "to the wait": (10, 29),  # a look at a wait is each instance's own
+        "to the wait": (10, 47),  # a handler's commit and a look at a wait are each instance's own
         "emits": (8, 80),
-        "to the timer": (11, 39),
+        "to the timer": (11, 48),
         "sweep": (12, 12),
         "to the end": (6, 16),
         "idle sweep": (10, 10),

@@ -85,6 +85,7 @@ def test_an_instance_that_the_host_has_locked_does_not_hold_up_its_batch(
     assert statuses(wf, ids) == ["running", "completed", "completed"]
     getattr(session, finish)()
     running.result(PATIENCE)
+    worker.finish()
     wf.runtime.dispatcher.drain()
     assert (statuses(wf, ids[:1]), sorted(calls)) == ([status], ids)
 
@@ -177,12 +178,12 @@ def test_another_databases_outage_inside_once_uses_attempts(wf, harness, tmp_pat
 def test_a_visit_that_is_put_back_again_and_again_pauses_ever_longer(wf, harness):
     calls = []
 
-    @wf.step("t.down")
-    def down(ctx):
+    def down(attempt, ability, ctx):
         calls.append(ctx.now)
         raise DatabaseUnavailable("database_unavailable", "down")
 
-    wf.start(publish(wf, "flow", chain(node("down", "t.down"))))
+    wf.runtime.guards.append(down)
+    wf.start(publish(wf, "flow", chain(node("down", "t.nothing"))))
     harness.travel(timedelta(minutes=10))
     assert calls[-1] - calls[-2] == timedelta(minutes=1)
 

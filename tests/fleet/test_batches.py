@@ -17,7 +17,7 @@ def assert_unharmed(fleet, runs):
         ]
 
 
-def test_a_crash_in_a_batch_costs_an_attempt_only_once_the_visit_runs_alone(new_fleet, server):
+def test_a_crash_in_a_batch_is_an_attempt_on_record_and_repeats_no_other_handler(new_fleet, server):
     fleet = new_fleet(server)
     fleet.staff()
 
@@ -26,8 +26,9 @@ def test_a_crash_in_a_batch_costs_an_attempt_only_once_the_visit_runs_alone(new_
     instance = fleet.ended(killer)
     assert instance.status == "failed"
     assert attempts(instance, "a") == ["lease_expired", "lease_expired"]
-    assert [call.attempt for call in fleet.calls(killer)] == [1, 1, 2]
+    assert [call.attempt for call in fleet.calls(killer)] == [1, 2]
     assert_unharmed(fleet, mates)
+    assert {len(fleet.calls(run)) for run in mates} == {2}
 
 
 def test_a_type_that_always_kills_its_process_fails_and_harms_no_other(new_fleet, server):
@@ -61,3 +62,16 @@ def test_a_quick_type_that_suddenly_hangs_does_not_hold_up_its_batch(new_fleet, 
     fleet.journal.open(hanging)
     assert attempts(fleet.completed(hanging), "a") == ["completed"]
     assert len(fleet.calls(hanging)) == 1
+
+
+def test_a_handler_that_exits_fails_with_its_cause_and_its_process_goes_on(new_fleet, postgres):
+    fleet = new_fleet(postgres)
+    fleet.staff()
+
+    quitter, mates = run_in_a_batch(fleet, "exit")
+
+    instance = fleet.ended(quitter)
+    assert attempts(instance, "a") == ["exception", "exception"]
+    assert instance.failure.message == "SystemExit: 3"
+    assert_unharmed(fleet, mates)
+    assert len({call.pid for run in (quitter, *mates) for call in fleet.calls(run)}) == 1

@@ -117,12 +117,15 @@ class Attempt:
         if node_id == self.program.graph.trigger.id:
             return trigger_output(self.origin)
         if node_id not in self._outputs:
-            with self.runtime.transaction() as tx:
-                names = names_of(self.origin, node_id)
-                found = (instances.latest_output(tx, self.state.id, name) for name in names)
-                self._outputs[node_id] = next((each for each in found if each is not None), None)
+            self._outputs[node_id] = self.ledger.patiently(lambda: self._stored_output(node_id))
         output: dict[str, Any] | None = self._outputs[node_id]
         return output
+
+    def _stored_output(self, node_id: str) -> dict[str, Any] | None:
+        with self.runtime.transaction() as tx:
+            names = names_of(self.origin, node_id)
+            found = (instances.latest_output(tx, self.state.id, name) for name in names)
+            return next((each for each in found if each is not None), None)
 
 
 def trigger_output(origin: Origin) -> dict[str, Any]:

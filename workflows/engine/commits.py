@@ -1,34 +1,35 @@
 """A worker's writes, through outages and lost replies."""
 
-import time
-from collections.abc import Callable
+import math
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import timedelta
 from queue import Empty, SimpleQueue
-from typing import TypeVar
 
 from msgspec.structs import replace
 
-from ..store import instances, transitions
+from ..store import instances, leases, transitions
 from ..store.connect import DatabaseUnavailable
 from ..store.rows import State
 from . import operations
 from .apply import write_batch
 from .claim import Claim
 from .handover import Handover
+from .outages import persist
 from .runtime import Runtime
 from .worker import Worker
 
-T = TypeVar("T")
 Written = tuple[dict[str, State], set[str]]
 
 _MOST_TOGETHER = 64
+_HELD_RENEWAL = 1.0  # seconds
 
 
-def write(runtime: Runtime, claims: list[Claim]) -> Written:
+def write(runtime: Runtime, claims: list[Claim], patience: float = math.inf) -> Written:
     """Commit what is pending. Gives the stored states, and the ids that others have locked.
 
-    An instance that is in neither has moved on without this worker.
+    An instance that is in neither has moved on without this worker. A worker waits out any
+    outage, since dropping a result would cost its handler an attempt.
     """
 
     batch = [claim.pending for claim in claims if claim.pending]
@@ -45,7 +46,7 @@ def write(runtime: Runtime, claims: list[Claim]) -> Written:
                 stored[row.id] = replace(state, revision=row.revision, paused=row.paused)
         return stored, {row.id for row in rows if row.revision == left[row.id].revision}
 
-    stored, locked = persist(attempt, runtime.settings.step_timeout)
+    stored, locked = persist(attempt, patience)
     runtime.observer.committed([each for each in batch if each.state.id in stored])
     return stored, locked
 
@@ -86,6 +87,14 @@ class Together:
                 lane.give(written if claims[claim.state.id] is claim else None)
 
 
+def put_off_timeout(runtime: Runtime, locked: Claim) -> None:
+    """Or the sweep could time the attempt out as its row comes free, before the result is in."""
+    deadline = locked.stored.deadline
+    if deadline and deadline - runtime.clock.now() < timedelta(seconds=2 * _HELD_RENEWAL):
+        with suppress(DatabaseUnavailable), runtime.database.open() as tx:
+            leases.renew(tx, locked.state.id, keeper=None, pid=0, interval=_HELD_RENEWAL)
+
+
 def close(worker: Worker, fenced: Claim) -> None:
     """If it was a cancel that took the claim away, note that the attempt has stopped."""
 
@@ -94,16 +103,3 @@ def close(worker: Worker, fenced: Claim) -> None:
             operations.close_cancelled(worker.runtime, tx, fenced.state.id, worker.id)
 
     persist(attempt, worker.runtime.settings.lease)
-
-
-def persist(work: Callable[[bool], T], patience: float) -> T:
-    """Try through an outage for up to `patience` seconds. `work` is told if it is a repeat."""
-    give_up, pause, repeated = time.monotonic() + patience, 0.02, False
-    while True:
-        try:
-            return work(repeated)
-        except DatabaseUnavailable:
-            if time.monotonic() > give_up:
-                raise
-        time.sleep(pause)
-        pause, repeated = min(pause * 2, 1), True

@@ -12,6 +12,7 @@ from ..steps.results import Fail
 from ..store.connect import DatabaseUnavailable
 from ..store.rows import Failure
 from . import commands as c
+from .exits import Exited
 from .settings import Settings
 
 log = logging.getLogger("stepwell")
@@ -28,9 +29,8 @@ def from_result(result: Fail, settings: Settings) -> c.Failed:
 def from_exception(error: Exception, settings: Settings) -> c.Failed:
     """A refusal would only be repeated; anything else may pass."""
     if isinstance(error, StepwellError):
-        return c.Failed(
-            _failure(error.code, error.message, error.details, settings), exception=error
-        )
+        failure = _failure(error.code, error.message, error.details, settings)
+        return c.Failed(failure, isinstance(error, DatabaseUnavailable), exception=error)
     return c.Failed(Failure("exception", describe(error)), retryable=True, exception=error)
 
 
@@ -46,6 +46,8 @@ def isolated(what: str) -> Iterator[None]:
 
 
 def describe(error: BaseException) -> str:
+    if isinstance(error, Exited) and error.__cause__:
+        error = error.__cause__
     try:
         text = str(error)
     except Exception:

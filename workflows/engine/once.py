@@ -5,27 +5,37 @@ import random
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from inspect import CORO_CREATED, getcoroutinestate
-from typing import Any
+from itertools import count
+from typing import Any, TypeVar
 
 from sqlalchemy import Result
 from sqlalchemy.orm import Session
 
 from ..language.errors import StepwellError
-from ..language.jsondata import plain_object
+from ..language.jsondata import plain_object, printable
 from ..store import claims, effects
-from ..store.connect import DatabaseUnavailable
+from ..store.connect import DatabaseUnavailable, SchemaMismatch
 from ..store.rows import State
 from .arguments import identifier
 from .loop import is_on_loop
+from .outages import persist
 from .runtime import CAUSE, Runtime
 from .sources import Reader
 
-_CONFLICT_TRIES = 5
+T = TypeVar("T")
+
+_MOST_CALLS = 5  # of one effect's function, which may itself be what breaks the connection
+LOCK_WAIT = 10.0  # seconds
 
 
 class Ledger:
     """`ctx.once` and `ctx.recall` for one attempt. A state with no claim is not fenced."""
+
+    # The handler has been called. Giving the visit back would call it again as the same attempt,
+    # so from then on an outage is waited out, or else fails the attempt.
+    spent = False
 
     def __init__(
         self,
@@ -37,6 +47,7 @@ class Ledger:
     ) -> None:
         """`node` is the name under which the visit began, if the instance has since been moved."""
         self._runtime, self._reader, self._state, self._timeout = runtime, reader, state, timeout
+        self._give_up = time.monotonic() + timeout
         self._prefix = f"{node or state.node}:{state.visit}"
         self._awaitables: list[Any] = []
         self._lock = threading.RLock()  # an async step may await several effects at once
@@ -45,7 +56,13 @@ class Ledger:
         return self._maybe_in_thread(self.run, self._key(name), fn)
 
     def recall(self, name: str) -> Any:
-        return self._maybe_in_thread(self._recall, self._key(name))
+        return self._maybe_in_thread(self.patiently, partial(self._recall, self._key(name)))
+
+    def patiently(self, read: Callable[[], T]) -> T:
+        """Within an effect, whose transaction an outage has ended, it is that which is repeated."""
+        if not self.spent or CAUSE.get().session is not None:
+            return read()
+        return persist(lambda _: read(), self._give_up - time.monotonic())
 
     def check_all_awaited(self) -> None:
         forgotten = [each for each in self._awaitables if getcoroutinestate(each) == CORO_CREATED]
@@ -73,25 +90,44 @@ class Ledger:
             database, session = self._runtime.database, self._reader.own_session
             if session.in_effect:
                 raise StepwellError("invalid_effect", "once() cannot be called inside once()")
-            # A rollback would undo changes made before the call, so then the handler runs again.
-            most_tries = 1 if session.has_changes else _CONFLICT_TRIES
-            for tries in range(1, most_tries + 1):
+            # A rollback undoes changes made before the call, and only the handler can redo them.
+            calls_left = 0 if session.has_changes else _MOST_CALLS
+
+            def counted(session: Session) -> Any:
+                nonlocal calls_left
+                calls_left -= 1
+                return fn(session)
+
+            began = time.monotonic()
+            for tries in count(1):
                 try:
                     with database.explaining(host_code=True), database.effect():
-                        return self._transact(key, fn)
+                        return self._transact(key, counted)
                 except BaseException as error:
                     session.rollback()
-                    conflict = isinstance(error, DatabaseUnavailable) and error.conflict
-                    if not conflict or tries == most_tries:
+                    if time.monotonic() - began >= LOCK_WAIT and (lock := effects.lock_in(error)):
+                        raise _lock_timeout(lock) from error
+                    pause = self._pause_after(error, tries)
+                    if pause is None or calls_left <= 0:
                         raise
-                    time.sleep(random.uniform(0, 0.02 * tries))
+                    time.sleep(pause)
+        return None
+
+    def _pause_after(self, error: BaseException, tries: int) -> float | None:
+        """None if the effect is not to be tried again."""
+        if not isinstance(error, DatabaseUnavailable) or time.monotonic() > self._give_up:
+            return None
+        if error.conflict:
+            return random.uniform(0, 0.02 * tries)
+        if self.spent and not isinstance(error, SchemaMismatch):
+            return min(0.1 * tries**2, 1)
         return None
 
     def _transact(self, key: str, fn: Callable[[Session], Any]) -> Any:
         """The key first and the claim last, so the host's rows are locked before the instance."""
         runtime, state, session = self._runtime, self._state, self._reader.own_session
         tx = runtime.database.join(session)
-        effects.bound_idling(tx, self._timeout)
+        effects.bound_waits(tx, idle=self._timeout, lock=LOCK_WAIT)
         if not effects.begin(tx, state.id, key):
             result = effects.result(tx, state.id, key)
             self._reader.release()
@@ -114,7 +150,9 @@ class Ledger:
             )
         result = self._storable(returned)
         effects.store(tx, state.id, key, result)
-        effects.bound_idling(tx, runtime.settings.lease)
+        # A transaction that holds the instance, as to pause it, must not cost it an attempt.
+        patience = self._timeout if self.spent else LOCK_WAIT
+        effects.bound_waits(tx, idle=runtime.settings.lease, lock=patience)
         if state.token and not claims.is_held(tx, state.id, state.token):
             raise StepwellError(
                 "claim_lost", "the attempt was cancelled or given up on, so its effect is undone"
@@ -130,3 +168,12 @@ class Ledger:
             return None
         limit = self._runtime.settings.max_output_bytes
         return plain_object({"result": returned}, "once()", "invalid_output", limit)["result"]
+
+
+def _lock_timeout(lock: str) -> DatabaseUnavailable:
+    return DatabaseUnavailable(
+        "lock_timeout",
+        f"waited {LOCK_WAIT:g} s for a lock that another transaction holds"
+        f" ({printable(lock, 300)}); if that is the handler's own session, commit it first,"
+        " or write only in ctx.once",
+    )

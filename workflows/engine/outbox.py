@@ -10,8 +10,9 @@ from sqlalchemy import Row
 
 from ..store import outbox
 from ..store.transaction import Transaction
-from .commits import persist
+from .exits import contained
 from .failures import describe
+from .outages import persist
 from .runtime import Runtime
 from .worker import Worker
 
@@ -48,7 +49,8 @@ def _deliver(runtime: Runtime, entry: Row[Any]) -> None:
     failure = None
     with runtime.observer.delivering(entry.kind, entry.payload):
         try:
-            runtime.deliveries[entry.kind](runtime, entry.payload)
+            with contained():
+                runtime.deliveries[entry.kind](runtime, entry.payload)
         except Exception as error:
             failure = runtime.observer.undelivered(error, describe(error))
             log.exception("A %s delivery failed and will be tried again", entry.kind)

@@ -4,11 +4,13 @@ The rules that keep this safe:
 
 - A handler runs only when everything before it in its instance has committed. Steps without side
   effects, and looks at a wait, run in memory and share the next commit.
-- Only step types that have proved quick share a batch. Any other handler runs on its own, marked
-  as running, and so does whatever overstays in a batch.
+- A handler runs only when its row is marked as running, and a shift marks one at a time. So every
+  call is an attempt on record, and a crash charges at most one that was never called.
+- Only step types that have proved quick are claimed together. One that overstays frees the others.
 """
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -31,6 +33,7 @@ from .attempt import Attempt
 from .claim import Claim
 from .decide import put_back
 from .observer import Trace
+from .outages import persist
 from .runtime import CAUSE, Cause, UnreadableVersion
 from .watched import WatchedAttempt
 from .worker import Worker
@@ -158,7 +161,7 @@ class Shift:
                 fresh = (self._open(tx, each) for each in new)
                 return [each for each in fresh if each]
 
-        claimed = commits.persist(claim, self._runtime.settings.lease)
+        claimed = persist(claim, self._runtime.settings.lease)
         again = {claim.state.id for claim in claimed}  # a repair may have taken one from this shift
         self._claims = [each for each in self._claims if each.state.id not in again] + claimed
         return len(claimed)
@@ -216,10 +219,8 @@ class Shift:
                 continue
             if self._in_memory(claim, step):
                 may_run = state.running or not state.alone
-            elif claim.pending or (step.is_async and self._place.overlaps):
-                may_run = state.running and not claim.pending
             else:
-                may_run = state.running or (len(self._claims) > 1 and self._may_share(claim))
+                may_run = state.running and not claim.pending
             if not may_run:
                 return
             self._execute(claim, step)
@@ -349,7 +350,10 @@ class Shift:
             self._hand_to_lane(claim, lease)
 
     def _arrange(self) -> list[tuple[Claim, Lease]]:
-        """Keep the quick visits, or else one other. Async ones go to lanes, the rest back."""
+        """Keep the quick visits, or else one other, and mark the handler that runs next.
+
+        Async ones go to lanes, and the rest back.
+        """
         lanes, kept, asking = [], [], []
         for claim in self._claims:
             step = self._step(claim) if claim.state.token else None
@@ -370,12 +374,14 @@ class Shift:
             if self._may_share(claim) or (in_memory and not claim.state.alone)
         ]
         staying = sharing or [claim for claim, _ in kept[:1]]
-        for claim, in_memory in kept:
-            if claim in staying:
-                running = claim.state.alone or (len(staying) == 1 and not in_memory)
-                self._hold(claim, self._lease, running=running and claim not in asking)
-            else:
+        handlers = (claim for claim, in_memory in kept if claim in staying and not in_memory)
+        runs_next = next(handlers, None)
+        for claim, _ in kept:
+            running = claim is runs_next or (claim.state.alone and claim not in asking)
+            if claim not in staying:
                 claim.take(c.Release())
+            elif running or claim.pending or claim.needs_commit or claim.state.running:
+                self._hold(claim, self._lease, running=running)
         return lanes
 
     def _wants_lane(self, claim: Claim, step: StepType) -> bool:
@@ -390,11 +396,22 @@ class Shift:
     def _hand_to_lane(self, claim: Claim, lease: Lease) -> None:
         if claim not in self._claims or claim.needs_commit:
             self._worker.free_lane()
-            return
+        else:
+            self._start_lane(claim, lease)
+
+    def _start_lane(self, claim: Claim, lease: Lease) -> None:
         self._claims.remove(claim)
         place = replace(self._place, batches=False, overlaps=False, alarm=None, lane=True)
         lane = Shift(self._worker, place, lease)
         self._worker.run_in_lane(partial(lane._work, partial(lane._claims.append, claim)))
+
+    def _wait_for_row(self, claim: Claim) -> None:
+        """Another transaction holds it, so a lane keeps the result and the pool's slot goes on."""
+        commits.put_off_timeout(self._runtime, claim)
+        if self._place.queue and not self._place.lane and self._worker.reserve_lane():
+            if claim.state.token:
+                claim.take(c.Release())
+            self._start_lane(claim, self._lease)
 
     def _shed(self) -> None:
         """For the watchdog: when a visit overstays, commit what has finished and free the rest."""
@@ -405,14 +422,16 @@ class Shift:
                 return
             executing, began = self._executing
             spent = time.monotonic() - began
-            if spent < OVERSTAY or executing.state.running or executing not in self._claims:
+            if spent < OVERSTAY or executing not in self._claims:
+                return
+            if executing.state.running and len(self._claims) == 1:
                 return
             self._worker.pace.doubt(executing.state.step_type)
             for claim in self._claims:
-                if claim is executing:
-                    self._hold(claim, self._lease, running=True, spent=spent)
-                elif claim.state.token:
+                if claim is not executing and claim.state.token:
                     claim.take(c.Release())
+            if not executing.state.running:
+                self._hold(executing, self._lease, running=True, spent=spent)
             self._commit(executing)
         finally:
             self._lock.release()
@@ -425,11 +444,15 @@ class Shift:
         if self._place.lane:
             stored, locked = self._runtime.local(commits.Together).write(*pending)
         else:
-            stored, locked = commits.write(self._runtime, pending)
+            in_a_call = self._place.queue is None  # whose caller must get an answer
+            patience = self._runtime.settings.step_timeout if in_a_call else math.inf
+            stored, locked = commits.write(self._runtime, pending, patience)
         late = time.monotonic() - began > OVERSTAY  # then deadlines are set afresh
         for claim in pending:
             if claim.state.id in locked:
                 claim.needs_commit = True
+                if claim is not executing:
+                    self._wait_for_row(claim)
                 continue
             state = stored.get(claim.state.id)
             if state and claim is executing:  # its look at a wait may predate the newest nudge

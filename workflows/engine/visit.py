@@ -16,6 +16,7 @@ from . import commands as c
 from . import effects, failures, pauses, waits
 from .attempt import Attempt
 from .decide import timed_out
+from .exits import contained
 from .loop import OutOfTime
 
 
@@ -25,7 +26,7 @@ def execute(attempt: Attempt, step: StepType) -> c.Outcome:
     logged = None
     outcome: c.Outcome
     try:
-        with attempt.entered():
+        with contained(), attempt.entered():
             if attempt.state.wait and pauses.holds(attempt.runtime, attempt.origin.owner):
                 return c.Held()
             if _needs_subject(attempt.node) and not (
@@ -38,6 +39,7 @@ def execute(attempt: Attempt, step: StepType) -> c.Outcome:
             logged = _logged_input(attempt, ctx)
             if not (step.pure or (step.pure_resume and attempt.state.signal)):
                 attempt.authorize(step.key, ctx)
+            attempt.ledger.spent = step.external
             result: Result = attempt.call(step.resume if attempt.state.signal else step.handle, ctx)
             if attempt.reader.has_changes and not isinstance(result, Fail):
                 raise StepwellError(
@@ -45,13 +47,15 @@ def execute(attempt: Attempt, step: StepType) -> c.Outcome:
                     "the step changed its subject and nothing saved that;"
                     " make the change in ctx.once(name, lambda session: ...)",
                 )
-            outcome = command_for(attempt, result, logged)
-    except (DatabaseUnavailable, effects.LackingHere) as error:
-        outcome = c.PutBack(str(error))
+            outcome = attempt.ledger.patiently(lambda: command_for(attempt, result, logged))
     except OutOfTime:
         outcome = timed_out(attempt.timeout)
     except Exception as error:
-        outcome = failures.from_exception(error, attempt.runtime.settings)
+        may_pass = isinstance(error, DatabaseUnavailable | effects.LackingHere)
+        if may_pass and not attempt.ledger.spent:
+            outcome = c.PutBack(str(error))
+        else:
+            outcome = failures.from_exception(error, attempt.runtime.settings)
     if time.monotonic() - began > attempt.timeout:
         outcome = timed_out(attempt.timeout)
     if isinstance(outcome, c.Failed):

@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from ..engine import commits, matching
+from ..engine import matching, outages
 from ..engine.attempt import Attempt
 from ..engine.failures import isolated
 from ..engine.limits import NONE, key_text
@@ -43,7 +43,7 @@ class Gates:
                     permits.note(tx, state.id, state.revision, answer)
                 return answer
 
-        return commits.persist(ask, runtime.settings.lease)
+        return outages.persist(ask, runtime.settings.lease)
 
     def _first_full(
         self, tx: Transaction, attempt: Attempt, tenure: Tenure, gates: dict[Limit, str]

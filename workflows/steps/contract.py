@@ -35,6 +35,7 @@ class StepType(Configured):
     """
 
     pure: bool = False  # no side effects, so running it again is harmless
+    external: bool = False  # it runs host code or calls out, so every call uses an attempt
     pure_resume: bool = False  # resuming only reads a result, so nobody need authorise it
     watch_loads_subject: bool = False  # a look at its wait begins without the subject
     can_fail: bool = True  # in a way that an `error` edge may take

@@ -74,6 +74,7 @@ def keys_of(target: object) -> frozenset[str]:
 class HostStep(StepType):
     """A class is instantiated for each call, so attempts share no state through `self`."""
 
+    external = True
     takes_escalations = True
     cancel_only_tidies = False
     config_model: type[BaseModel] | None = None

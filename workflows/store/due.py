@@ -75,7 +75,9 @@ def take_again(tx: Transaction, instance_ids: Sequence[str]) -> list[Hint]:
 
 
 _leaderless = ~exists().where(workers.c.id == i.worker_id)
-_is_lost = i.worker_id.is_not(None) & (((i.deadline < NOW) & bindparam("overdue")) | _leaderless)
+# A lease under the instance's own id says that its result is only waiting for the row.
+_overdue = (i.deadline < NOW) & bindparam("overdue") & ~exists().where(workers.c.id == i.id)
+_is_lost = i.worker_id.is_not(None) & (_overdue | _leaderless)
 _ANY_LOST = select(i.id).where(_is_lost).limit(fixed(1))
 _LOCK_LOST = UNLOCKED.with_only_columns(*COLUMNS).where(_is_lost).limit(bindparam("limit"))
 

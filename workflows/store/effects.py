@@ -15,8 +15,9 @@ _KEYED = (e.instance_id == bindparam("instance")) & (e.key == bindparam("effect"
 _STORE = update(effects).where(_KEYED)
 _RESULT = select(e.result).where(_KEYED)
 _BOUND_IDLING = select(
-    func.set_config("idle_in_transaction_session_timeout", bindparam("milliseconds"), True)
+    func.set_config("idle_in_transaction_session_timeout", bindparam("idle"), True)
 )
+_BOUND_WAITS = _BOUND_IDLING.add_columns(func.set_config("lock_timeout", bindparam("lock"), True))
 
 
 def begin(tx: Transaction, instance_id: str, key: str) -> bool:
@@ -36,4 +37,28 @@ def result(tx: Transaction, instance_id: str, key: str) -> Any:
 def bound_idling(tx: Transaction, seconds: float) -> None:
     """Have the server end this transaction if its process freezes while it holds rows."""
     if tx.dialect == "postgresql":
-        tx.run(_BOUND_IDLING, milliseconds=str(min(round(seconds * 1000), 2**31 - 1)))
+        tx.run(_BOUND_IDLING, idle=_milliseconds(seconds))
+
+
+def bound_waits(tx: Transaction, *, idle: float, lock: float) -> None:
+    """As `bound_idling`, and each of its waits for a lock too."""
+    if tx.dialect == "postgresql":
+        tx.run(_BOUND_WAITS, idle=_milliseconds(idle), lock=_milliseconds(lock))
+
+
+def _milliseconds(seconds: float) -> str:
+    return str(min(round(seconds * 1000), 2**31 - 1))
+
+
+def lock_in(error: BaseException | None) -> str | None:
+    """The lock, in the server's words, if the error or its cause is a wait for one that ran out."""
+    statement = None
+    while error is not None:
+        cause: Any = error
+        statement = statement or getattr(cause, "statement", None)
+        if getattr(cause, "sqlstate", None) == "55P03":
+            return str(cause.diag.context or statement or cause)
+        if getattr(cause, "sqlite_errorname", None) == "SQLITE_BUSY":
+            return "SQLite's one write lock"
+        error = error.__cause__
+    return None

@@ -4,6 +4,7 @@ import asyncio
 import ctypes
 import os
 import signal
+import sys
 import time
 
 from sqlalchemy import text
@@ -43,7 +44,7 @@ class Parcels:
 
 BATCH_MATES = text(
     "SELECT mate.id FROM stepwell_instances mate JOIN stepwell_instances me USING (token)"
-    " WHERE me.id = :id AND mate.id <> me.id AND NOT me.running"
+    " WHERE me.id = :id AND mate.id <> me.id"
 )
 
 
@@ -147,6 +148,8 @@ def register(wf, journal):
             journal.open(f"{ctx.instance_id}-again")
             if mischief == "die":
                 die()
+            elif mischief == "exit":
+                sys.exit(3)
             elif mischief == "hold":
                 journal.stand_at(ctx.instance_id)
 

@@ -11,8 +11,9 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 from stepwell.workflows.delivery import courier
-from stepwell.workflows.engine import commits, loop, once, shift, worker
+from stepwell.workflows.engine import commits, exits, loop, once, shift, worker
 from stepwell.workflows.store import keys
+from tests.proof.simulation.scheduler import Crash
 
 
 class _Lock:
@@ -103,6 +104,7 @@ def installed(scheduler, rng):
         ),
         *((each, "random", rng) for each in (once, courier)),
         (commits, "Handover", partial(_Handover, scheduler)),
+        (exits, "stops_process", lambda error: isinstance(error, Crash)),
         (loop.Loop, "wait_for", _run_coroutine),
         (worker, "os", SimpleNamespace(urandom=rng.randbytes, getpid=os.getpid)),
         (worker, "_TICK", 0.1),
