@@ -10,6 +10,8 @@ from .releases import become_later
 
 __all__ = ["new_fleet", "pytest_runtest_makereport", "server"]
 
+pytest.register_assert_rewrite("tests.upgrades.in_flight")
+
 
 @pytest.fixture
 def empty_url(server, tmp_path):
