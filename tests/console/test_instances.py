@@ -1,6 +1,7 @@
 """Finding, reading and repairing instances in a browser."""
 
 import re
+from datetime import datetime
 
 from playwright.sync_api import expect
 
@@ -147,9 +148,9 @@ def test_a_waiting_instance_is_paused_moved_resumed_and_signalled(site, wf, visi
 
     button(page, "More actions").click()
     page.get_by_role("menuitem", name="Move to another version").click()
-    button(page, "Move instance").click()
     expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("reply")
     page.get_by_label("Renamed steps").fill('{"reply": "heard"}')
+    button(page, "Check again").click()
     button(page, "Move instance").click()
     expect(page.get_by_role("link", name="listen, version 2")).to_be_visible()
 
@@ -162,6 +163,38 @@ def test_a_waiting_instance_is_paused_moved_resumed_and_signalled(site, wf, visi
 
     expect(status(page)).to_have_text("Completed")
     assert str(BIG) in str(wf.instances.get(instance).steps[-2].output)
+
+
+def test_a_move_shows_its_due_times_and_the_steps_that_it_passes_over(site, wf, visit, tmp_path):
+    def delay(name, days):
+        return node(name, "delay", {"for": f"P{days}D"})
+
+    publish(wf, "trial", chain(delay("week", 7)))
+    one, _ = (site.fleet.waiting(wf.start("trial").id) for _ in "12")
+    publish(wf, "trial", chain(delay("early", 2), node("remind", "t.note"), delay("week", 5)))
+    page = visit("/instances?definition=trial")
+    dialog = page.get_by_role("dialog")
+
+    page.get_by_label("Select all on this page").check()
+    button(page, "Move").click()
+    expect(dialog).to_contain_text("2 instances will pass over early, remind")
+    expect(dialog).to_contain_text("2 instances will be due")
+    page.screenshot(path=tmp_path / "many.png", animations="disabled")
+
+    page.goto(f"#/instances/{one.id}")
+    button(page, "More actions").click()
+    page.get_by_role("menuitem", name="Move to another version").click()
+    expect(dialog).to_contain_text("It will pass over early, remind")
+    new, old = (
+        datetime.fromisoformat(each.get_attribute("datetime"))
+        for each in dialog.locator("time").all()
+    )
+    assert_accessible(page)
+    page.screenshot(path=tmp_path / "one.png", animations="disabled")
+    button(page, "Move instance").click()
+
+    expect(page.get_by_role("link", name="trial, version 2")).to_be_visible()
+    assert (old, new) == (one.waiting_for.until, site.fleet.waiting(one.id).waiting_for.until)
 
 
 def test_a_failed_step_is_skipped_with_an_output(site, wf, visit):

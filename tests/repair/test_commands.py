@@ -43,6 +43,24 @@ def test_a_definition_is_paused_and_its_instances_repaired_in_bulk(cli, wf: Work
     assert len(cancelled.json["done"]) == 3
 
 
+def test_a_move_tells_its_due_times_and_the_steps_that_it_passes_over(cli, wf: Workflows):
+    def delay(name, year):
+        return node(name, "delay", {"until": f"{year}-01-01T00:00:00Z"})
+
+    publish(wf, "flow", chain(delay("last", 2097)))
+    run, _ = wf.start_many([{"definition": "flow"}] * 2)
+    publish(
+        wf, "flow", chain(delay("early", 2092), node("remind", "shop.pack"), delay("last", 2095))
+    )
+    told = [
+        "Passes over early, remind",
+        "Due 2095-01-01 00:00:00Z, instead of 2097-01-01 00:00:00Z",
+    ]
+
+    assert cli("move", run.id, "--dry").lines[1:] == told
+    assert cli("bulk", "move", "--definition", "flow").lines[2:] == [f"{each} (2)" for each in told]
+
+
 def test_mistakes_are_named(cli, wf):
     for arguments, words in [
         (["pause"], "an instance's id or --definition"),

@@ -2,28 +2,35 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 
 from msgspec.structs import replace
 
 from ..engine import apply
 from ..engine import commands as c
 from ..engine.audit import By
+from ..engine.decide import decide
 from ..engine.runtime import Runtime
 from ..language.cycles import reached
 from ..language.errors import StepwellError, did_you_mean
 from ..language.graph import Graph
 from ..language.jsondata import shown
 from ..language.values import outputs_read, paths_read
-from ..store import definitions, events, instances
+from ..store import definitions, events, instances, paths
 from ..store.instances import Instance
 from ..store.rows import Escalation, Renames, key_node, names_of
 from ..store.transaction import Transaction
 from . import actions
+from .due_times import WAITING_TYPES, Due, due
+from .passing import passed
 
 
 @dataclass(frozen=True, slots=True)
 class Moved:
-    """With `waits_anew`, its delay or wait is worked out again, from when it was entered."""
+    """With `waits_anew`, its delay or wait is worked out again, from when it was entered.
+
+    A due time is when the step's delay ends, its wait times out or its request expires.
+    """
 
     instance_id: str
     from_version: int
@@ -31,6 +38,13 @@ class Moved:
     to_version: int
     to_node: str
     waits_anew: bool
+    old_due_at: datetime | None
+    new_due_at: datetime | None
+    old_escalation_at: datetime | None  # of the step's next level
+    new_escalation_at: datetime | None
+    due_error: str | None  # why the new times cannot be told
+    passed_over: list[str]  # the new version's steps before `to_node` that it has not run
+    escalations_passed_over: list[int]  # the step's new levels, from 1, that count as fired
 
 
 class Mover:
@@ -61,17 +75,15 @@ class Mover:
     def preview(self, tx: Transaction, instance: Instance) -> Moved | None:
         """None if it is on that version already."""
         plan = self._plan(tx, instance)
-        return plan.moved() if plan else None
+        return plan.moved(tx) if plan else None
 
     def move(self, tx: Transaction, locked: Instance, by: By) -> Moved | None:
         plan = self._plan(tx, locked)
         if plan is None:
             return None
         actions.refuse_if_busy(locked.state)
-        command, moved = plan.command(), plan.moved()
-        origin = replace(locked.origin, version_id=command.version_id, renames=command.renames)
-        state = replace(locked.state, node=moved.to_node, visit=plan.visit)
-        apply.command(self._runtime, tx, Instance(origin, state), command)
+        moved = plan.moved(tx)
+        apply.command(self._runtime, tx, *plan.change())
         numbers = {"from_version": moved.from_version, "to_version": moved.to_version}
         actions.record(tx, locked, by, "instance.moved", to_node=moved.to_node, **numbers)
         return moved
@@ -230,11 +242,64 @@ class _Plan:
         changed = (old.type, old.config) != (new.type, new.config)
         return changed and self._is_pure(new.id) and bool(was_pure and was_pure.pure)
 
-    def moved(self) -> Moved:
-        route, old, new = self._route, self._old.id, self._new.id
-        return Moved(self._state.id, route.from_number, old, route.to_number, new, self.waits_anew)
+    def moved(self, tx: Transaction) -> Moved:
+        """The new times are read from the state that the move itself would write."""
+        runtime, route, now = self._runtime, self._route, self._runtime.clock.now()
+        (origin, state), command = self.change()
+        state = decide(runtime.program(tx, route.version_id), origin, state, command, now).state
+        old = due(runtime, tx, Instance(self._origin, self._state), now)
+        new = due(runtime, tx, Instance(origin, state), now)
+        if self.waits_anew and not (state.ended_at or self._new.type in WAITING_TYPES):
+            new = Due(now)
+        return Moved(
+            instance_id=state.id,
+            from_version=route.from_number,
+            from_node=self._old.id,
+            to_version=route.to_number,
+            to_node=self._new.id,
+            waits_anew=self.waits_anew,
+            old_due_at=old.at,
+            new_due_at=new.at,
+            old_escalation_at=old.escalation_at,
+            new_escalation_at=new.escalation_at,
+            due_error=new.error,
+            passed_over=self._passed_over(tx),
+            escalations_passed_over=self._escalations_passed_over(),
+        )
 
-    def command(self) -> c.Move:
+    def _passed_over(self, tx: Transaction) -> list[str]:
+        """Without those that an earlier move has passed over already."""
+        route = self._route
+        run = {name: () for name in route.new.nodes if self._visits(name)}
+        if not passed(route.new, self._new.id, run):  # on any branch, so the log need not be read
+            return []
+        logged = paths.outcomes_taken(tx, self._state.id)
+
+        def taken(names: Mapping[str, list[str]]) -> dict[str, set[str]]:
+            return {
+                node: {outcome for name in known for outcome in logged.get(name, ())}
+                for node, known in names.items()
+                if logged.keys() & known
+            }
+
+        old = taken({name: names_of(self._origin, name) for name in route.old.nodes})
+        new = taken({name: [name, *self._names.get(name, ())] for name in route.new.nodes})
+        already = {route.targets.get(name) for name in passed(route.old, self._old.id, old)}
+        return [name for name in passed(route.new, self._new.id, new) if name not in already]
+
+    def _escalations_passed_over(self) -> list[int]:
+        fired = self._state.escalation.level - 1 if self._state.escalation else 0
+        done = [level["actions"] for level in self._old.escalations[:fired]]
+        levels = enumerate(self._new.escalations[:fired], 1)
+        return [number for number, level in levels if level["actions"] not in done]
+
+    def change(self) -> tuple[Instance, c.Move]:
+        """The instance at its new node, and the command that settles it there."""
+        command = self._command()
+        origin = replace(self._origin, version_id=command.version_id, renames=command.renames)
+        return Instance(origin, replace(self._state, node=self._new.id, visit=self.visit)), command
+
+    def _command(self) -> c.Move:
         state, live = self._state, None
         visits = state.all_visits
         if not self._has_begun:

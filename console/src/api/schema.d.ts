@@ -3533,6 +3533,8 @@ export interface components {
         /**
          * Moved
          * @description With `waits_anew`, its delay or wait is worked out again, from when it was entered.
+         *
+         *     A due time is when the step's delay ends, its wait times out or its request expires.
          */
         Moved: {
             /** Instance Id */
@@ -3547,6 +3549,20 @@ export interface components {
             to_node: string;
             /** Waits Anew */
             waits_anew: boolean;
+            /** Old Due At */
+            old_due_at: string | null;
+            /** New Due At */
+            new_due_at: string | null;
+            /** Old Escalation At */
+            old_escalation_at: string | null;
+            /** New Escalation At */
+            new_escalation_at: string | null;
+            /** Due Error */
+            due_error: string | null;
+            /** Passed Over */
+            passed_over: string[];
+            /** Escalations Passed Over */
+            escalations_passed_over: number[];
         };
         /** NewDefinition */
         NewDefinition: {

@@ -5,6 +5,7 @@ import { useOnce } from "../api/repeats";
 import { edgesOf, outcomeOf } from "../graph/model";
 import { Button, Field, FormDialog, Input, Menu, Textarea, toast, useAction, useCan } from "../ui";
 import { type Detail, graphOf } from "./detail";
+import { MoveDialog } from "./MoveDialog";
 import { bodyOf, type Options, REPAIRS, type Repair, RepairFields, readObject } from "./repairs";
 
 interface Props {
@@ -56,6 +57,8 @@ export function Actions({ instance }: { instance: Detail }) {
       )}
       {open === "signal" ? (
         <SignalDialog instance={instance} onClose={close} />
+      ) : open === "move" ? (
+        <MoveDialog instance={instance} onClose={close} />
       ) : (
         open && <RepairDialog repair={open} instance={instance} onClose={close} />
       )}
@@ -81,13 +84,8 @@ function RepairDialog({ repair, instance, onClose }: Props & { repair: Repair })
         api.POST(`/api/instances/{id}/${repair}`, { params: { path: { id: instance.id } }, body }),
       );
     },
-    (result) => {
-      const stayed = repair === "move" && !(result as Schemas["MoveResult"]).moved;
-      toast(
-        stayed
-          ? "It is on that version already"
-          : `${repair === "skip" ? "Step" : "Instance"} ${past}`,
-      );
+    () => {
+      toast(`${repair === "skip" ? "Step" : "Instance"} ${past}`);
       onClose();
     },
   );

@@ -14,6 +14,7 @@ import {
   plural,
   useAction,
 } from "../ui";
+import { MovePreview } from "./MovePreview";
 import { bodyOf, type Options, REPAIRS, type Repair, RepairFields } from "./repairs";
 
 export interface Target {
@@ -65,9 +66,11 @@ export function BulkDialog({ repair, target, onDone, onClose }: Props) {
     );
   const action = useAction(async (): Promise<Pick<Schemas["Repaired"], "done" | "refused">> => {
     const counted = trial.data?.done ?? [];
+    // The version that was shown, even if another has been published since.
+    const shown = { ...options, to: String(trial.data?.moves[0]?.to_version ?? "") };
     const all = { done: [] as string[], refused: { ...trial.data?.refused } };
     for (let from = 0; from < counted.length; from += IDS_AT_ONCE) {
-      const { done, refused } = await send(options, false, counted.slice(from, from + IDS_AT_ONCE));
+      const { done, refused } = await send(shown, false, counted.slice(from, from + IDS_AT_ONCE));
       all.done.push(...done);
       Object.assign(all.refused, refused);
     }
@@ -135,6 +138,7 @@ export function BulkDialog({ repair, target, onDone, onClose }: Props) {
               `None of the selected instances can be ${past}.`
             )}
           </p>
+          {!untried && <MovePreview moves={trial.data.moves} />}
           <Refusals refused={trial.data.refused} />
         </>
       )}

@@ -82,6 +82,9 @@ def _run(call: Any, repair: str, as_json: bool, *, dry: bool) -> "Repaired":
     output.say(f"{len(result.done)} of {result.matched} {'would be ' if dry else ''}{done}.")
     for route, count in Counter(map(repairs.route, result.moves)).most_common():
         output.say(f"  {count} {route}")
+        on_route = [each for each in result.moves if repairs.route(each) == route]
+        for line in repairs.consequences(on_route):
+            output.say(f"    {line}")
     reasons: dict[str, list[str]] = {}
     for instance_id, error in result.refused.items():
         reasons.setdefault(str(error).replace(f" {instance_id}", ""), []).append(instance_id)

@@ -1,5 +1,8 @@
 """Repairing one instance or pausing a definition."""
 
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -120,6 +123,8 @@ def move(
         output.say(f"{instance_id} is on that version already.")
     else:
         output.say(f"{'Would move' if dry else 'Moved'} {moved.instance_id} {route(moved)}")
+        for line in consequences([moved]):
+            output.say(f"  {line}")
 
 
 @commands.command("resume", help="Let a paused instance or definition go on.")
@@ -166,6 +171,33 @@ def route(moved: "Moved") -> str:
         f"from {moved.from_node} of version {moved.from_version}"
         f" to {moved.to_node} of version {moved.to_version}{anew}"
     )
+
+
+def consequences(moves: "list[Moved]") -> list[str]:
+    """What changes for instances on one route. Of several, each line says how many it is about."""
+    counts: Counter[str] = Counter()
+    for each in moves:
+        levels = (f"escalation {n} of {each.to_node}" for n in each.escalations_passed_over)
+        if passed := [*each.passed_over, *levels]:
+            counts[f"Passes over {', '.join(passed)}"] += 1
+        if each.due_error:
+            counts[f"The new due time is unknown: {each.due_error}"] += 1
+    known = [each for each in moves if not each.due_error]
+    for what, pairs in (
+        ("Due", [(each.old_due_at, each.new_due_at) for each in known]),
+        ("Escalates", [(each.old_escalation_at, each.new_escalation_at) for each in known]),
+    ):
+        if changed := [(old, new) for old, new in pairs if old != new]:
+            before, after = map(_span, zip(*changed, strict=True))
+            counts[f"{what} {after}, instead of {before}"] = len(changed)
+    return [line if len(moves) == 1 else f"{line} ({count})" for line, count in counts.items()]
+
+
+def _span(times: Iterable[datetime | None]) -> str:
+    given = set(times)
+    known = sorted(filter(None, given))
+    ends = " to ".join(dict.fromkeys(map(output.moment, known[:1] + known[-1:])))
+    return " or ".join(filter(None, (ends, "never" if None in given else "")))
 
 
 def _report(wf: "Workflows", instance_id: str, line: str, as_json: bool) -> None:
