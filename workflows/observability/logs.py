@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from functools import cache, wraps
 from typing import Any
 
-from .redaction import scrub, scrub_data, scrub_traceback
+from .redaction import LONGEST, scrub, scrub_briefly, scrub_data, scrub_traceback
 from .scene import SCENE, known_secrets
 
 _STANDARD = frozenset(vars(logging.makeLogRecord({})))
 
 
 class Redacted(Exception):
-    """Stands in a record for an exception whose traceback showed a secret."""
+    """Stands in a record for an exception whose traceback showed a secret, or was too long."""
 
 
 @cache
@@ -51,6 +51,12 @@ def hide_secrets(record: logging.LogRecord) -> None:
 def _hide(record: logging.LogRecord, secrets: list[str]) -> None:
     attributes = vars(record)
     extra = {name: attributes[name] for name in attributes.keys() - _STANDARD}
+    is_ours = record.name.partition(".")[0] in ("stepwell", "celery")
+    if is_ours and isinstance(data := extra.get("data"), dict):  # Celery's copy of the failure
+        extra["data"] = {
+            name: scrub_briefly(each, secrets) if _is_long(each) else each
+            for name, each in data.items()
+        }
     attributes.update(scrub_data(extra, secrets))
     if record.exc_info and (error := record.exc_info[1]):
         text, held_a_secret = scrub_traceback(error, secrets)
@@ -61,8 +67,12 @@ def _hide(record: logging.LogRecord, secrets: list[str]) -> None:
         record.msg = scrub_data(record.msg, secrets)
         return
     message = record.getMessage()
-    if (hidden := scrub(message, secrets)) != message:
+    if (hidden := (scrub_briefly if is_ours else scrub)(message, secrets)) != message:
         record.msg, record.args = hidden, ()
+
+
+def _is_long(value: object) -> bool:
+    return isinstance(value, str) and len(value) > LONGEST
 
 
 class VisitFormatter(logging.Formatter):

@@ -18,6 +18,8 @@ from ..language.jsondata import HIDDEN, MAX_DEPTH, looks_secret
 _SHORTEST = 4  # a shorter value would be found in ordinary words
 _SHORT_WORD = 8  # nor is a shorter word or number looked for inside another
 _MOST_SECRETS = 1000
+LONGEST = 4000  # characters of a message in a log
+_MOST_PARTS = 200  # frames, messages and lines of notes in a traceback
 
 # The last word of a key whose value only describes a secret, as in `secret_name`.
 _DESCRIBING = re.compile(
@@ -170,10 +172,21 @@ def _rebuilt(data: Mapping[Any, Any] | Sequence[Any], clean: Callable[[Any], Any
 
 
 def scrub_traceback(error: BaseException, secrets: Collection[str]) -> tuple[str, bool]:
-    """The traceback with its causes, and whether it held a secret."""
+    """The traceback with its causes, and whether it held a secret or was too long."""
     parts = [part.rstrip("\n") for part in format_exception(error)]
-    scrubbed = [scrub(part, secrets, is_code=bool(_FRAME.match(part))) for part in parts]
+    shown, half = parts, _MOST_PARTS // 2
+    if len(parts) > _MOST_PARTS:
+        shown = [*parts[:half], f"  [{len(parts) - 2 * half} entries left out]", *parts[-half:]]
+    scrubbed = [scrub_briefly(part, secrets, is_code=bool(_FRAME.match(part))) for part in shown]
     return "\n".join(scrubbed), scrubbed != parts
+
+
+def scrub_briefly(text: str, secrets: Collection[str], *, is_code: bool = False) -> str:
+    """As `scrub`, for a log. It reads well past the cut, so that none falls inside a secret."""
+    scrubbed = scrub(text[: 16 * LONGEST], secrets, is_code=is_code)
+    if len(text) <= LONGEST:
+        return scrubbed
+    return f"{scrubbed[:LONGEST]}… [cut from {len(text):,} characters]"
 
 
 def _without(secret: str, text: str) -> str:
