@@ -10,7 +10,7 @@ from stepwell.workflows.engine import sweep
 from stepwell.workflows.flow_control import deadlines
 from tests.engine.conftest import host  # noqa: F401
 from tests.engine.steering import PATIENCE, deliver, in_thread, lose_messages, rows
-from tests.support.graphs import node
+from tests.support.graphs import graph, node, publish
 from tests.upkeep.support import call
 
 from .support import HOUR, MINUTE, POSTGRES, SECOND, SQLITE, WAIT, flow, standing, start
@@ -179,3 +179,43 @@ def test_locked_waits_keep_no_later_event_from_being_matched(wf, harness, sessio
         wf.emit("other", session=connection)
     sweep_and_run(wf)
     assert standing(wf, [other]) == ["completed"]
+
+
+@SQLITE
+def test_a_broken_claim_keeps_no_other_from_being_recovered(wf, harness):
+    broken, sound = start(wf, 2, flow(wf))
+    lose_messages(wf)
+    claimed = "token = 't', worker_id = 'dead', due_at = NULL, sent_at = NULL"
+    change(wf, f"UPDATE stepwell_instances SET {claimed}")
+    change(wf, f"UPDATE stepwell_instances SET node = 'gone' WHERE id = '{broken}'")
+    harness.drain()
+    assert standing(wf, [sound]) == ["completed"]
+
+
+@POSTGRES
+def test_a_limit_that_a_frozen_worker_has_locked_stops_no_sweep(wf, harness, session):
+    ids = [
+        start(wf, 2, flow(wf, key=key, rate={"limit": 1, "per": "PT1M"}))[1]
+        for key in ("locked", "free")
+    ]
+    harness.drain()
+    gate = session.scalar(text(f"SELECT gate FROM stepwell_permits WHERE instance_id = '{ids[0]}'"))
+    session.execute(text(f"SELECT pg_advisory_xact_lock({int(gate[:15], 16)})"))
+    harness.jump(MINUTE)
+    sweep_and_run(wf)
+    assert standing(wf, ids) == ["held", "completed"]
+    session.rollback()
+    harness.drain()
+    assert standing(wf, ids) == ["completed"] * 2
+
+
+@SQLITE
+def test_children_beyond_one_transactions_share_are_cancelled_too(wf, harness, monkeypatch):
+    monkeypatch.setattr(deadlines, "_CHILDREN", 2)
+    flow(wf, WAIT, key="child")
+    each = node("each", "stepwell.map", {"items": [1, 2, 3, 4, 5], "definition": "child"})
+    edges = ["start each", "each completed done", "each failed done"]
+    publish(wf, "flow", graph([each], edges, settings={"deadline": "PT1H"}))
+    start(wf, 1)
+    harness.travel(HOUR)
+    assert standing(wf, ids_of(wf, "child")) == ["cancelled"] * 5

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, partial
 
 from ..language.names import ERROR
 from ..store import due, events, leases, outbox
@@ -79,11 +79,16 @@ def sweep(runtime: Runtime) -> bool:
 def recover_claims(runtime: Runtime) -> bool:
     with runtime.database.open() as tx:
         leases.expire(tx)
-        lost = due.lock_lost(tx, _BATCH, overdue=runtime.local(_Stalls).is_calm())
-        if lost:
-            now = tx.now()
-            apply(runtime, tx, [_recover(runtime, tx, instance, now) for instance in lost])
-    return len(lost) == _BATCH
+    overdue = runtime.local(_Stalls).is_calm()
+
+    def recover(instance_id: str) -> bool:
+        with runtime.database.open() as tx:
+            if lost := due.lock_lost(tx, instance_id, overdue=overdue):
+                apply(runtime, tx, [_recover(runtime, tx, lost, tx.now())])
+        return lost is not None
+
+    find = partial(due.lost, overdue=overdue)
+    return work_through(runtime, "Recovering the claim on %s", find, recover, _CLAIMS)
 
 
 def recover_deliveries(runtime: Runtime) -> bool:

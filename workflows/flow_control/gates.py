@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ..engine import matching, outages
 from ..engine.attempt import Attempt
-from ..engine.failures import isolated
+from ..engine.backlog import work_through
 from ..engine.limits import NONE, key_text
 from ..engine.runtime import Runtime
 from ..language.controls import BY_OWNER, Limit
@@ -80,12 +80,12 @@ class Gates:
 
 def pass_on_expired(runtime: Runtime) -> bool:
     """For the sweep: rates whose window has moved on, and room that nobody lived to pass on."""
-    with runtime.database.open() as tx:
-        gates = permits.expired(tx, _BATCH)
-    for gate in dict.fromkeys(gates):
-        with isolated("Passing on a limit's room"):
-            _pass_on(runtime, gate)
-    return len(gates) == _BATCH
+
+    def pass_on(gate: str) -> bool:
+        _pass_on(runtime, gate)
+        return True
+
+    return work_through(runtime, "Passing on the limit %s", permits.expired, pass_on, _BATCH)
 
 
 def _pass_on(runtime: Runtime, gate: str) -> None:

@@ -78,20 +78,23 @@ _leaderless = ~exists().where(workers.c.id == i.worker_id)
 # A lease under the instance's own id says that its result is only waiting for the row.
 _overdue = (i.deadline < NOW) & bindparam("overdue") & ~exists().where(workers.c.id == i.id)
 _is_lost = i.worker_id.is_not(None) & (_overdue | _leaderless)
-_ANY_LOST = select(i.id).where(_is_lost).limit(fixed(1))
-_LOCK_LOST = UNLOCKED.with_only_columns(*COLUMNS).where(_is_lost).limit(bindparam("limit"))
+_LOST = UNLOCKED.where(_is_lost).limit(bindparam("limit"))
+_LOCK_LOST = UNLOCKED.with_only_columns(*COLUMNS).where(i.id == bindparam("instance"), _is_lost)
 
 
-def lock_lost(tx: Transaction, limit: int, *, overdue: bool) -> list[Instance]:
-    """Lock the claims whose worker's lease has ended and, with `overdue`, those past deadline."""
-    if not tx.rows(_ANY_LOST, overdue=overdue):  # an idle sweep takes no write lock on SQLite
-        return []
+def lost(tx: Transaction, limit: int, *, overdue: bool) -> list[str]:
+    """The claims whose worker's lease has ended and, with `overdue`, those past their deadline."""
+    return [row.id for row in tx.rows(_LOST, limit=limit, overdue=overdue)]
+
+
+def lock_lost(tx: Transaction, instance_id: str, *, overdue: bool) -> Instance | None:
     tx.atomic()
-    return [from_row(row) for row in tx.rows(_LOCK_LOST, limit=limit, overdue=overdue)]
+    rows = tx.rows(_LOCK_LOST, instance=instance_id, overdue=overdue)
+    return from_row(rows[0]) if rows else None
 
 
 _expired = EXPIRING & (i.expires_at <= NOW)
-_PAST_DEADLINE = select(i.id).where(_expired).order_by(i.expires_at).limit(bindparam("limit"))
+_PAST_DEADLINE = UNLOCKED.where(_expired).order_by(i.expires_at).limit(bindparam("limit"))
 _ANY_EXPIRED = select(
     select(func.min(i.expires_at)).where(_expired).scalar_subquery(),
     select(func.min(permits.c.expires_at)).where(permits.c.expires_at <= NOW).scalar_subquery(),
