@@ -54,7 +54,7 @@ def test_a_missing_sweep_shows_on_an_idle_system_and_then_as_overdue_work(wf, ha
     harness.drain()
     harness.jump(MINUTE)
     assert found(wf).keys() == {"not_sweeping"}
-    assert (wf.doctor().passes(), wf.doctor().passes(strict=True)) == (True, False)
+    assert not wf.doctor().passes()
     late = wf.start(publish(wf, "flow", chain())).id
     wf.owners.resume("acme")
     harness.jump(6 * MINUTE)

@@ -17,6 +17,7 @@ _DRIVERS = {
     "sqlite": "sqlite",
 }
 PING_AFTER = 1.0  # seconds
+FULL_ADVICE = "Enlarge the disk or free some of it. Work then goes on by itself."
 _SQLITE_BUSY_TIMEOUT = 30.0
 # Lost connection, rollback, no resources, shutdown, failed disk, read-only, idle for too long.
 _TRANSIENT_STATES = ("08", "40", "53", "57P", "58030", "25006", "25P03")
@@ -201,6 +202,12 @@ def is_demoted(error: BaseException) -> bool:
     return getattr(error, "sqlstate", None) == "25006"
 
 
+def is_full(error: BaseException) -> bool:
+    cause = getattr(error, "orig", None)
+    names = getattr(cause, "sqlstate", None), getattr(cause, "sqlite_errorname", None)
+    return "53100" in names or "SQLITE_FULL" in names
+
+
 def is_lock_timeout(error: BaseException | None) -> bool:
     cause = getattr(error, "orig", None)
     busy = getattr(cause, "sqlite_errorname", "").startswith("SQLITE_BUSY")
@@ -257,6 +264,8 @@ def explain(error: exc.SQLAlchemyError, url: URL, *, own: bool = False) -> Stepw
         transient = isinstance(error, _DRIVERS_OWN)
     if not transient:
         return None
+    if is_full(error):  # the server names a file, which differs from one time to the next
+        reason = "the database's disk is full"
     refusal = DatabaseUnavailable("database_unavailable", f"{place}: {reason}")
     refusal.conflict = bool(state and state.startswith(("40", *_TIME_LIMITS)))
     return refusal

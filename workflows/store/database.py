@@ -1,5 +1,6 @@
 """The database as the engine sees it: transactions of its own, and joining the caller's."""
 
+import logging
 import os
 import threading
 import time
@@ -19,11 +20,14 @@ from .clock import Clock
 from .sessions import HostSession
 from .transaction import Action, Transaction, commit_actions, perform
 
+log = logging.getLogger("stepwell")
+
 Caller = Session | scoped_session[Any] | Connection | None
 
 _INHERITED: list[object] = []  # a parent's connections, which must be neither used nor closed
 _DATABASES: "weakref.WeakSet[Database]" = weakref.WeakSet()
 _WAITS_FOR_LOCKS = ContextVar("stepwell_waits_for_locks", default=True)
+_QUIET_SPELL = 600.0  # seconds without a full disk, after which one is news again
 _OWN_LOCK = (
     "the call waited for a lock while the transaction that you passed as session= before is still"
     " open, and may hold it; pass that session to this call too, or commit it first"
@@ -66,6 +70,7 @@ class Database:
         self._same: weakref.WeakSet[Engine] = weakref.WeakSet()
         self._spare: list[tuple[Connection, float]] = []
         self._trusted_until = 0.0  # that the tables are at this code's revision
+        self._full_at = float("-inf")
         self._pid = os.getpid()
         self._lock = threading.Lock()
         _DATABASES.add(self)
@@ -91,7 +96,7 @@ class Database:
     def migrate(self) -> None:
         with self.explaining():
             self.engine()
-            migrating.migrate(self.url)
+            migrating.migrate(self.url, self._driver)
 
     def check(self) -> None:
         """Refuse unless the database answers now, with the tables that this code needs."""
@@ -128,7 +133,15 @@ class Database:
                 refusal = self._mismatch() or refusal
             if refusal is None:
                 raise
+            if connect.is_full(error):
+                self._note_full_disk(refusal)
             raise refusal from error
+
+    def _note_full_disk(self, refusal: StepwellError) -> None:
+        """Workers wait an outage out without a word, and this one does not end by itself."""
+        before, self._full_at = self._full_at, time.monotonic()
+        if self._full_at - before > _QUIET_SPELL:
+            log.error("%s. %s", refusal.message, connect.FULL_ADVICE)
 
     def _mismatch(self) -> StepwellError | None:
         """A statement may have failed because the tables changed since the revision was read."""

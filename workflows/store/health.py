@@ -1,11 +1,14 @@
 """What the doctor asks of the database."""
 
+import shutil
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Row, Table, exists, func, select, text
+from sqlalchemy import ColumnElement, Row, Table, exc, exists, func, select, text
 
+from .connect import is_full
 from .hooks import hooks
 from .instances import ACTIVE, PAUSED
 from .permits import permits
@@ -31,6 +34,15 @@ _DURABILITY = {
     "postgresql": {"fsync": "SHOW fsync", "synchronous_commit": "SHOW synchronous_commit"},
     "sqlite": {},
 }
+_ROOM = 1 << 20  # bytes that a disk must still take
+# A new file, since a row might still fit in a page that one of stepwell's tables has already.
+_FILL = f"""
+SELECT set_config('temp_tablespaces', quote_ident(spcname), true)
+FROM pg_class JOIN pg_tablespace ON pg_tablespace.oid = reltablespace
+WHERE pg_class.oid = 'stepwell_instances'::regclass;
+CREATE TEMPORARY TABLE stepwell_room AS
+SELECT repeat('x', 1024) FROM generate_series(1, {_ROOM >> 10})
+"""
 
 
 class Tally(NamedTuple):
@@ -47,6 +59,21 @@ def switched_off(tx: Transaction) -> list[str]:
     """The server's settings that durability needs, and that are off."""
     asked = _DURABILITY[tx.dialect].items()
     return [name for name, ask in asked if tx.run(text(ask)).scalar() == "off"]
+
+
+def has_room(tx: Transaction) -> bool:
+    """Whether the database's disk takes a little more. `tx` must not be committed."""
+    if tx.dialect == "sqlite":
+        return shutil.disk_usage(Path(tx.connection.engine.url.database or "")).free >= _ROOM
+    tx.atomic()
+    try:
+        tx.connection.exec_driver_sql(_FILL)
+    except exc.DBAPIError as error:
+        if is_full(error):
+            return False
+        if getattr(error.orig, "sqlstate", None) != "42501":  # the role may not make such a table
+            raise
+    return True
 
 
 def versions_in_use(tx: Transaction) -> Sequence[Row[Any]]:

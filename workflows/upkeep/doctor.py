@@ -5,13 +5,12 @@ from datetime import timedelta
 
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
-from ..language.jsondata import instant_text
-from ..store import chores, health
-from ..store.connect import SchemaMismatch
+from ..store import health, leases
+from ..store.connect import FULL_ADVICE, SchemaMismatch
 from ..store.transaction import Transaction
 from .deep import check_instances
 from .definition_checks import check_definitions
-from .feature import PULSE, SWEEP
+from .feature import missing_sweeps
 from .findings import Finding, Severity
 
 _LATE = timedelta(minutes=5)
@@ -23,6 +22,10 @@ def examine(runtime: Runtime, *, deep: bool = False) -> Iterator[Finding]:
         with runtime.database.explaining(), runtime.database.unchecked() as tx:
             yield from _durability(tx)
         runtime.database.check()
+        with runtime.database.explaining(), runtime.database.unchecked() as tx:
+            if not health.has_room(tx):
+                message = "the database's disk is full, so nothing can start or go on"
+                yield Finding("error", "disk_full", message, FULL_ADVICE)
         with runtime.database.open() as tx:
             yield from _sweeps(runtime, tx)
             yield from check_definitions(runtime, tx)
@@ -64,18 +67,16 @@ def _durability(tx: Transaction) -> Iterator[Finding]:
 
 
 def _sweeps(runtime: Runtime, tx: Transaction) -> Iterator[Finding]:
-    last, settings = chores.last_done(tx, SWEEP), runtime.settings
-    patience = 3 * (PULSE + timedelta(seconds=settings.sweep_interval))
-    if last is None or tx.now() - last > patience:
-        when = f"since {instant_text(last.replace(microsecond=0))}" if last else "yet"
-        yield Finding(
-            "warning",
-            "not_sweeping",
-            f"no sweep has come {when}, so no timer, retry or schedule fires",
-            "Call wf.sweep() regularly."
-            if settings.dispatch == "inline"
-            else "Run `stepwell beat` and a worker, on the same broker.",
-        )
+    if not (message := missing_sweeps(runtime, tx)):
+        return
+    if runtime.settings.dispatch == "inline":
+        yield Finding("warning", "not_sweeping", message, "Call wf.sweep() regularly.")
+    elif leases.fleet_is_live(tx):
+        advice = "Workers run, so beat is missing. Run `stepwell beat` on their broker."
+        yield Finding("error", "not_sweeping", message, advice)
+    else:
+        advice = "Run `stepwell beat` and a worker, on the same broker."
+        yield Finding("error", "not_sweeping", message, advice)
 
 
 def _work(runtime: Runtime, tx: Transaction) -> Iterator[Finding]:

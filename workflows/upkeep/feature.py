@@ -3,7 +3,9 @@
 from datetime import datetime, timedelta
 
 from ..engine.runtime import Runtime
+from ..language.jsondata import instant_text
 from ..store import chores
+from ..store.transaction import Transaction
 from . import prune
 
 SWEEP = "sweep"
@@ -18,6 +20,16 @@ class _Pulse:
 def install(runtime: Runtime) -> None:
     runtime.duties.append(keep_up)
     runtime.deliveries[prune.KIND] = prune.go_on
+
+
+def missing_sweeps(runtime: Runtime, tx: Transaction) -> str | None:
+    """What to say if no process has swept lately."""
+    last = chores.last_done(tx, SWEEP)
+    patience = 3 * (PULSE + timedelta(seconds=runtime.settings.sweep_interval))
+    if last and tx.now() - last <= patience:
+        return None
+    when = f"since {instant_text(last.replace(microsecond=0))}" if last else "yet"
+    return f"no sweep has come {when}, so no timer, retry or schedule fires"
 
 
 def keep_up(runtime: Runtime) -> None:
