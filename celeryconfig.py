@@ -15,6 +15,8 @@ worker_cancel_long_running_tasks_on_connection_loss = False
 
 broker_connection_retry_on_startup = True
 broker_connection_max_retries = None
+# A worker gives up a silent connection to RabbitMQ after two of these. The default is 120 seconds.
+broker_heartbeat = 15
 # Or a worker exits when Redis is demoted or full, and at RabbitMQ's consumer timeout.
 broker_channel_error_retry = True
 broker_transport_options = {

@@ -1,6 +1,6 @@
 """`/healthz` and `/readyz` for a worker and for beat.
 
-A restart mends a main loop that has stopped turning. It mends no outage, so only readiness
+A restart mends a main loop or a keeper that has stopped. It mends no outage, so only readiness
 minds those.
 """
 
@@ -9,6 +9,8 @@ import socket
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -65,6 +67,7 @@ class Probes:
         self._runtime, self._app, self._needs_database = runtime, app, needs_database
         self._patience = runtime.settings.lease + longest_turn
         self._excused_at = 0.0
+        self._duties: dict[str, float] = {}  # of the keeper, each with when it began
         self._server = _Server(runtime.settings.probe_host, runtime.settings.probe_port or 0, self)
 
     def serve(self) -> None:
@@ -72,8 +75,21 @@ class Probes:
             target=self._server.serve_forever, name="stepwell-probes", daemon=True
         ).start()
 
+    @contextmanager
+    def minding(self, duty: str) -> Iterator[None]:
+        """Around what the keeper should finish well within a lease."""
+        self._duties[duty] = time.monotonic()
+        try:
+            yield
+        finally:
+            del self._duties[duty]
+
     def why_not_alive(self) -> str | None:
-        if self.pulse.is_stopping or not self._is_silent_since(self.pulse.turned_at):
+        if self.pulse.is_stopping:
+            return None
+        if (stuck := self._stuck_duty()) and not self._database_fault():
+            return stuck
+        if not self._is_silent_since(self.pulse.turned_at):
             return None
         if not self._broker_answers():  # the loop is waiting for it
             self._excused_at = time.monotonic()
@@ -88,11 +104,19 @@ class Probes:
             return "it has not connected to the broker yet"
         if self._is_silent_since(self.pulse.turned_at):
             return self._silence()
-        if self._needs_database:
-            try:
-                self._runtime.database.check()
-            except StepwellError as error:
-                return error.code  # its message may name the server, and the port has no login
+        return self._stuck_duty() or (self._database_fault() if self._needs_database else None)
+
+    def _database_fault(self) -> str | None:
+        try:
+            self._runtime.database.check()
+        except StepwellError as error:
+            return error.code  # its message may name the server, and the port has no login
+        return None
+
+    def _stuck_duty(self) -> str | None:
+        for duty, began in self._duties.copy().items():
+            if (taken := time.monotonic() - began) > self._runtime.settings.lease:
+                return f"its keeper has been stuck in {duty} for {taken:.0f} s"
         return None
 
     def _is_silent_since(self, moment: float) -> bool:

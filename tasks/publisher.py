@@ -24,6 +24,7 @@ log = logging.getLogger("stepwell")
 _TIMEOUT = 0.8
 _PAUSE = 1.0  # seconds after a failure in which nothing is tried
 _TRANSIENT = 1
+_TRUSTED_FOR = 3.0  # seconds, after which RabbitMQ must show that it still hears the connection
 
 
 class Publisher:
@@ -39,6 +40,7 @@ class Publisher:
         self._lock = threading.RLock()
         self._producer: Any = None
         self._queues: dict[str, Queue] = {}
+        self._answered_at = 0.0
         self._failed_at: float | None = None
         self._refusals: set[str] = set()
         self._bursts = Bursts(self._send_visits)
@@ -121,6 +123,8 @@ class Publisher:
                 return
             was_connected = self._producer is not None
             try:
+                if was_connected and began - self._answered_at > _TRUSTED_FOR:
+                    self._check_connection()
                 action(self._producer or self._connect())
             except Exception as error:
                 if self._producer and isinstance(error, AccessRefused | PreconditionFailed):
@@ -135,6 +139,15 @@ class Publisher:
                 self._failed_at = time.monotonic()
             else:
                 self._failed_at = None
+
+    def _check_connection(self) -> None:
+        """RabbitMQ does not answer a publish, so a silent connection would swallow them all."""
+        self._answered_at = time.monotonic()
+        if self._producer.connection.transport.driver_type == "amqp":
+            try:
+                self._producer.channel.basic_qos(0, 0, False)
+            except TimeoutError:
+                self._disconnect()
 
     def _note_refusal(self, refusal: str) -> None:
         """RabbitMQ has refused one queue. The connection still serves the others."""
@@ -157,7 +170,7 @@ class Publisher:
     def _connect(self) -> Producer:
         connection = connections.connect(self._app, _TIMEOUT, sending=True)
         self._producer = producer = Producer(connection, auto_declare=False)
-        self._queues = {}
+        self._queues, self._answered_at = {}, time.monotonic()
         return producer
 
 

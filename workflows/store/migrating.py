@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlalchemy import URL, Connection, NullPool, create_engine, event, exc, inspect, update
 
@@ -39,13 +39,13 @@ class Revision(NamedTuple):
     oldest: str  # the oldest revision whose code may run after it, if it removes something
 
 
-def migrate(url: URL) -> None:
+def migrate(url: URL, driver: Any = None) -> None:
     """Upgrade to `schema.REVISION`. Several processes may try at once, and any may be killed."""
     sqlite = url.drivername == "sqlite"
     on_server = {**drivers.libpq_arguments(url), "prepare_threshold": None}
     arguments = {"timeout": PATIENCE} if sqlite else on_server
     engine = create_engine(
-        url, isolation_level="AUTOCOMMIT", poolclass=NullPool, connect_args=arguments
+        url, module=driver, isolation_level="AUTOCOMMIT", poolclass=NullPool, connect_args=arguments
     )
     if not sqlite:
         event.listen(engine, "connect", drivers.prepare_postgresql)

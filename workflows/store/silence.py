@@ -7,10 +7,12 @@ statement is still being worked on.
 """
 
 import logging
+import os
 import selectors
+import socket
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakSet
@@ -43,6 +45,11 @@ SELECT pg_terminate_backend(pid) {_SESSIONS}
 AND pid = %s AND extract(epoch FROM clock_timestamp() - backend_start) > %s - 1
 AND (%s OR state = 'idle' AND extract(epoch FROM clock_timestamp() - state_change) > %s)
 """
+_GUEST_AT_WORK = f"""
+SELECT 1 {_SESSIONS} AND pid = %s AND (
+    wait_event_type IS DISTINCT FROM 'Client'
+    OR extract(epoch FROM clock_timestamp() - state_change) < %s
+)"""
 
 
 class Silent(psycopg.OperationalError):
@@ -56,6 +63,7 @@ class Driver:
         self.place, self.timeout = place, timeout
         self.silent_at = float("-inf")  # when a connection was last given up
         self.connections: WeakSet[_Watched] = WeakSet()
+        self.guests: WeakSet[Any] = WeakSet()  # Django's wrappers, each with a `connection`
 
     def __getattr__(self, name: str) -> Any:
         return getattr(psycopg, name)
@@ -152,6 +160,9 @@ class _Watched(_Timed):
             return True
         if is_direct:
             self._end_sessions(other, waited)
+            for guest in self.driver.guests.copy():
+                with suppress(psycopg.OperationalError, OSError):  # it has been closed
+                    _release_guest(other, guest.connection, waited)
         return False
 
     def _end_sessions(self, other: _Timed, waited: float) -> None:
@@ -162,6 +173,30 @@ class _Watched(_Timed):
             except psycopg.OperationalError:  # it has been closed
                 continue
             other.execute(_END, [pid, time.monotonic() - each.opened_at, each is self, waited])
+
+
+def _release_guest(other: _Timed, guest: psycopg.Connection[Any] | None, waited: float) -> None:
+    """Break a connection that stepwell does not time, if it too waits for a reply in vain."""
+    if guest is None or guest.info.transaction_status != psycopg.pq.TransactionStatus.ACTIVE:
+        return
+    pid = guest.info.backend_pid
+    if not other.execute(_GUEST_AT_WORK, [pid, waited / 2]).fetchone():
+        other.execute(_END, [pid, waited / 2, True, 0])
+        with socket.socket(fileno=os.dup(guest.fileno())) as line:
+            line.shutdown(socket.SHUT_RDWR)
+
+
+def answers(connection: psycopg.Connection[Any], patience: float) -> bool:
+    """Ping an idle connection of another library's. If it does not answer, it must be closed."""
+    try:
+        connection.pgconn.send_query(b"")
+        connection.pgconn.flush()
+        if not _has_reply(connection, patience):
+            return False
+        results = list(iter(connection.pgconn.get_result, None))
+    except psycopg.Error:
+        return False
+    return [each.status for each in results] == [psycopg.pq.ExecStatus.EMPTY_QUERY]
 
 
 def _has_reply(connection: psycopg.Connection[Any], patience: float = _REPLY_TIME) -> bool:

@@ -55,7 +55,7 @@ class DjangoDatabase(Database):
         with self.explaining():
             if commits.under_test(connection := self._djangos()):
                 connection.ensure_connection()
-            migrating.migrate(self.url)
+            migrating.migrate(self.url, connect.watching_driver(self.url, self.tuning.timeout))
 
     @contextmanager
     def explaining(self, *, host_code: bool = False) -> Iterator[None]:
@@ -133,7 +133,10 @@ class DjangoDatabase(Database):
         commits.settle(connection)
 
     def visit(self) -> Action:
-        return threads.visit(connections[self._alias])
+        connection = connections[self._alias]
+        if self._driver:
+            self._driver.guests.add(connection)
+        return threads.visit(connection, self.tuning.timeout)
 
     def in_thread(self, call: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         with ExitStack() as stack:

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 from asgiref.sync import SyncToAsync
 from django.db import connections
 
+from stepwell.workflows.store import silence
 from stepwell.workflows.store.connect import PING_AFTER
 from stepwell.workflows.store.transaction import Action
 
@@ -20,17 +21,26 @@ def in_transaction(connection: Any) -> bool:
     return connection.connection is not None and not connection.autocommit
 
 
-def visit(connection: Any) -> Action:
+def _is_usable(connection: Any, timeout: float) -> bool:
+    """Django's own check would wait for ever on a connection that has gone silent."""
+    if connection.vendor == "postgresql":
+        return silence.answers(connection.connection, timeout)
+    return bool(connection.is_usable())
+
+
+def visit(connection: Any, timeout: float) -> Action:
     """Drop the connection if it has died. Gives what lets go of one that is opened meanwhile."""
     thread, was_open = threading.current_thread(), connection.connection is not None
     if was_open and not in_transaction(connection):
         now = time.monotonic()
         if connection.errors_occurred or now - _pinged.get(connection, 0) > PING_AFTER:
             _pinged[connection] = now
-            if not connection.is_usable():
+            if not _is_usable(connection, timeout):
                 connection.close()
     if thread.name.startswith("stepwell-async"):  # whose `await Model.objects.aget()` runs there
-        SyncToAsync.single_thread_executor.submit(lambda: visit(connections[connection.alias]))
+        SyncToAsync.single_thread_executor.submit(
+            lambda: visit(connections[connection.alias], timeout)
+        )
 
     def leave() -> None:
         if thread is not threading.current_thread() or in_transaction(connection):
