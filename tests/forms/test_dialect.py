@@ -156,3 +156,12 @@ def test_a_start_and_a_submission_take_the_same_data(wf, desk):
                 desk.submit(form, data=bad)
     assert wf.instances.get(wf.start("flow", input=good).id).input == stored
     assert [desk.submit(form, data=good).data for form in forms] == [stored, stored]
+
+
+def test_a_prefilled_decimal_is_shown_with_its_scale_and_can_be_submitted(wf, desk):
+    wf.subjects.put("ticket", 1, {"total": "19.90"})
+    schema = {"properties": {"total": {"type": "number", "minimum": 1}}}
+    form = desk.ask(
+        subject=("ticket", 1), schema=schema, values={"total": {"ref": "subject.total"}}
+    )
+    assert desk.submit(form, data=form.values).data == form.values == {"total": "19.90"}

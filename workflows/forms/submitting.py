@@ -1,8 +1,11 @@
 """Taking a submission, under its round's lock. It refuses before it writes anything."""
 
+from typing import Any
+
 from ..approvals.rounds import Round
 from ..language.errors import StepwellError
 from ..language.jsondata import plain, plain_object, shown
+from ..language.values import as_plain_number
 from ..store import forms
 
 _INVALID = "invalid_form_data"
@@ -25,7 +28,19 @@ def submit(round: Round, user: str, given: object) -> None:
     typed = plain_object(given, "data", _INVALID, limit, decimals=True)
     data = plain({"data": typed}, "output", _INVALID)["data"]  # the output nests it one deeper
     sheet = forms.get(round.tx, round.row.id)
-    (FormShape if sheet.name else InlineShape)(sheet.schema).require(typed, "data", _INVALID)
+    (FormShape if sheet.name else InlineShape)(sheet.schema).require(
+        _as_offered(typed, sheet.prefilled), "data", _INVALID
+    )
     forms.fill(round.tx, sheet.id, data, user, round.row.now)
     round.close("submitted")
     round.wake()
+
+
+def _as_offered(given: Any, prefilled: Any) -> Any:
+    """A decimal is prefilled as text, and is still a number if it comes back unchanged."""
+    if isinstance(given, dict) and isinstance(prefilled, dict):
+        return {key: _as_offered(item, prefilled.get(key)) for key, item in given.items()}
+    if isinstance(given, list) and isinstance(prefilled, list):
+        return [*map(_as_offered, given, prefilled), *given[len(prefilled) :]]
+    number = as_plain_number(given) if isinstance(given, str) and given == prefilled else None
+    return given if number is None else number
