@@ -8,6 +8,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stepwell import Field
 from stepwell.workflows.definitions.files import Document
 from stepwell.workflows.language import jsontext, yamltext
 from stepwell.workflows.language.limits import Limits
@@ -141,3 +142,30 @@ def test_a_file_is_the_same_definition_however_an_editor_saves_it(app, tmp_path)
 )
 def test_text_that_some_reader_would_take_for_another_type_is_written_in_quotes(text):
     assert yamltext.dump([text]) in (f"- '{text}'\n", f'- "{text}"\n')
+
+
+@pytest.mark.parametrize("written", ["1.10", "12e3"])
+@pytest.mark.parametrize(
+    "step",
+    [
+        node("a", "condition", {"when": {"field": "subject.title", "op": "in", "value": ["HERE"]}}),
+        node("a", "set_field", {"field": "subject.title", "value": "HERE"}),
+        node("a", "stepwell.http", {"url": "https://example.com/", "query": {"v": "HERE"}}),
+    ],
+    ids=lambda step: step["type"],
+)
+def test_text_that_would_be_read_as_another_number_is_refused(app, tmp_path, step, written):
+    app.subject("release", fields={"title": Field("string", writable=True)})
+    text = yamltext.dump(template("flow", chain(step, node("b", "t.any", {"n": "ANY"})), "release"))
+    text, file = text.replace("ANY", written), tmp_path / "flow.yaml"
+    file.write_text(text.replace("HERE", written))
+
+    (result,) = app.definitions.sync(file)
+    (issue,) = result.report.errors
+    assert (result.status, issue.line) == ("invalid", text[: text.index("HERE")].count("\n") + 1)
+    assert f'write "{written}"' in issue.message
+    with refused("invalid_graph", f'write "{written}"'):
+        app.definitions.import_(file)
+    for spelling in (f'"{written}"', "1.5"):
+        file.write_text(text.replace("HERE", spelling))
+        assert app.definitions.sync(file, publish=True)[0].status == "published"

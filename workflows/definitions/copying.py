@@ -50,7 +50,7 @@ def import_(
     runtime: Runtime, tx: Transaction, loaded: files.Loaded, owner: str, by: By
 ) -> Imported:
     template = loaded.require()
-    report = Validator(runtime, owner, lambda: nullcontext(tx)).validate_draft(template)
+    report = loaded.draft_report(Validator(runtime, owner, lambda: nullcontext(tx)))
     if not report.valid:
         raise InvalidGraph(loaded.located(report), loaded.file)
     graph = clone(template.graph)

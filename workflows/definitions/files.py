@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..language import jsontext
 from ..language.errors import StepwellError
@@ -13,7 +13,11 @@ from ..language.jsondata import Place
 from ..language.limits import Limits
 from ..language.templates import Template, outcomes_as_text, read_template
 from ..language.validation import InvalidGraph, Report, check_structure
-from ..language.validation.places import line_of
+from ..language.validation.places import line_of, written_at
+from ..language.validation.report import NUMBER_AS_TEXT, Issue
+
+if TYPE_CHECKING:
+    from .lookup import Validator
 
 Source = Mapping[str, Any] | str | os.PathLike[str]
 
@@ -28,6 +32,7 @@ class Document:
     file: Path
     limits: Limits
     data: bytes = field(repr=False)
+    respelled: dict[Place, str] = field(default_factory=dict)  # filled as YAML is read
 
     @classmethod
     def read(cls, file: Path, limits: Limits) -> "Document":
@@ -52,9 +57,17 @@ class Document:
         return Report(
             [
                 replace(issue, line=issue.line or line_of(issue, self.value, self._lines))
-                for issue in report.issues
+                for issue in map(self._judged, report.issues)
             ]
         )
+
+    def _judged(self, issue: Issue) -> Issue:
+        """In YAML, text needs no quotes, so a bare 1.10 in the place of text was misread."""
+        written = issue.code == NUMBER_AS_TEXT and written_at(issue, self.value, self.respelled)
+        if not written:
+            return issue
+        message = f'text is wanted here, and YAML reads {written} as a number; write "{written}"'
+        return replace(issue, severity="error", message=message)
 
     @cached_property
     def _lines(self) -> dict[Place, int]:
@@ -68,7 +81,11 @@ class Document:
         from ..language import yamltext  # PyYAML is slow to import, and workers never need it
 
         return yamltext.parse(
-            self.data, str(self.file), _UNFOLDED * self.limits.max_graph_bytes, lines
+            self.data,
+            str(self.file),
+            _UNFOLDED * self.limits.max_graph_bytes,
+            lines,
+            self.respelled,
         )
 
 
@@ -87,6 +104,17 @@ class Loaded:
 
     def located(self, report: Report) -> Report:
         return self.document.located(report) if self.document else report
+
+    def draft_report(self, validator: "Validator") -> Report:
+        """Misread text stops a draft too, which would not keep how it was written."""
+        template = self.require()
+        report = validator.validate_draft(template)
+        if report.valid and self.document and self.document.respelled:
+            whole = self.located(
+                validator.validate(template.graph, template.subject_type, self.key)
+            )
+            report.issues += [issue for issue in whole.errors if issue.code == NUMBER_AS_TEXT]
+        return report
 
     def require(self) -> Template:
         """The template, or else its fault is raised, with the line where there is one."""

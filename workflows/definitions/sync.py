@@ -79,7 +79,7 @@ def sync(
             result.report = files.report_of(loaded.fault)
             result.status = "failed" if loaded.template else "invalid"
         elif loaded.template:
-            result.report = target.validator().validate_draft(loaded.template)
+            result.report = loaded.draft_report(target.validator())
             if result.report.valid:
                 target.save(loaded.template, result)
             if publish and result.status in ("created", "drafted"):

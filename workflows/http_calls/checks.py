@@ -144,6 +144,8 @@ def _check_literal(place: Place, value: Any, check: NodeCheck) -> None:
         message = 'an object here is {"ref": path}, or {"secret": name} with an optional "prefix"'
         check.invalid(message, *place, keyword="type")
     elif not isinstance(value, dict | list):
+        if part != "body":
+            check.used_as_text(value, *place)
         with _reported(check, *place):
             if part == "headers":
                 check_header(as_text(value) or "", place)

@@ -9,6 +9,7 @@ import yaml
 from .errors import StepwellError
 from .jsondata import Place, shown
 from .jsontext import DEEPEST_LINE, MAX_NESTING, Refused, decoded, malformed, number
+from .values import as_text
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?\Z")
@@ -28,16 +29,23 @@ class _Fault(yaml.MarkedYAMLError):
         super().__init__(problem=reason, problem_mark=event.start_mark)
 
 
-def parse(data: bytes, where: str, room: int, lines: dict[Place, int] | None = None) -> Any:
+def parse(
+    data: bytes,
+    where: str,
+    room: int,
+    lines: dict[Place, int] | None = None,
+    respelled: dict[Place, str] | None = None,
+) -> Any:
     """One document of at most `room` characters once its aliases are written out.
 
-    `lines` is filled with the line of each value. Raises `invalid_yaml`.
+    `lines` is filled with the line of each value, and `respelled` with each number that would not
+    be written again as it was, such as 1.10 or 1e3. Raises `invalid_yaml`.
     """
     text = decoded(data, where, "YAML")
     if found := _TAG_DIRECTIVE.search(text):  # libyaml compares each with all before it
         raise malformed(where, "YAML", "the directive %TAG is not read", text, found.start())
     try:
-        return _Builder(_expanded(yaml.parse(text, _LOADER), room), lines).document()
+        return _Builder(_expanded(yaml.parse(text, _LOADER), room), lines, respelled).document()
     except yaml.reader.ReaderError as error:
         character = chr(int(error.character))
         reason, offset = f"the character {character!a} is not allowed", text.find(character)
@@ -94,7 +102,13 @@ def _expanded(events: Iterator[Any], room: int) -> Iterator[Any]:
 
 
 class _Builder:
-    def __init__(self, events: Iterator[Any], lines: dict[Place, int] | None) -> None:
+    def __init__(
+        self,
+        events: Iterator[Any],
+        lines: dict[Place, int] | None,
+        respelled: dict[Place, str] | None,
+    ) -> None:
+        self._respelled = {} if respelled is None else respelled
         self._events = events
         self._lines = lines
 
@@ -112,7 +126,10 @@ class _Builder:
         if self._lines is not None and len(place) <= DEEPEST_LINE:
             self._lines[place] = named_by.start_mark.line + 1
         if isinstance(event, yaml.ScalarEvent):
-            return _scalar(event)
+            value = _scalar(event)
+            if isinstance(value, float) and as_text(value) != event.value:
+                self._respelled[place] = event.value
+            return value
         _check_tag(event)
         if len(place) >= MAX_NESTING:
             raise _Fault("nested too deeply", event)

@@ -42,7 +42,7 @@ def condition(test: Mapping[str, Any], *, nested: bool = False) -> str:
 def duration(written: Any) -> str:
     parsed = parse_duration(written)
     if isinstance(written, dict):
-        text = counted(written["amount"], written["unit"].replace("_", " ").removesuffix("s"))
+        text = counted(int(written["amount"]), written["unit"].replace("_", " ").removesuffix("s"))
         return f"{text} ({parsed.calendar})" if parsed.calendar else text
     minutes, seconds = divmod(int(abs(parsed.time).total_seconds()), 60)
     amounts = (parsed.years, parsed.months, parsed.days, *divmod(minutes, 60), seconds)

@@ -38,6 +38,8 @@ class SetFieldStep(StepType):
         if refusal := self._refusal(check.graph.subject_type, path, field):
             check.error("field_not_writable", refusal, "field", field=path)
         elif not is_reference(value):
+            if field.type in ("string", "text"):
+                check.used_as_text(value, "value")
             try:
                 written_value(path.removeprefix(_SUBJECT), field, value, UTC)
             except StepwellError as fault:

@@ -15,10 +15,10 @@ from ..grammar import read_condition
 from ..graph import Input
 from ..jsondata import Place, shown
 from ..shapes import Fault
-from ..values import is_reference
+from ..values import as_text, is_reference
 from .clauses import UNTYPED, operator_fault, value_faults
 from .lookup import Lookup
-from .report import Report
+from .report import NUMBER_AS_TEXT, Report
 
 _ROOTS = ("subject", "owner", "input", "trigger", "steps", "now")
 _PARTY_KEYS = {"user": "id", "field": "field", "role": "role"}
@@ -73,6 +73,14 @@ class NodeCheck:
 
     def warning(self, code: str, message: str, /, *place: str | int, **params: Any) -> None:
         self.error(code, message, *place, severity="warning", **params)
+
+    def used_as_text(self, value: Any, /, *place: str | int) -> None:
+        """A fraction does not remember whether it was written 1.1 or 1.10."""
+        for index, item in enumerate(value) if isinstance(value, list) else ():
+            self.used_as_text(item, *place, index)
+        if isinstance(value, float):
+            message = f'this number is used as the text "{as_text(value)}"; write it in quotes'
+            self.warning(NUMBER_AS_TEXT, message, *place)
 
     def invalid(self, message: str, *place: str | int, keyword: str, expected: Any = None) -> None:
         self.error("invalid_config", message, *place, keyword=keyword, expected=expected)
@@ -218,6 +226,8 @@ class NodeCheck:
             return
         for place, message in value_faults(clause, field):
             self.error("invalid_value", message, "value", *place, field=path)
+        if field.type in ("string", "text") and clause["op"] != "empty":
+            self.used_as_text(clause.get("value"), "value")
 
     def _declared(self, root: str) -> Mapping[str, Field] | None:
         if root == "subject":

@@ -27,6 +27,11 @@ def line_of(issue: Issue, document: Any, lines: Mapping[Place, int]) -> int:
     return lines.get(max(map(written, _places(issue, document)), key=len), 1)
 
 
+def written_at(issue: Issue, document: Any, texts: Mapping[Place, str]) -> str | None:
+    """The text at the issue's very place, if `texts` has one."""
+    return next((texts[place] for place in _places(issue, document) if place in texts), None)
+
+
 def steps_of(pointer: str | None, value: Any) -> Place:
     """A JSON pointer as a place in `value`, where digits index lists and are keys elsewhere."""
     place: list[str | int] = []

@@ -10,6 +10,7 @@ from ..errors import StepwellError, did_you_mean
 from ..jsondata import Place, pointer, printable
 
 MAX_ERRORS = 200
+NUMBER_AS_TEXT = "number_as_text"
 _MAX_HINTS = 50
 _errors_left: ContextVar[int | None] = ContextVar("errors_left", default=None)
 
