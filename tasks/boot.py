@@ -16,7 +16,7 @@ from stepwell.workflows.observability.watcher import Watcher
 from stepwell.workflows.store.connect import DatabaseUnavailable, SchemaMismatch
 from stepwell.workflows.store.keys import new_id
 
-from . import names, probes, secrecy
+from . import admission, names, probes, secrecy
 from .forking import require_fork
 from .keeper import Keeper
 from .publisher import Publisher, declared_queue
@@ -43,6 +43,7 @@ class Boot:
                 self.keeper = boot._prepare_worker()
                 if self.keeper:
                     require_fork(parent)
+                    parent.app.steps["consumer"].add(admission.consumer_step(self.keeper.admission))
                 self.probes = probes.of_worker(boot._runtime, parent) if self.keeper else None
 
             def include(self, parent: Any) -> bool:

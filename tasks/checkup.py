@@ -1,14 +1,18 @@
 """The doctor's checks of the broker and the workers."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from stepwell.workflows.engine.failures import describe
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.settings import QUEUE
+from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.store import identity
 from stepwell.workflows.upkeep.findings import Finding
 
-from . import amqp, connections
+from . import amqp, connections, presence
+from .admission import SHARED
 
 _TIMEOUT = 2.0
 REPLY_TIME = 1.0  # seconds for which workers' answers are collected
@@ -20,6 +24,7 @@ def examine(runtime: Runtime, app: Any) -> Iterator[Finding]:
             if connection.transport.driver_type == "redis":
                 yield from _redis(connection.default_channel.client.info())
                 yield from _redis_transport(connection.transport)
+            yield from _sharing(runtime, connection)
             yield from _queues(runtime, app, connection)
     except Exception as error:  # each transport has its own
         reason = describe(error)
@@ -62,6 +67,17 @@ def _redis_transport(transport: Any) -> Iterator[Finding]:
             " start, emit or signal message loses it",
             f'Make the app with Celery(..., amqp="{amqp.NAME}").',
         )
+
+
+def _sharing(runtime: Runtime, connection: Any) -> Iterator[Finding]:
+    try:
+        with runtime.database.open() as tx:
+            here = presence.of(connection, identity.read(tx) or "none")
+    except StepwellError:  # which is another finding
+        return
+    with suppress(*here.refusals):
+        if here.has_rivals():
+            yield Finding("error", "broker_shared", SHARED, presence.advice(here))
 
 
 def _queues(runtime: Runtime, app: Any, connection: Any) -> Iterator[Finding]:

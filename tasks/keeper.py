@@ -2,7 +2,8 @@
 
 It answers beat's sweeps, so that a pool full of long handlers cannot starve them. It also vouches
 for the pool's processes: one that holds the GIL cannot renew its own lease, and one that has died
-need not be waited for. And it serves the metrics port and the probes.
+need not be waited for. And it serves the metrics port and the probes, and keeps the worker off a
+broker that is another database's.
 """
 
 import logging
@@ -25,6 +26,7 @@ from stepwell.workflows.engine.sweep import Broker, sweep
 from stepwell.workflows.store import leases
 
 from . import connections, names
+from .admission import Admission, State
 from .exporter import Exporter
 from .probes import Probes
 from .publisher import declared_queue
@@ -39,6 +41,7 @@ class Keeper:
     def __init__(self, keeper_id: str, app: Any, runtime: Runtime) -> None:
         self.id = keeper_id
         self._app, self._runtime = app, runtime
+        self.admission = Admission(app, runtime)
         self._worker_pid = os.getpid()
         self._stopping = threading.Event()
         self._process: Any = None
@@ -90,8 +93,12 @@ class Keeper:
     def _keep(self) -> None:
         if self._probes:
             self._probes.serve()
-        for duty in (self._vouch, Exporter(self._runtime).serve):
+        hold = partial(self.admission.hold, self._is_wanted)
+        for duty in (self.admission.learn, hold, self._vouch, Exporter(self._runtime).serve):
             threading.Thread(target=self._repeat, args=(duty,), daemon=True).start()
+        while self.admission.state is not State.ADMITTED:
+            if self._stopping.wait(0.05):
+                return
         self._repeat(self._answer_sweeps)
 
     def _repeat(self, duty: Callable[[], None]) -> None:
@@ -108,6 +115,8 @@ class Keeper:
                 return
 
     def _answer_sweeps(self) -> None:
+        if self.admission.is_turned_away:
+            return
         asked = threading.Event()
         queue = declared_queue(self._app, names.SWEEP_QUEUE)
         with (
@@ -116,7 +125,7 @@ class Keeper:
         ):
             # RabbitMQ closes the channel of a declaration that it refuses, with its consumers.
             self._runtime.local(Broker).is_drained = partial(self._is_drained, connection.channel())
-            while not self._stopping.is_set() and self._has_worker():
+            while self._is_wanted() and not self.admission.is_turned_away:
                 with suppress(TimeoutError):
                     connection.drain_events(timeout=1)
                 connection.heartbeat_check()
@@ -131,6 +140,9 @@ class Keeper:
             return not queue.queue_declare().message_count
         except ChannelError:  # the other queues' resends must not wait for this one
             return False
+
+    def _is_wanted(self) -> bool:
+        return not self._stopping.is_set() and self._has_worker()
 
     def _has_worker(self) -> bool:
         return self._worker_pid in (os.getpid(), os.getppid())

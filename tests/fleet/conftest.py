@@ -5,6 +5,8 @@ from contextlib import ExitStack, closing
 import pytest
 from pytest_celery import CeleryTestBroker, CeleryWorkerCluster
 
+from tests.support.rabbitmq import RabbitMQ
+
 from .fleet import Fleet
 from .processes import LocalBroker
 
@@ -15,6 +17,12 @@ _FLEETS = pytest.StashKey[list]()
 def server(request):
     """The PostgreSQL server, or None for SQLite."""
     return request.getfixturevalue("postgres") if request.param == "postgres" else None
+
+
+@pytest.fixture(scope="package")
+def rabbitmq():
+    with RabbitMQ() as server:
+        yield server
 
 
 @pytest.fixture

@@ -19,16 +19,9 @@ from stepwell.workflows.engine.sweep import Broker
 from stepwell.workflows.store.rows import Hint
 from tests.engine.steering import in_thread
 from tests.support.graphs import node
-from tests.support.rabbitmq import RabbitMQ
 from tests.support.servers import HOST, free_port
 
 from .waiting import until
-
-
-@pytest.fixture(scope="module")
-def rabbitmq():
-    with RabbitMQ() as server:
-        yield server
 
 
 @contextmanager
@@ -45,9 +38,9 @@ def test_a_start_message_outlasts_a_quorum_queues_delivery_limit(new_fleet, rabb
     flow = fleet.publish()
     fleet.wf.close()
     fleet.engine.dispose()
-    away = (fleet.folder / "data").rename(fleet.folder / "away")
     worker = fleet.worker()
     worker.ready()
+    away = (fleet.folder / "data").rename(fleet.folder / "away")
 
     start = {"definition": flow, "input": {"total": Decimal("0.10"), "name": "Zoë"}}
     with Celery(broker=rabbitmq.url, set_as_current=False) as producer:

@@ -48,9 +48,11 @@ def test_a_start_message_sits_out_the_absence_of_the_sqlite_file(new_fleet):
     fleet.wf.close()
     fleet.engine.dispose()
 
+    worker = fleet.worker()
+    worker.ready()
     away = (fleet.folder / "data").rename(fleet.folder / "away")
     send_start(fleet, flow)
-    fleet.worker().assert_log_exists("goes back to the broker")
+    worker.assert_log_exists("goes back to the broker")
     away.rename(fleet.folder / "data")
 
     fleet.completed(fleet.only_instance(flow))

@@ -10,7 +10,7 @@ from tests.support.graphs import chain, node
 DAY = timedelta(days=1)
 MONTH = 30 * DAY
 # Tables of no one's data, and the kept HTTP answers, whose erasure is tested with the API.
-NOBODYS = {"workers", "chores", "counts", "secrets", "hook_receipts", "answers"}
+NOBODYS = {"workers", "chores", "identity", "counts", "secrets", "hook_receipts", "answers"}
 
 
 def waiting(event="go", **config):

@@ -350,6 +350,10 @@ chores = Table(
     "stepwell_chores", metadata, Column("name", Text, primary_key=True), required("at", Instant)
 )
 
+identity = Table(
+    "stepwell_identity", metadata, Column("name", Text, primary_key=True), required("id")
+)
+
 paused_owners = Table("stepwell_paused_owners", metadata, Column("owner", Text, primary_key=True))
 
 refusals = Table(
