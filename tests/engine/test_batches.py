@@ -24,6 +24,12 @@ from tests.engine.steering import (
 from tests.support.graphs import chain, node, publish
 
 POOL = {"queue": "stepwell", "batches": True}
+SMALL_TABLES = ("stepwell_workers", "stepwell_version")
+# These hold only what is being worked on, or is paused.
+SMALL_INDEXES = tuple(
+    f"stepwell_{name}"
+    for name in ("instances_claimed", "outbox_claimed", "events_unmatched", "definitions_paused")
+)
 pytestmark = pytest.mark.usefixtures("harness")
 
 
@@ -221,10 +227,9 @@ def test_a_lost_reply_or_a_lost_commit_repeats_no_handler(wf, worker, monkeypatc
 
 
 @pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
-def test_no_statement_of_a_run_is_planned_as_a_full_scan_even_on_analysed_empty_tables(
-    wf, harness, worker
-):
-    plans = []
+def test_no_statement_of_a_run_reads_a_whole_table_or_index(wf, harness, worker):
+    """Scans are switched off, so a query that no index serves may walk a whole index instead."""
+    scans = []
     waits = [
         node(
             "wait",
@@ -239,7 +244,8 @@ def test_no_statement_of_a_run_is_planned_as_a_full_scan_even_on_analysed_empty_
 
     def explain(execute, sql, parameters):
         if "stepwell_" in sql:
-            plans.extend(line for (line,) in execute(f"EXPLAIN {sql}", parameters).fetchall())
+            ((plans,),) = execute(f"EXPLAIN (FORMAT JSON) {sql}", parameters).fetchall()
+            scans.extend(scans_in(plans[0]["Plan"]))
 
     with statements(explain):
         deliver(wf, wf.start("flow", key="k").id, worker, **POOL)
@@ -247,7 +253,22 @@ def test_no_statement_of_a_run_is_planned_as_a_full_scan_even_on_analysed_empty_
         harness.jump(timedelta(seconds=1))
         wf.sweep()
         wf.runtime.dispatcher.drain()
-    assert len(plans) > 50
-    assert [
-        line for line in plans if "Seq Scan on stepwell_" in line and "stepwell_workers" not in line
-    ] == []
+    assert len(scans) > 50
+    assert [scan for scan in scans if is_whole(scan)] == []
+
+    scans.clear()
+    with statements(explain), wf.runtime.database.open() as tx:
+        tx.connection.exec_driver_sql("SELECT id FROM stepwell_instances WHERE starter = 'ada'")
+        tx.connection.exec_driver_sql("SELECT id FROM stepwell_instances ORDER BY id")
+    assert [is_whole(scan) for scan in scans] == [True, True]
+
+
+def scans_in(plan):
+    if "Scan" in plan["Node Type"] and plan.get("Relation Name") not in (None, *SMALL_TABLES):
+        yield plan
+    for each in plan.get("Plans", ()):
+        yield from scans_in(each)
+
+
+def is_whole(scan):
+    return "Index Cond" not in scan and scan.get("Index Name") not in SMALL_INDEXES

@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session
 from ..language.errors import StepwellError
 from ..language.jsondata import plain_object, printable
 from ..store import claims, effects
-from ..store.connect import DatabaseUnavailable, SchemaMismatch
+from ..store.connect import LOCK_WAIT, DatabaseUnavailable, SchemaMismatch
 from ..store.rows import State
 from .arguments import identifier
 from .loop import is_on_loop
@@ -27,7 +27,6 @@ from .sources import Reader
 T = TypeVar("T")
 
 _MOST_CALLS = 5  # of one effect's function, which may itself be what breaks the connection
-LOCK_WAIT = 10.0  # seconds
 
 
 class Ledger:

@@ -19,9 +19,11 @@ _DRIVERS = {
 PING_AFTER = 1.0  # seconds
 FULL_ADVICE = "Enlarge the disk or free some of it. Work then goes on by itself."
 _SQLITE_BUSY_TIMEOUT = 30.0
+LOCK_WAIT = 10.0  # seconds for which an effect waits for a lock
 # Lost connection, rollback, no resources, shutdown, failed disk, read-only, idle for too long.
 _TRANSIENT_STATES = ("08", "40", "53", "57P", "58030", "25006", "25P03")
 _TIME_LIMITS = ("55P03", "57014", "25P04")  # the server's, on a lock, a statement, a transaction
+_LIMITS = (*_TIME_LIMITS, "53400", "53200")  # and on temporary files and memory
 _OTHER_SESSION = ("26000", "42P05")  # a prepared statement is missing, or is there already
 # With no SQLSTATE. psycopg calls it internal when a connection breaks within a commit's reply.
 _DRIVERS_OWN = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
@@ -102,7 +104,7 @@ def create(url: URL, tuning: Tuning, driver: Any, *, own: bool) -> Engine:
     arguments: dict[str, Any] = {}
     if url.drivername == "sqlite":
         drivers.require_recent_sqlite()
-        arguments["timeout"] = _SQLITE_BUSY_TIMEOUT
+        arguments["timeout"] = _SQLITE_BUSY_TIMEOUT if own else LOCK_WAIT
     else:
         arguments |= drivers.libpq_arguments(url)
         if tuning.pgbouncer:
@@ -238,7 +240,7 @@ def is_sound(connection: Connection) -> bool:
 def explain(error: exc.SQLAlchemyError, url: URL, *, own: bool = False) -> StepwellError | None:
     """The refusal that a driver's error amounts to, if it is not a fault in a statement.
 
-    Only stepwell's `own` statements wait out a time limit: the host's may always be too slow.
+    Only stepwell's `own` statements wait out a limit: the host's may always exceed it.
     """
     cause = getattr(error, "orig", None) or error
     reason = str(cause).partition("\n")[0]
@@ -259,7 +261,7 @@ def explain(error: exc.SQLAlchemyError, url: URL, *, own: bool = False) -> Stepw
         kinds = ("BUSY", "LOCKED", "CANTOPEN", "IOERR", "FULL", "READONLY", "NOTADB", "PROTOCOL")
         transient = name.removeprefix("SQLITE_").startswith(kinds)
     elif state:
-        transient = state.startswith(_TRANSIENT_STATES) or (own and state in _TIME_LIMITS)
+        transient = own if state in _LIMITS else state.startswith(_TRANSIENT_STATES)
     else:
         transient = isinstance(error, _DRIVERS_OWN)
     if not transient:

@@ -85,8 +85,9 @@ def change(tx: Transaction, definition_id: str, **values: Any) -> None:
 
 
 def version(tx: Transaction, version_id: str) -> Row[Any]:
-    query = select(versions, d.owner).join(definitions, d.id == v.definition_id)
-    return tx.run(query.where(v.id == version_id)).one()
+    """Not a join, which on small tables is planned as a walk through every version."""
+    owner = select(d.owner).where(d.id == v.definition_id).scalar_subquery().label("owner")
+    return tx.run(select(versions, owner).where(v.id == version_id)).one()
 
 
 def versions_of(
