@@ -83,7 +83,7 @@ def test_a_person_is_shown_what_changed_and_decides_again(office, address, page,
         "72505",
         "Changed",
         "from",
-        "7250.5",
+        "7250.50",
     ]
     assert office.decisions == []
     page.get_by_role("button", name="Approve").click()

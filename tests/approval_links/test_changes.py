@@ -28,7 +28,7 @@ def test_a_sum_that_was_never_shown_is_not_decided(office, decision):
     again = office.post(link, decision, comment="<b>Fine</b>", **hidden(opened))
 
     assert (again.status_code, office.decisions) == (409, [])
-    assert ("99000" in again.text, marks(again)) == (True, ["7250.5", "not set"])
+    assert ("99000" in again.text, marks(again)) == (True, ["7250.50", "not set"])
     assert "&lt;b&gt;Fine&lt;/b&gt;</textarea>" in again.text
     assert office.post(link, decision, **hidden(again)).status_code == 200
     assert len(office.decisions) == 1

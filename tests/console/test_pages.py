@@ -46,6 +46,7 @@ def test_a_page_says_when_it_is_missing_or_failing_or_empty(visit):
 
 def test_a_definition_is_started_from_its_form_and_counted_at_its_step(site, wf, visit):
     inputs = [{"name": "copies", "type": "integer", "required": True, "rules": ["max:5"]}]
+    inputs.append({"name": "price", "type": "decimal"})
     trigger = {"trigger": "manual", "inputs": inputs}
     publish(wf, "print", chain(node("reply", "wait", {"event": "answer"}), trigger=trigger))
     page = visit("/definitions", role="author")
@@ -54,6 +55,7 @@ def test_a_definition_is_started_from_its_form_and_counted_at_its_step(site, wf,
     page.get_by_role("link", name="print").click()
 
     page.get_by_role("button", name="Start", exact=True).click()
+    page.get_by_label("Price").press_sequentially("19.90")
     page.get_by_label("Copies").fill("9")
     page.keyboard.press("Enter")
     expect(page.get_by_role("dialog")).to_contain_text("at most 5")
@@ -61,7 +63,7 @@ def test_a_definition_is_started_from_its_form_and_counted_at_its_step(site, wf,
     page.keyboard.press("Enter")
     expect(page.get_by_role("status", name="Status")).to_have_text("Waiting")
     (instance,) = wf.instances.list()
-    assert (instance.input, instance.user) == ({"copies": 3}, "olga")
+    assert (instance.input, instance.user) == ({"copies": 3, "price": "19.90"}, "olga")
 
     page.get_by_role("link", name="print, version 1").click()
     count = page.get_by_role("link", name="1 waiting at reply")

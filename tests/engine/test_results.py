@@ -26,7 +26,7 @@ def test_an_ends_output_is_the_instances_and_reaches_a_waiting_parent(wf, harnes
     harness.drain()
 
     ended, (child,) = wf.instances.get(run), wf.instances.list(parent=run)
-    assert child.output == {"total": "10.5", "echo": [7], "ok": True}
+    assert child.output == {"total": "10.50", "echo": [7], "ok": True}
     assert step(ended, "call").output == {"instance": child.id, "output": child.output}
     assert ended.output == {"got": 7} == wf.dry_run(giving({"got": 7})).path[-1].output
 

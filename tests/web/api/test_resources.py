@@ -13,7 +13,7 @@ from .support import HOOKED, NOWHERE, TELLING, WAITING, each
 
 def test_subjects_and_owners(api, wf):
     api.ok("PATCH /subjects/order/2030/7", {"fields": {"total": "0.10"}}, owner="acme")
-    assert api.ok("GET /subjects/order/2030/7") == {"fields": {"total": "0.1"}}
+    assert api.ok("GET /subjects/order/2030/7") == {"fields": {"total": "0.10"}}
     api.ok("POST /subjects/order/2030/7/touch")
     api.ok("DELETE /subjects/order/2030/7")
     assert api.refused("POST /subjects/order/2030/7/touch") == (404, "subject_missing")
