@@ -26,6 +26,9 @@ indexes = [
 def upgrade() -> None:
     for table, column in [*_CAUSED, ("stepwell_instances", "lineage")]:
         op.add_column(table, optional(column))
+    op.add_column(
+        "stepwell_fans", sa.Column("erased", sa.Integer, nullable=False, server_default="0")
+    )
     Table(
         "renewals", required("renewed_id"), part_of("instance_id", "instances"), key="renewed_id"
     ).index("instance", "instance_id")

@@ -125,6 +125,16 @@ def test_a_cycle_through_several_definitions_stops_as_soon(wf, harness):
     assert_stops(wf, harness, below=2.5 * LIMIT)
 
 
+@pytest.mark.parametrize("on_failure", ["stop", "continue"])
+def test_a_flow_that_maps_over_itself_fails(wf, harness, on_failure):
+    step, edges = mapping("flow", list(range(8)), on_failure=on_failure)
+    wf.start(publish(wf, "flow", graph([step], ["start map", *edges])))
+    harness.drain()
+    assert wf.instances.count() < 2.5 * LIMIT
+    assert outcomes(wf)[STOPPED]
+    assert "waiting" not in outcomes(wf)
+
+
 @SQLITE_ONLY
 def test_a_listener_that_starts_its_flow_twice_is_refused(wf, harness):
     wf.on("instance.completed")(lambda event: [wf.start("flow"), wf.start("flow")])
@@ -189,11 +199,15 @@ def test_a_few_branches_that_do_not_multiply_run_on(wf, harness, each_time):
 
 
 @SQLITE_ONLY
-@pytest.mark.parametrize("pause", ["event", "signal", "child"])
+@pytest.mark.parametrize("pause", ["event", "signal", "child", "map"])
 def test_a_flow_that_waits_before_it_renews_itself_runs_on(wf, harness, pause):
     publish(wf, "naps", chain(NAP))
     wait = call("naps", wait=True) if pause == "child" else node("wait", "wait", {"event": "tick"})
-    publish(wf, "flow", chain(wait, emit("go"), trigger=on("go")))
+    flow = chain(wait, emit("go"), trigger=on("go"))
+    if pause == "map":
+        edges = ["start map", "map completed emit", "map failed done", "emit done"]
+        flow = graph([mapping("naps", [1])[0], emit("go")], edges, trigger=on("go"))
+    publish(wf, "flow", flow)
     wf.emit("go")
     harness.drain()
     for _ in range(28):

@@ -27,7 +27,8 @@ def provenance(cause: Ancestor | None, subject: str, owner: str, about: str = ""
     elif cause:
         source = digest(cause.subject) if cause.subject else cause.source
     if cause:
-        source_owner = digest(cause.owner) if cause.owner else cause.source_owner
+        inherited = None if cause.subject else cause.source_owner
+        source_owner = inherited or (digest(cause.owner) if cause.owner else None)
     return Provenance(
         cause.id if cause else None,
         source if source and source != digest(subject) else None,

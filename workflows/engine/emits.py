@@ -58,6 +58,7 @@ def emit(
         payload=payload,
         digest=key and digest(owner, name, key),
         chain=chain,
+        provenance=causes.provenance(cause if payload else None, about, owner),
     )
     for definition in triggered if emitted.created else ():
         if definition.subject_type not in ("", subject and subject.type):
@@ -100,7 +101,7 @@ def signal(
     key: str | None,
 ) -> Emitted:
     """Keep an event for one instance until a wait of its takes it."""
-    state = operations.find(tx, instance_id, owner).state
+    origin, state = operations.find(tx, instance_id, owner)
     key_digest = key and digest("signal", instance_id, name, key)
     # A failed instance may be retried, and would then miss the signal.
     if state.status in ("completed", "cancelled"):
@@ -109,8 +110,17 @@ def signal(
         raise StepwellError("instance_ended", f"instance {instance_id} is {state.status}")
     chain = causes.next_in_chain(runtime, f'the signal "{name}"')
     tx.atomic()
+    cause = CAUSE.get().ancestor if payload else None
+    about = subject_key(origin.subject_type, origin.subject_id)
     emitted = _store(
-        runtime, tx, name, target_id=instance_id, payload=payload, digest=key_digest, chain=chain
+        runtime,
+        tx,
+        name,
+        target_id=instance_id,
+        payload=payload,
+        digest=key_digest,
+        chain=chain,
+        provenance=causes.provenance(cause, about, origin.owner),
     )
     if emitted.created:
         events.offer(tx, emitted.id, [instance_id])

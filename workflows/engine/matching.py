@@ -11,7 +11,7 @@ from typing import Any
 from ..language.correlation import payload_correlation
 from ..store import events, instances
 from ..store.keys import new_id
-from ..store.rows import Subscription
+from ..store.rows import Provenance, Subscription
 from ..store.transaction import Transaction
 from .runtime import Runtime
 
@@ -32,6 +32,7 @@ def store(
     payload: dict[str, Any] | None = None,
     digest: str | None = None,
     chain: int = 0,
+    provenance: Provenance = Provenance(),  # noqa: B008
 ) -> str:
     """Gives `event_id`, or the id of the first event with this digest."""
     values = {
@@ -43,6 +44,7 @@ def store(
         "payload": payload or {},
         "digest": digest,
         "chain": chain,
+        **provenance._asdict(),
     }
     return events.insert(tx, values, runtime.settings.keys_kept)
 

@@ -13,6 +13,7 @@ from . import commands as c
 from .runtime import Runtime
 
 Children = Literal["awaited", "all"]
+ERASED = "erased"  # the reason with which an erasure cancels
 
 
 def not_found(instance_id: str) -> StepwellError:

@@ -58,7 +58,7 @@ def output(tx: Transaction, fan: Fan, max_bytes: int) -> dict[str, Any]:
                 **({"name": each.name} if names else {"index": each.index}),
                 "instance": each.instance_id,
                 "code": each.failure.code,
-                "message": printable(each.failure.message, 300),
+                "message": brief(each.failure),
             }
             for each in failed
             if each.failure
@@ -67,6 +67,10 @@ def output(tx: Transaction, fan: Fan, max_bytes: int) -> dict[str, Any]:
     if names and fan.plan.first_wins:
         told["first"] = None if fan.winner is None else names[fan.winner]
     return told
+
+
+def brief(failure: Failure) -> str:
+    return printable(failure.message, 300)
 
 
 def _results(tx: Transaction, fan: Fan, max_bytes: int) -> Any:

@@ -11,6 +11,7 @@ from sqlalchemy import Row
 
 from ..engine import matching, operations
 from ..engine.attempt import Attempt
+from ..engine.causes import BRANCHING
 from ..engine.effects import LackingHere, check_depth, start_child
 from ..language.errors import StepwellError
 from ..language.jsondata import encode, loggable, plain, printable, shown
@@ -157,10 +158,10 @@ class _Progress:
         self.changes: dict[int, Change] = {}
 
     def verdict(self) -> str | None:
-        fan, plan = self._fan, self._fan.plan
+        fan = self._fan
         if fan.winner is not None:
             return "completed"
-        if fan.failed and plan.stop_on_failure:
+        if fan.must_stop:
             return "failed"
         if fan.running or fan.taken < fan.total:
             return None
@@ -180,6 +181,8 @@ class _Progress:
             except (DatabaseUnavailable, LackingHere):
                 raise
             except StepwellError as error:
+                if error.code == BRANCHING:  # or a runaway would end with no failed instance
+                    raise
                 self._failed(row.position, None, Failure(error.code, printable(error.message)))
                 if self.verdict():
                     return
@@ -192,8 +195,7 @@ class _Progress:
         fan = self._fan
         found = {row.id: row for row in children.standing(self._tx, list(fan.running))}
         for child_id in [each for each in fan.running if each not in found]:
-            failure = Failure("child_missing", "the child was erased")
-            self._failed(fan.running.pop(child_id), child_id, failure)
+            self._erased(fan.running.pop(child_id), child_id)
         ended = (row for row in found.values() if row.ended_at)
         for child in sorted(ended, key=lambda row: (row.ended_at, fan.running[row.id])):
             self._ended(fan.running.pop(child.id), child)
@@ -220,9 +222,10 @@ class _Progress:
         self.changes[position] = Change(position, "running", child_id)
 
     def _ended(self, position: int, child: Row[Any]) -> None:
-        fan = self._fan
+        fan, state = self._fan, self._attempt.state
+        state.chain = min(state.chain, child.chain)  # the child's pause is its parent's too
         if child.status == "completed":
-            decided = fan.outcome or (fan.failed and fan.plan.stop_on_failure)
+            decided = fan.outcome or fan.must_stop
             if fan.plan.first_wins and fan.winner is None and not decided:
                 fan.winner = position
             output = child.output or {}
@@ -233,10 +236,16 @@ class _Progress:
             self._failed(position, child.id, child.failure)
         elif fan.outcome:
             self.changes[position] = Change(position, "cancelled", child.id)
+        elif child.cancel_reason == operations.ERASED:
+            self._erased(position, child.id)
         else:
             reason = f": {child.cancel_reason}" if child.cancel_reason else ""
             failure = Failure("child_cancelled", f"the child was cancelled{reason}")
             self._failed(position, child.id, failure)
+
+    def _erased(self, position: int, child_id: str) -> None:
+        self._fan.erased += 1
+        self._failed(position, child_id, Failure("child_missing", "the child was erased"))
 
     def _failed(self, position: int, child_id: str | None, failure: Failure) -> None:
         self._fan.failed += 1

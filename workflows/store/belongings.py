@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import ColumnElement, delete, exists, func, select, true
+from sqlalchemy import ColumnElement, delete, exists, false, func, select, true
 
 from . import keys, permits
 from .approval_tables import asked_roles
@@ -103,9 +103,9 @@ def delete_instances(tx: Transaction, ids: Sequence[str]) -> int:
     return [share.delete(tx) for share in of_instances(ids)][-1]
 
 
-def heirs(tx: Transaction, ids: Sequence[str], owner: str) -> list[str]:
-    """Their children, but for those about a subject that were given no input."""
-    told = (i.subject_id == "") | (i.input != {})
+def heirs(tx: Transaction, ids: Sequence[str], owner: str, *, informed: bool) -> list[str]:
+    """Their children about no subject and, with `informed`, the others that were given input."""
+    told = (i.subject_id == "") | ((i.input != {}) if informed else false())
     query = select(i.id).where(listed(i.parent_id, ids), told, _owned(i.owner, owner))
     return list(tx.run(query).scalars())
 
@@ -155,7 +155,6 @@ def loose_with_dependants(share: Share) -> Iterable[Share]:
 
 def of_subject(subject_type: str, subject_id: str, owner: str) -> list[Share]:
     """Likewise for a subject. With `owner`, only that owner's rows."""
-    about = e.subject == subject_key(subject_type, subject_id)
     record = (records.c.type == subject_type) & (records.c.id == subject_id)
     schedules = Share(
         definitions,
@@ -167,9 +166,18 @@ def of_subject(subject_type: str, subject_id: str, owner: str) -> list[Share]:
             (text_at(outbox.c.payload, "only") == subject_id)
             & schedules.holds(text_at(outbox.c.payload, "definition"), definitions.c.id),
         ),
-        Share(events, about & _owned(e.owner, owner)),
+        events_about(subject_type, subject_id, owner),
         Share(records, record & _owned(records.c.owner, owner)),
     ]
+
+
+def events_about(subject_type: str, subject_id: str, owner: str) -> Share:
+    about = e.subject == subject_key(subject_type, subject_id)
+    return Share(events, about & _owned(e.owner, owner))
+
+
+def of_events(ids: Sequence[str]) -> Share:
+    return Share(events, listed(e.id, ids))
 
 
 def refused(owner: str) -> Share:

@@ -27,6 +27,7 @@ _STANDING = select(
     i.ended_at,
     i.failure,
     i.cancel_reason,
+    i.chain,
     case((i.status == "completed", _result)).label("output"),
 ).where(among(i.id, texts("children")))
 

@@ -52,9 +52,15 @@ class Fan(Struct):
     taken: int = 0
     completed: int = 0
     failed: int = 0
+    erased: int = 0  # of the failed
     result_bytes: int = 0
     winner: int | None = None  # with `first_wins`
     outcome: str | None = None
+
+    @property
+    def must_stop(self) -> bool:
+        """Not for a child that was erased, whose siblings are about others."""
+        return self.plan.stop_on_failure and self.failed > self.erased
 
 
 class Change(Struct):
@@ -82,6 +88,7 @@ fans = Table(
     required("result_bytes", BigInteger),
     Column("winner", Integer),
     Column("outcome", Text),
+    Column("erased", Integer, nullable=False, server_default="0"),
     PrimaryKeyConstraint("instance_id", "number"),
 )
 
@@ -111,7 +118,16 @@ _NEXT = (
     .where(_ITEMS, t.position >= bindparam("first"), t.position < bindparam("beyond"))
     .order_by(t.position)
 )
-_PROGRESS = ("running", "taken", "completed", "failed", "result_bytes", "winner", "outcome")
+_PROGRESS = (
+    "running",
+    "taken",
+    "completed",
+    "failed",
+    "erased",
+    "result_bytes",
+    "winner",
+    "outcome",
+)
 
 
 def _key(fan: Fan) -> dict[str, Any]:

@@ -12,14 +12,14 @@ from ..engine.arguments import Progress
 from ..engine.audit import By
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
-from ..store import answers, belongings, outbox, owners
+from ..store import answers, belongings, caused, outbox, owners
 from ..store.rows import subject_key
-from . import batches
+from ..store.shares import BATCH
+from . import batches, copies
 from .holdings import AT_ONCE, Holdings
+from .spread import Spread
 
 log = logging.getLogger("stepwell")
-
-_REASON = "erased"
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,8 +32,9 @@ class Erased:
 
 
 def erase(holdings: Holdings, by: By, *, dry: bool, progress: Progress | None) -> Erased:
-    runtime, ids = holdings.runtime, holdings.instance_ids()
-    rows = holdings.count(ids)
+    runtime, found = holdings.runtime, holdings.find()
+    ids, spread = found.instances, holdings.spread(found)
+    rows = holdings.count(found, spread)
     with runtime.database.open() as tx:
         live = [
             each for some in batches.chunks(ids, AT_ONCE) for each in belongings.active(tx, some)
@@ -53,15 +54,19 @@ def erase(holdings: Holdings, by: By, *, dry: bool, progress: Progress | None) -
             owners.pause(tx, holdings.owner)  # so that nothing new starts; erased last of all
     refusals, *loose = holdings.loose(ids)
     batches.delete(runtime, refusals)  # while the instances that they name can still be found
-    failed = _erase_instances(holdings, progress)
+    failed = _erase_instances(holdings, spread, progress)
     for share in loose:
         for page in batches.pages(runtime, share):
             batches.delete(runtime, share.only(page))
-    failed += _erase_instances(holdings, None)  # started while the subject's record was there
+    failed += _erase_instances(holdings, spread, None)  # started while its record was there
+    for cleaned in sorted(spread.given - spread.erased):  # one by one, as a worker may want each
+        with runtime.database.open() as tx:
+            caused.forget(tx, cleaned, of_subject=bool(holdings.subject))
 
     whom = subject_key(*holdings.subject) if holdings.subject else holdings.owner
     with runtime.database.open() as tx:
-        answers.blank(tx, holdings.owner)
+        for owner in {holdings.owner, *filter(None, spread.owners)}:
+            answers.blank(tx, owner)
         by.record(
             tx,
             "subject.erased" if holdings.subject else "owner.erased",
@@ -72,23 +77,27 @@ def erase(holdings: Holdings, by: By, *, dry: bool, progress: Progress | None) -
     return Erased(rows, active, failed)
 
 
-def _erase_instances(holdings: Holdings, progress: Progress | None) -> int:
+def _erase_instances(holdings: Holdings, spread: Spread, progress: Progress | None) -> int:
     """Gives the number of calls that failed.
 
-    All are cancelled before any is deleted, since a running one may start another child. Children
-    go first, since they are found through their parents.
+    All are cancelled before any is deleted, since a running one may start another child. Copies
+    and children go first, since they are found through the originals and the parents.
     """
     runtime, failed = holdings.runtime, 0
     ended: list[str] = []
-    while fresh := _without(holdings.instance_ids(), ended):
+    while fresh := _without((found := holdings.find()).instances, ended):
         failed += sum(_end(runtime, some) for some in batches.chunks(fresh, AT_ONCE))
         ended += fresh
+    holdings.trace(found, spread)
+    copies.remove(runtime, spread)
+    for events in batches.chunks(found.events, BATCH):
+        batches.delete(runtime, belongings.of_events(events))
     done = 0
     for some in batches.chunks(ended[::-1], AT_ONCE):
         with runtime.database.open() as tx:
             tx.atomic()
             for retried in belongings.active(tx, some):
-                operations.cancel_if_active(runtime, tx, retried, _REASON)
+                operations.cancel_if_active(runtime, tx, retried, operations.ERASED)
             belongings.outbox_of_instances(some).delete(tx)
             belongings.delete_instances(tx, some)
         batches.give_way(runtime)
@@ -108,7 +117,7 @@ def _end(runtime: Runtime, ids: Sequence[str]) -> int:
     with runtime.database.open() as tx:
         tx.atomic()
         for instance_id in belongings.active(tx, ids):
-            operations.cancel_if_active(runtime, tx, instance_id, _REASON)
+            operations.cancel_if_active(runtime, tx, instance_id, operations.ERASED)
         until = tx.now() + timedelta(seconds=runtime.settings.step_timeout)
         calls = outbox.reserve(tx, ids, until)
     failed = 0

@@ -12,7 +12,7 @@ import msgspec
 from ..engine.apply import enqueue
 from ..engine.arguments import Progress
 from ..engine.runtime import Runtime
-from ..store import answers, chores, history, outbox, pruning
+from ..store import answers, caused, chores, history, outbox, pruning
 from ..store.pruning import Horizon, Place
 from ..store.shares import BATCH, Share
 from ..store.transaction import Transaction
@@ -81,6 +81,7 @@ class _Run:
         self.seen = 0
         self.counts: Counter[str] = Counter()
         self._spared: list[str] = []  # failed instances that only a dry run has left
+        self._spared_takers: set[str] = set()  # likewise, those that took another's event
 
     def batches(self) -> Iterator[None]:
         """Pauses only where it has got somewhere, so a run that is cut short there always ends."""
@@ -106,6 +107,8 @@ class _Run:
                     members = [member for tree in trees.delivered(tx, ended) for member in tree]
                     self.counts["instances"] += len(members)
                     self._spared += trees.failed_among(members)
+                    taken = caused.taken_by_others(tx, instance_ids=[each.id for each in members])
+                    self._spared_takers.update(each.instance_id for each in taken)
             if ended and not self._dry:
                 self.counts["instances"] += trees.remove(self._runtime, self.horizon, ended)
             self.after, self.seen = places[-1], self.seen + len(places)
@@ -117,7 +120,12 @@ class _Run:
             if takers is None:
                 with self._runtime.database.open() as tx:
                     takers = Takers(self._runtime, tx, self._spared)
-            if spent := [row for row in rows if not takers.may_take(row)]:
+            with self._runtime.database.open() as tx:
+                taken = caused.taken_by_others(tx, event_ids=[row.id for row in rows])
+            copied = {
+                each.event_id for each in taken if each.instance_id not in self._spared_takers
+            }
+            if spent := [row for row in rows if not (row.id in copied or takers.may_take(row))]:
                 self._delete(old.only(spent), len(spent))
             self.after_event = (rows[-1].id,)
             yield

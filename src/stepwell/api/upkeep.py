@@ -94,7 +94,7 @@ class Upkeep(Scoped):
         holdings = Holdings(self.runtime, self._owner(owner), named, confined=bool(self._tenant))
         # A type that is no longer registered may have left data. One that has none is a slip.
         unknown = named and named[0] not in self.runtime.subjects.types
-        if named and unknown and not any(holdings.count(holdings.instance_ids()).values()):
+        if named and unknown and next(holdings.export(), None) is None:
             self.runtime.subjects.source(named[0])
         return holdings
 
