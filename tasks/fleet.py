@@ -125,7 +125,9 @@ class Fleet:
         headers = message.headers
         headers.update(task=names.WAKE, id=f"wake:{headers['id']}", shadow=None)
 
-    def _run_wake(self, request: Any, instance_id: str, *rest: Any) -> None:
+    # The messages of a later release may have more in them, which is passed over.
+
+    def _run_wake(self, request: Any, instance_id: str, /, *rest: Any, **_: Any) -> None:
         others = rest[2:]  # after the node and the visit
         worker = self.runtime.local(Worker)
         worker.keeper = self.boot.keeper_id
@@ -142,18 +144,18 @@ class Fleet:
         if request.is_eager:
             self.runtime.observer.drained()
 
-    def _run_visit(self, request: Any, instance_id: str, *rest: Any) -> str | None:
+    def _run_visit(self, request: Any, instance_id: str, /, *rest: Any, **_: Any) -> str | None:
         if claimed := tracing.CLAIMED.get():
             return claimed()
         self._run_wake(request, instance_id, *rest)
         return None
 
-    def _run_deliver(self, _request: Any) -> None:
+    def _run_deliver(self, /, *_: Any, **__: Any) -> None:
         self.runtime.local(Worker).keeper = self.boot.keeper_id
         with alarm.armed(replaceable=self.boot.is_pool_child) as set_alarm:
             outbox.deliver_due(self.runtime, set_alarm)
 
-    def _run_sweep(self, _request: Any) -> None:
+    def _run_sweep(self, /, *_: Any, **__: Any) -> None:
         sweep(self.runtime)
 
     def _send_sweep(self, *_: object, **__: object) -> None:

@@ -6,11 +6,16 @@ import pytest
 from stepwell import Workflows
 from tests.fleet.conftest import new_fleet, pytest_runtest_makereport, server
 
-from .releases import become_later
+from .releases import Release, become_later
 
 __all__ = ["new_fleet", "pytest_runtest_makereport", "server"]
 
 pytest.register_assert_rewrite("tests.upgrades.in_flight")
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    return Release(tmp_path_factory.mktemp("release"))
 
 
 @pytest.fixture

@@ -1,8 +1,10 @@
 """The released commit, a release that is still to come, and another release's database."""
 
 import io
+import os
 import shutil
 import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
@@ -34,6 +36,26 @@ def check_out(folder, *paths):
     return folder
 
 
+class Release:
+    """The released commit's code."""
+
+    def __init__(self, folder):
+        paths = ("src", "workflows", "tasks", "migrations", "celeryconfig.py")
+        self.source = check_out(folder, *paths) / "src"
+
+    def run(self, module, *arguments):
+        """Runs a module of today's tests on it, and gives what that printed."""
+        ran = subprocess.run(
+            [sys.executable, "-m", module, *arguments],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join([str(self.source), str(ROOT)])},
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert ran.returncode == 0, ran.stderr[-4000:]
+        return ran.stdout
+
+
 def add_revision(scripts, source):
     header = f'revision, down_revision = "{LATER}", "{CURRENT}"\n'
     (scripts / "versions" / f"r{LATER}_later.py").write_text(source + "\n" + header)
@@ -44,6 +66,15 @@ def become_later(monkeypatch, folder, source=LATER_REVISION):
     add_revision(scripts, source)
     monkeypatch.setattr(migrating, "SCRIPTS", str(scripts))
     monkeypatch.setattr(schema, "REVISION", LATER)
+
+
+def later_release(folder):
+    """A copy of today's code with one more revision. Gives the environment that runs it."""
+    package = shutil.copytree(ROOT / "src/stepwell", folder / "later/stepwell")
+    add_revision(package / "migrations", LATER_REVISION)
+    file = package / "workflows/store/schema.py"
+    file.write_text(file.read_text().replace(f'REVISION = "{CURRENT}"', f'REVISION = "{LATER}"'))
+    return {"PYTHONPATH": os.pathsep.join([str(package.parent), str(ROOT)])}
 
 
 def connect(url):

@@ -1,9 +1,6 @@
 """Today's code migrates a database that the released commit has filled, and finishes its work."""
 
 import json
-import os
-import subprocess
-import sys
 import threading
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -19,15 +16,9 @@ from .in_flight.fill import KINDS
 from .in_flight.kind import LATER
 from .in_flight.shop import Shop
 from .in_flight.views import differences, views
-from .releases import ROOT, check_out, connect
+from .releases import connect
 
 UNFILLED = {"stepwell_moves"}  # which has a row only while an adapter is being written to
-
-
-@pytest.fixture(scope="module")
-def release(tmp_path_factory):
-    paths = ("src", "workflows", "tasks", "migrations", "celeryconfig.py")
-    return check_out(tmp_path_factory.mktemp("release"), *paths)
 
 
 @pytest.fixture
@@ -50,17 +41,8 @@ def receiver():
 
 
 def fill(release, options):
-    path = os.pathsep.join([str(release / "src"), str(ROOT)])
-    filled = subprocess.run(
-        [sys.executable, "-m", "tests.upgrades.in_flight.fill", json.dumps(options)],
-        env=os.environ | {"PYTHONPATH": path},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert filled.returncode == 0, filled.stderr[-4000:]
-    left = json.loads(filled.stdout)
-    assert left["code"].startswith(str(release))
+    left = json.loads(release.run("tests.upgrades.in_flight.fill", json.dumps(options)))
+    assert left["code"].startswith(str(release.source))
     return left
 
 

@@ -49,6 +49,8 @@ def _deliver(runtime: Runtime, entry: Row[Any]) -> None:
     failure = None
     with runtime.observer.delivering(entry.kind, entry.payload):
         try:
+            if entry.kind not in runtime.deliveries:
+                raise LookupError(f'only a later release of stepwell can deliver a "{entry.kind}"')
             with contained():
                 runtime.deliveries[entry.kind](runtime, entry.payload)
         except Exception as error:

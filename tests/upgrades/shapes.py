@@ -1,0 +1,25 @@
+"""The JSON that workers read and write back whole. As a script, it prints the release's."""
+
+import json
+
+import msgspec
+
+import stepwell.api.workflows  # noqa: F401 - with which come all the tables
+from stepwell.workflows.approvals.rounds import Ballot
+from stepwell.workflows.store.tables import metadata
+
+
+def shapes():
+    """Each field, as `Type.field`, with its JSON Schema."""
+    columns = [column for table in metadata.tables.values() for column in table.c]
+    stored = [column.type.shape for column in columns if hasattr(column.type, "shape")]
+    _, types = msgspec.json.schema_components([Ballot, *stored])
+    return {
+        f"{name}.{field}": json.dumps(schema)
+        for name, each in types.items()
+        for field, schema in each.get("properties", {"": each}).items()  # an enum has none
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(shapes()))
