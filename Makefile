@@ -12,7 +12,7 @@ export PATH := $(NODE_HOME)/bin:$(PATH)
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo test lint bench chaos simulate deploy-check servers browser deploy-tools node
-.PHONY: console openapi screenshots constraints
+.PHONY: released-manual console openapi screenshots constraints
 .NOTPARALLEL:
 
 help:
@@ -23,6 +23,7 @@ help:
 	@echo "make chaos        run 100,000 instances through injected faults (ARGS='--help' lists options)"
 	@echo "make simulate     run 10,000 seeds of the simulation (ARGS='--help' lists options)"
 	@echo "make deploy-check check deploy/, installing every dependency as its Dockerfile does"
+	@echo "make released-manual  run the last release's docs examples, examples/ and starter on this code"
 	@echo "make servers      install PostgreSQL, Redis, RabbitMQ, PgBouncer and libfaketime if missing"
 	@echo "make browser      install Chromium if it is missing"
 	@echo "make deploy-tools install the programs that check deploy/ if they are missing"
@@ -58,6 +59,9 @@ simulate: servers
 
 deploy-check: servers deploy-tools
 	DEPLOY_CHECK=1 $(BIN)/pytest tests/deploy $(ARGS)
+
+released-manual: servers
+	$(BIN)/pytest tests/upgrades/released_manual.py $(ARGS)
 
 servers: $(VENV)/.development
 	@sh scripts/install-servers.sh $(BIN)/python

@@ -1,0 +1,135 @@
+"""The released commit's docs examples, examples/ and starter still run: `make released-manual`.
+
+They are run by the release's own tests of them, against today's code. The file's name keeps it
+out of `make test`.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+import pytest
+
+from .releases import ROOT, check_out
+
+# By their paths under tests/ in the release.
+TESTS = [
+    "test_docs.py::test_a_pages_examples_run_in_order",
+    "approval_links/test_manual.py::test_the_manuals_example_runs",
+    "approvals/test_config.py::test_the_manuals_examples_run",
+    "authoring/test_commands.py::test_a_pages_examples_run_in_order",
+    "calendars/test_manual.py",
+    "cli/test_dev.py::test_the_manuals_commands_run_the_example",
+    "cli/test_dev.py::test_the_readmes_first_workflow_runs_as_written",
+    "dry_runs/test_manual.py",
+    "fanout/test_manual.py",
+    "fanout/test_orders_example.py",
+    "fleet/test_manual.py",
+    "flow_control/test_checks.py::test_the_manuals_examples_run",
+    "forms/test_commands.py::test_the_manuals_example_runs",
+    "hosts/test_examples.py",
+    "http_calls/test_publishing.py::test_the_pages_examples_run_in_order",
+    "language/test_docs.py::test_every_json_example_publishes",
+    "language/test_docs.py::test_the_sample_refusal_is_what_a_user_sees",
+    "lifecycles/test_manual.py",
+    "notifications/test_manual.py::test_the_pages_examples_run_in_order",
+    "observability/test_fleet.py::test_a_trace_and_no_secret_reach_logs_spans_and_flower",
+    "observability/test_metrics.py::test_the_manual_lists_every_metric_and_its_example_runs",
+    "repair/test_manual.py",
+    "task_calls/test_fleet.py::test_a_failure_says_as_much_as_the_tasks_worker_tells",
+    "task_calls/test_step.py::test_the_manuals_example_runs",
+    "templates/test_manual.py",
+    "testkit/test_init.py::test_getting_started_leads_to_a_passing_test_of_ones_own",
+    "testkit/test_init.py::test_the_examples_of_the_testing_page_pass",
+    "testkit/test_init.py::test_the_printed_commands_work",
+    "upkeep/test_cli.py::test_the_manuals_examples_run",
+    "webhooks_in/test_manual.py::test_the_examples_run_in_order",
+    "webhooks_out/test_docs.py::test_the_pages_examples_run_in_order",
+]
+
+
+class Step(NamedTuple):
+    """What a user must do after a break that was made on purpose."""
+
+    words: str  # with which CHANGELOG.md tells it
+    take: Callable[[Path], None]  # does it to the release's files
+    mends: tuple[str, ...]  # the tests that fail until then
+
+
+def replacing(file, old, new):
+    def take(release):
+        text = (release / file).read_text(encoding="utf-8")
+        assert old in text
+        (release / file).write_text(text.replace(old, new), encoding="utf-8")
+
+    return take
+
+
+STEPS: list[Step] = []
+
+NO_SECRET_KEY = """
+
+@pytest.fixture(autouse=True)
+def _the_releases_settings(_no_outside_settings, monkeypatch):
+    monkeypatch.delenv("STEPWELL_SECRET_KEY")
+"""
+
+
+@pytest.fixture
+def release(tmp_path):
+    """With today's servers and fixtures, which reach into the engine."""
+    folder = check_out(
+        tmp_path / "release", "README.md", "docs", "examples", "tests", "pyproject.toml"
+    )
+    shutil.copytree(ROOT / "tests/support", folder / "tests/support", dirs_exist_ok=True)
+    (folder / "tests/conftest.py").write_text(
+        (ROOT / "tests/conftest.py").read_text() + NO_SECRET_KEY
+    )
+    (folder / ".tools").symlink_to(ROOT / ".tools")
+    return folder
+
+
+def run_pytest(folder, *arguments):
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "--show-capture=no", *arguments]
+    ran = subprocess.run(
+        command, cwd=folder, env=environment, capture_output=True, text=True, check=False
+    )
+    return ran.returncode, ran.stdout + ran.stderr
+
+
+def failures(release, tests):
+    """The tests that did not pass, as TESTS names them, and what pytest printed."""
+    status, printed = run_pytest(release, "--junitxml=results.xml", *(f"tests/{t}" for t in tests))
+    assert status in (0, 1), printed
+    cases = ElementTree.parse(release / "results.xml").iter("testcase")
+    return {
+        "{}.py::{}".format("/".join(case.get("classname").split(".")[1:]), case.get("name"))
+        for case in cases
+        if {child.tag for child in case} & {"failure", "error", "skipped"}
+    }, printed
+
+
+@pytest.mark.timeout(900)
+def test_the_releases_examples_run_or_the_changelog_has_the_step(release):
+    broken, printed = failures(release, TESTS)
+    assert broken == {test for step in STEPS for test in step.mends}, printed
+
+    for step in STEPS:
+        assert step.words in " ".join((ROOT / "CHANGELOG.md").read_text(encoding="utf-8").split())
+        step.take(release)
+    if broken:
+        still_broken, printed = failures(release, sorted(broken))
+        assert not still_broken, printed
+
+
+def test_a_project_that_the_release_began_passes_its_tests(tmp_path):
+    starter = check_out(tmp_path, "src/stepwell/starter") / "src/stepwell/starter"
+    (starter / "__init__.py").unlink()
+    status, printed = run_pytest(starter)
+    assert (status, "2 passed" in printed) == (0, True), printed
