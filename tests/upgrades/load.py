@@ -14,25 +14,29 @@ NODES = (
     node("quick", "t.quick"),
     node("async_pay", "t.async_pay"),
 )
+BACKLOG = 4  # at which producers pause, so that a slow machine is not buried
 PATH = ["start", *(each["id"] for each in NODES), "done"]
+
+
+def produce(wf, flow, keys, stopping, prefix=""):
+    """By a call and by a message in turn. A call that is refused ends it."""
+    while not stopping.wait(0.08):
+        if wf.instances.count(definition=flow, status="running") >= BACKLOG:
+            continue
+        arguments = {"definition": flow, "key": f"{prefix}{len(keys)}"}
+        if len(keys) % 2:
+            wf.celery.send_task("stepwell.start", kwargs=arguments, queue="stepwell")
+        else:
+            wf.start(**arguments)
+        keys.append(arguments["key"])
 
 
 @contextmanager
 def load(fleet, flow):
-    """Gives the keys that have been started so far, by a call and by a message in turn."""
+    """Gives the keys that have been started so far."""
     keys, stopping = [], threading.Event()
-
-    def produce():
-        while not stopping.wait(0.08):
-            arguments = {"definition": flow, "key": str(len(keys))}
-            if len(keys) % 2:
-                fleet.wf.celery.send_task("stepwell.start", kwargs=arguments, queue="stepwell")
-            else:
-                fleet.wf.start(**arguments)
-            keys.append(arguments["key"])
-
     with ThreadPoolExecutor() as pool:
-        producer = pool.submit(produce)
+        producer = pool.submit(produce, fleet.wf, flow, keys, stopping)
         try:
             yield keys
         finally:

@@ -263,3 +263,24 @@ def test_a_build_that_gives_up_says_why_and_is_finished_later(wf, upgrade_the_co
             wf.migrate()
     wf.migrate()
     assert_is_whole(wf)
+
+
+@on_postgres
+def test_a_long_build_keeps_its_lock_past_every_time_limit(
+    wf, server, empty_url, upgrade_the_code, monkeypatch
+):
+    fill(wf)
+    upgrade_the_code()
+    monkeypatch.setattr(migrating, "PATIENCE", 2.0)  # for which its transaction may stand idle
+    long_held = (
+        "SELECT pid FROM pg_locks JOIN pg_stat_activity USING (pid)"
+        " WHERE locktype = 'advisory' AND now() - xact_start > '2.5s'"
+    )
+    with PgBouncer(server.port) as pooler, ThreadPoolExecutor() as pool:
+        settings = {"database_url": pooler.through(empty_url), "database_timeout": 1}
+        with closing(Workflows(**settings, pgbouncer=True)) as pooled:
+            with old_snapshot(empty_url):
+                migration = pool.submit(pooled.migrate)
+                until(lambda: ask(wf, long_held) or migration.done())
+            migration.result()
+    assert_is_whole(wf)
