@@ -101,6 +101,7 @@ def test_a_worker_that_lacks_a_step_type_puts_it_back_for_one_that_has_it(new_fl
     run = fleet.start(node("text", "t.send_sms"))
 
     fleet.journal.wait("message", count=2, id=f"wf:{run}:text:1")
+    until(lambda: fleet.wf.instances.get(run).stalled, "the worker's putting it back")
     stalled = fleet.wf.instances.get(run)
     assert stalled.status == "running"
     assert 'no step type "t.send_sms"' in stalled.stalled

@@ -9,7 +9,9 @@ from .flower import Flower
 from .waiting import until
 
 
-def signals(fleet, run, visit):
+def signals(fleet, run, visit, attempts=1):
+    """Once that many attempts have sent their last, which the instance's row does not tell."""
+    fleet.journal.wait("signal", attempts, name="postrun", id=f"wf:{run}:{visit}")
     entries = fleet.journal.find("signal", id=f"wf:{run}:{visit}")
     assert {entry.task for entry in entries} == {"stepwell.visit"}
     return [(entry.name, entry.retries) for entry in entries]
@@ -29,7 +31,7 @@ def test_signals_fire_once_for_each_attempt_under_the_visits_id(fleet):
 
     for visit in ("start:1", "a:1", "c:1", "done:1"):
         assert signals(fleet, run, visit) == fired("success")
-    assert signals(fleet, run, "b:1") == fired("failure") + fired("success", retries=1)
+    assert signals(fleet, run, "b:1", 2) == fired("failure") + fired("success", retries=1)
 
 
 def test_signals_fire_as_a_visit_begins_to_wait_and_as_it_resumes(fleet):
@@ -39,7 +41,7 @@ def test_signals_fire_as_a_visit_begins_to_wait_and_as_it_resumes(fleet):
 
     fleet.wf.signal(run, "answer")
     fleet.completed(run)
-    assert signals(fleet, run, "ask:1") == fired("success") * 2
+    assert signals(fleet, run, "ask:1", 2) == fired("success") * 2
 
 
 class Watcher:

@@ -70,6 +70,7 @@ def test_a_trace_and_no_secret_reach_logs_spans_and_flower(new_fleet):
     assert instance.failure.message == "ValueError: rejected [redacted]"
 
     until(lambda: b"exception: ValueError: rejected" in flower.get("/api/tasks")[1])
+    until(lambda: flower.get("/api/tasks")[1].count(b"'password': ") >= 4, "all four messages")
     tasks = flower.get("/api/tasks")[1].decode()
     assert tasks.count("'password': '[redacted]'") == 4
     workers = flower.get("/api/workers?refresh=1")[1].decode()
