@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from stepwell import User
 from stepwell.workflows.store import approvals
 from tests.engine.steering import PATIENCE, in_thread
 
@@ -59,15 +60,17 @@ def test_a_decision_without_a_digest_is_taken(office):
     assert office.post(office.link()).status_code == 200
 
 
-def test_a_stale_page_shows_a_leaver_nothing(office):
-    office.ask()
+@pytest.mark.parametrize("entry", [User(active=False), User(member=False), None])
+def test_a_leavers_open_page_decides_nothing_and_shows_no_change(office, entry):
+    office.ask(owner="acme")
     form = hidden(office.get(office.link()))
     office.wf.subjects.put("order", "17", {"total": "99000"})
-    office.change("ada", active=False)
+    office.staff["ada"] = entry
 
     page = office.post(office.link(), **form)
 
     assert (page.status_code, "99000" in page.text) == (403, False)
+    office.refuses(office.link(), 403, "not yours to decide")
 
 
 @pytest.mark.parametrize("seen", ["", "!", "é", "W1sxXV0", "W1siYSIsImIiXV0"])

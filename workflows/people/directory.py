@@ -21,6 +21,9 @@ class User:
     member: bool = True
     id: str = ""  # filled in by stepwell
 
+    def may_act_for(self, owner: str) -> bool:
+        return bool(self.active and (self.member or not owner))
+
 
 class Directory:
     """Asks the host every time, so a leaver is out and a new member in at once."""
@@ -34,12 +37,16 @@ class Directory:
         """The user, if they are active and a member. With no directory, ids are taken as given."""
         if self.find_user is None:
             return User(id=user_id)
+        user = self.entry(user_id, owner)
+        return replace(user, id=user_id) if user and user.may_act_for(owner) else None
+
+    def entry(self, user_id: str, owner: str) -> User | None:
+        """What the directory says, of a leaver too. None for an unknown id, or no directory."""
+        if self.find_user is None:
+            return None
         with self._runtime.database.explaining(host_code=True):
             found = self.find_user(user_id, owner or None)
-        user = User(**found) if isinstance(found, Mapping) else found
-        if user is None or not user.active or (owner and not user.member):
-            return None
-        return replace(user, id=user_id)
+        return User(**found) if isinstance(found, Mapping) else found
 
     def members(self, role: str, owner: str) -> list[str]:
         """The ids that the host gives for a role, whether or not they may act."""

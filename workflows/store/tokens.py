@@ -3,7 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Column, Row, Table, Text, bindparam, delete, exists, insert, select
+from sqlalchemy import (
+    Boolean,
+    Column,
+    Row,
+    Table,
+    Text,
+    bindparam,
+    delete,
+    exists,
+    insert,
+    select,
+    update,
+)
 
 from .keys import new_id
 from .sql import NOW, Confidential, Instant, among
@@ -23,6 +35,7 @@ tokens = Table(
     Column("label", Text),
     required("created_at", Instant),
     Column("expires_at", Instant),
+    Column("in_directory", Boolean),  # true once @wf.users has known the user
 )
 t = tokens.c
 index("tokens_digest", t.digest, unique=True)
@@ -38,6 +51,18 @@ _VALID = select(tokens).where(
 _GET = select(tokens).where(t.id == bindparam("id"))
 _DROP = delete(tokens).where(t.id == bindparam("token")).returning(t.id)
 _DROP_SESSIONS = delete(tokens).where(t.parent_id == bindparam("token"))
+_UNKNOWN = t.in_directory.is_not(True)
+_UNKNOWN_HOLDERS = (
+    select(t.user_id, t.owner)
+    .where(_UNKNOWN, t.expires_at.is_(None) | (t.expires_at > NOW))
+    .distinct()
+)
+_HELD = select(t.id).where(_UNKNOWN, t.user_id == bindparam("holder"), t.owner == bindparam("of"))
+_NOTE_KNOWN = (
+    update(tokens)
+    .where(among(t.id, _HELD.with_for_update(skip_locked=True).correlate(None).scalar_subquery()))
+    .values(in_directory=True)
+)
 _LAPSED = select(t.id).where(t.kind != "token", t.expires_at <= NOW).limit(10)
 _DROP_LAPSED = delete(tokens).where(
     among(t.id, _LAPSED.with_for_update(skip_locked=True).correlate(None).scalar_subquery())
@@ -69,6 +94,16 @@ def find(tx: Transaction, owner: str, user_id: str) -> Sequence[Row[Any]]:
         *(t[name] == value for name, value in given.items() if value),
     )
     return tx.search(query.order_by(t.id.desc())).all()
+
+
+def unknown_holders(tx: Transaction) -> Sequence[Row[Any]]:
+    """The `user_id` and `owner` of each valid token whose user no directory has known yet."""
+    return tx.run(_UNKNOWN_HOLDERS).all()
+
+
+def note_known(tx: Transaction, user_id: str, owner: str) -> None:
+    """For all that the user holds. It waits for no row; a locked one is noted at its next use."""
+    tx.run(_NOTE_KNOWN, holder=user_id, of=owner)
 
 
 def drop(tx: Transaction, token_id: str) -> bool:

@@ -23,6 +23,8 @@ _PREFIXES = {"token": "swt_", "link": "swl_", "session": "sws_"}
 
 @dataclass(frozen=True)
 class Token:
+    """One that is not `in_directory` is a service's: `@wf.users` has never known its user."""
+
     id: str
     kind: Kind
     user: str
@@ -31,6 +33,7 @@ class Token:
     label: str | None
     created_at: datetime
     expires_at: datetime | None
+    in_directory: bool
 
 
 @dataclass(frozen=True)
@@ -39,16 +42,23 @@ class NewToken(Token):
 
 
 def view(row: Row[Any]) -> Token:
-    owner, role = row.owner or None, Role(row.role)
+    owner, role, known = row.owner or None, Role(row.role), bool(row.in_directory)
     return Token(
-        row.id, row.kind, row.user_id, owner, role, row.label, row.created_at, row.expires_at
+        row.id, row.kind, row.user_id, owner, role, row.label, row.created_at, row.expires_at, known
     )
 
 
 def create(
-    tx: Transaction, kind: Kind, who: Identity, label: str | None, life: timedelta | None, by: By
+    tx: Transaction,
+    kind: Kind,
+    who: Identity,
+    label: str | None,
+    life: timedelta | None,
+    by: By,
+    *,
+    in_directory: bool,
 ) -> NewToken:
-    made = _add(tx, kind, who, label, tx.now() + life if life else None)
+    made = _add(tx, kind, who, in_directory, label, tx.now() + life if life else None)
     _record(tx, by, "token.created", made)
     return made
 
@@ -60,9 +70,9 @@ def revoke(tx: Transaction, token_id: str, tenant: str | None, by: By) -> None:
     _record(tx, by, "token.revoked", view(row))
 
 
-def identify(tx: Transaction, secret: str, kind: Kind) -> Identity | None:
+def find(tx: Transaction, secret: str) -> Token | None:
     row = tokens.valid(tx, _digest(secret))
-    return _identity(row) if row and row.kind == kind else None
+    return view(row) if row else None
 
 
 def open_session(tx: Transaction, secret: str, life: timedelta) -> NewToken:
@@ -72,11 +82,11 @@ def open_session(tx: Transaction, secret: str, life: timedelta) -> NewToken:
         raise StepwellError(
             "invalid_token", "the token is unknown, expired or revoked, or the link has been used"
         )
-    until = tx.now() + life
+    until, who, known = tx.now() + life, identity(view(row)), bool(row.in_directory)
     if row.kind == "link":
-        return _add(tx, "session", _identity(row), row.label, until)
+        return _add(tx, "session", who, known, row.label, until)
     until = min(until, row.expires_at or until)
-    return _add(tx, "session", _identity(row), row.label, until, row.id)
+    return _add(tx, "session", who, known, row.label, until, row.id)
 
 
 def close_session(tx: Transaction, secret: str) -> None:
@@ -89,6 +99,7 @@ def _add(
     tx: Transaction,
     kind: Kind,
     who: Identity,
+    in_directory: bool,
     label: str | None,
     expires_at: datetime | None,
     parent_id: str | None = None,
@@ -104,6 +115,7 @@ def _add(
         role=who.role.value,
         label=label,
         expires_at=expires_at,
+        in_directory=in_directory,
     )
     return NewToken(**vars(view(row)), secret=secret)
 
@@ -113,8 +125,8 @@ def _record(tx: Transaction, by: By, action: str, token: Token) -> None:
     by.record(tx, action, token.owner or "", None, None, **about)
 
 
-def _identity(row: Row[Any]) -> Identity:
-    return Identity(row.user_id, owner=row.owner or None, role=row.role)
+def identity(token: Token) -> Identity:
+    return Identity(token.user, owner=token.owner, role=token.role)
 
 
 def _digest(secret: str) -> str:

@@ -4304,7 +4304,10 @@ export interface components {
             /** Cancelled */
             cancelled: number;
         };
-        /** Token */
+        /**
+         * Token
+         * @description One that is not `in_directory` is a service's: `@wf.users` has never known its user.
+         */
         Token: {
             /** Id */
             id: string;
@@ -4327,6 +4330,8 @@ export interface components {
             created_at: string;
             /** Expires At */
             expires_at: string | null;
+            /** In Directory */
+            in_directory: boolean;
         };
         /**
          * TokenPage

@@ -5,6 +5,7 @@ from datetime import timedelta
 from stepwell.workflows.engine.arguments import identifier, optional
 from stepwell.workflows.engine.audit import By
 from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.people import holders
 from stepwell.workflows.store import tokens
 from stepwell.workflows.store.database import Caller
 from stepwell.workflows.tokens import issuing
@@ -35,8 +36,7 @@ class Tokens(Scoped):
         who = Identity(user, owner=self._owner(owner) or None, role=role)
         label = optional(label, "label") or None
         life = None if expires_in is None else _life(expires_in)
-        with self.runtime.transaction(session) as tx:
-            return issuing.create(tx, "token", who, label, life, By.of(by, None))
+        return self._create("token", who, label, life, by, session)
 
     def link(
         self,
@@ -57,8 +57,7 @@ class Tokens(Scoped):
                 "invalid_argument",
                 "give the console's http(s) address as url, or set STEPWELL_PUBLIC_URL",
             )
-        with self.runtime.transaction(session) as tx:
-            made = issuing.create(tx, "link", who, None, _life(expires_in), By.of(by, None))
+        made = self._create("link", who, None, _life(expires_in), by, session)
         return f"{base.rstrip('/')}/#/sign-in?token={made.secret}"
 
     def list(self, *, owner: object = None, user: object = None) -> list[Token]:
@@ -71,6 +70,19 @@ class Tokens(Scoped):
         """It stops working at once, and so do the browser sessions opened with it."""
         with self.runtime.transaction(session) as tx:
             issuing.revoke(tx, identifier(token_id, "token_id"), self._tenant, By.of(by, None))
+
+    def _create(
+        self,
+        kind: issuing.Kind,
+        who: Identity,
+        label: str | None,
+        life: timedelta | None,
+        by: object,
+        session: Caller,
+    ) -> NewToken:
+        known = holders.entry(self.runtime, who.user, who.owner) is not None
+        with self.runtime.transaction(session) as tx:
+            return issuing.create(tx, kind, who, label, life, By.of(by, None), in_directory=known)
 
 
 class SignInSetup(Scoped):

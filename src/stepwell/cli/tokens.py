@@ -76,10 +76,21 @@ def list_tokens(
         [
             *(each.id, each.kind, each.user, each.role.value, each.owner, each.label),
             *map(output.moment, (each.created_at, each.expires_at)),
+            "yes" if each.in_directory else "no",
         ]
         for each in found
     )
-    headings = ["ID", "KIND", "USER", "ROLE", "OWNER", "LABEL", "CREATED", "EXPIRES"]
+    headings = [
+        "ID",
+        "KIND",
+        "USER",
+        "ROLE",
+        "OWNER",
+        "LABEL",
+        "CREATED",
+        "EXPIRES",
+        "IN DIRECTORY",
+    ]
     output.listing(found, headings, rows, "There are no tokens.", as_json)
 
 

@@ -8,6 +8,8 @@ from fastapi.concurrency import run_in_threadpool
 
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.people import holders
+from stepwell.workflows.people.directory import Directory
 from stepwell.workflows.tokens import issuing
 from stepwell.workflows.tokens.identities import HostUsers, Identity
 
@@ -57,9 +59,22 @@ async def _identify(runtime: Runtime, request: Request) -> Identity:
 async def _stored(runtime: Runtime, secret: str, kind: issuing.Kind) -> Identity | None:
     def look() -> Identity | None:
         with runtime.transaction() as tx:
-            return issuing.identify(tx, secret, kind)
+            token = issuing.find(tx, secret)
+        if token is None or token.kind != kind:
+            return None
+        if kind == "token":
+            refuse_leaver(runtime, token)
+        elif holders.has_left(runtime, token.user, token.owner, known=token.in_directory):
+            return None  # as for any session that has ended, the host's login may know better
+        return issuing.identity(token)
 
-    return await run_in_threadpool(look)
+    who: Identity | None = await run_in_threadpool(runtime.database.in_thread, look)
+    return who
+
+
+def refuse_leaver(runtime: Runtime, token: issuing.Token) -> None:
+    if holders.has_left(runtime, token.user, token.owner, known=token.in_directory):
+        raise StepwellError("invalid_token", f"the {token.kind}'s user is no active member now")
 
 
 async def _of_host(runtime: Runtime, request: Request) -> Identity | None:
@@ -76,4 +91,11 @@ async def _of_host(runtime: Runtime, request: Request) -> Identity | None:
         raise RuntimeError(f"the authenticate function raised {error}") from error
     if not isinstance(who, Identity | None):
         raise TypeError(f"authenticate must give an Identity or None, not {type(who).__name__}")
+    if who is None:
+        return None
+    if runtime.feature(Directory).find_user:
+        in_thread = runtime.database.in_thread
+        user = await run_in_threadpool(in_thread, holders.entry, runtime, who.user, who.owner)
+        if user and not user.may_act_for(who.owner or ""):
+            raise StepwellError("not_signed_in", "your user is no active member now")
     return who

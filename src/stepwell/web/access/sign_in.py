@@ -1,6 +1,5 @@
 """Opening and ending a browser's session, and telling it who it is."""
 
-import logging
 from datetime import timedelta
 from typing import Annotated
 
@@ -9,16 +8,16 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.people import holders
 from stepwell.workflows.people.directory import Directory
 from stepwell.workflows.tokens import issuing
 from stepwell.workflows.tokens.identities import Identity
 
 from ..callers import Role, Viewer
 from .cookies import read_cookie, write_cookie
-from .credentials import has_session, identify
+from .credentials import has_session, identify, refuse_leaver
 from .cross_site import check_origin, check_script
 
-log = logging.getLogger("stepwell")
 router = APIRouter(tags=["access"])
 
 
@@ -54,8 +53,13 @@ def sign_in(body: SignIn, request: Request, response: Response) -> None:
     runtime: Runtime = request.app.state.wf.runtime
     check_origin(runtime.settings, request)
     life = timedelta(hours=runtime.settings.session_hours)
+    secret = body.token.strip()
     with runtime.transaction() as tx:
-        session = issuing.open_session(tx, body.token.strip(), life)
+        token = issuing.find(tx, secret)
+    if token:
+        runtime.database.in_thread(refuse_leaver, runtime, token)
+    with runtime.transaction() as tx:
+        session = issuing.open_session(tx, secret, life)
         if before := read_cookie(request):
             issuing.close_session(tx, before)
     write_cookie(runtime.settings, request, response, session.secret, int(life.total_seconds()))
@@ -92,9 +96,5 @@ async def me(caller: Viewer, request: Request) -> Me:
 
 
 def _listed_name(runtime: Runtime, who: Identity) -> str | None:
-    try:
-        user = runtime.feature(Directory).user(who.user, who.owner or "")
-    except Exception:  # a token's user may be no id of the host's, and must still get in
-        log.warning("@wf.users failed to name the console's user", exc_info=True)
-        return None
+    user = holders.entry(runtime, who.user, who.owner)
     return str(user.name) if user and user.name else None
