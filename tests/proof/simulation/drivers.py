@@ -1,7 +1,8 @@
 """The database drivers, with a turn for others before a statement and a fault at any commit.
 
 SQLite has one writer, so nobody gets a turn while a transaction is open. On PostgreSQL transactions
-interleave. A statement that would wait for a lock is undone there, and tried again later.
+interleave. A statement that would wait for a lock is undone there, and tried again later,
+until the `lock_timeout` that its transaction has set has passed in virtual time.
 """
 
 import hashlib
@@ -11,6 +12,8 @@ from functools import partial
 import psycopg
 from psycopg.pq import TransactionStatus
 from sqlalchemy import event
+
+from tests.proof.simulation.scheduler import Crash
 
 _DEADLOCK = 12  # seconds of waiting for a lock, which is longer than any stall
 _NO_WRITE = ("SELECT", "BEGIN", "WITH RECURSIVE")
@@ -64,18 +67,21 @@ class Wire:
         process = self._scheduler and self._scheduler.process
         if not (process and connection.is_open):
             return send()
-        if self._can_wait():
-            self._scheduler.give_way()
-        self._note(process, "COMMIT")
-        self._check_reach(connection, process)
-        return self._commit(connection, send)
+        try:
+            if self._can_wait():
+                self._scheduler.give_way()
+            self._note(process, "COMMIT")
+            self._check_reach(connection, process)
+            return self._commit(connection, send)
+        except Crash:  # SQLAlchemy does not roll back after a commit that raised
+            connection.rollback()
+            raise
 
     def _commit(self, connection, send):
         kind = self._faults.at_commit(can_wait=self._can_wait())
         if kind:
             self._note(self._scheduler.process, kind)
         if kind == "crash_before_commit":
-            connection.rollback()
             self._scheduler.kill()
         if kind == "commit_cut_off":
             connection.break_off()
@@ -101,15 +107,22 @@ class Wire:
         if self._is_sqlite:
             return send()
         scheduler, raw = self._scheduler, connection.pgconn.exec_
-        began = scheduler.now
+        began, limit = scheduler.now, None
         while any(each.is_open for each in self.connections if each is not connection):
             if was_open := connection.is_open:
-                raw(b"SAVEPOINT turn")
+                limit = connection.lock_limit
+                raw(b"SAVEPOINT turn" + b"; SET LOCAL lock_timeout = 1" * bool(limit))
             try:
-                return send()
+                result = send()
             except psycopg.errors.LockNotAvailable:
+                if limit and scheduler.now - began >= limit / 1000:
+                    raise
                 if was_open or connection.is_open:
                     raw(b"ROLLBACK TO turn" if was_open else b"ROLLBACK")
+            else:
+                if limit and not connection.lock_limit:  # or else the statement has set another
+                    raw(b"SET LOCAL lock_timeout = %d" % limit)
+                return result
             self._faults.counts["waited_for_lock"] += scheduler.now == began
             if scheduler.now - began > _DEADLOCK:
                 self._faults.counts["deadlock"] += 1
@@ -198,6 +211,14 @@ class _Postgres(psycopg.Connection):
         lambda self: not self.closed and self.pgconn.transaction_status != TransactionStatus.IDLE
     )
     commits_each = property(lambda self: self.autocommit)
+
+    @property
+    def lock_limit(self):
+        """In milliseconds, if the transaction has set one in place of the simulation's."""
+        asked = b"SELECT extract(epoch FROM current_setting('lock_timeout')::interval) * 1000"
+        result = self.pgconn.exec_(asked)
+        limit = round(float(result.get_value(0, 0))) if result.ntuples else 1  # or it has failed
+        return limit if limit > 1 else None
 
     def commit(self):
         self.wire.commit(self, super().commit)
