@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: install-servers.sh PYTHON. Installs the servers, and libfaketime, that the tests cannot find.
+# Usage: install-servers.sh PYTHON. Installs the servers, libfaketime and a C compiler, that the tests cannot find.
 set -eu
 python=$1
 
@@ -11,10 +11,12 @@ from tests.support.servers import find_program
 
 found = {name: find_program(name) for name in ("redis-server", "rabbitmq-server", "pgbouncer")}
 found |= {"postgresql": find_program("postgres"), "libfaketime": find_library()}
+found["gcc"] = find_program("cc") or find_program("gcc")
 print(*(package for package, path in found.items() if not path))'
 }
 
 from_apt() {
+    case " $* " in *" gcc "*) set -- "$@" libc6-dev ;; esac
     sh scripts/apt-install.sh "$@"
 }
 

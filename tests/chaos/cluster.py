@@ -1,4 +1,4 @@
-"""PostgreSQL behind one address, which can crash, turn read-only and fail over."""
+"""PostgreSQL behind one address, which can crash, fill its disk, turn read-only and fail over."""
 
 import subprocess
 import time
@@ -12,11 +12,20 @@ from tests.support.servers import HOST, Postgres
 from .proxy import Proxy
 
 
-class Standby(Postgres):
+class OnDisk(Postgres):
+    def __init__(self, disk):
+        super().__init__()
+        self._disk = disk
+
+    def _environment(self):
+        return super()._environment() | self._disk.holding(self._data)
+
+
+class Standby(OnDisk):
     ready_line = "database system is ready to accept"
 
     def __init__(self, primary):
-        super().__init__()
+        super().__init__(primary._disk)
         self._primary = primary
 
     def _create_cluster(self):
@@ -31,9 +40,9 @@ class Standby(Postgres):
 
 
 class Cluster:
-    def __init__(self):
+    def __init__(self, disk):
         with ExitStack() as stack:
-            self.primary = stack.enter_context(Postgres())
+            self.primary = stack.enter_context(OnDisk(disk))
             self.proxy = Proxy(self.primary.port)
             stack.callback(self.proxy.close)
             _set(self.primary, "wal_keep_size", "256MB")

@@ -6,20 +6,24 @@ One that returns False has hit nothing, and is not counted.
 import math
 import os
 import signal
+import threading
 import time
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import redis
 
-from tests.fleet.waiting import until
+from stepwell.workflows.store.tables import instances
+from tests.fleet.waiting import PATIENCE, until
 
 from . import steps
 from .load import WAVE
-from .site import BACKOFF, BEATS, LEASE, SKEWED
+from .site import BACKOFF, BEATS, LEASE, POOL, SKEWED
+from .transactions import OpenTransaction
 
 RERUN_BOUND = LEASE + BACKOFF + 2
 RESUME_BOUND = 10
-_REDELIVERY = 12  # seconds by which Redis has given back what a killed worker held
+SILENT_POSTGRES_BOUND = 20
+SILENT_REDIS_BOUND = 40  # whose time limits are not shortened here
 CUT_TABLES = [
     f"stepwell_{name}" for name in ("step_runs", "effects", "instances", "events", "outbox")
 ]
@@ -29,8 +33,7 @@ class _Hostage:
     """An instance whose handler is running in a known process, and stays until it is let go."""
 
     def __init__(self, run):
-        self._site, self._file = run.site, run.site.calls()
-        self._file.seek(0, os.SEEK_END)
+        self._site, self._file = run.site, run.site.calls(from_now=True)
         self._calls = []
         self._id = run.load.probe(run.random.choice(["hold", "async-hold"]))
         until(self._read, "a handler that holds")
@@ -53,36 +56,45 @@ class _Hostage:
         self._file.close()
 
 
-def _kill(run, how):
+def _kill(run, slots, how):
     with closing(_Hostage(run)) as hostage:
         began = time.monotonic()
-        how(hostage)
+        with run.crashing(slots):
+            how(hostage)
         hostage.let_go()
         until(hostage.has_run_again, "the killed step's next attempt")
         run.note(time.monotonic() - began, RERUN_BOUND)
 
 
 def kill_child(run):
-    _kill(run, lambda hostage: os.kill(hostage.pid, signal.SIGKILL))
+    _kill(run, 1, lambda hostage: os.kill(hostage.pid, signal.SIGKILL))
 
 
 def kill_worker(run):
-    _kill(run, lambda hostage: run.site.launch(hostage.worker))
-    if run.has_redis:  # it pops a message and only then notes it as unacknowledged
-        run.load.may_have_lost_messages(wait=_REDELIVERY)
+    _kill(run, POOL, lambda hostage: run.site.launch(hostage.worker))
+
+
+def die_in_step(run):
+    """A quick handler with one attempt kills its process, amid a backlog of the same step."""
+    run.strike()
+    with run.crashing(1):
+        fatal = run.load.probes(["single"] * 40 + ["fatal"] + ["single"] * 10)[40]
+        until((run.site.folder / "gates" / fatal).exists, "the fatal call")
+    run.recover()
 
 
 def freeze(run):
     """A pool process or a whole worker, until its step has run elsewhere."""
     with closing(_Hostage(run)) as hostage:
         target = run.random.choice([hostage.pid, -os.getpgid(hostage.pid)])
-        os.kill(target, signal.SIGSTOP)
-        # It may have stopped with SQLite's lock, which the others need.
-        latest = math.inf if run.site.cluster else time.monotonic() + RERUN_BOUND
-        hostage.let_go()
-        time.sleep(LEASE)
-        until(lambda: hostage.has_run_again() or time.monotonic() > latest, "the step's rerun")
-        os.kill(target, signal.SIGCONT)
+        with run.crashing(1 if target > 0 else POOL):
+            os.kill(target, signal.SIGSTOP)
+            # It may have stopped with SQLite's lock, which the others need.
+            latest = math.inf if run.site.cluster else time.monotonic() + RERUN_BOUND
+            hostage.let_go()
+            time.sleep(LEASE)
+            until(lambda: hostage.has_run_again() or time.monotonic() > latest, "the step's rerun")
+            os.kill(target, signal.SIGCONT)
     run.recover()
 
 
@@ -94,8 +106,7 @@ def kill_beat(run):
 
 def jump_clock(run):
     site = run.site
-    with site.calls() as file:
-        file.seek(0, os.SEEK_END)
+    with site.calls(from_now=True) as file:
         run.strike()
         site.clock.jump()
         members = site.processes[SKEWED].members()
@@ -191,11 +202,89 @@ def cut_commits(run):
     return True
 
 
+def _silence(run, proxy, crashing, bound):
+    """It counts if a request went unanswered, and is over when every such caller has given up."""
+    run.strike()
+    began, rescue = time.monotonic(), threading.Timer(PATIENCE, proxy.end_silence)
+    rescue.start()  # our own calls would hang as well
+    try:
+        with crashing:
+            proxy.go_silent()
+            run.wait_for_progress()
+            until(lambda: not any(proxy.unanswered), "the end of the calls that got no answer")
+        assert time.monotonic() - began < PATIENCE, "work went on only when the silence ended"
+        if not proxy.unanswered:
+            return False
+    finally:
+        rescue.cancel()
+        proxy.end_silence()
+    run.recover(bound, since=began)
+    return True
+
+
+def silence_postgres(run):
+    return _silence(
+        run, run.site.cluster.proxy, run.crashing(run.site.slots), SILENT_POSTGRES_BOUND
+    )
+
+
+def silence_redis(run):
+    return _silence(run, run.site.broker_proxy, nullcontext(), SILENT_REDIS_BOUND)
+
+
+def hold_instances(run):
+    """Timed twice: all else must go on while the transaction is open, and the rest after it."""
+    with closing(OpenTransaction(run.site, run.load)) as transaction:
+        run.strike()
+        transaction.hold_children()
+        transaction.hold_expired()
+        transaction.hold_running()
+        began = time.monotonic()
+        others = instances.c.id.in_([transaction.expire_another(), run.load.probe("timer")])
+        run.wait_for_progress(but=transaction.held)
+        until(
+            lambda: not run.site.count(others, instances.c.ended_at.is_(None)),
+            "a timer and a deadline, while a transaction holds other instances",
+        )
+        meanwhile = time.monotonic() - began
+        run.stay_down()
+        has_bitten = transaction.has_bitten()
+        afterwards = transaction.end(commit=run.random.random() < 0.7)
+    if has_bitten:
+        run.note(max(meanwhile, afterwards), RESUME_BOUND)
+    return has_bitten
+
+
+def fill_disk(run):
+    """It counts once the database has said so. PostgreSQL stops if it cannot write its log."""
+    site = run.site
+    words = "No space left on device" if site.cluster else "database or disk is full"
+    # Our own process is not on this disk, and would make room for the others in SQLite's log.
+    copy_on_write = not site.cluster or run.random.random() < 0.3
+    run.strike()
+    before, latest = site.times_said(words), time.monotonic() + 2 * WAVE
+    site.disk.fill(copy_on_write=copy_on_write)
+    try:
+        until(lambda: site.times_said(words) > before or time.monotonic() > latest)
+        if has_bitten := site.times_said(words) > before:
+            run.stay_down()
+    finally:
+        site.disk.free()
+    if site.cluster and copy_on_write:
+        site.cluster.primary.stop(hard=True)
+    if site.cluster:
+        site.cluster.primary.start()
+    if has_bitten:
+        run.recover()
+    return has_bitten
+
+
 def black_out(run):
     """Every process is killed at once, with PostgreSQL and Redis if they are there."""
     site = run.site
     run.strike()
-    site.kill_all()
+    with run.crashing(site.slots):
+        site.kill_all()
     if site.cluster:
         site.cluster.primary.stop(hard=True)
         site.cluster.primary.start()
@@ -210,14 +299,17 @@ def black_out(run):
 
 # How often each falls on each set-up, in a run of the full size.
 _PROCESSES = {kill_child: 10, kill_worker: 7, freeze: 6, kill_beat: 6, black_out: 5}
+_PROCESSES |= {die_in_step: 4, fill_disk: 6}
 _POSTGRES = {crash_postgres: 9, read_only: 9, fail_over: 7, jump_clock: 9, cut_commits: 52}
+_POSTGRES |= {silence_postgres: 6, hold_instances: 6}
 _REDIS = {flush_redis: 18, restart_redis: 12}
 PLANS = {
-    "redis": _PROCESSES | _POSTGRES | _REDIS | {kill_child: 20},
+    "redis": _PROCESSES | _POSTGRES | _REDIS | {kill_child: 20, silence_redis: 6},
     "rabbitmq": _PROCESSES | _POSTGRES | {restart_rabbitmq: 20, purge_queue: 10},
     "pgbouncer": _PROCESSES | _POSTGRES | _REDIS,
     "embedded": _PROCESSES | {purge_queue: 12},
 }
 LOADS = {"redis": 38, "rabbitmq": 26, "pgbouncer": 29, "embedded": 7}  # shares of the instances
-LOSE_MESSAGES = (kill_worker, flush_redis, purge_queue, restart_redis, black_out)
+LOSE_MESSAGES = (flush_redis, purge_queue, restart_redis, black_out)
 TIMED_BY_A_RERUN = (kill_child, kill_worker)
+NEVER_WITH_CUTS = (*TIMED_BY_A_RERUN, hold_instances)

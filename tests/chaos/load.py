@@ -51,11 +51,12 @@ class Load:
         self._site, self._wf = site, site.wf
         self._random = random.Random(seed)
         self.starts = []  # those that were accepted
+        self.cancelled = set()  # the ids of instances
         self.messages = self.resent = 0
         self._ordered = 0
         self._orders, self._outgoing, self._unemitted = [], deque(), deque()
         self._unseen = {}  # messages of which the database shows nothing yet
-        self._losses = []
+        self._lost_until = 0
         self._failure = None
         self._stopping = threading.Event()
         duties = (self._start_those_due, self._send, self._follow_up)
@@ -80,14 +81,17 @@ class Load:
 
     def probe(self, definition):
         """Start one more instance, now."""
-        self._ordered += 1
-        n = self._ordered
-        (instance_id,) = self._start([_Order(definition, n, f"probe-{n}", False, False, 0)])
-        return instance_id
+        return self.probes([definition])[0]
 
-    def may_have_lost_messages(self, wait=0):
-        """Those sent so far are repeated if they have not arrived in `wait` seconds."""
-        self._losses.append((time.monotonic(), wait))
+    def probes(self, definitions):
+        numbers = range(self._ordered + 1, self._ordered + 1 + len(definitions))
+        self._ordered = numbers[-1]
+        named = zip(definitions, numbers, strict=True)
+        return self._start([_Order(each, n, f"probe-{n}", False, False, 0) for each, n in named])
+
+    def may_have_lost_messages(self):
+        """Those sent so far are repeated if they have not arrived."""
+        self._lost_until = time.monotonic()
 
     @property
     def is_waiting_to_start(self):
@@ -168,15 +172,13 @@ class Load:
         unseen = list(self._unseen.values())
         keys = [message.order.key for message in unseen]
         nodes = dict(self._site.read(select(i.key, i.node).where(i.key.in_(keys)))) if keys else {}
-        now = time.monotonic()
-        given_up = max((at for at, wait in self._losses if at + wait <= now), default=0)
         for message in unseen:
             node = nodes.get(message.order.key)
             if node in ("pay", "done") if message.task == "emit" else node:
                 if message.task == "start":
                     self._has_started(message.order)
                 del self._unseen[message.task, message.order.key]
-            elif message.sent_at <= given_up:
+            elif message.sent_at <= self._lost_until:
                 message.sent_at = float("inf")
                 self.resent += 1
                 self._outgoing.append(message)

@@ -1,8 +1,9 @@
-"""The one address of PostgreSQL: a TCP proxy that can change its server and lose a commit's reply.
+"""The one address of PostgreSQL: a proxy that can change its server, lose a reply and go silent.
 
 It reads enough of the wire protocol to know which tables a transaction has written. A cut falls
 only when the server has said that such a commit succeeded, and the client never hears so.
 It runs in a process of its own, so that the run's other threads do not slow every statement.
+A `plain` one reads nothing, and so can stand before Redis.
 """
 
 import json
@@ -20,12 +21,12 @@ _ENCRYPTION_REQUESTS = (80877103, 80877104)
 
 
 class Proxy:
-    def __init__(self, port):
+    def __init__(self, port, *, plain=False):
         self._process = subprocess.Popen(
             [sys.executable, "-I", __file__], stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
         self._lock = threading.Lock()
-        self.port = self._ask(to=port)["port"]
+        self.port = self._ask(to=port, plain=plain)["port"]
 
     def lead_to(self, port):
         """For new connections. Those that are open stay with their server."""
@@ -39,6 +40,19 @@ class Proxy:
     def cuts(self):
         """The table of each cut so far."""
         return self._ask()["cuts"]
+
+    def go_silent(self):
+        """The open connections stay open, and nothing passes either way, not even their end."""
+        self._ask(order="go_silent")
+
+    def end_silence(self):
+        """Close them."""
+        self._ask(order="end_silence")
+
+    @property
+    def unanswered(self):
+        """For each silent connection that was sent a request, whether its client still waits."""
+        return self._ask()["unanswered"]
 
     def close(self):
         self._process.communicate()
@@ -68,6 +82,7 @@ class _Link:
 
     def __init__(self, client, server):
         self.client, self.server = client, server
+        self.is_asking = False  # since it went silent
         self._greeted = False
         self._requests, self._replies = bytearray(), bytearray()
         self._prepared = {}
@@ -112,6 +127,7 @@ class _Link:
 class _Switchboard:
     def __init__(self):
         self._state = {"to": None, "armed": [], "cuts": []}
+        self._silent = set()
         self._selector = selectors.DefaultSelector()
         self._listener = socket.create_server((HOST, 0), backlog=512)
         self._state["port"] = self._listener.getsockname()[1]
@@ -127,10 +143,20 @@ class _Switchboard:
                 elif key.fileobj is self._listener:
                     self._accept()
                 elif order := sys.stdin.readline():
-                    self._state |= json.loads(order)
-                    print(json.dumps(self._state), flush=True)
+                    print(json.dumps(self._obey(**json.loads(order))), flush=True)
                 else:
                     return
+
+    def _obey(self, order=None, **changes):
+        self._state |= changes
+        if order == "go_silent":
+            self._silent = {key.data for key in self._selector.get_map().values() if key.data}
+        elif order == "end_silence":
+            while self._silent:
+                link = self._silent.pop()
+                self._close(link.client, link.server)
+        waiting = [link.client.fileno() >= 0 for link in self._silent if link.is_asking]
+        return self._state | {"unanswered": waiting}
 
     def _accept(self):
         client, _ = self._listener.accept()
@@ -148,17 +174,26 @@ class _Switchboard:
     def _relay(self, link, source):
         with suppress(OSError):
             if data := source.recv(1 << 16):
+                if link in self._silent:
+                    link.is_asking |= source is link.client and not data.startswith(b"X")  # goodbye
+                    return None
+                if self._state["plain"]:
+                    return (link.server if source is link.client else link.client).sendall(data)
                 if source is link.client:
                     return link.from_client(data)
                 if not (table := link.from_server(data, self._state["armed"])):
                     return None
                 self._state["armed"].remove(table)
                 self._state["cuts"].append(table)
-        for end in (link.client, link.server):
+        return (
+            self._close(source) if link in self._silent else self._close(link.client, link.server)
+        )
+
+    def _close(self, *ends):
+        for end in ends:
             if end.fileno() >= 0:
                 self._selector.unregister(end)
                 end.close()
-        return None
 
 
 if __name__ == "__main__":

@@ -5,8 +5,9 @@ import random
 import time
 import traceback
 from collections import Counter, defaultdict, deque
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from sqlalchemy import select
@@ -14,6 +15,7 @@ from sqlalchemy import select
 from stepwell.workflows.store.sql import NOW
 from stepwell.workflows.store.tables import instances, outbox
 from tests.fleet.waiting import PATIENCE, until
+from tests.proof.checker import Crash
 from tests.support.servers import Redis
 
 from . import faults, verdict
@@ -26,6 +28,7 @@ _ACTIVE = i.ended_at.is_(None)
 # Being worked on or waiting for a worker, and not asleep in a wait.
 _IN_FLIGHT = _ACTIVE & ((i.status == "running") | i.token.is_not(None) | (i.due_at <= NOW))
 _TRIES = 5
+_CLOCK_ERROR = timedelta(seconds=0.5)  # of a worker, which sets its own by the database's
 _SLOW = 3  # seconds of a recovery after which those that are behind are written down
 
 
@@ -66,7 +69,7 @@ def _rounds(row):
         if fault is faults.cut_commits:
             cuts += 1
         else:
-            cutting = cuts > 0 and fault not in faults.TIMED_BY_A_RERUN
+            cutting = cuts > 0 and fault not in faults.NEVER_WITH_CUTS
             rounds.append((fault, cutting))
             cuts -= cutting
     return rounds + deque([(faults.cut_commits, True)] * cuts)
@@ -82,7 +85,7 @@ class Run:
 
     def __init__(self, setup, folder, *, seed, long_outage=0, workers=WORKERS, say=print):
         self.setup, self.random = setup, random.Random(seed)
-        self.result = Result(setup)
+        self.result, self.crashes = Result(setup), []
         self._long_outage, self._say = long_outage, say
         self._began = time.monotonic()
         with ExitStack() as stack:
@@ -113,7 +116,7 @@ class Run:
         except Exception:
             self.result.violations.append(f"after {self._kind}: {traceback.format_exc()}")
         try:
-            verdict.judge(self.site, self.load, self.result, settle=self._settle)
+            verdict.judge(self.site, self.load, self.result, self.crashes, self._settle)
         except Exception:  # the other set-ups' results are still wanted
             self.result.violations.append(f"no verdict: {traceback.format_exc()}")
         self.result.seconds = time.monotonic() - self._began
@@ -150,6 +153,17 @@ class Run:
             self._cuts_before = len(self.site.cluster.proxy.cuts)
             self.site.cluster.proxy.cut(faults.CUT_TABLES)
 
+    @contextmanager
+    def crashing(self, slots):
+        """While workers die or cannot renew their leases. Only then may an attempt be lost."""
+        began = datetime.now(UTC)
+        try:
+            yield
+        finally:
+            self.crashes.append(
+                Crash(began - _CLOCK_ERROR, datetime.now(UTC) + _CLOCK_ERROR, slots)
+            )
+
     def new_cuts(self):
         return len(self.site.cluster.proxy.cuts) - self._cuts_before
 
@@ -157,22 +171,28 @@ class Run:
         is_first = self._kind not in self.result.hits
         time.sleep(max(self.random.uniform(0, 1), self._long_outage if is_first else 0))
 
-    def recover(self):
-        """Time how long it is from now until every instance that is in flight has got further."""
-        began, kinds = time.monotonic(), {self._kind}
+    def recover(self, bound=faults.RESUME_BOUND, since=None):
+        began = since or time.monotonic()
+        kinds = {self._kind}
         if self._cutting:
             self.site.cluster.proxy.cut([])
             if self.new_cuts():
                 kinds.add(faults.cut_commits.__name__)
                 self._cutting = False
+        self.wait_for_progress()
+        for kind in kinds:
+            self.note(time.monotonic() - began, bound, kind)
+
+    def wait_for_progress(self, but=()):
+        """Until every instance that is in flight has got further, and every delivery is made."""
         self.load.probe("pay")
-        places = select(i.id, i.steps, i.attempt).where(_IN_FLIGHT)
+        places = select(i.id, i.steps, i.attempt).where(_IN_FLIGHT, i.id.not_in(but))
         deliveries = select(outbox.c.id)
 
         def look():
             return {*self.site.read(places), *self.site.read(deliveries)}
 
-        behind, described = look(), began + _SLOW
+        behind, described = look(), time.monotonic() + _SLOW
 
         def all_have_moved():
             nonlocal described
@@ -183,8 +203,6 @@ class Run:
             return not behind
 
         until(all_have_moved, "progress of all that was in flight")
-        for kind in kinds:
-            self.note(time.monotonic() - began, faults.RESUME_BOUND, kind)
 
     def _describe(self, behind):
         ids = [row[0] for row in behind if len(row) > 1][:20]

@@ -19,8 +19,12 @@ from tests.support.servers import Redis
 
 from . import flows, steps
 from .cluster import Cluster
+from .disk import Disk
+from .proxy import HOST, Proxy
 
-LEASE, BACKOFF = 1.5, 1
+LEASE, BACKOFF, ATTEMPTS = 1.5, 1, 10
+DATABASE_TIMEOUT = 1
+POOL = 2  # processes in a worker
 WORKERS, BEATS = ("worker-a", "worker-b", "worker-c"), ("beat-a", "beat-b")
 SKEWED = WORKERS[0]
 
@@ -31,23 +35,26 @@ class Site:
     """`setup` is redis, rabbitmq, pgbouncer or embedded."""
 
     def __init__(self, setup, folder, workers=WORKERS):
-        self.folder, self.workers = folder, workers
-        self.cluster = self.broker = self.clock = None
+        self.folder, self.workers, self.slots = folder, workers, POOL * len(workers)
+        self.cluster = self.broker = self.broker_proxy = self.clock = None
         self.processes = {}
         self._launches = 0
         (folder / "gates").mkdir(parents=True)
         (folder / "calls").touch()
         (folder / "heard").touch()
         with ExitStack() as stack:
-            settings = {"lease": LEASE, "backoff": [BACKOFF], "max_attempts": 10}
+            self.disk = stack.enter_context(closing(Disk()))
+            settings = {"lease": LEASE, "backoff": [BACKOFF], "max_attempts": ATTEMPTS}
+            settings |= {"database_timeout": DATABASE_TIMEOUT}
             settings |= {"home": folder / "home"} | self._start_servers(setup, stack)
             self._environment = {
                 **{k: v for k, v in os.environ.items() if not k.startswith(("STEPWELL", "CELERY"))},
                 **{f"STEPWELL_{name.upper()}": str(value) for name, value in settings.items()},
                 "STEPWELL_APP": "tests.chaos.app:wf",
                 "CHAOS_FOLDER": str(folder),
-                "PYTHONPATH": str(ROOT),
+                "PYTHONPATH": os.pathsep.join(filter(None, [os.getenv("PYTHONPATH"), str(ROOT)])),
                 "PYTHONUNBUFFERED": "1",
+                **({} if self.cluster else self.disk.holding(settings["home"])),
             }
             self.wf = stack.enter_context(closing(Workflows(**settings)))
             self._install()
@@ -62,9 +69,12 @@ class Site:
         if setup == "embedded":  # one machine has one clock
             return {}
         self.clock = WrongClock(self.folder / "clock")
-        self.cluster = stack.enter_context(closing(Cluster()))
+        self.cluster = stack.enter_context(closing(Cluster(self.disk)))
         self.broker = stack.enter_context(RabbitMQ() if setup == "rabbitmq" else Redis())
         settings = {"database_url": self.cluster.url, "broker_url": self.broker.url}
+        if setup == "redis":
+            self.broker_proxy = stack.enter_context(closing(Proxy(self.broker.port, plain=True)))
+            settings["broker_url"] = f"redis://{HOST}:{self.broker_proxy.port}/0"
         if setup == "pgbouncer":
             pooler = stack.enter_context(PgBouncer(self.cluster.proxy.port, server_login_retry=1))
             settings |= {"database_url": pooler.through(self.cluster.url), "pgbouncer": True}
@@ -87,7 +97,7 @@ class Site:
         """In the place of any that had this name, and without waiting for it."""
         self.kill(name)
         self._launches += 1
-        arguments = ["beat"] if name in BEATS else ["worker", "-c2", f"-n{name}@chaos"]
+        arguments = ["beat"] if name in BEATS else ["worker", f"-c{POOL}", f"-n{name}@chaos"]
         module, environment = "stepwell", self._environment
         if name == SKEWED and self.clock:
             module, environment = "tests.chaos.skewed", environment | self.clock.environment
@@ -132,8 +142,16 @@ class Site:
     def is_idle(self):
         return not (self.read(select(outbox.c.id).limit(1)) or self.count(i.ended_at.is_(None)))
 
-    def calls(self):
-        return (self.folder / "calls").open("rb")
+    def calls(self, *, from_now=False):
+        file = (self.folder / "calls").open("rb")
+        file.seek(0, os.SEEK_END if from_now else os.SEEK_SET)
+        return file
+
+    def times_said(self, words):
+        """By PostgreSQL since it last started, or else by the workers and beats that use SQLite."""
+        if self.cluster:
+            return self.cluster.primary.log().count(words)
+        return sum(process.logs().count(words) for process in self.processes.values())
 
     def open_gate(self, instance_id):
         (self.folder / "gates" / instance_id).touch()

@@ -1,9 +1,11 @@
-"""A cut counts only if it falls between a commit and its reply."""
+"""A cut falls between a commit and its reply, and a silence passes nothing either way."""
 
 from contextlib import closing
 
 import psycopg
 import pytest
+
+from tests.fleet.waiting import until
 
 from .proxy import HOST, Proxy
 
@@ -30,3 +32,20 @@ def test_the_commit_stands_and_its_client_is_not_told(postgres, postgres_url, au
         assert proxy.cuts == ["notes"]
         with psycopg.connect(url) as client:
             assert client.execute("SELECT n FROM notes").fetchall() == [(3,)]
+
+
+def test_a_silent_connection_reaches_nobody_and_a_new_one_works(postgres):
+    sessions = "SELECT query FROM pg_stat_activity WHERE pid = %s"
+    with closing(Proxy(postgres.port)) as proxy:
+        url = postgres.url.replace(f"{HOST}:{postgres.port}", f"{HOST}:{proxy.port}")
+        with closing(psycopg.connect(url, autocommit=True)) as old:
+            (pid,) = old.execute("SELECT pg_backend_pid()").fetchone()
+            proxy.go_silent()
+            assert proxy.unanswered == []
+            old.pgconn.send_query(b"SELECT 'unheard'")
+            until(lambda: proxy.unanswered == [True])
+        until(lambda: proxy.unanswered == [False])
+        with psycopg.connect(url, autocommit=True) as new:
+            assert new.execute(sessions, [pid]).fetchall() == [("SELECT pg_backend_pid()",)]
+            proxy.end_silence()
+            until(lambda: not new.execute(sessions, [pid]).fetchall())

@@ -20,14 +20,15 @@ ROWS = {
         f.restart_redis,
         f.kill_worker,
     ],
-    "rabbitmq": [f.purge_queue, f.restart_rabbitmq],
-    "pgbouncer": [f.read_only, f.fail_over, f.cut_commits],
-    "embedded": [f.kill_child, f.black_out],
+    "rabbitmq": [f.purge_queue, f.restart_rabbitmq, f.silence_postgres],
+    "pgbouncer": [f.read_only, f.fail_over, f.hold_instances, f.fill_disk],
+    "embedded": [f.die_in_step, f.fill_disk, f.black_out],
 }
+TOO_SLOW = {f.silence_redis}  # the Redis client's time limits add up to twenty seconds
 
 
 def test_the_short_runs_have_every_kind_of_fault():
-    assert set().union(*ROWS.values()) == set().union(*f.PLANS.values())
+    assert TOO_SLOW.union(*ROWS.values()) == set().union(*f.PLANS.values())
 
 
 @pytest.mark.parametrize("setup", ROWS)

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from datetime import timedelta
+from functools import partial
+from unittest.mock import ANY
 
 from sqlalchemy import func, select, update
 
@@ -9,16 +11,20 @@ from stepwell.workflows.store.tables import definitions, instances, step_runs
 from tests.proof import checker
 
 from . import flows, steps
+from .site import ATTEMPTS
 
 _PAYING = ("pay", "async_pay", "flaky_pay", "hold", "async_hold")
-HANDLERS = {"chaos.quick": []} | {f"chaos.{name}": ["pay"] for name in _PAYING}
+_SINGLE = ("chaos.single", "chaos.single_hold")  # with `max_attempts: 1`
+HANDLERS = {each: [] for each in ("chaos.quick", *_SINGLE)}
+HANDLERS |= {f"chaos.{name}": ["pay"] for name in _PAYING}
+_OF_SINGLES = ("single", "single-hold", "fatal")
 _MINUTE = timedelta(minutes=1)
-_CHILDREN = {"parent": 1, "map": len(flows.ITEMS)}
+_CHILDREN = {"parent": 1, "expiring-parent": 1, "map": len(flows.ITEMS)}
 
 i = instances.c
 
 
-def judge(site, load, result, settle):
+def judge(site, load, result, crashes, settle):
     slots = _stop_schedules(site)
     settle()
     with site.calls() as file:
@@ -27,10 +33,12 @@ def judge(site, load, result, settle):
     found = checker.check(
         site.wf,
         starts=load.starts + slots,
-        oracle=_oracle,
+        oracle=partial(oracle, load.cancelled, crashes),
         handlers=HANDLERS,
+        max_attempts=_max_attempts,
         calls=calls,
         effects=effects,
+        crashes=crashes,
     )
     result.violations += map(str, found)
     result.violations += [*_unheard(site), *_faults_of_children(site)]
@@ -43,6 +51,8 @@ def judge(site, load, result, settle):
             "attempts": site.read(select(func.count()).select_from(step_runs))[0][0],
             "handler calls": len(calls),
             "handler calls repeated": len(calls) - len({call[:3] for call in calls}),
+            "instances with one attempt": site.count(i.definition.in_(_OF_SINGLES)),
+            "of those, failed": site.count(i.definition.in_(_OF_SINGLES), i.status == "failed"),
             "once() effects": len(effects),
             "start and emit messages": load.messages,
             "messages that the producer repeated": load.resent,
@@ -51,8 +61,26 @@ def judge(site, load, result, settle):
     )
 
 
-def _oracle(run):
-    return checker.Ending("completed", flows.path(run.definition, run.input.get("n")))
+def oracle(cancelled, crashes, run):
+    visits = run.visits
+    whole = flows.ending(run.definition, run.input, {step.node: step.attempt for step in visits})
+
+    def broken_off(status, failure=None, length=2):
+        outputs = [*whole.outputs[: length - 1], ANY]
+        return checker.Ending(status, whole.path[:length], {}, failure, outputs)
+
+    last = visits[-1]
+    if last.step_type in _SINGLE and any(crash.explains(last) for crash in crashes):
+        return broken_off("failed", last.error.code, len(visits))
+    if run.id in cancelled or run.definition == "waiting":  # by its parent's deadline, if not by us
+        return broken_off("cancelled")
+    if run.definition in ("expiring", "expiring-parent"):
+        return broken_off("failed", "deadline_exceeded")
+    return whole
+
+
+def _max_attempts(run, node):
+    return 1 if any(s.node == node and s.step_type in _SINGLE for s in run.steps) else ATTEMPTS
 
 
 def _stop_schedules(site):

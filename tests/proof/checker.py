@@ -5,8 +5,10 @@
         starts=[Start("order", key="order-7")],
         oracle=lambda run: Ending("completed", ["start", "charge", "done"]),
         handlers={"shop.charge": ["receipt"]},
+        max_attempts=lambda run, node: 3,
         calls=[Call(instance_id, "charge", visit=1, attempt=1)],
         effects=[Effect(instance_id, "charge", visit=1, name="receipt")],
+        crashes=[Crash(began, ended, slots=1)],
     )
     assert not violations, "\\n".join(map(str, violations))
 
@@ -16,8 +18,10 @@
   `Ending`, or a list of them where a race allows several. It must not use the engine's `decide`.
 - `handlers` names the step types whose calls are recorded, each with the `once()` effects that a
   completed visit has made.
+- `max_attempts` gives a visit's attempts, with those that an operator's retries have added.
 - `calls` has an entry for each time that such a handler began, kept where no rollback reaches it.
   Pass None if there is no such record.
+- `crashes` has an entry for each time that workers died or were kept from renewing their leases.
 - `effects` has an entry for each row that `once()` committed, from a table with no unique key.
 
 Each violation has a `code`, an `instance_id` and a `message`. The codes are those of
@@ -26,8 +30,12 @@ Each violation has a `code`, an `instance_id` and a `message`. The codes are tho
     start_lost, start_repeated, start_unasked   a key has no instance, several, or no start
     stuck                                       an instance has not ended
     wrong_ending                                it ended otherwise than the oracle says
-    call_missing                                an attempt completed, and its handler never ran
-    advanced_twice                              a handler ran for a visit that is not on the path
+    wrong_output                                its output differs, or one of its steps'
+    call_missing                                an attempt has a result, and its handler never ran
+    call_unrecorded                             a handler ran for an attempt that is not on record
+    call_repeated                               two calls share an attempt
+    too_many_calls                              a visit's calls exceed its `max_attempts`
+    attempt_wasted                              uncalled attempts exceed one a crash and slot
     effect_lost, effect_repeated, effect_stray  an effect exists never, twice, or off the path
 
 It reads the instances a page at a time, and keeps only the outside records in memory.
@@ -35,6 +43,7 @@ It reads the instances a page at a time, and keeps only the outside records in m
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, select
@@ -46,6 +55,8 @@ from stepwell.workflows.upkeep import deep
 from stepwell.workflows.upkeep.deep import Violation
 
 i, r = instances.c, step_runs.c
+
+OF_WORKERS = ("lease_expired", "worker_timeout")  # the failures that no handler has given
 
 
 class Start(NamedTuple):
@@ -60,6 +71,25 @@ class Call(NamedTuple):
     node: str
     visit: int
     attempt: int
+    resumes: bool = False  # after a wait, which is no new attempt
+
+
+class Crash(NamedTuple):
+    began: datetime
+    ended: datetime
+    slots: int  # for plain handlers, in the processes that it hit
+
+    def explains(self, step):
+        """Whether this attempt was lost, and was under way at the time."""
+        return (
+            is_lost(step)
+            and (step.started_at or step.finished_at) <= self.ended
+            and step.finished_at >= self.began
+        )
+
+
+def is_lost(step):
+    return step.status == "failed" and step.error.code in OF_WORKERS
 
 
 class Effect(NamedTuple):
@@ -70,12 +100,16 @@ class Effect(NamedTuple):
 
 
 class Ending(NamedTuple):
-    """What is None is not compared. `path` has a node for each visit, the trigger and end too."""
+    """What is None is not compared. `path` has a node for each visit, the trigger and end too.
+
+    `outputs` has each of those visits' output. `mock.ANY` may stand for an id or a time.
+    """
 
     status: str
     path: list[str] | None = None
     output: dict[str, Any] | None = None
     failure: str | None = None  # its code
+    outputs: list[dict[str, Any]] | None = None
 
 
 @dataclass(slots=True)
@@ -105,8 +139,8 @@ class Run:
     def ending(self):
         visits = self.visits
         output = visits[-1].output if visits and visits[-1].step_type == "end" else None
-        path = [step.node for step in visits]
-        return Ending(self.status, path, output or {}, self.failure and self.failure.code)
+        path, outputs = [step.node for step in visits], [step.output or {} for step in visits]
+        return Ending(self.status, path, output or {}, self.failure and self.failure.code, outputs)
 
 
 _PAGE = (
@@ -134,19 +168,26 @@ def runs(wf):
         after = rows[-1].id
 
 
-def check(wf, *, starts, oracle, handlers, calls, effects):
+def check(wf, *, starts, oracle, handlers, max_attempts, calls, effects, crashes):
     found = list(deep.violations(wf.runtime))
     called, made, keyed = _by_instance(calls or ()), _by_instance(effects), defaultdict(list)
+    uncalled = []
     for run in runs(wf):
         if run.key is not None:
             keyed[run.definition, run.key].append(run.id)
         faults = [*_ending(run, oracle), *_effects(run, handlers, made.pop(run.id, []))]
         if calls is not None:
-            faults += _calls(run, handlers, called.pop(run.id, []))
+            own = called.pop(run.id, [])
+            faults += _calls(run, own, max_attempts)
+            for step in _uncalled(run, handlers, own):
+                if is_lost(step):
+                    uncalled.append(step)
+                else:
+                    faults.append(("call_missing", f"{_attempt(step)} {step.status} with no call"))
         found += [Violation(code, run.id, message) for code, message in faults]
     for instance_id in called.keys() | made.keys():
         found.append(Violation("start_lost", instance_id, "a handler ran, and it is not stored"))
-    return found + list(_starts(starts, keyed))
+    return [*found, *_wasted(wf, uncalled, crashes), *_starts(starts, keyed)]
 
 
 def _by_instance(records):
@@ -175,22 +216,78 @@ def _ending(run, oracle):
         yield "stuck", f"{run.definition} is still {run.status} at {run.node}"
         return
     wanted, ending = oracle(run), run.ending
-    for each in [wanted] if isinstance(wanted, Ending) else wanted:
-        if all(part in (None, actual) for part, actual in zip(each, ending, strict=True)):
-            return
-    yield "wrong_ending", f"{run.definition} has {ending}, and should have {wanted}"
+    wanted = [wanted] if isinstance(wanted, Ending) else wanted
+    fitting = [each for each in wanted if _agree(each, ending, "status", "path", "failure")]
+    if not fitting:
+        had, *due = ((each.status, each.path, each.failure) for each in (ending, *wanted))
+        yield "wrong_ending", f"{run.definition} has {had}, and should have one of {due}"
+    elif not any(_agree(each, ending, "output", "outputs") for each in fitting):
+        yield "wrong_output", f"{run.definition}: {_first_difference(fitting[0], ending)}"
 
 
-def _calls(run, handlers, calls):
-    called = {(call.node, call.visit, call.attempt) for call in calls}
-    for step in run.steps:
-        attempt = (step.node, step.visit, step.attempt)
-        if step.status == "completed" and step.step_type in handlers and attempt not in called:
-            yield "call_missing", f"{attempt} completed, and its handler never ran"
-        called.discard(attempt)
+def _agree(wanted, ending, *parts):
+    return all(getattr(wanted, part) in (None, getattr(ending, part)) for part in parts)
+
+
+def _first_difference(wanted, ending):
+    for node, due, given in zip(ending.path, wanted.outputs or (), ending.outputs, strict=False):
+        if due != given:
+            return f"{node} gave {given}, and should have given {due}"
+    return f"it gave {ending.output}, and should have given {wanted.output}"
+
+
+def _attempt(record):
+    return record.node, record.visit, record.attempt
+
+
+def _calls(run, calls, max_attempts):
+    for call, times in Counter(calls).items():
+        if times > 1:
+            yield "call_repeated", f"{_attempt(call)} had {times} calls"
+    for (node, visit, _), times in Counter((c.node, c.visit, c.resumes) for c in calls).items():
+        if times > (most := max_attempts(run, node)):
+            yield (
+                "too_many_calls",
+                f"visit {visit} of {node} had {times} calls, and may have {most}",
+            )
     if run.status not in ("running", "waiting"):  # or else its live attempt is not logged yet
-        for attempt in sorted(called):
-            yield "advanced_twice", f"a handler ran for {attempt}, which is not in its history"
+        begun = {_attempt(step) for step in run.steps if step.started_at}
+        for attempt in sorted(set(map(_attempt, calls)) - begun):
+            yield (
+                "call_unrecorded",
+                f"a handler ran for {attempt}, which never began in its history",
+            )
+
+
+def _uncalled(run, handlers, calls):
+    called = set(map(_attempt, calls))
+    charged = (step for step in run.steps if step.status in ("completed", "failed"))
+    return [step for step in charged if step.step_type in handlers and _attempt(step) not in called]
+
+
+def _wasted(wf, uncalled, crashes):
+    """Each uncalled attempt needs a slot of its own in some crash. An async one is its own slot."""
+    taken = {}
+
+    def seat(step, tried):
+        """Crashes may overlap, so one that has a slot may have to move to another."""
+        for number, crash in enumerate(crashes):
+            for slot in ((number, each) for each in range(crash.slots * crash.explains(step))):
+                if slot not in tried:
+                    tried.add(slot)
+                    if slot not in taken or seat(taken[slot], tried):
+                        taken[slot] = step
+                        return True
+        return False
+
+    for step in uncalled:
+        if wf.runtime.catalogue.get(step.step_type).is_async:
+            excused = any(crash.explains(step) for crash in crashes)
+        else:
+            excused = seat(step, set())
+        if not excused:
+            message = f"{_attempt(step)} was charged with no call, and no crash has a slot for it"
+            yield Violation("attempt_wasted", step.instance_id, message)
 
 
 def _effects(run, handlers, effects):

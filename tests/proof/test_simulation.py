@@ -11,7 +11,7 @@ import pytest
 from sqlalchemy import select
 
 from stepwell.workflows.engine import sweep
-from stepwell.workflows.store import events, transitions
+from stepwell.workflows.store import due, events, transitions
 from stepwell.workflows.store.tables import instances
 from tests.proof.simulation import faults
 from tests.proof.simulation.run import Simulation
@@ -99,12 +99,31 @@ def without_the_resend(monkeypatch):
     monkeypatch.setattr(sweep, "_DUTIES", duties)
 
 
+def without_the_mark(monkeypatch):
+    """The sweep does not see that a lost attempt had begun, and so gives it back uncharged."""
+    lock_lost = due.lock_lost
+
+    def unmarked(*given, **options):
+        if lost := lock_lost(*given, **options):
+            lost.state.running = False
+        return lost
+
+    monkeypatch.setattr(due, "lock_lost", unmarked)
+
+
+def without_stored_outputs(monkeypatch):
+    """A step sees only the outputs that its own worker has in memory."""
+    monkeypatch.setattr("stepwell.workflows.store.instances.latest_output", lambda *_: None)
+
+
 @pytest.mark.parametrize(
     ("take_out", "code", "words"),
     [
         (without_the_fence, "visit_repeated", ""),
         (without_the_event_recheck, "instance_stranded", "has come"),
         (without_the_resend, "stuck", "is still running"),
+        (without_the_mark, "call_repeated", ""),
+        (without_stored_outputs, "wrong_output", "should have given"),
     ],
 )
 def test_the_checker_names_what_a_missing_safeguard_lets_happen(on_sqlite, take_out, code, words):

@@ -14,7 +14,8 @@ from stepwell.workflows.http_calls import calling
 from stepwell.workflows.webhooks_out.sending import Diversion
 from stepwell.workflows.webhooks_out.transport import Reply
 from tests.proof.checker import Call
-from tests.proof.simulation.faults import LEASE
+from tests.proof.simulation.faults import ATTEMPTS, LEASE
+from tests.proof.simulation.flows import value_of
 
 TIMEOUT = 14  # seconds for an attempt
 _PAYING = ("sim.pay", "sim.async", "sim.limited", "sim.apart")
@@ -45,7 +46,7 @@ class Application:
             secret_key="the key of the simulation, and of nothing else",
             lease=LEASE,
             step_timeout=TIMEOUT,
-            max_attempts=10,
+            max_attempts=ATTEMPTS,
             backoff=[1],
             max_connections=40,
         )
@@ -79,19 +80,20 @@ class Application:
         wf, app = self.wf, self
 
         def pay(ctx):
-            self._begin(ctx)
-            self._once(ctx, "paid")
+            output = self._begin(ctx)
+            return output | {"value": self._once(ctx, "paid", output["value"])}
 
         async def pay_in_a_lane(ctx):
-            pay(ctx)
+            return pay(ctx)
 
         def fail(ctx):
-            self._begin(ctx)
-            return None if ctx.instance_id in self.outside.mended else ctx.fail("broken", "so far")
+            output = self._begin(ctx)
+            return (
+                output if ctx.instance_id in self.outside.mended else ctx.fail("broken", "so far")
+            )
 
         def ask(ctx):
-            self._begin(ctx)
-            return {"token": self.outside.asked(ctx)}
+            return self._begin(ctx) | {"token": self.outside.asked(ctx)}
 
         class Hold:
             def handle(self, ctx):
@@ -100,8 +102,9 @@ class Application:
                 return ctx.wait(timeout=2)
 
             def resume(self, ctx):
-                app._begin(ctx)
+                output = app._begin(ctx, resumes=True)
                 app._once(ctx, "freed")
+                return output
 
             def cancel(self, ctx):
                 app.outside.undone.add((ctx.instance_id, ctx.node, ctx.visit))
@@ -115,8 +118,9 @@ class Application:
         wf.step("sim.ask")(ask)
         wf.step("sim.hold")(Hold)
 
-    def _begin(self, ctx):
-        self.outside.called(Call(ctx.instance_id, ctx.node, ctx.visit, ctx.attempt))
+    def _begin(self, ctx, resumes=False):
+        """Gives the output, whose value depends on the input and on every earlier step's."""
+        self.outside.called(Call(ctx.instance_id, ctx.node, ctx.visit, ctx.attempt, resumes))
         trouble = ctx.config.get("trouble")
         if trouble == "dawdles":
             self.outside.scheduler.sleep(0.3)
@@ -124,11 +128,20 @@ class Application:
             self.outside.scheduler.sleep(TIMEOUT + 3)
         elif trouble == "raises" and ctx.attempt == 1:
             raise ValueError("as planned")
+        nodes = ctx.scope.graph.nodes.values()
+        others = [each.id for each in nodes if each.type in HANDLERS and each.id != ctx.node]
+        earlier = [(ctx.output(each) or {}).get("value") for each in others]
+        value = value_of(ctx.input.get("item"), (ctx.node, ctx.visit), earlier)
+        return {"value": value, "attempt": ctx.attempt}
 
-    def _once(self, ctx, name):
+    def _once(self, ctx, name, result=None):
         row = {"instance_id": ctx.instance_id, "node": ctx.node, "visit": ctx.visit, "name": name}
-        scheduler = self.outside.scheduler
-        ctx.once(name, lambda session: session.execute(_INSERT, row | {"at": scheduler.now}))
+
+        def write(session):
+            session.execute(_INSERT, row | {"at": self.outside.scheduler.now})
+            return result
+
+        return ctx.once(name, write)
 
     def _answer_http(self, request, *_, **__):
         self.outside.scheduler.sleep(0.01)

@@ -1,6 +1,7 @@
 """Random graphs, made of blocks. A block's other outcomes may jump ahead, or to a failed end."""
 
 import itertools
+import zlib
 from copy import deepcopy
 
 from tests.support.graphs import GRAPH, chain, node
@@ -17,8 +18,9 @@ _TRIGGER = {
 }
 _ITEM = {"ref": "input.item"}
 _PLAIN = ("sim.pay", "sim.pay", "sim.quick", "sim.quick", "sim.async", "sim.limited", "sim.apart")
+SINGLE = {"max_attempts": 1}
 _OF_ANY = (
-    *("plain", "plain", "troubled", "failing", "hold", "condition", "branch", "delay"),
+    *("plain", "plain", "single", "troubled", "failing", "hold", "condition", "branch", "delay"),
     *(
         "wait",
         "wait",
@@ -76,6 +78,16 @@ def with_longer_waits(graph):
     return changed
 
 
+def value_of(item, place, earlier):
+    """What the application's step at this node and visit makes of its input and earlier values."""
+    return zlib.crc32(repr((item, place, earlier)).encode())
+
+
+def valued(graph):
+    """The nodes whose outputs have such a value."""
+    return [each["id"] for each in graph["nodes"] if each["type"].startswith("sim.")]
+
+
 def length(duration):
     return int(duration[2:-1])
 
@@ -91,6 +103,8 @@ class _Builder:
 
     def graph(self, size, settings):
         self._add("trigger", _TRIGGER, {"next": self._row(size, "done")}, id="start")
+        for each in valued({"nodes": self._nodes}):
+            self._nodes[0]["config"]["output"][each] = {"ref": f"steps.{each}.output.value"}
         if any(edge["to"] == "bad" for edge in self._edges):
             self._nodes.append(node("bad", "end", {"status": "failed"}))
         return {"schema": GRAPH, "settings": settings, "nodes": self._nodes, "edges": self._edges}
@@ -136,6 +150,12 @@ class _Builder:
     def _plain_block(self, then):
         for _ in range(self._rng.randint(1, 3)):
             then = self._add(self._rng.choice(_PLAIN), {}, {"next": then})
+        return then
+
+    def _single_block(self, then):
+        for _ in range(self._rng.randint(1, 3)):
+            edges = {"next": then} | self._maybe(error=self._elsewhere())
+            then = self._add("sim.quick", {}, edges, retry=SINGLE)
         return then
 
     def _troubled_block(self, then):

@@ -1,26 +1,27 @@
 """How an instance should have ended, by its graph and by what the outside did.
 
 It walks the written graph with rules of its own. Where a race allows several outcomes, it follows
-the one that the instance took.
+the one that the instance took. It works each output out from the input and its own earlier ones.
 """
 
 import operator
 from collections import Counter, defaultdict
 from math import inf
+from unittest.mock import ANY
 
-from tests.proof.checker import Ending, Violation
-from tests.proof.simulation.flows import length
+from tests.proof.checker import Ending, Violation, is_lost
+from tests.proof.simulation.faults import ATTEMPTS
+from tests.proof.simulation.flows import length, value_of, valued
 from tests.proof.simulation.scheduler import seconds
 
-_OF_WORKERS = ("lease_expired", "worker_timeout")
 _FANS = ("stepwell.map", "stepwell.parallel")
 
 
 class Oracle:
     """What is wrong beside an ending is kept in `violations`."""
 
-    def __init__(self, graphs, outside, runs, effects):
-        self.effects = effects
+    def __init__(self, graphs, outside, runs, effects, crashes):
+        self.effects, self.crashes = effects, crashes
         self.graphs, self.outside, self.violations = graphs, outside, []
         self.runs, self.children = {run.id: run for run in runs}, defaultdict(list)
         for run in runs:
@@ -29,6 +30,11 @@ class Oracle:
 
     def __call__(self, run):
         return _Walk(self, run).ending()
+
+    def max_attempts(self, run, node_id):
+        node = next(each for each in self.graphs[run.definition]["nodes"] if each["id"] == node_id)
+        budgets = 1 + sum(each.may_count for each in self.outside.made["retry", run.id])
+        return budgets * node.get("retry", {}).get("max_attempts", ATTEMPTS)
 
     def accepted_at(self, *what):
         return min((each.accepted_at for each in self.outside.made[what]), default=inf)
@@ -55,9 +61,15 @@ class _Walk:
         is_root = run.definition == "root"
         self._item = self._outside.starts[run.key] if is_root else run.input.get("item")
         self._level, self._shipped, self._lap, self._token = 0, False, 0, None
-        self._path = []
+        self._path, self._outputs = [], []
+        self._values = dict.fromkeys(valued(graph))
 
     def ending(self):
+        ending = self._walk()
+        unseen = len(self._run.visits) - len(self._outputs)  # a visit that did not leave by an edge
+        return ending._replace(outputs=self._outputs + [ending.output or ANY] * unseen)
+
+    def _walk(self):
         run, path, place = self._run, self._path, "start"
         self._check_attempts()
         self._check_deliveries()
@@ -74,7 +86,11 @@ class _Walk:
             allowed = self._allowed(node, step)
             outcome = step.outcome if step.outcome in allowed else allowed[0]
             if outcome is None:
-                return self._unless_cancelled(Ending("failed", path, {}, "broken"))
+                code = step.error.code if is_lost(step) else "broken"
+                return self._unless_cancelled(Ending("failed", path, {}, code))
+            self._outputs.append(output := self._output(node, step, outcome))
+            if place in self._values:
+                self._values[place] = output.get("value")
             place = self._edges.get((place, outcome), outcome)
         return Ending("gone on", [*path, place])
 
@@ -88,7 +104,7 @@ class _Walk:
     def _at_end(self, node):
         if node["config"].get("status") == "failed":
             return self._unless_cancelled(Ending("failed", self._path, {}, "ended_by_graph"))
-        output = {"item": self._item} if node["config"] else {}
+        output = {"item": self._item} | self._values if node["config"] else {}
         return self._unless_cancelled(Ending("completed", self._path, output))
 
     def _unless_cancelled(self, ending):
@@ -127,13 +143,13 @@ class _Walk:
     # What holds for the whole instance
 
     def _check_attempts(self):
-        """Only a dead or late worker may cost an attempt; an outage of the database costs none."""
+        """Beside what a step is meant to fail with, only a crash may cost an attempt."""
         for step in (each for each in self._run.steps if each.status == "failed"):
-            raises = (
-                self._nodes[step.node]["config"].get("trouble") == "raises" and step.attempt == 1
-            )
+            trouble = step.attempt == 1 and self._nodes[step.node]["config"].get("trouble")
             planned = {"sim.fail": "broken", "stepwell.http": "bad_status:503"}.get(step.step_type)
-            fits = step.error.code in (*_OF_WORKERS, planned) or raises
+            planned = {"raises": "exception", "overruns": "worker_timeout"}.get(trouble, planned)
+            crashed = any(crash.explains(step) for crash in self._oracle.crashes)
+            fits = step.error.code == planned or crashed
             self._expect(fits, f"{step.node} failed with {step.error}")
 
     def _check_deliveries(self):
@@ -164,6 +180,8 @@ class _Walk:
                 self._oracle.may_count("skip", self._run.id, step.node), "nobody skipped it"
             )
             return [step.outcome]
+        if "retry" in node and is_lost(step):
+            return ["error" if (step.node, "error") in self._edges else None]
         rule = getattr(self, "_" + node["type"].rpartition(".")[2], None)
         return rule(node["config"], step) if rule else ["next"]
 
@@ -270,9 +288,45 @@ class _Walk:
         self._expect(self._outside.requests[key], "no request had its key")
         return ["odd" if self._item % 2 else "even"]
 
-    def _task(self, _config, step):
-        self._expect(step.output["result"] == 2 * self._item, "the task's result is another's")
-        return ["next"]
+    # Outputs
+
+    def _output(self, node, step, outcome):
+        """Of a visit that leaves by this outcome. What a race decides is checked by its rule."""
+        kind, config, given = node["type"], node["config"], step.output or {}
+        if step.status == "skipped":  # it keeps what it had given before it waited
+            return {} if kind.startswith("sim.") else given
+        if outcome == "error":
+            return {"code": step.error.code if is_lost(step) else "broken", "message": ANY}
+        if kind.startswith("sim."):
+            earlier = [value for name, value in self._values.items() if name != step.node]
+            value = value_of(self._item, (step.node, self._path.count(step.node)), earlier)
+            token = {"token": self._token} if kind == "sim.ask" else {}
+            return {"value": value, "attempt": step.attempt} | token
+        if kind in ("trigger", "condition", "branch"):
+            return {}
+        if kind in _FANS:
+            return given | self._results(config)
+        wanted = {
+            "loop": {"iteration": self._path.count(step.node)},
+            "set_field": {"field": "subject.level", "value": self._item},
+            "notify": {"recipients": 1},
+            "stepwell.task": {"result": 2 * (self._item or 0)},
+            "stepwell.http": {"status": 404 if outcome == "odd" else 200},
+            "stepwell.form": {"data": {"kg": 1}} if outcome == "submitted" else {},
+        }.get(kind, {})
+        if kind == "start_workflow" and self._started:
+            (child, *_), has_ended = self._started, outcome == "completed"
+            wanted = {"instance": child.id} | ({"output": child.ending.output} if has_ended else {})
+        return given | wanted
+
+    def _results(self, config):
+        """Each child's own output is checked in its turn."""
+        ended = {each.input["item"]: each for each in self._started if each.status == "completed"}
+        outputs = {item: each.ending.output for item, each in ended.items()}
+        if "items" in config:
+            return {"results": [outputs.get(item) for item in config["items"]]}
+        items = {name: each["input"]["item"] for name, each in config["branches"].items()}
+        return {"results": {name: outputs.get(item) for name, item in items.items()}}
 
     # Children
 

@@ -97,7 +97,7 @@ class Simulation:
                 scheduler.end()
                 digest = self._wire.end()
             runs = list(checker.runs(self.wf))
-            found += errors.found + self._check(graphs, outside, runs)
+            found += errors.found + self._check(graphs, outside, runs, faults.crashes)
         counts = {
             "faults": +faults.counts,
             "requests": +outside.counts,
@@ -150,21 +150,23 @@ class Simulation:
     def _has_had_its_slot(self, outside):
         return "daily" not in outside.graphs or self.wf.instances.count(definition="daily")
 
-    def _check(self, graphs, outside, runs):
+    def _check(self, graphs, outside, runs, crashes):
         starts = [Start("daily", _SLOT)] * ("daily" in graphs)
         for key in outside.starts:
             for request in outside.made["start", key]:
                 starts.append(Start("root", key, getattr(request.result, "id", None)))
         with self._database.open() as tx:
             rows = tx.run(select(effects)).all()
-        oracle = Oracle(graphs, outside, runs, rows)
+        oracle = Oracle(graphs, outside, runs, rows, crashes)
         found = checker.check(
             self.wf,
             starts=starts,
             oracle=oracle,
             handlers=HANDLERS,
+            max_attempts=oracle.max_attempts,
             calls=outside.calls,
             effects=rows,
+            crashes=crashes,
         )
         return found + oracle.violations
 
