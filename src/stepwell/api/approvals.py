@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from stepwell.web.words import Shown
 from stepwell.workflows.approvals import deciding
 from stepwell.workflows.approvals.ballot import Verdict
 from stepwell.workflows.approvals.config import Presets
@@ -33,6 +34,11 @@ class Approvals(Rounds[Approval]):
     def get(self, approval_id: str, *, session: Caller = None) -> Approval:
         with self._round(approval_id, session, lock=False) as round:
             return self._view(round)
+
+    def shown(self, approval_id: str, *, session: Caller = None) -> Shown:
+        """The subject's fields as text, to show to whoever answers, and their `digest`."""
+        with self._round(approval_id, session, lock=False) as round:
+            return self._shown(round)
 
     def check(
         self,

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from stepwell.web.words import Shown
 from stepwell.workflows.approvals.kinds import FORM
 from stepwell.workflows.approvals.rounds import Round
 from stepwell.workflows.engine.arguments import identifier
@@ -25,6 +26,11 @@ class Forms(Rounds[Form]):
     def get(self, form_id: str, *, session: Caller = None) -> Form:
         with self._round(form_id, session, lock=False) as round:
             return self._view(round)
+
+    def shown(self, form_id: str, *, session: Caller = None) -> Shown:
+        """The subject's fields as text, to show to whoever answers, and their `digest`."""
+        with self._round(form_id, session, lock=False) as round:
+            return self._shown(round)
 
     def check(self, form_id: str, *, user: object, session: Caller = None) -> Form:
         """Raise what `submit` would, whatever the data, and change nothing."""

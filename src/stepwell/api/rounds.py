@@ -41,11 +41,6 @@ class Rounds(Scoped, Generic[View]):
             found = [Round(self.runtime, tx, row) for row in approvals.of_instance(tx, instance_id)]
             return self._described(tx, [each for each in found if each.ballot.kind is self._kind])
 
-    def shown(self, round_id: str, *, session: Caller = None) -> Shown:
-        """The subject's fields as text, to show to whoever answers, and their `digest`."""
-        with self._round(round_id, session, lock=False) as round:
-            return self._shown(round)
-
     def _shown(self, round: Round) -> Shown:
         return Words(self.runtime, round.tx, round.row.instance_id).shown(round.tx)
 
