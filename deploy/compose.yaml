@@ -11,6 +11,7 @@ x-settings: &settings
   STEPWELL_APP: ${STEPWELL_APP:-workflow_app:wf}
   STEPWELL_DATABASE_URL: postgresql://stepwell:${DATABASE_PASSWORD:?run new-env.sh}@postgres:5432/stepwell
   STEPWELL_BROKER_URL: redis://:${REDIS_PASSWORD:?run new-env.sh}@redis:6379/0
+  STEPWELL_SECRET_KEY: ${STEPWELL_SECRET_KEY:?add it to .env, as docs/secrets.md says}
   STEPWELL_PUBLIC_URL: ${STEPWELL_PUBLIC_URL:-http://localhost:8000}
   STEPWELL_STEP_TIMEOUT: "600" # the worker's stop_grace_period must be longer
 

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Writes the .env beside compose.yaml, with new passwords. They are hex, as two go into URLs.
+# Writes the .env beside compose.yaml, with new passwords and a key. They are hex, as two go into URLs.
 set -eu
 cd "$(dirname "$0")"
 if [ -e .env ]; then
@@ -12,6 +12,7 @@ umask 077
     for name in POSTGRES DATABASE REDIS FLOWER; do
         echo "${name}_PASSWORD=$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n')"
     done
+    echo "STEPWELL_SECRET_KEY=$(od -An -N32 -tx1 /dev/urandom | tr -d ' \n')"
     cat <<'OPTIONS'
 
 # APP_FOLDER=/path/to/my-app
@@ -21,4 +22,4 @@ umask 077
 # WORKER_PROCESSES=2
 OPTIONS
 } >.env
-echo "Wrote $PWD/.env"
+echo "Wrote $PWD/.env. Keep a copy of its STEPWELL_SECRET_KEY apart from the backups."

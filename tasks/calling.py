@@ -13,7 +13,7 @@ from stepwell.workflows.engine.failures import describe, isolated
 from stepwell.workflows.engine.inline import LocalQueue
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.settings import QUEUE
-from stepwell.workflows.observability.redaction import scrub, secrets_in
+from stepwell.workflows.language.redaction import scrub, secrets_in
 from stepwell.workflows.store import task_calls
 from stepwell.workflows.task_calls import endings
 from stepwell.workflows.task_calls.allowed import AllowedTasks
@@ -49,7 +49,8 @@ class Caller:
         try:
             self._send(call, queue, seconds_left, headers)
         except (TypeError, ValueError, LookupError, EncodeError) as error:  # not an outage
-            self._refuse(call, scrub(describe(error), secrets_in(call.arguments)))
+            secrets = secrets_in(call.arguments, stored=True)
+            self._refuse(call, scrub(describe(error), secrets, stored=True))
 
     def _task(self, name: str) -> tuple[Any, Any]:
         """The task, if this process has it, and the app that routes it."""

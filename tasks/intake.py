@@ -13,7 +13,7 @@ from stepwell.workflows.engine.failures import describe
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import parse, printable
-from stepwell.workflows.observability.redaction import scrub, secrets_in
+from stepwell.workflows.language.redaction import scrub, secrets_in
 from stepwell.workflows.store import keys, refusals
 from stepwell.workflows.store.connect import DatabaseUnavailable
 from stepwell.workflows.store.transaction import Transaction

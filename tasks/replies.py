@@ -9,7 +9,7 @@ from stepwell.workflows.engine.failures import describe
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.settings import QUEUE
 from stepwell.workflows.language.jsondata import printable
-from stepwell.workflows.observability.redaction import scrub, secrets_in
+from stepwell.workflows.language.redaction import scrub, secrets_in
 from stepwell.workflows.store import task_calls
 from stepwell.workflows.task_calls import endings
 
@@ -68,7 +68,8 @@ def receive(runtime: Runtime, task_id: str, body: str) -> None:
                 return
             if "error" in kwargs:
                 kind = None if kwargs["error"] is None else str(kwargs["error"])
-                text = scrub(str(kwargs.get("message", "")), secrets_in(call.arguments))
+                secrets = secrets_in(call.arguments, stored=True)
+                text = scrub(str(kwargs.get("message", "")), secrets, stored=True)
                 endings.fail(runtime, tx, call, kind, text)
             else:
                 endings.succeed(runtime, tx, call, result)

@@ -9,8 +9,8 @@ from celery.app.defaults import DEFAULTS
 from celery.utils.saferepr import saferepr
 from celery.worker import request
 
+from stepwell.workflows.language.redaction import scrub_data, secrets_in
 from stepwell.workflows.observability import logs
-from stepwell.workflows.observability.redaction import scrub_data, secrets_in
 
 from . import names
 

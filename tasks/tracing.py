@@ -14,7 +14,8 @@ from celery.app import trace
 from stepwell.workflows.engine import commands as c
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import printable
-from stepwell.workflows.observability.scene import SCENE, scrubbed
+from stepwell.workflows.observability.scene import SCENE, known_secrets, scrubbed
+from stepwell.workflows.observability.stand_ins import without_secrets
 from stepwell.workflows.steps.results import End
 from stepwell.workflows.store.rows import State
 
@@ -39,7 +40,7 @@ class Tracer:
         place = (state.id, state.node, state.visit)
         task_id = _task_id(state)
 
-        def body() -> str:
+        def run() -> str | BaseException:
             CLAIMED.set(None)
             outcome = execute()
             outcomes.append(outcome)
@@ -48,7 +49,13 @@ class Tracer:
             error = _exception(outcome)
             if isinstance(error, StepwellError):  # Celery logs the others, with their traceback
                 log.warning("%s failed: %s", task_id, printable(str(error)))
-            raise error
+            return without_secrets(error, known_secrets())
+
+        def body() -> str:
+            """Error trackers read the locals of the frame that raises, so it holds no outcome."""
+            if isinstance(result := run(), BaseException):
+                raise result
+            return result
 
         request = {
             "id": task_id,

@@ -17,7 +17,16 @@ PAGES = {
 
 
 @pytest.mark.parametrize(
-    "page", ["python.md", "http-api.md", "host-steps.md", "subjects.md", "people.md", "sign-in.md"]
+    "page",
+    [
+        "python.md",
+        "http-api.md",
+        "host-steps.md",
+        "subjects.md",
+        "people.md",
+        "sign-in.md",
+        "secrets.md",
+    ],
 )
 def test_a_pages_examples_run_in_order(page):
     code = "\n".join(re.findall(r"```python\n(.*?)```", PAGES[page], re.DOTALL))

@@ -96,8 +96,8 @@ def test_an_approval_does_not_grow_with_its_people(wf):
         (run,) = wf.instances.list(definition=key)
         (round,) = wf.approvals.of_instance(run.id)
         others = [f"other{n}" for n in range(size)]
-        assert count(wf.approvals.delegate, round.id, **USER, to="ada") == 10
-        assert count(wf.approvals.reassign, round.id, to=others) == 9
+        assert count(wf.approvals.delegate, round.id, **USER, to="ada") == 11
+        assert count(wf.approvals.reassign, round.id, to=others) == 10
         with statements() as seen:
             wf.approvals.decide(round.id, user="other0", decision="approve")
         assert wf.instances.get(run.id).status == "completed"

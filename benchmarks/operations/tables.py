@@ -111,6 +111,7 @@ PYTHON: Table = {
         "export_data": lambda w: {"owner": w.filled["owner"]},
         "erase": lambda w: {"owner": w.crowd()["owner"]},
         "prune": World.prunable,
+        "encrypt_secrets": World.full,
     },
     PEOPLE: {
         "approvals.get": World.approval,
@@ -157,6 +158,7 @@ PYTHON: Table = {
             name: lambda w: []
             for name in ("catalogue.export", "outbox.failing", "migrate", "asgi", "close")
         },
+        "withdraw_links": lambda w: [],
     },
 }
 
@@ -196,7 +198,7 @@ CLI: Table = {
         "list": lambda w: w.filled | {"limit": w.n},
         "results": lambda w: [w.mapped, "n1"],
         "bulk": lambda w: ["pause", "--yes", "--owner", w.crowd()["owner"]],
-        **dict.fromkeys(("definitions", "doctor", "metrics"), World.full),
+        **dict.fromkeys(("definitions", "doctor", "metrics", "encrypt-secrets"), World.full),
         **dict.fromkeys(("audit", "endpoints list", "refused list"), lambda w: w.full(limit=w.n)),
         **dict.fromkeys(("approvals list", "forms list"), lambda w: w.full(**_USER, limit=w.n)),
         "endpoints deliveries": lambda w: w.delivery and ["erp", "--limit", w.n],
@@ -229,7 +231,7 @@ CLI: Table = {
         "tokens revoke": lambda w: w.wf.tokens.create("ada", "viewer").id,
         "build": lambda w: "benchmarks.operations.app:flow",
         "init": lambda w: w.file(None).removesuffix(".json"),
-        **{name: lambda w: [] for name in ("schema", "migrate")},
+        **{name: lambda w: [] for name in ("schema", "migrate", "withdraw-links")},
     },
 }
 

@@ -32,6 +32,12 @@ spec:
             - name: STEPWELL_BROKER_URL
               valueFrom:
                 secretKeyRef: { name: stepwell, key: broker-url }
+            - name: STEPWELL_SECRET_KEY
+              valueFrom:
+                secretKeyRef: { name: stepwell, key: secret-key }
+            - name: STEPWELL_OLD_SECRET_KEYS # during a rotation
+              valueFrom:
+                secretKeyRef: { name: stepwell, key: old-secret-keys, optional: true }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -5,18 +5,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from stepwell import StepwellError
+from stepwell.workflows.approvals import links as signing
 from stepwell.workflows.approvals.links import link_for, read_link
-from stepwell.workflows.store import secrets
 from tests.approval_links.conftest import sign
 from tests.engine.conftest import MONDAY
 from tests.engine.steering import PATIENCE, Crash, Gate, in_thread, rows
 
 KEY = "k" * 32
-
-
-@pytest.fixture(autouse=True)
-def _no_key(monkeypatch):
-    monkeypatch.delenv("STEPWELL_SECRET_KEY")
 
 
 def read(wf, link):
@@ -72,20 +67,18 @@ def test_a_link_expires_after_link_days_by_the_engines_clock(make):
     assert refusal(wf, link) == "link_expired"
 
 
-def test_the_operators_key_is_not_stored_and_changing_it_withdraws_links(make):
+def test_a_link_is_not_judged_under_another_key(make):
     link = sign(make(secret_key=KEY))
     assert read(make(secret_key=KEY), link).approval_id == "a1"
-    assert refusal(make(secret_key="x" * 32), link) == "invalid_link"
-    assert refusal(make(), link) == "invalid_link"
-    assert rows(make(), "secrets") == 0
+    assert refusal(make(secret_key="x" * 32), link) == "secret_key_missing"
 
 
-def test_deleting_the_stored_key_withdraws_links_at_once(make):
+def test_withdrawing_ends_links_at_once_in_every_process(make):
     wf = make()
     old = sign(wf)
     assert read(make(), old) == read(wf, old)
-    with wf.runtime.transaction() as tx:
-        tx.run(secrets.secrets.delete())
+    make().withdraw_links()
+    assert refusal(wf, old) == "invalid_link"
     assert read(wf, sign(wf)).user_id == "ada"
     assert refusal(wf, old) == "invalid_link"
 
@@ -105,7 +98,7 @@ def test_two_processes_that_make_the_key_at_once_end_with_the_same(make, monkeyp
     first, second, made, missed = make(), make(), Gate(), Gate()
     holding = in_thread(lambda: sign_and_hold(first, made, crash=crash))
     made.wait()
-    monkeypatch.setattr(secrets, "token_urlsafe", lambda size: (missed(), "second")[1])
+    monkeypatch.setattr(signing, "token_urlsafe", lambda size: (missed(), "second")[1])
     racing = in_thread(lambda: sign(second))
     missed.wait()
     missed.open()

@@ -65,6 +65,7 @@ def test_passwords_are_new_private_and_never_replaced(deploy, tmp_path):
     written = (deploy / ".env").read_text()
     both = written + (copy_deploy(tmp_path) / ".env").read_text()
     assert len(set(re.findall(r"^\w+_PASSWORD=([0-9a-f]{48})$", both, re.MULTILINE))) == 8
+    assert len(set(re.findall(r"^STEPWELL_SECRET_KEY=([0-9a-f]{64})$", both, re.MULTILINE))) == 2
     assert (deploy / ".env").stat().st_mode & 0o777 == 0o600
     assert attempt("sh", deploy / "new-env.sh").returncode == 1
     assert (deploy / ".env").read_text() == written
@@ -107,7 +108,7 @@ def test_every_pod_is_restricted_and_takes_its_urls_from_the_secret(kubernetes):
             "capabilities": {"drop": ["ALL"]},
         }
         secret = {each["name"] for each in container["env"] if "valueFrom" in each}
-        assert secret >= {"STEPWELL_DATABASE_URL", "STEPWELL_BROKER_URL"}
+        assert secret >= {"STEPWELL_DATABASE_URL", "STEPWELL_BROKER_URL", "STEPWELL_SECRET_KEY"}
 
 
 def test_every_selector_finds_a_deployment(kubernetes):

@@ -129,6 +129,20 @@ def test_a_later_step_reads_a_header(wf, harness, receiver):
     assert wf.instances.get(run.id).steps[2].outcome == "true"
 
 
+def test_a_graph_reads_every_header_whatever_its_name_or_size(wf, harness, receiver):
+    headers = {"Link": "x" * 9000, "X-Next-Page-Token": "page-2", "Set-Cookie": "id=1"}
+    receiver.answers.append(answer(200, headers=headers))
+    read = {name: {"ref": f"steps.first.output.headers.{name.lower()}"} for name in headers}
+    again = {"url": receiver.url, "method": "POST", "body": read}
+    nodes = (
+        node("first", "stepwell.http", {"url": receiver.url}),
+        node("on", "stepwell.http", again),
+    )
+    wf.start(publish(wf, "pages", graph(nodes, ["start first", "first on", "on done"])))
+    harness.drain()
+    assert receiver.requests[1].json == headers
+
+
 def test_a_redirect_to_a_refused_address_makes_no_connection(call, receiver, serve, names):
     private = serve("127.0.0.2")
     names["inside.test"] = ["127.0.0.2"]
@@ -166,7 +180,8 @@ def raw(reply):
 def test_an_interim_reply_is_not_the_answer(call, receiver):
     hints = b"HTTP/1.1 102 Processing\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n"
     receiver.otherwise = raw(hints + OK + b"Content-Length: 4\r\n\r\npaid")
-    assert last(call(method="POST")).output == {"status": 200, "headers": {}, "body": "paid"}
+    output = last(call(method="POST")).output
+    assert output == {"status": 200, "headers": {"content-length": "4"}, "body": "paid"}
 
 
 def test_headers_are_bounded_before_they_are_parsed(call, receiver):

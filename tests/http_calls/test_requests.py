@@ -36,7 +36,7 @@ def test_a_call_sends_its_config_and_gives_the_reply(call, receiver, origin):
     output = last(run).output
     assert (run.status, last(run).outcome) == ("completed", "next")
     assert (output["status"], output["body"]) == (201, {"id": 7})
-    assert output["headers"].keys() == {"content-type", "date", "etag", "server"}
+    assert output["headers"].items() >= {"etag": '"a"', "set-cookie": "session=1"}.items()
 
 
 def test_any_text_stays_one_segment_and_one_parameter(call, receiver, origin):

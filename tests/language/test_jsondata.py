@@ -138,15 +138,6 @@ def test_error_text_is_escaped_and_cut():
     assert jsondata.printable("x" * 50, 5) == "xxxx…"
 
 
-def test_secret_looking_keys_are_redacted_at_any_depth():
-    details = {"tokens_used": 3, "sent": [{"Authorization": "x", "access_token": "y", "apiKey": 1}]}
-
-    assert jsondata.redact(details) == {
-        "tokens_used": 3,
-        "sent": [dict.fromkeys(["Authorization", "access_token", "apiKey"], "[redacted]")],
-    }
-
-
 def test_the_blank_graph_has_the_checksum_that_the_format_gives_it():
     expected = "4b0d6cee5ee65e251cf14701c22df7877828d45ddc1304c2e631cf34ce1a1401"
 

@@ -215,7 +215,7 @@ def test_personal_links_and_their_key_stay_out_of_the_hosts_sql_log(
     wf.notification("ask", title="{{ link }}", body="{{ link }}")
     about = {"owner": "", "instance_id": run(wf, harness).id, "data": {}}
     with logged_session(database_url, caplog) as session, wf.runtime.transaction(session) as tx:
-        key = secrets.find_or_make(tx, "links")
+        secrets.add(tx, "links", key := "the-key-of-the-links")
         for users in ([User(id="ada")], [User(id="bob"), User(id="cy")]):
             send(wf.runtime, tx, "ask", users, **about, personal=lambda _: {"link": "/t0ken"})
     assert "INSERT INTO stepwell_notifications" in caplog.text

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stepwell.tasks import secrecy
+from stepwell.workflows.language import redaction
 from stepwell.workflows.language.jsondata import printable
-from stepwell.workflows.observability import redaction
-from stepwell.workflows.observability.redaction import scrub, scrub_data, secrets_in
+from stepwell.workflows.language.redaction import scrub, scrub_data, secrets_in
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_in_source_code_only_a_literal_is_hidden():
 def test_of_a_large_message_only_what_a_monitor_shows_is_scrubbed(monkeypatch):
     """That is done in the worker's main process, which takes no other message meanwhile."""
     scrubbed = []
-    monkeypatch.setattr(redaction, "scrub", lambda text, _: scrubbed.append(text) or text)
+    monkeypatch.setattr(redaction, "scrub", lambda text, _, **__: scrubbed.append(text) or text)
     data = {"input": {"deep": [["a"] * 5000, {"b": 1}, []], "rows": [""] * 5000}}
     assert secrecy.shown(data, []) == saferepr(data, 1024)
     assert len(scrubbed) <= 1024

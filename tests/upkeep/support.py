@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from sqlalchemy import func, select
 
+from stepwell.workflows.engine.keyring import Keyring
 from stepwell.workflows.store.tables import metadata
 from tests.support.graphs import chain, node
 
@@ -36,11 +37,12 @@ def sizes(wf):
 
 
 def rows_with(wf, *markers):
-    """Each table's name, with the text of its rows that hold any of the markers."""
-    found = {}
+    """Each table's name, with the text of its rows that hold any of the markers, decrypted."""
+    found, decrypt = {}, wf.runtime.feature(Keyring).decrypt
     with wf.runtime.database.open() as tx:
         for name in metadata.tables:
-            rows = map(repr, tx.connection.exec_driver_sql(f"SELECT * FROM {name}").cursor)
+            stored = tx.connection.exec_driver_sql(f"SELECT * FROM {name}").cursor
+            rows = (repr(tuple(decrypt(v) if type(v) is str else v for v in row)) for row in stored)
             if marked := {row for row in rows if any(each in row for each in markers)}:
                 found[name.removeprefix("stepwell_")] = marked
     return found

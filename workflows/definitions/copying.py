@@ -9,8 +9,9 @@ from sqlalchemy import Row
 
 from ..engine.audit import By
 from ..engine.runtime import Runtime
+from ..language.credentials import literals_in, replaced
 from ..language.errors import StepwellError
-from ..language.jsondata import checksum, clone, instant_text
+from ..language.jsondata import checksum, clone, instant_text, pointer
 from ..language.schemas import TEMPLATE_SCHEMA
 from ..language.templates import child_starters
 from ..language.validation import InvalidGraph
@@ -82,11 +83,25 @@ def fork(runtime: Runtime, tx: Transaction, key: str, owner: str, by: By) -> Row
         raise StepwellError("nothing_to_fork", f"the app-wide {key} has never been published")
     about = {"name": original.name, "description": original.description}
     about["subject_type"] = original.subject_type or None
-    if not editing.create(runtime, tx, key, owner, graph=published.graph, **about):
+    graph, flags = _without_credentials(published.graph)
+    if not editing.create(runtime, tx, key, owner, graph=graph, flags=flags, **about):
         raise editing.key_taken(tx, key, owner)
     definition = editing.find(tx, key, owner)
     editing.record(tx, by, "forked", definition, version=published.number)
     return definition
+
+
+def _without_credentials(graph: dict[str, Any]) -> tuple[dict[str, Any], list[Flag]]:
+    """The application's own, which an owner's authors may not see."""
+    found = list(literals_in(graph))
+    flags = [
+        Flag(node["id"], pointer(each.place), "owner_specific")
+        for node in graph["nodes"]
+        for each in literals_in(node)
+        if each.place[0] in ("config", "escalations")
+    ]
+    cleared = {each.place: None if each.secrecy else each.shown for each in found}
+    return replaced(graph, cleared), flags
 
 
 def _keys(tx: Transaction, owner: str, *, deleted: bool = False) -> set[str]:

@@ -1,5 +1,6 @@
 """Drafts, publishing and retiring. Each change holds the definition's row lock."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
@@ -10,9 +11,10 @@ from ..engine import lifecycle
 from ..engine.audit import By
 from ..engine.runtime import Runtime
 from ..engine.starts import unknown_definition
+from ..language.credentials import literals_in
 from ..language.errors import StepwellError
 from ..language.graph import blank_graph, compile_graph
-from ..language.jsondata import checksum, plain, shown
+from ..language.jsondata import HIDDEN, checksum, encode, plain, shown
 from ..language.names import check_definition_key
 from ..language.schedule import schedule_of
 from ..language.templates import long_texts
@@ -23,6 +25,8 @@ from ..store.transaction import Transaction
 from . import review
 from .lookup import Validator
 from .review import Flag
+
+log = logging.getLogger("stepwell")
 
 
 def lock(tx: Transaction, key: str, owner: str) -> Row[Any]:
@@ -84,7 +88,10 @@ def save_draft(
 ) -> None:
     _check_structure(runtime, graph)
     draft = definitions.draft(tx, definition.id)
-    expect(draft or current(tx, definition), expected)
+    edited = draft or current(tx, definition)
+    expect(edited, expected)
+    if fault := hidden_value_in(graph, edited):
+        raise StepwellError("hidden_value", fault)
     _store_draft(runtime, tx, definition, graph, review.still_open(draft, graph))
 
 
@@ -123,6 +130,9 @@ def publish(
         raise StepwellError("nothing_to_publish", f"{definition.key} has no draft")
     expect(draft, expected)
     report = _check(runtime, tx, definition, draft)
+    for issue in report.warnings:
+        if issue.code == "literal_credential":
+            log.warning("%s, version %d: %s", definition.key, draft.number, issue)
     _promote(runtime, tx, definition, draft)
     record(tx, by, "published", definition, version=draft.number, checksum=draft.checksum)
     return report
@@ -250,6 +260,20 @@ def _check_structure(runtime: Runtime, graph: Any) -> None:
     report = check_structure(graph, runtime.settings)
     if not report.valid:
         raise InvalidGraph(report)
+
+
+def hidden_value_in(graph: Any, stored: Row[Any] | None) -> str | None:
+    """Why `graph` may not replace `stored`. Markers are counted, as an edit may have moved one."""
+    marker = HIDDEN.encode()
+    markers = encode(graph).count(marker)
+    if not (stored and markers and markers > encode(stored.graph).count(marker)):
+        return None
+    if not any(literals_in(stored.graph)):
+        return None
+    return (
+        f"the graph has {HIDDEN} where version {stored.number} has a value, as in a copy for"
+        " someone who may not edit it; start from the stored graph, or write the value"
+    )
 
 
 def expect(version: Row[Any] | None, expected: str | None) -> None:

@@ -188,6 +188,8 @@ class _Target:
             result.status = "unchanged"
         elif draft and same(draft.graph, graph):
             result.status = "drafted" if self.publishing else "unchanged"
+        elif fault := editing.hidden_value_in(graph, draft or current):
+            result.report.add("hidden_value", fault)
         else:
             editing.expect(draft or current, self.expected)
             result.status, result.overwrote_draft = "drafted", draft is not None

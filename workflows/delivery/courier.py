@@ -17,6 +17,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from sqlalchemy import Row
 
 from ..engine.apply import enqueue
+from ..engine.keyring import Keyring
 from ..engine.runtime import Runtime
 from ..store import destinations
 from ..store.progress import Progress
@@ -49,6 +50,10 @@ class Courier(ABC, Generic[Result]):
         """What `send` needs, with `id` and `turn`; None if that turn is over."""
 
     @abstractmethod
+    def secrets(self, delivery: Row[Any]) -> tuple[str | None, ...]:
+        """The stored values that `send` decrypts."""
+
+    @abstractmethod
     def destination(self, delivery: Row[Any]) -> str: ...
 
     @abstractmethod
@@ -79,6 +84,8 @@ class Courier(ABC, Generic[Result]):
     def deliver(self, runtime: Runtime, entry: dict[str, Any]) -> None:
         with runtime.database.open() as tx:
             delivery = self.load(tx, entry["delivery"], entry["turn"])
+            if delivery:  # without their key the entry stays in the outbox, and uses no attempt
+                runtime.feature(Keyring).check(*self.secrets(delivery))
             attempts = delivery and self._begin(runtime, tx, delivery)
         if delivery is None or attempts is None:
             return

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from ..language.errors import StepwellError
-from ..language.jsondata import loggable, printable, redact
+from ..language.jsondata import loggable, printable
 from ..steps.results import Fail
 from ..store.connect import DatabaseUnavailable
 from ..store.rows import Failure
@@ -57,5 +57,5 @@ def describe(error: BaseException) -> str:
 
 def _failure(code: object, message: object, details: Any, settings: Settings) -> Failure:
     details = details if isinstance(details, Mapping) else {"details": details}
-    kept = redact(loggable(details, settings.max_failure_details_bytes)) if details else {}
+    kept = loggable(details, settings.max_failure_details_bytes) if details else {}
     return Failure(printable(str(code))[:64], printable(str(message)), details=kept)

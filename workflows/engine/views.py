@@ -103,6 +103,7 @@ class InstanceView:
     overdue: str | None  # what has not happened, if that look is well past its time
     created_at: datetime
     ended_at: datetime | None
+    _version_id: str = field(repr=False, compare=False)
     _steps: Callable[[], list[StepRun]] = field(repr=False, compare=False)
     _escalations: Callable[[], list[EscalationRun]] = field(repr=False, compare=False)
 
@@ -168,6 +169,7 @@ def view(runtime: Runtime, row: Row[Any]) -> InstanceView:
         overdue=_overdue(state, runtime.clock.now()),
         created_at=origin.created_at,
         ended_at=state.ended_at,
+        _version_id=origin.version_id,
         _steps=steps,
         _escalations=escalations,
     )

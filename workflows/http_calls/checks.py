@@ -7,8 +7,9 @@ from typing import Any, cast
 from urllib.parse import parse_qsl, urlsplit
 
 from ..language.errors import StepwellError
-from ..language.jsondata import Place, looks_secret, shown
+from ..language.jsondata import Place, shown
 from ..language.names import ERROR, spelled
+from ..language.secret_names import Secrecy, secrecy_of
 from ..language.validation import NodeCheck
 from ..language.values import as_text, is_reference
 from ..webhooks_out.guard import Network, Target, check_url, read_url
@@ -27,11 +28,6 @@ from .secrets import Secret, unknown
 _STATUS = r"[2-5]([0-9][0-9]|xx)"
 _HEADER_NAME = r"[A-Za-z0-9!#$%&'*+.^_`|~-]{1,100}"
 _OWN_HEADERS = "accept-encoding|connection|content-length|expect|host|te|transfer-encoding|upgrade"
-_CREDENTIAL = re.compile(
-    r"(authorization|cookie|passw(or)?d|secret|(api|access|auth|private|secret|subscription)"
-    r"[-_]?key|(access|api|auth|private|refresh)[-_]?token)\Z",
-    re.IGNORECASE,
-)
 _USE_A_SECRET = 'register it with wf.secret() and write {"secret": "its_name"} in its place'
 
 
@@ -158,8 +154,9 @@ def _check_literal(place: Place, value: Any, check: NodeCheck) -> None:
 
 def _check_credential(name: str, is_header: bool, check: NodeCheck) -> None:
     """Never quotes the value."""
-    if _CREDENTIAL.search(name) or (is_header and name.lower().endswith("token")):
+    secrecy = secrecy_of(name)
+    if secrecy is Secrecy.PLAIN or (is_header and name.lower().endswith("token")):
         message = f"{shown(name)} holds a credential, which every version would keep"
         check.error("literal_credential", f"{message}; {_USE_A_SECRET}")
-    elif looks_secret(name):
+    elif secrecy:
         check.warning("literal_credential", f"if {shown(name)} holds a credential, {_USE_A_SECRET}")

@@ -9,32 +9,21 @@ from io import BytesIO
 from typing import Any
 
 from ..language.errors import StepwellError
-from ..language.jsondata import looks_secret, parse, plain
+from ..language.jsondata import parse, plain
 from ..webhooks_out.transport import Reply
 from .echoes import Echoes
 
-MAX_HEADER_BYTES = 8192
-
-_OF_THE_TRANSFER = {
-    "connection",
-    "content-encoding",
-    "content-length",
-    "keep-alive",
-    "transfer-encoding",
-}
 _NO_CHARSETS = ("idna", "punycode")  # Python knows these too, and they take quadratic time
 
 
 def headers_of(reply: Reply, echoes: Echoes) -> dict[str, str]:
-    """By lower-case name, without cookies and other credentials, as far as they fit."""
-    kept, room = {}, MAX_HEADER_BYTES
-    for name in dict.fromkeys(map(str.lower, reply.headers)):
-        value = ", ".join(map(str, reply.headers.get_all(name, ())))
-        size = len(name) + len(value)
-        if size <= room and name not in _OF_THE_TRANSFER and not looks_secret(name):
-            kept[echoes.storable(name)] = echoes.storable(value)
-            room -= size
-    return kept
+    """All of them, by lower-case name. The values of a repeated one are joined."""
+    values: dict[str, list[str]] = {}
+    for name, value in reply.headers.items():
+        values.setdefault(name.lower(), []).append(str(value))
+    return {
+        echoes.storable(name): echoes.storable(", ".join(each)) for name, each in values.items()
+    }
 
 
 def body_of(reply: Reply, echoes: Echoes, max_bytes: int) -> Any:

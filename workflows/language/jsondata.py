@@ -29,13 +29,11 @@ __all__ = [
     "encode",
     "instant_text",
     "loggable",
-    "looks_secret",
     "parse",
     "plain",
     "plain_object",
     "pointer",
     "printable",
-    "redact",
     "shown",
     "weight",
 ]
@@ -53,11 +51,6 @@ TOO_MUCH = f"over {MAX_WEIGHT} characters, with {_VALUE_WEIGHT} counted for each
 HIDDEN = "[redacted]"
 _INTEGER_BOUND = 10**MAX_DIGITS
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_SECRET_KEY = re.compile(
-    r"passw(or)?d|passphrase|secret|credential|cookie|authorization|(api|private|access)[-_ ]?key"
-    r"|token\Z",
-    re.IGNORECASE,
-)
 _RESPELLED = re.compile("e[-+][0-9]|\u2028|\u2029")
 _STRING_OR_EXPONENT = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|(\d)(\.\d+)?e([-+]\d+)')
 
@@ -184,18 +177,6 @@ def pointer(place: Place) -> str:
     return "".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in place)
 
 
-def looks_secret(key: str) -> bool:
-    return bool(_SECRET_KEY.search(key))
-
-
-def redact(details: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy of plain JSON in which the values under secret-looking keys are hidden."""
-    return {
-        key: HIDDEN if looks_secret(str(key)) else _redacted(value)
-        for key, value in details.items()
-    }
-
-
 def checksum(graph: Any) -> str:
     """The format's SHA-256 of a graph: key order and `{}` against `[]` make no difference."""
     text = json.dumps(_canonical(graph), sort_keys=True, separators=(",", ":"), ensure_ascii=False)
@@ -319,14 +300,6 @@ def _nearest(value: object) -> object:
         case float():
             return float(value)
     raise NotPlain(f"is of type {type(value).__name__}, which is not JSON")
-
-
-def _redacted(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return redact(value)
-    if isinstance(value, list | tuple):
-        return [_redacted(item) for item in value]
-    return value
 
 
 def _as_the_format_spells_it(found: re.Match[str]) -> str:

@@ -7,14 +7,17 @@ from sqlalchemy import Row
 
 from ..delivery.courier import Courier, Outcome
 from ..engine.failures import describe
+from ..engine.keyring import Keyring
 from ..engine.loop import OutOfTime, call_host
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 from ..language.jsondata import printable
+from ..language.redaction import scrub
 from ..people.directory import Directory
 from ..store import notification_deliveries as deliveries
 from ..store.keys import new_id
 from ..store.transaction import Transaction
+from . import wording
 from .channels import Channels, Message, NotSent, Undeliverable
 
 
@@ -31,12 +34,16 @@ class NotificationCourier(Courier[Outcome]):
     def load(self, tx: Transaction, delivery_id: str, turn: int) -> Row[Any] | None:
         return deliveries.to_send(tx, delivery_id, turn)
 
+    def secrets(self, delivery: Row[Any]) -> tuple[str | None, ...]:
+        return (delivery.encrypted,) if delivery.shared_body is None else ()
+
     def destination(self, delivery: Row[Any]) -> str:
         return f"channel:{delivery.channel}"
 
     def send(self, runtime: Runtime, delivery: Row[Any]) -> Outcome:
         began = time.monotonic()
         status, error = _outcome(runtime, delivery)
+        error = error and scrub(error, stored=True)  # it may quote the link or a password
         # A channel is the operator's, so it may be slow as long as it works.
         return Outcome(status, error, time.monotonic() - began if status == "pending" else 0)
 
@@ -88,12 +95,16 @@ def _send(runtime: Runtime, delivery: Row[Any]) -> None:
     shared = delivery.shared_body is not None
     if channel.shared != shared or not channel.carries(delivery.name, delivery.owner):
         raise _NotWanted("the channel is no longer registered for this notification")
+    if shared:
+        title, body, data = wording.Wording(delivery.shared_title, delivery.shared_body, {})
+    else:
+        title, body, data = wording.read(runtime.feature(Keyring), delivery)
     message = Message(
         name=delivery.name,
         recipient=recipient,
-        title=delivery.shared_title if shared else delivery.title,
-        body=delivery.shared_body if shared else delivery.body,
-        data={} if shared else delivery.data,
+        title=title,
+        body=body,
+        data=data,
         sender=delivery.sender,
         owner=delivery.owner or None,
         instance_id=delivery.instance_id,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..engine.apply import enqueue
+from ..engine.keyring import Keyring
 from ..engine.runtime import Runtime
 from ..language.jsondata import plain_object
 from ..people.directory import User
@@ -14,6 +15,7 @@ from .channels import Channels
 from .delivery import courier
 from .templates import Templates, refused
 from .variables import for_recipient, surroundings, with_amounts
+from .wording import Wording, to_store
 
 MAX_RECIPIENTS = 1000
 MAX_DATA_BYTES = 65_536
@@ -46,6 +48,7 @@ def send(
     common = surroundings(runtime, tx, template, instance_id, owner, sender)
     readable = with_amounts(data or {}, stored)
     channels = runtime.feature(Channels).carrying(name, owner)
+    keyring = runtime.feature(Keyring)
     about = {"instance_id": instance_id, "owner": owner, "sender": sender, "name": name}
 
     inbox: list[dict[str, Any]] = []
@@ -57,8 +60,8 @@ def send(
         title, body = public = template.render(variables)
         if personal and any(channel.shared for channel in channels):
             public = template.render(for_recipient(common, readable, user))
-        row = {"id": new_id(), "recipient": user.id, "title": title, "body": body}
-        inbox.append(about | row | {"data": stored | own})
+        row = {"id": new_id(), "recipient": user.id}
+        inbox.append(about | row | to_store(keyring, Wording(title, body, stored | own)))
         for channel in channels:
             delivery_id = new_id()
             deliveries.append(

@@ -6,14 +6,11 @@ from collections.abc import Mapping
 from functools import cache, wraps
 from typing import Any
 
-from .redaction import LONGEST, scrub, scrub_briefly, scrub_data, scrub_traceback
+from ..language.redaction import LONGEST, scrub, scrub_briefly, scrub_data, scrub_traceback
 from .scene import SCENE, known_secrets
+from .stand_ins import without_secrets
 
 _STANDARD = frozenset(vars(logging.makeLogRecord({})))
-
-
-class Redacted(Exception):
-    """Stands in a record for an exception whose traceback showed a secret, or was too long."""
 
 
 @cache
@@ -58,10 +55,10 @@ def _hide(record: logging.LogRecord, secrets: list[str]) -> None:
             for name, each in data.items()
         }
     attributes.update(scrub_data(extra, secrets))
-    if record.exc_info and (error := record.exc_info[1]):
-        text, held_a_secret = scrub_traceback(error, secrets)
-        if held_a_secret:
-            record.exc_info, record.exc_text = (Redacted, Redacted(text), None), text
+    error = record.exc_info and record.exc_info[1]
+    if error and (safe := without_secrets(error, secrets)) is not error:
+        record.exc_info = (type(safe), safe, safe.__traceback__)
+        record.exc_text = scrub_traceback(error, secrets)[0]
     record.stack_info = record.stack_info and scrub(record.stack_info, secrets, is_code=True)
     if isinstance(record.msg, Mapping) and not record.args:  # for a JSON formatter
         record.msg = scrub_data(record.msg, secrets)

@@ -5,8 +5,8 @@ from typing import Any
 
 from ..engine.observer import Watched
 from ..http_calls import config as http
+from ..language.redaction import scrub, secrets_in
 from ..store.rows import Origin, State
-from .redaction import scrub, secrets_in
 
 
 def fields_of(origin: Origin, state: State) -> dict[str, Any]:
@@ -36,12 +36,12 @@ class Scene:
             self.about = fields_of(self.attempt.origin, self.attempt.state)
         return self.about
 
-    def secrets(self) -> list[str]:
+    def secrets(self, stored: bool) -> list[str]:
         data = (*self.data, *(self.attempt.known_data() if self.attempt else ()))
-        sources = [id(each) for each in data]
+        sources = [stored, *map(id, data)]
         if sources != self._sources:
             names = self._names_of_secrets()
-            self._secrets = [each for each in secrets_in(*data) if each not in names]
+            self._secrets = [each for each in secrets_in(*data, stored=stored) if each not in names]
             self._sources = sources
         return self._secrets
 
@@ -55,11 +55,11 @@ class Scene:
 SCENE: ContextVar[Scene | None] = ContextVar("stepwell_scene", default=None)
 
 
-def known_secrets() -> list[str]:
+def known_secrets(*, stored: bool = False) -> list[str]:
     scene = SCENE.get()
-    return scene.secrets() if scene else []
+    return scene.secrets(stored) if scene else []
 
 
-def scrubbed(text: str, *, is_code: bool = False) -> str:
+def scrubbed(text: str, *, is_code: bool = False, stored: bool = False) -> str:
     """`text` with no secret, whether by its looks or because the running visit knows it."""
-    return scrub(text, known_secrets(), is_code=is_code)
+    return scrub(text, known_secrets(stored=stored), is_code=is_code, stored=stored)

@@ -11,8 +11,8 @@ from opentelemetry.context import Context
 from opentelemetry.trace import NonRecordingSpan, Span, SpanKind, StatusCode, Tracer
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from .redaction import scrub_traceback
-from .scene import known_secrets
+from ..language.redaction import scrub_traceback
+from .scene import known_secrets, scrubbed
 
 log = logging.getLogger("stepwell")
 
@@ -98,9 +98,9 @@ def current(span: Span, parent: Context | None) -> Iterator[Span]:
 
 
 def mark_failed(span: Span, code: str, message: str, error: BaseException | None) -> None:
-    """`message` has been scrubbed."""
     if not span.is_recording():
         return
+    message = scrubbed(message)
     span.set_status(StatusCode.ERROR, message)
     span.set_attribute("error.type", code)
     if error:

@@ -12,12 +12,12 @@ from ..engine import commands as c
 from ..engine.observer import Execute, Observer, Trace, Watched
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
+from ..language.redaction import scrub, scrub_data, secrets_in
 from ..steps.results import Complete
 from ..store import instances, traces
 from ..store.instances import Instance
 from ..store.transaction import Transaction
 from . import counting, spans
-from .redaction import scrub, scrub_data, secrets_in
 from .scene import SCENE, Scene, fields_of, known_secrets, scrubbed
 from .tally import Tally
 
@@ -80,11 +80,11 @@ class Watcher(Observer):
     def _run(attempt: Watched, execute: Execute, trace: Trace | None) -> c.Outcome:
         outcome = trace(attempt.state, execute) if trace else execute()
         if type(outcome) is not c.Completed and (failed := _failed(outcome)):
-            failure, secrets = failed.failure, known_secrets()
+            failure, secrets = failed.failure, known_secrets(stored=True)
             failed.failure = replace(
                 failure,
-                message=scrub(failure.message, secrets),
-                details=scrub_data(failure.details, secrets),
+                message=scrub(failure.message, secrets, stored=True),
+                details=scrub_data(failure.details, secrets, stored=True),
             )
         return outcome
 
@@ -141,8 +141,8 @@ class Watcher(Observer):
             "attempt": place.get("attempt", at.attempt),
         }
         if event and (texts := {"message", "reason"} & place.keys()):
-            secrets = secrets_in(origin.input, origin.trigger)
-            hidden = {key: scrub_data(place[key], secrets) for key in texts}
+            secrets = secrets_in(origin.input, origin.trigger, stored=True)
+            hidden = {key: scrub_data(place[key], secrets, stored=True) for key in texts}
             payload = payload | {"event": event | {"data": place | hidden}}
         return payload | {"about": about, "trace": origin.trace}
 
@@ -171,9 +171,8 @@ class Watcher(Observer):
             with suppress(StepwellError), self._runtime.database.open() as tx:
                 if found := instances.get(tx, scene.about["instance"]):
                     scene.data = (found.origin.input, found.origin.trigger)
-        description = scrubbed(description)
         spans.mark_failed(get_current_span(), type(error).__name__, description, error)
-        return description
+        return scrubbed(description, stored=True)
 
 
 def _failed(outcome: c.Outcome) -> c.Failed | None:
@@ -192,7 +191,7 @@ def _noted(span: Span, attempt: Watched, outcome: c.Outcome) -> c.Outcome:
         if isinstance(result, Complete):
             span.set_attribute("stepwell.outcome", result.outcome)
         elif result.failed:
-            spans.mark_failed(span, "ended_by_graph", scrubbed(result.reason or ""), None)
+            spans.mark_failed(span, "ended_by_graph", result.reason or "", None)
     elif isinstance(outcome, c.Waits):
         span.set_attribute("stepwell.waits", True)
     return outcome

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from ..language.credentials import hidden
 from ..language.errors import StepwellError
-from ..language.jsondata import redact, shown
+from ..language.jsondata import shown
 from . import words
 
 Config = Mapping[str, Any]
@@ -14,10 +15,11 @@ _MALFORMED = (LookupError, TypeError, AttributeError, StepwellError)  # a draft 
 
 
 def of_node(type: str, config: Config) -> list[str]:
+    config = hidden({"type": type, "config": dict(config)})["config"]
     try:
         return list(_SUMMARIES[type](config) if type in _SUMMARIES else _host(type, config))
     except _MALFORMED:
-        return [type, *(f"{key}: {shown(item)}" for key, item in redact(config).items())]
+        return [type, *(f"{key}: {shown(item)}" for key, item in config.items())]
 
 
 def of_escalation(level: Any, first: bool) -> str:
@@ -46,7 +48,7 @@ def _optional(config: Config, key: str, lead: str, spell: Callable[[Any], str] =
 
 def _host(type: str, config: Config) -> Lines:
     yield type
-    yield from (f"{key}: {words.value(item)}" for key, item in redact(config).items())
+    yield from (f"{key}: {words.value(item)}" for key, item in config.items())
 
 
 def _trigger(config: Config) -> Lines:
@@ -110,8 +112,7 @@ def _events(config: Config) -> Lines:
 
 
 def _set_field(config: Config) -> Lines:
-    ((path, value),) = redact({config["field"]: config["value"]}).items()
-    yield f"set {path} to {words.value(value)}"
+    yield f"set {config['field']} to {words.value(config['value'])}"
 
 
 def _child(config: Config) -> Lines:

@@ -51,7 +51,7 @@ HAS_VERSION = (
 # Signing secrets, an incoming webhook's address, a worker's claim and a token's digest.
 SECRET_COLUMNS = {
     endpoints: {"secret", "old_secret"},
-    hooks: {"id", "secret", "old_secret"},
+    hooks: {"id", "address", "secret", "old_secret"},
     instances: {"token"},
     tokens: {"digest"},
 }

@@ -53,6 +53,7 @@ _NOTE = _ONE.where(d.turn == bindparam("in_turn")).values(updated_at=NOW)
 _TO_SEND = (
     select(d.id, d.turn, d.owner, d.channel, d.key, d.shared_title, d.shared_body)
     .add_columns(n.name, n.recipient, n.sender, n.instance_id, n.title, n.body, n.data)
+    .add_columns(n.encrypted)
     .join_from(deliveries, notifications)
     .where(d.id == bindparam("delivery"), d.turn == bindparam("in_turn"))
 )

@@ -1,8 +1,6 @@
-"""Keys that stepwell makes itself when the operator gives none."""
+"""Keys that stepwell makes itself."""
 
-from secrets import token_urlsafe
-
-from sqlalchemy import Column, Table, Text, bindparam, select
+from sqlalchemy import Column, Table, Text, bindparam, delete, select
 
 from .sql import Confidential, upsert
 from .tables import metadata, required
@@ -15,19 +13,22 @@ secrets = Table(
     required("value", Confidential),
 )
 
-_FIND = select(secrets.c.value).where(secrets.c.name == bindparam("name"))
+_NAMED = secrets.c.name == bindparam("name")
+_FIND = select(secrets.c.value).where(_NAMED)
+_HOLD = _FIND.with_for_update(read=True)
 _ADD = upsert(secrets, lambda insert: insert.on_conflict_do_nothing())
+_DROP = delete(secrets).where(_NAMED)
 
 
-def find(tx: Transaction, name: str) -> str | None:
-    return tx.run(_FIND, name=name).scalar()
+def find(tx: Transaction, name: str, *, hold: bool = False) -> str | None:
+    """With `hold`, it cannot change before `tx` ends."""
+    return tx.run(_HOLD if hold else _FIND, name=name).scalar()
 
 
-def find_or_make(tx: Transaction, name: str) -> str:
-    """Of two that make it at once, the second waits and takes the first's.
+def add(tx: Transaction, name: str, value: str) -> None:
+    """Of two that add it at once, the second waits and then adds nothing."""
+    tx.run(_ADD(tx.dialect), name=name, value=value)
 
-    Do not remember the result: the transaction that made it may yet roll back.
-    """
-    while (value := find(tx, name)) is None:
-        tx.run(_ADD(tx.dialect), name=name, value=token_urlsafe(32))
-    return value
+
+def drop(tx: Transaction, name: str) -> None:
+    tx.run(_DROP, name=name)

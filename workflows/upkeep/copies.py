@@ -12,6 +12,7 @@ from ..store import belongings, copies, instances
 from ..store.shares import Share
 from ..store.transaction import Transaction
 from .batches import give_way
+from .encryption import closed, opened
 from .spread import Spread
 from .values import ERASED, Values
 
@@ -32,7 +33,7 @@ def find(runtime: Runtime, spread: Spread) -> Iterator[Copy]:
     seen = set()
     for receiver in spread.held:
         with runtime.database.open() as tx:
-            found = list(_copies(tx, spread, receiver))
+            found = list(_copies(runtime, tx, spread, receiver))
         for copy in found:
             if (row := (copy.share.name, *copy.key.values())) not in seen:  # a signal is met twice
                 seen.add(row)
@@ -50,7 +51,7 @@ def remove(runtime: Runtime, spread: Spread) -> None:
         for receiver in reversed(before):
             if receiver in spread.events:
                 with runtime.database.open() as tx:
-                    _write(tx, list(_copies(tx, spread, receiver)))
+                    _write(tx, list(_copies(runtime, tx, spread, receiver)))
             else:
                 _clean_instance(runtime, spread, receiver)
         spread.follow()
@@ -66,7 +67,7 @@ def _clean_instance(runtime: Runtime, spread: Spread, instance_id: str) -> None:
                 return
             state, overdue = instance.state, time.monotonic() > give_up
             if not state.token or state.running or overdue:
-                found = list(_copies(tx, spread, instance_id))
+                found = list(_copies(runtime, tx, spread, instance_id))
                 if not (state.token and found):
                     _write(tx, found)
                     break
@@ -85,11 +86,11 @@ def _write(tx: Transaction, found: list[Copy]) -> None:
         copies.rewrite(tx, copy.share.table, copy.key, copy.cleaned)
 
 
-def _copies(tx: Transaction, spread: Spread, receiver: str) -> Iterator[Copy]:
+def _copies(runtime: Runtime, tx: Transaction, spread: Spread, receiver: str) -> Iterator[Copy]:
     values, is_event = spread.held[receiver], receiver in spread.events
     for share in [belongings.of_events([receiver])] if is_event else copies.of_instance(receiver):
         for row in copies.rows(tx, share):
-            stored, found = row._asdict(), list[Any]()
+            stored, found = opened(runtime, share.table, row), list[Any]()
             whole = stored.get("child_id") in spread.erased  # an item, whose place in the map stays
             cleaned: dict[str, Any] = {}
             for column, *path in copies.PLACES[share.name]:
@@ -105,7 +106,7 @@ def _copies(tx: Transaction, spread: Spread, receiver: str) -> Iterator[Copy]:
                     cleaned[column] = data
             if cleaned:
                 key = {each.name: stored[each.name] for each in share.table.primary_key}
-                yield Copy(share, key, found, cleaned)
+                yield Copy(share, key, found, closed(runtime, share.table, row, cleaned))
 
 
 def _cleaned(data: Any, path: list[str], values: Values | None, found: list[Any]) -> Any:

@@ -10,6 +10,7 @@ from ..store.connect import FULL_ADVICE, SchemaMismatch
 from ..store.transaction import Transaction
 from .deep import check_instances
 from .definition_checks import check_definitions
+from .encryption import check_secrets
 from .feature import missing_sweeps
 from .findings import Finding, Severity
 
@@ -30,6 +31,7 @@ def examine(runtime: Runtime, *, deep: bool = False) -> Iterator[Finding]:
             yield from _sweeps(runtime, tx)
             yield from check_definitions(runtime, tx)
             yield from _work(runtime, tx)
+        yield from check_secrets(runtime, deep=deep)
         if deep:
             yield from check_instances(runtime)
     except SchemaMismatch as error:

@@ -6,7 +6,7 @@ from ..engine.runtime import Runtime
 from ..language.jsondata import instant_text
 from ..store import chores
 from ..store.transaction import Transaction
-from . import prune
+from . import encryption, prune
 
 SWEEP = "sweep"
 PULSE = timedelta(seconds=10)
@@ -18,7 +18,7 @@ class _Pulse:
 
 
 def install(runtime: Runtime) -> None:
-    runtime.duties.append(keep_up)
+    runtime.duties += [keep_up, encryption.encrypt_secrets]
     runtime.deliveries[prune.KIND] = prune.go_on
 
 

@@ -1,6 +1,5 @@
 """All that is held on one owner or subject: finding it, counting it and exporting it."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -12,10 +11,10 @@ from uuid import UUID
 import msgspec
 from sqlalchemy import Row
 
-from ..approvals.links import PATH
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
-from ..language.jsondata import parse
+from ..language.jsondata import HIDDEN, parse
+from ..language.secret_names import LINK_TOKEN
 from ..store import belongings, caused, derived, history, records
 from ..store.rows import subject_key
 from ..store.shares import BATCH, Share
@@ -23,12 +22,10 @@ from ..store.sql import listed
 from ..store.transaction import Transaction
 from . import copies
 from .batches import chunks, pages
+from .encryption import opened
 from .spread import Spread
 
 AT_ONCE = 100  # instances
-
-# Whoever has an approval link can decide with it.
-_LINK = re.compile(rf"(?<={PATH}/)[\w-]+\.[0-9a-f]{{32}}")
 
 
 class Found(NamedTuple):
@@ -169,9 +166,8 @@ class Holdings:
             columns = [column for column in share.table.c if column.name not in derived.NAMES]
             for rows in pages(self.runtime, share, *columns):
                 for row in rows:
-                    kept = {
-                        name: each for name, each in row._asdict().items() if name not in secret
-                    }
+                    whole = opened(self.runtime, share.table, row)
+                    kept = {name: each for name, each in whole.items() if name not in secret}
                     yield _exported(share, kept)
         for copy in copies.find(self.runtime, self.spread(found)):  # the rest is another's
             yield _exported(copy.share, copy.key | {"copies": copy.found})
@@ -203,7 +199,7 @@ class Holdings:
 
 
 def _exported(share: Share, row: dict[str, Any]) -> dict[str, Any]:
-    text = _LINK.sub("[redacted]", msgspec.json.encode(row).decode())
+    text = LINK_TOKEN.sub(HIDDEN, msgspec.json.encode(row).decode())
     return {"table": share.name, "row": msgspec.json.decode(text)}
 
 

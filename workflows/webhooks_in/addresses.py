@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Row
 
 from ..delivery.secrets import check_overlap, new_secret, overlaps
+from ..engine.keyring import Keyring
 from ..engine.runtime import Runtime
 from ..engine.starts import find_definition
 from ..language.errors import StepwellError
@@ -48,43 +49,51 @@ def find(runtime: Runtime, tx: Transaction, key: str, owner: str) -> Row[Any]:
             "webhook_endpoint_taken", f'the endpoint "{endpoint}" now starts {holder.key}'
         )
     place = {"owner": owner, "definition": "" if endpoint else key, "endpoint": endpoint}
-    return hooks.of(tx, **place) or hooks.create(
-        tx, **place, id=_new_address(), verifier=STANDARD, secret=new_secret()
-    )
+    if row := hooks.of(tx, **place):
+        return row
+    keyring = _ready(runtime, tx)
+    made = to_store(keyring, _new_address()) | {"secret": keyring.encrypt(new_secret())}
+    return hooks.create(tx, **place, **made, verifier=STANDARD)
+
+
+def to_store(keyring: Keyring, address: str) -> dict[str, str]:
+    return {"id": hooks.digest_of(address), "address": keyring.encrypt(address)}
 
 
 def view(runtime: Runtime, key: str, row: Row[Any]) -> Hook:
-    path, base = f"/hooks/{row.id}", runtime.settings.public_url
+    decrypt = runtime.feature(Keyring).decrypt
+    address = decrypt(row.address or row.id)
+    path, base = f"/hooks/{address}", runtime.settings.public_url
     return Hook(
-        id=row.id,
+        id=address,
         definition=key,
         owner=row.owner or None,
         endpoint=row.endpoint or None,
         path=path,
         url=base.rstrip("/") + path if base else None,
         verify=row.verifier,
-        secret=row.secret,
+        secret=decrypt(row.secret),
         old_secret_until=row.old_until if overlaps(row.old_until, row.now) else None,
     )
 
 
-def secrets_in_force(row: Row[Any]) -> tuple[str, ...]:
+def secrets_in_force(runtime: Runtime, row: Row[Any]) -> tuple[str, ...]:
     held = (row.secret, row.old_secret if overlaps(row.old_until, row.now) else None)
-    return tuple(secret for secret in held if secret)
+    return tuple(runtime.feature(Keyring).decrypt(secret) for secret in held if secret)
 
 
-def rotate_address(tx: Transaction, row: Row[Any]) -> Row[Any]:
-    return hooks.change(tx, row, id=_new_address())
+def rotate_address(runtime: Runtime, tx: Transaction, row: Row[Any]) -> Row[Any]:
+    return hooks.change(tx, row, **to_store(_ready(runtime, tx), _new_address()))
 
 
 def rotate_secret(
-    tx: Transaction, row: Row[Any], secret: str | None, overlap: timedelta
+    runtime: Runtime, tx: Transaction, row: Row[Any], secret: str | None, overlap: timedelta
 ) -> Row[Any]:
     check_overlap(overlap)
     row = hooks.lock(tx, row)
     if row.verifier == UNSIGNED:
         raise StepwellError("invalid_secret", "an unsigned webhook has no secret to rotate")
-    fresh = _secret_for(row.verifier, secret)
+    fresh = _encrypted(runtime, tx, _secret_for(row.verifier, secret))
     old, until = (row.secret, row.now + overlap) if overlap else (None, None)
     return hooks.change(tx, row, secret=fresh, old_secret=old, old_until=until)
 
@@ -95,9 +104,9 @@ def configure(
     """Setting what is set already changes nothing, so a deploy script may run it each time."""
     runtime.feature(Verifiers).check_name(verifier)
     row = hooks.lock(tx, row)
-    if verifier == row.verifier and secret in (None, row.secret):
+    if verifier == row.verifier and secret in (None, runtime.feature(Keyring).decrypt(row.secret)):
         return row
-    fresh = _secret_for(verifier, secret)
+    fresh = _encrypted(runtime, tx, _secret_for(verifier, secret))
     return hooks.change(tx, row, verifier=verifier, secret=fresh, old_secret=None, old_until=None)
 
 
@@ -111,6 +120,16 @@ def _secret_for(verifier: str, given: str | None) -> str | None:
     if verifier == "stripe":
         raise StepwellError("invalid_secret", "Stripe makes the secret itself; give its secret")
     return new_secret()
+
+
+def _encrypted(runtime: Runtime, tx: Transaction, secret: str | None) -> str | None:
+    return secret and _ready(runtime, tx).encrypt(secret)
+
+
+def _ready(runtime: Runtime, tx: Transaction) -> Keyring:
+    keyring = runtime.feature(Keyring)
+    keyring.require(tx, "a hook's secret or address")
+    return keyring
 
 
 def _new_address() -> str:

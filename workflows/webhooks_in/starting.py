@@ -28,7 +28,7 @@ def receive(runtime: Runtime, hook_id: str, delivery: Delivery) -> Accepted:
         hook = hooks.at(tx, hook_id)
     if hook is None:
         raise unknown_hook()
-    signed = replace(delivery, secrets=addresses.secrets_in_force(hook))
+    signed = replace(delivery, secrets=addresses.secrets_in_force(runtime, hook))
     verified = runtime.feature(Verifiers).verify(hook.verifier, signed)
 
     with runtime.database.open() as tx, Reader(runtime.database, tx) as reader:

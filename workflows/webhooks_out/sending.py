@@ -5,15 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any
+from urllib.parse import urlsplit
 
 from sqlalchemy import Row
 
 from ..delivery.courier import Courier, Outcome
 from ..delivery.secrets import overlaps
+from ..engine.keyring import Keyring
 from ..engine.runtime import Runtime
 from ..engine.settings import Settings
 from ..language.errors import StepwellError
-from ..language.jsondata import printable
+from ..language.jsondata import HIDDEN, printable
 from ..store import endpoints, webhook_deliveries
 from ..store.transaction import Transaction
 from .retries import retry_after
@@ -21,6 +23,7 @@ from .signing import signed_headers
 
 REPLY_BYTES = 1024
 
+_SHORTEST_SECRET = 12
 _HEADERS = {"Content-Type": "application/json", "User-Agent": "stepwell"}
 
 
@@ -47,6 +50,9 @@ class WebhookCourier(Courier[_Result]):
     def load(self, tx: Transaction, delivery_id: str, turn: int) -> Row[Any] | None:
         return webhook_deliveries.to_send(tx, delivery_id, turn)
 
+    def secrets(self, delivery: Row[Any]) -> tuple[str | None, ...]:
+        return delivery.url, delivery.secret, delivery.old_secret
+
     def destination(self, delivery: Row[Any]) -> str:
         return destination_of(delivery.endpoint_id)
 
@@ -54,10 +60,14 @@ class WebhookCourier(Courier[_Result]):
         if delivery.disabled_reason:
             message = "not sent: the endpoint is disabled"
             return _Result("failed", "endpoint_disabled", message=message)
+        decrypt = runtime.feature(Keyring).decrypt
+        url, keys = decrypt(delivery.url), [decrypt(delivery.secret)]
+        if overlaps(delivery.overlap_until, delivery.now):
+            keys.append(decrypt(delivery.old_secret))
         if divert := runtime.feature(Diversion).divert:
-            divert(delivery.id, delivery.url)
+            divert(delivery.id, url)
             return _Result("delivered", http_status=HTTPStatus.OK.value, reply="")
-        return _send(delivery, runtime.settings)
+        return _send(delivery, url, keys, runtime.settings)
 
     def abandoned(self, message: str) -> _Result:
         return _Result("failed", "worker_stopped", message=message)
@@ -86,17 +96,15 @@ def destination_of(endpoint_id: str) -> str:
     return f"endpoint:{endpoint_id}"
 
 
-def _send(delivery: Row[Any], settings: Settings) -> _Result:
+def _send(delivery: Row[Any], url: str, keys: list[str], settings: Settings) -> _Result:
     from .transport import post
 
-    body, keys = delivery.body.encode(), [delivery.secret]
-    if overlaps(delivery.overlap_until, delivery.now):
-        keys.append(delivery.old_secret)
+    body = delivery.body.encode()
     headers = _HEADERS | signed_headers(delivery.id, body, keys)
     began = time.monotonic()
     try:
         reply = post(
-            delivery.url,
+            url,
             body,
             headers,
             allowed=settings.allowed_networks,
@@ -109,7 +117,7 @@ def _send(delivery: Row[Any], settings: Settings) -> _Result:
         held = time.monotonic() - began
         return _Result(status, error.code, held, message=printable(error.message))
     held = time.monotonic() - began
-    text = printable(reply.body.decode(errors="replace"), REPLY_BYTES)
+    text = printable(_without_echoes(reply.body.decode(errors="replace"), url, keys), REPLY_BYTES)
     if 200 <= reply.status < 300:
         return _Result("delivered", None, held, http_status=reply.status, reply=text)
     gone = reply.status == HTTPStatus.GONE
@@ -122,3 +130,12 @@ def _send(delivery: Row[Any], settings: Settings) -> _Result:
         http_status=reply.status,
         reply=text,
     )
+
+
+def _without_echoes(reply: str, url: str, keys: list[str]) -> str:
+    """An error page often repeats the path, and for many services the path is the credential."""
+    parts = urlsplit(url)
+    for secret in (*keys, parts.path, parts.query):
+        if len(secret) >= _SHORTEST_SECRET:
+            reply = reply.replace(secret, HIDDEN)
+    return reply

@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from ..engine.keyring import Keyring
 from ..store import webhook_deliveries
 from ..store.transaction import Transaction
 
@@ -62,11 +63,11 @@ class WebhookDelivery:
     body: str | None  # None in lists
 
 
-def endpoint_view(row: Row[Any]) -> Endpoint:
+def endpoint_view(keyring: Keyring, row: Row[Any]) -> Endpoint:
     return Endpoint(
         name=row.name,
         owner=row.owner or None,
-        url=row.url,
+        url=keyring.decrypt(row.url),
         events=row.events,
         enabled=row.disabled_reason is None,
         disabled_reason=row.disabled_reason,
@@ -75,8 +76,9 @@ def endpoint_view(row: Row[Any]) -> Endpoint:
     )
 
 
-def with_secret(row: Row[Any]) -> EndpointWithSecret:
-    return EndpointWithSecret(**vars(endpoint_view(row)), secret=row.secret)
+def with_secret(keyring: Keyring, row: Row[Any]) -> EndpointWithSecret:
+    secret = keyring.decrypt(row.secret)
+    return EndpointWithSecret(**vars(endpoint_view(keyring, row)), secret=secret)
 
 
 def delivery_views(

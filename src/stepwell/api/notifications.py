@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 from sqlalchemy import Row
 
 from stepwell.workflows.engine.arguments import identifier, optional
+from stepwell.workflows.engine.keyring import Keyring
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
-from stepwell.workflows.notifications import delivery
+from stepwell.workflows.notifications import delivery, wording
 from stepwell.workflows.notifications.channels import Channel, Channels, Message
 from stepwell.workflows.notifications.templates import Templates
 from stepwell.workflows.notifications.views import Notification, NotificationDelivery
@@ -43,7 +44,8 @@ class Notifications(Scoped):
         cursor, size = optional(before, "before"), page_size(limit)
         with self.runtime.transaction() as tx:
             rows = notifications.page(tx, *whose, unread=bool(unread), before=cursor, limit=size)
-        return [_view(Notification, row) for row in rows]
+        keyring = self.runtime.feature(Keyring)
+        return [_view(Notification, row, **wording.read(keyring, row)._asdict()) for row in rows]
 
     def unread_count(self, *, user: object, owner: object = None) -> int:
         with self.runtime.transaction() as tx:
@@ -174,7 +176,7 @@ def _texts(given: object, name: str) -> list[str]:
     return [identifier(each, name) for each in items]
 
 
-def _view(kind: type[View], row: Row[Any]) -> View:
+def _view(kind: type[View], row: Row[Any], **decrypted: Any) -> View:
     values: dict[str, Any] = {each.name: getattr(row, each.name) for each in fields(kind)}
     values["owner"] = row.owner or None
-    return kind(**values)
+    return kind(**values | decrypted)

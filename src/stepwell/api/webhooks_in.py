@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Row
@@ -51,12 +52,15 @@ class Hooks(Scoped):
     ) -> Hook:
         """Use `secret`, or a new one. The one before it stays good for `overlap`."""
         return self._change(
-            key, owner, session, lambda tx, row: addresses.rotate_secret(tx, row, secret, overlap)
+            key,
+            owner,
+            session,
+            lambda tx, row: addresses.rotate_secret(self.runtime, tx, row, secret, overlap),
         )
 
     def rotate_address(self, key: str, owner: object = None, *, session: Caller = None) -> Hook:
         """The old address stops at once. The secret stays, and repeats are still known."""
-        return self._change(key, owner, session, addresses.rotate_address)
+        return self._change(key, owner, session, partial(addresses.rotate_address, self.runtime))
 
     def _change(
         self,

@@ -9,6 +9,7 @@ from sqlalchemy import Row
 
 from stepwell.workflows.delivery.secrets import check_overlap, new_secret
 from stepwell.workflows.engine.arguments import identifier, optional
+from stepwell.workflows.engine.keyring import Keyring
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
 from stepwell.workflows.store import destinations, endpoints, webhook_deliveries
@@ -47,15 +48,16 @@ class Endpoints(Scoped):
         key = {"owner": self._owner(owner), "name": arguments.new_name(name)}
         values = self._checked(url, events, enabled)
         with self.runtime.transaction(session) as tx:
-            row = endpoints.add(tx, id=new_id(), secret=new_secret(), **key, **values)
+            values |= self._encrypted(tx, url=url, secret=new_secret())
+            row = endpoints.add(tx, id=new_id(), **key, **values)
         if row is None:
             raise StepwellError("endpoint_exists", f'there is already an endpoint "{name}"')
-        return views.with_secret(row)
+        return views.with_secret(self._keyring, row)
 
     def get(self, name: str | int, *, owner: object = None) -> Endpoint:
         key = self._key(owner, name)
         with self.runtime.transaction() as tx:
-            return views.endpoint_view(_found(endpoints.find(tx, *key), key))
+            return views.endpoint_view(self._keyring, _found(endpoints.find(tx, *key), key))
 
     def update(
         self,
@@ -70,8 +72,11 @@ class Endpoints(Scoped):
         """Change what is given. Deliveries that are pending go to the new URL."""
         key, values = self._key(owner, name), self._checked(url, events, enabled)
         with self.runtime.transaction(session) as tx:
+            tx.atomic()  # so that nothing changes if the result cannot be decrypted
+            if url is not ...:
+                values |= self._encrypted(tx, url=url)
             row = endpoints.change(tx, *key, **values) if values else endpoints.find(tx, *key)
-        return views.endpoint_view(_found(row, key))
+            return views.endpoint_view(self._keyring, _found(row, key))
 
     def rotate(
         self,
@@ -85,8 +90,9 @@ class Endpoints(Scoped):
         key = self._key(owner, name)
         check_overlap(overlap)
         with self.runtime.transaction(session) as tx:
-            row = endpoints.rotate(tx, *key, secret=new_secret(), overlap_until=tx.now() + overlap)
-        return views.with_secret(_found(row, key))
+            fresh = self._encrypted(tx, secret=new_secret())
+            row = endpoints.rotate(tx, *key, **fresh, overlap_until=tx.now() + overlap)
+        return views.with_secret(self._keyring, _found(row, key))
 
     def delete(self, name: str | int, *, owner: object = None, session: Caller = None) -> None:
         """Delete it with its log and its pending deliveries."""
@@ -145,7 +151,15 @@ class Endpoints(Scoped):
         """By name. For the next page, pass the last one's name as `after`."""
         wanted = self._owner(owner), optional(after, "after"), page_size(limit)
         with self.runtime.transaction() as tx:
-            return [views.endpoint_view(row) for row in endpoints.page(tx, *wanted)]
+            return [views.endpoint_view(self._keyring, row) for row in endpoints.page(tx, *wanted)]
+
+    @property
+    def _keyring(self) -> Keyring:
+        return self.runtime.feature(Keyring)
+
+    def _encrypted(self, tx: Transaction, **secrets: str) -> dict[str, str]:
+        self._keyring.require(tx, "an endpoint's secret or URL")
+        return {name: self._keyring.encrypt(value) for name, value in secrets.items()}
 
     def _key(self, owner: object, name: object) -> tuple[str, str]:
         return self._owner(owner), identifier(name, "name")
@@ -154,7 +168,6 @@ class Endpoints(Scoped):
         values: dict[str, Any] = {}
         if url is not ...:
             check_url(url, self.runtime.settings.allowed_networks)
-            values["url"] = url
         if events is not ...:
             values["events"] = arguments.subscriptions(events, self.runtime.feature(DeclaredEvents))
         if enabled is not ...:

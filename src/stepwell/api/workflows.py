@@ -23,9 +23,11 @@ from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.fields import Field
 from stepwell.workflows.steps.host import host_step
 from stepwell.workflows.steps.host_options import Config, check_key
+from stepwell.workflows.upkeep import encryption
 
 from .approvals import ApprovalSetup
 from .calendars import CalendarSetup
+from .encryption import Encryption
 from .features import install
 from .http_calls import SecretSetup
 from .interface import Interface
@@ -55,6 +57,7 @@ class Workflows(
     HookSetup,
     TaskSetup,
     SecretSetup,
+    Encryption,
     SignInSetup,
     Observability,
 ):
@@ -98,6 +101,7 @@ class Workflows(
     def migrate(self) -> None:
         """Create or upgrade the tables. It is safe to run again, and from several processes."""
         self.runtime.database.migrate()
+        encryption.after_migrating(self.runtime)
 
     def for_owner(self, owner: object) -> Interface:
         """The interface for one tenant. Another's instances and definitions are not found."""

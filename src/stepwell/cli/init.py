@@ -109,7 +109,7 @@ def _notes(folder: Path, texts: dict[str, str]) -> list[str]:
         if (folder / name).read_bytes() != texts[name].encode()
     ]
     if b".stepwell" not in (folder / ".gitignore").read_bytes():
-        notes.append("add .stepwell/ to .gitignore: it will hold the local database and broker")
+        notes.append("add .stepwell/ to .gitignore: it will hold the local database and its key")
     return notes
 
 

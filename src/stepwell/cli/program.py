@@ -14,6 +14,7 @@ from . import (
     demo,
     dev,
     dry_runs,
+    encryption,
     endpoints,
     flower,
     forms,
@@ -43,7 +44,7 @@ _SECTIONS = {
     "Instances": "start emit signal list show results approvals forms",
     "Repair": "retry skip cancel pause resume move bulk audit refused",
     "Operate": "migrate worker beat flower serve tokens doctor metrics prune"
-    " export-data erase endpoints hooks",
+    " export-data erase endpoints hooks encrypt-secrets withdraw-links",
 }
 
 
@@ -106,6 +107,7 @@ for module in (
     repairs,
     bulk,
     upkeep,
+    encryption,
     metrics,
     results,
     audit,

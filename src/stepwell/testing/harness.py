@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from copy import copy
 from datetime import UTC, datetime, timedelta
+from secrets import token_hex
 from typing import Any, Self
 
 from stepwell.api.workflows import Workflows
@@ -12,6 +13,7 @@ from stepwell.workflows.definitions.files import Source
 from stepwell.workflows.engine import arguments, schedules
 from stepwell.workflows.engine import commands as c
 from stepwell.workflows.engine.inline import InlineDispatcher, LocalQueue
+from stepwell.workflows.engine.keyring import Keyring
 from stepwell.workflows.engine.sweep import sweep
 from stepwell.workflows.forms.views import Form
 from stepwell.workflows.language.errors import StepwellError
@@ -24,6 +26,8 @@ from .fakes import FakeStep
 from .held import Held, SentMessage, SentWebhook
 
 __tracebackhide__ = True
+
+_KEY = token_hex(32)  # for every harness of this process
 
 
 class Harness(Assertions):
@@ -62,6 +66,11 @@ class Harness(Assertions):
         with ExitStack() as undo:
             if self._database_url:
                 undo.enter_context(runtime.on_database(self._database_url))
+            keyring = runtime.feature(Keyring)
+            # The embedded database outlasts the test, and has its own key beside it.
+            if not self.wf.settings.secret_key and (self._database_url or not keyring.can_encrypt):
+                undo.callback(setattr, keyring, "for_tests", keyring.for_tests)
+                keyring.for_tests = _KEY
             self.wf.migrate()
             self._refuse_a_live_database()
             if self._held:

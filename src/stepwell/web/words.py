@@ -12,7 +12,7 @@ from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.sources import Reader
 from stepwell.workflows.language.fields import Field, read_value
 from stepwell.workflows.language.jsondata import HIDDEN
-from stepwell.workflows.observability.redaction import is_secret, scrub_data
+from stepwell.workflows.language.redaction import is_secret, scrub_data
 from stepwell.workflows.people.directory import Directory
 from stepwell.workflows.store.transaction import Transaction
 

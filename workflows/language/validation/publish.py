@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ..credentials import HTTP, literals_in
 from ..cycles import reverse
 from ..errors import did_you_mean
 from ..graph import Input, config_of, declared_inputs
 from ..jsondata import Place, shown
 from ..limits import Limits
 from ..schemas import graph_schema
+from ..secret_names import Secrecy
 from ..shapes import unknown_key
 from .catalogue import Application, StepCatalogue
 from .lookup import Lookup
@@ -153,11 +155,24 @@ def _check_node(
     if not check.fits(faults_of(step.shape, config)):
         return CheckedNode(node["id"], kind, step, None)
     step.check(config, check)
+    if kind != HTTP:  # which refuses them
+        _check_credentials(node, check)
     if "retry" in node:
         check_retry(node["retry"], check, limits)
     if node.get("escalations"):
         check_escalations(node["escalations"], step, catalogue.actions, check, limits)
     return CheckedNode(node["id"], kind, step, config)
+
+
+def _check_credentials(node: dict[str, Any], check: NodeCheck) -> None:
+    """A warning, so that a stored graph can still be rolled back to. It never quotes the value."""
+    for found in literals_in(node, in_text=False):
+        if found.secrecy is Secrecy.PLAIN and found.place[0] == "config":
+            message = (
+                "this looks like a credential, which every version would keep; register it with"
+                f" wf.secret() and send it from a {HTTP} step, or look it up in a step's own code"
+            )
+            check.warning("literal_credential", message, *found.place[1:])
 
 
 def _unknown_type(kind: str, catalogue: StepCatalogue) -> str:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from stepwell.workflows.definitions.diff import Diff
 from stepwell.workflows.definitions.inspecting import Overlay
 from stepwell.workflows.definitions.review import Flag
@@ -12,6 +14,7 @@ from ..callers import Author, Operator, Viewer
 from .bodies import NO_REASON, Body, Object, Reason, Which
 from .paging import Page, Paging
 from .routing import READS, api_router
+from .secrecy import graph_for, may_edit, version_for
 
 router = api_router("definitions", "/definitions")
 
@@ -80,6 +83,7 @@ def get_definition(caller: Viewer, key: str, owner: str | None = None) -> Defini
     found = caller.wf.definitions.get(key, owner)
     published = caller.wf.definitions.version(key, found.version, owner) if found.version else None
     (latest,) = caller.wf.definitions.versions(key, owner, limit=1)
+    published, latest = published and version_for(caller, published), version_for(caller, latest)
     return DefinitionDetail(**vars(found), published=published, latest=latest)
 
 
@@ -100,12 +104,14 @@ def list_versions(
 ) -> Page[Version]:
     """Newest first."""
     found = caller.wf.definitions.versions(key, owner, before=paging.read(int), limit=paging.size)
-    return paging.page(found[::-1], lambda each: each.number)
+    return paging.page(
+        [version_for(caller, each) for each in found[::-1]], lambda each: each.number
+    )
 
 
 @router.get("/{key}/versions/{version}")
 def get_version(caller: Viewer, key: str, version: Which, owner: str | None = None) -> Version:
-    return caller.wf.definitions.version(key, version, owner)
+    return version_for(caller, caller.wf.definitions.version(key, version, owner))
 
 
 @router.put("/{key}/draft")
@@ -204,12 +210,17 @@ def diff_versions(
 @router.post("/{key}/diff", openapi_extra=READS)
 def diff_graph(caller: Viewer, key: str, body: Comparison, owner: str | None = None) -> Diff:
     """Compares a version with a graph that is not stored."""
-    template = {
-        "schema": TEMPLATE_SCHEMA,
-        "definition": {"key": key, "name": key},
-        "graph": body.graph,
-    }
-    return caller.wf.definitions.diff(key, body.before, template, owner)
+
+    def template(graph: Object) -> Object:
+        return {"schema": TEMPLATE_SCHEMA, "definition": {"key": key, "name": key}, "graph": graph}
+
+    definitions = caller.wf.definitions
+    if may_edit(caller, app_wide=False):
+        return definitions.diff(key, body.before, template(body.graph), owner)
+    # With what the caller sees, or the answer would confirm a guess at a hidden value.
+    before = definitions.version(key, body.before, owner)
+    seen = template(graph_for(caller, before.graph))
+    return replace(definitions.diff(key, seen, template(body.graph), owner), from_=before.number)
 
 
 @router.get("/{key}/overlay")

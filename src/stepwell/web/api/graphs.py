@@ -1,17 +1,20 @@
 """Trying a graph, stored or not: validation, dry runs and pictures."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from stepwell.workflows.dry_runs.views import DryRun, Exploration
+from stepwell.workflows.engine.starts import find_definition
 from stepwell.workflows.language.validation import Report
 
 from ..callers import Author, Caller, Viewer
 from .bodies import Body, Id, Instant, Object, Subject, Which, one_of
 from .routing import READS, api_router
+from .secrecy import hidden, of_version
 
 router = api_router("graphs")
 Format = Literal["mermaid", "dot"]
+T = TypeVar("T")
 
 
 class Validation(Body):
@@ -55,13 +58,13 @@ def validate(caller: Viewer, body: Validation, owner: str | None = None) -> Repo
 @router.post("/graphs/dry-run", openapi_extra=READS)
 def dry_run(caller: Author, body: Trial, owner: str | None = None) -> DryRun:
     """Nothing is written, and no handler is called."""
-    return caller.wf.dry_run(**_keywords(caller, body, owner))
+    return _shown(caller, body, caller.wf.dry_run(**_keywords(caller, body, owner)))
 
 
 @router.post("/graphs/explore", openapi_extra=READS)
 def explore(caller: Author, body: Trial, owner: str | None = None) -> Exploration:
     """A dry run for every outcome that has to be assumed."""
-    return caller.wf.explore(**_keywords(caller, body, owner))
+    return _shown(caller, body, caller.wf.explore(**_keywords(caller, body, owner)))
 
 
 @router.post("/graphs/draw", openapi_extra=READS)
@@ -79,6 +82,16 @@ def draw(
 ) -> Picture:
     """`source` is a definition's key or an instance's id."""
     return Picture(caller.wf.draw(source, version=version, format=format, owner=owner))
+
+
+def _shown(caller: Caller, body: Trial, result: T) -> T:
+    """An owner's author may try an app-wide definition, and may not edit it."""
+    if not (caller.owner and body.definition and body.version is None):
+        return result
+    with caller.wf.runtime.transaction() as tx:
+        definition = find_definition(tx, body.definition, caller.owner)
+    secrets = {} if definition.owner else of_version(caller, definition.version_id)
+    return hidden(caller, [result], of_graph=secrets)[0] if secrets else result
 
 
 def _keywords(caller: Caller, body: Trial, owner: Id | None) -> dict[str, Any]:

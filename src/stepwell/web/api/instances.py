@@ -10,13 +10,14 @@ from fastapi.concurrency import run_in_threadpool
 
 from stepwell.workflows.engine.views import InstanceView
 from stepwell.workflows.fanout.results import ChildResult
+from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.store.fans import ItemStatus
 
 from ..callers import Caller, Viewer
 from .filters import Filtered
 from .paging import Page, Paging
 from .routing import api_router
-from .secrecy import each_hidden, hidden
+from .secrecy import each_hidden, graph_for, graph_of, hidden, instances_for, written_in
 from .shapes import showing
 
 router = api_router("instances", "/instances")
@@ -45,7 +46,7 @@ def list_instances(caller: Viewer, filter: Filtered, paging: Paging) -> Page[Ins
     found = caller.wf.instances.list(
         limit=paging.size, before=paging.read_id(), **filter.keywords()
     )
-    return paging.page(each_hidden(caller, found, "input", "trigger"), lambda each: each.id)
+    return paging.page(instances_for(caller, found), lambda each: each.id)
 
 
 @router.get("/count")
@@ -83,7 +84,7 @@ async def wait_for_instance(
 def list_children(caller: Viewer, id: str, paging: Paging) -> Page[InstanceView]:
     instances = caller.wf.instances
     found = instances.list(parent=instances.get(id).id, limit=paging.size, before=paging.read_id())
-    return paging.page(each_hidden(caller, found, "input", "trigger"), lambda each: each.id)
+    return paging.page(instances_for(caller, found), lambda each: each.id)
 
 
 @router.get("/{id}/results")
@@ -99,14 +100,17 @@ def list_results(
     found = caller.wf.instances.results(
         id, node, visit=visit, status=status, after=paging.read(int), limit=paging.size
     )
-    return paging.page(each_hidden(caller, found, "item", "output"), lambda each: each.index)
+    return paging.page(each_hidden(caller, found), lambda each: each.index)
 
 
 def _detail(caller: Caller, found: InstanceView) -> InstanceDetail:
-    (shown,) = hidden(caller, [found], "input", "trigger")
-    values = {each.name: getattr(shown, each.name) for each in fields(shown)}
+    if not found.version:
+        raise StepwellError("unknown_version", f"the version of {found.id} has been erased")
+    graph, app_wide = graph_of(caller, found._version_id)
     # Fetched here, since the answer is written on the event loop.
-    steps = hidden(caller, found.steps, "input", "output", beside=(found.input, found.trigger))
-    escalations = found.escalations
+    parts: list[Any] = [found, *found.steps, *found.escalations]
+    shown, *runs = hidden(caller, parts, of_graph=written_in(caller, graph, app_wide=app_wide))
+    steps, escalations = runs[: len(found.steps)], runs[len(found.steps) :]
+    values = {each.name: getattr(shown, each.name) for each in fields(shown)}
     values |= {"_steps": lambda: steps, "_escalations": lambda: escalations}
-    return InstanceDetail(**values, graph=caller.wf.instances.graph(found.id))
+    return InstanceDetail(**values, graph=graph_for(caller, graph, app_wide=app_wide))

@@ -10,7 +10,7 @@ from stepwell.workflows.observability.overview import Overview
 
 from ..callers import Viewer
 from .routing import api_router
-from .secrecy import each_hidden
+from .secrecy import failure_groups_for, instances_for
 
 router = api_router("overview")
 
@@ -25,5 +25,5 @@ def get_overview(
 ) -> Overview:
     period = timedelta(hours=hours)
     found = caller.wf.overview(period, buckets=buckets, definition=definition, owner=owner)
-    late = each_hidden(caller, found.longest_overdue, "input", "trigger")
-    return replace(found, longest_overdue=late)
+    late = instances_for(caller, found.longest_overdue)
+    return replace(found, longest_overdue=late, failures=failure_groups_for(caller, found.failures))

@@ -28,7 +28,7 @@ class Paused:
 
 @router.get("/subjects/{type}/{id:path}")
 def get_subject(caller: Viewer, type: str, id: str) -> Record:
-    return hidden(caller, [Record(caller.wf.subjects.get(type, id))], "fields")[0]
+    return hidden(caller, [Record(caller.wf.subjects.get(type, id))])[0]
 
 
 @router.patch("/subjects/{type}/{id:path}")
@@ -54,7 +54,7 @@ def touch_subject(caller: Author, type: str, id: str) -> None:
 
 @router.get("/owners/{id:path}")
 def get_owner(caller: Viewer, id: str) -> Record:
-    return hidden(caller, [Record(caller.wf.owners.get(id))], "fields")[0]
+    return hidden(caller, [Record(caller.wf.owners.get(id))])[0]
 
 
 @router.get("/paused-owners/{id:path}")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fastapi import Request, Response
 
 from stepwell.workflows.engine.arguments import identifier
+from stepwell.workflows.engine.keyring import Keyring
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.store import answers, keys
@@ -31,8 +32,11 @@ class Claim:
     digest: str
 
     def keep(self, response: Response) -> None:
+        """An answer may hold a new secret, which no process without a key can make."""
+        keyring, body = self.runtime.feature(Keyring), bytes(response.body).decode()
+        kept = keyring.encrypt(body) if body and keyring.can_encrypt else body
         with self.runtime.transaction() as tx:
-            answers.keep(tx, self.digest, response.status_code, bytes(response.body).decode())
+            answers.keep(tx, self.digest, response.status_code, kept)
 
     def refused(self, error: StepwellError) -> None:
         """A refusal frees the key, but for an outage, which may have cut off a commit's reply."""
@@ -60,5 +64,6 @@ def claim(caller: Caller, request: Request, body: bytes) -> Claim | Response:
     if first.body is None:
         message = f"the first request with this {KEY_HEADER} succeeded; its answer has been erased"
         raise StepwellError("answer_erased", message)
-    media_type = "application/json" if first.body else None
-    return Response(first.body, first.status, {"Idempotent-Replayed": "true"}, media_type)
+    answer = caller.wf.runtime.feature(Keyring).decrypt(first.body)
+    media_type = "application/json" if answer else None
+    return Response(answer, first.status, {"Idempotent-Replayed": "true"}, media_type)

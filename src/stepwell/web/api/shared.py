@@ -1,11 +1,14 @@
 """The app-wide definitions, as an owner sees them."""
 
+from dataclasses import replace
+
 from stepwell.workflows.definitions.sharing import SharedDefinition
 from stepwell.workflows.definitions.views import Definition
 
 from ..callers import Viewer
 from .paging import Page, Paging
 from .routing import api_router
+from .secrecy import version_for
 
 router = api_router("definitions", "/shared-definitions")
 
@@ -20,4 +23,5 @@ def list_shared_definitions(
 
 @router.get("/{key}")
 def get_shared_definition(caller: Viewer, key: str, owner: str | None = None) -> SharedDefinition:
-    return caller.wf.definitions.get_shared(key, owner)
+    found = caller.wf.definitions.get_shared(key, owner)
+    return replace(found, published=version_for(caller, found.published, app_wide=True))

@@ -10,11 +10,12 @@ from stepwell.workflows.definitions.sync import Checked, Synced
 from stepwell.workflows.definitions.views import Imported
 from stepwell.workflows.language import yamltext
 from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.language.jsondata import plain_object
+from stepwell.workflows.language.jsondata import checksum, plain_object
 
 from ..callers import Author, Caller, Viewer
 from .bodies import Body, Object, Which, one_of
 from .routing import READS, api_router
+from .secrecy import graph_for
 
 router = api_router("templates")
 
@@ -83,14 +84,21 @@ def parse_template(caller: Viewer, body: TemplateSource) -> Object:
 def export_template(
     caller: Viewer, key: str, version: Which | None = None, owner: str | None = None
 ) -> Object:
-    return caller.wf.definitions.export(key, version, owner)
+    return _export(caller, key, version, owner)
 
 
 @router.get("/definitions/{key}/export.yaml", response_class=Yaml)
 def export_template_as_yaml(
     caller: Viewer, key: str, version: Which | None = None, owner: str | None = None
 ) -> Yaml:
-    return Yaml(yamltext.dump(caller.wf.definitions.export(key, version, owner)))
+    return Yaml(yamltext.dump(_export(caller, key, version, owner)))
+
+
+def _export(caller: Caller, key: str, version: Which | None, owner: str | None) -> Object:
+    template = caller.wf.definitions.export(key, version, owner)
+    if (graph := graph_for(caller, template["graph"])) is not template["graph"]:
+        template |= {"graph": graph, "source": {"checksum": checksum(graph)}}
+    return template
 
 
 def _read(caller: Caller, source: TemplateSource) -> Object:

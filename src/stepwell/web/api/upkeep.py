@@ -17,6 +17,7 @@ from ..callers import Operator
 from .bodies import Body, Id, Reason, Subject
 from .filters import subject_of
 from .routing import api_router
+from .secrecy import rows_for
 
 router = api_router("upkeep")
 _LINES_AT_ONCE = 500
@@ -61,6 +62,7 @@ def export_data(
 ) -> Lines:
     """Every row on an owner or a subject, as one JSON object to a line."""
     rows = caller.wf.export_data(owner=owner, subject=subject_of(subject_type, subject_id))
+    rows = rows_for(caller, rows)
 
     def chunk() -> bytes:
         return b"".join(encode(row) + b"\n" for row in islice(rows, _LINES_AT_ONCE))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from stepwell.workflows.forms.views import Form
-from stepwell.workflows.observability.redaction import scrub_data
+from stepwell.workflows.language.redaction import scrub_data
 
 from ...callers import Approver, Viewer
 from ..bodies import Body, Object

@@ -1,5 +1,8 @@
 """Hiding secrets in text and data that leave the engine.
 
+What is only shown loses all that may be a secret. What is `stored` is changed for good, so it
+loses only what plainly is one.
+
 Every pattern is possessive or bounded, and a scan goes on from where its last match ended, so
 the time is linear in the text.
 """
@@ -7,13 +10,13 @@ the time is linear in the text.
 import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import lru_cache
 from itertools import islice
 from traceback import format_exception
 from typing import Any
 from urllib.parse import quote, quote_plus
 
-from ..language.jsondata import HIDDEN, MAX_DEPTH, looks_secret
+from .jsondata import HIDDEN, MAX_DEPTH
+from .secret_names import OWN_SECRET, Secrecy, describes, secrecy_of
 
 _SHORTEST = 4  # a shorter value would be found in ordinary words
 _SHORT_WORD = 8  # nor is a shorter word or number looked for inside another
@@ -21,13 +24,6 @@ _MOST_SECRETS = 1000
 LONGEST = 4000  # characters of a message in a log
 _MOST_PARTS = 200  # frames, messages and lines of notes in a traceback
 
-# The last word of a key whose value only describes a secret, as in `secret_name`.
-_DESCRIBING = re.compile(
-    "amount|at|count|enabled|expires|expiry|file|host|kind|length|method|name|path|policy|port"
-    "|reason|ref|region|required|scheme|status|type|user|username|version"
-)
-_SECRET_ID = re.compile("secret.?id|cookie")  # any other id is taken to name a secret
-_WORD_BREAK = re.compile(r"[-_ .]|(?<=[a-z])(?=[A-Z])")
 # What stands where a secret would, and says that there is none or what is wrong with it.
 _VERDICTS = (
     "none|null|true|false|undefined|empty|missing|required|invalid|expired|revoked|incorrect"
@@ -74,31 +70,14 @@ _CUT_INPUT = re.compile(r"(?<=input_value=)[^\n]{10,30}?\.\.\.[^\n]{10,30}?(?=, 
 _FRAME = re.compile(r'[ |]*+File "')
 
 
-@lru_cache(maxsize=4096)
-def _is_secret(key_end: str) -> bool:
-    key = key_end.lower()
-    is_an_id = _last_word(key_end) == "id" and not _SECRET_ID.search(key)
-    if is_an_id or _describes(key_end) or "secretar" in key:
-        return False
-    return looks_secret(key_end)
+def is_secret(key: object, stored: bool = False) -> bool:
+    return secrecy_of(key) >= (Secrecy.PLAIN if stored else Secrecy.POSSIBLE)
 
 
-def _describes(key: object) -> bool:
-    return bool(_DESCRIBING.fullmatch(_last_word(str(key)[-200:])))
-
-
-def _last_word(key: str) -> str:
-    return _WORD_BREAK.split(key)[-1].lower()
-
-
-def is_secret(key: object) -> bool:
-    return _is_secret(str(key)[-200:])
-
-
-def secrets_in(*data: Any) -> list[str]:
+def secrets_in(*data: Any, stored: bool = False) -> list[str]:
     """The values under secret-looking keys, as messages may spell them; the longest first."""
     spellings = set()
-    for value in islice(_secret_values(data, False, 2 * MAX_DEPTH), _MOST_SECRETS):
+    for value in islice(_secret_values(data, False, 2 * MAX_DEPTH, stored), _MOST_SECRETS):
         encoded = value.encode(errors="replace")
         # Twice, for the repr of an exception whose message holds a repr.
         spellings |= {twice for once in _escaped(value) for twice in _escaped(once)}
@@ -112,56 +91,63 @@ def _escaped(text: str) -> set[str]:
     return {text, repr(text)[1:-1], among_quotes, json.dumps(text)[1:-1]}
 
 
-def _secret_values(data: Any, inside: bool, room: int) -> Iterator[str]:
+def _secret_values(data: Any, inside: bool, room: int, stored: bool) -> Iterator[str]:
     if isinstance(data, Mapping):
         for key, value in data.items() if room else ():
-            hides = is_secret(key) or (inside and not _describes(key))
-            yield from _secret_values(value, hides, room - 1)
+            hides = is_secret(key, stored) or (inside and not describes(key))
+            yield from _secret_values(value, hides, room - 1, stored)
     elif isinstance(data, list | tuple):
         for value in data if room else ():
-            yield from _secret_values(value, inside, room - 1)
+            yield from _secret_values(value, inside, room - 1, stored)
     elif inside and type(data) in (str, int):
         text = str(data)
         if len(text) >= _SHORTEST and not _NO_SECRET.fullmatch(text):
             yield text
 
 
-def scrub(text: str, secrets: Collection[str] = (), *, is_code: bool = False) -> str:
+def scrub(
+    text: str, secrets: Collection[str] = (), *, is_code: bool = False, stored: bool = False
+) -> str:
     """`text` without `secrets`, nor whatever else looks like one. In code only a literal does."""
     for secret in secrets:
         if secret in text:
             text = _without(secret, text)
     if text.endswith("…"):
         text = _without_cut_secret(text, secrets)
-    text = _CUT_INPUT.sub(HIDDEN, _PRIVATE_KEY.sub(HIDDEN, text))
+    text = _CUT_INPUT.sub(HIDDEN, _PRIVATE_KEY.sub(HIDDEN, OWN_SECRET.sub(HIDDEN, text)))
     if ":" in text or "=" in text:
-        text = "".join(_without_secret_values(_URL_PASSWORD.sub(rf"\1{HIDDEN}@", text), is_code))
+        text = _URL_PASSWORD.sub(rf"\1{HIDDEN}@", text)
+        text = "".join(_without_secret_values(text, is_code, stored))
     return _BEARER.sub(rf"\1{HIDDEN}", text) if "bearer" in text.lower() else text
 
 
-def scrub_data(data: Any, secrets: Collection[str] = ()) -> Any:
+def scrub_data(data: Any, secrets: Collection[str] = (), *, stored: bool = False) -> Any:
     """As `scrub`, through mappings and lists. What holds no secret is given back as it is."""
     seen: dict[int, tuple[Any, Any]] = {}  # holding each original keeps its id from being reused
 
     def walk(data: Any, room: int) -> Any:
         if isinstance(data, str | BaseException):
-            text = scrub(str(data), secrets)
+            text = scrub(str(data), secrets, stored=stored)
             return data if text == str(data) else text
         if not isinstance(data, Mapping | list | tuple):
             return data
         if id(data) not in seen:
             seen[id(data)] = data, HIDDEN  # for wherever it contains itself
             if room:
-                seen[id(data)] = data, _rebuilt(data, lambda member: walk(member, room - 1))
+                seen[id(data)] = data, _rebuilt(data, lambda member: walk(member, room - 1), stored)
         return seen[id(data)][1]
 
     return walk(data, MAX_DEPTH)
 
 
-def _rebuilt(data: Mapping[Any, Any] | Sequence[Any], clean: Callable[[Any], Any]) -> Any:
+def _rebuilt(
+    data: Mapping[Any, Any] | Sequence[Any], clean: Callable[[Any], Any], stored: bool
+) -> Any:
     if isinstance(data, Mapping):
         members = {
-            key: HIDDEN if is_secret(key) and not isinstance(value, bool | None) else clean(value)
+            key: HIDDEN
+            if is_secret(key, stored) and not isinstance(value, bool | None)
+            else clean(value)
             for key, value in data.items()
         }
         return data if all(members[key] is value for key, value in data.items()) else members
@@ -205,22 +191,22 @@ def _without_cut_secret(text: str, secrets: Collection[str]) -> str:
     return text
 
 
-def _without_secret_values(text: str, is_code: bool) -> Iterator[str]:
+def _without_secret_values(text: str, is_code: bool, stored: bool) -> Iterator[str]:
     kept = scanned = 0
     while found := _KEY.search(text, scanned):
         scanned = found.end()
         if is_code and not _QUOTED.match(text, scanned):
             continue
-        if _names_a_secret(found) and (end := _value_end(found)) > scanned:
+        if _names_a_secret(found, stored) and (end := _value_end(found)) > scanned:
             yield text[kept:scanned]
             yield HIDDEN
             kept = scanned = end
     yield text[kept:]
 
 
-def _names_a_secret(found: re.Match[str]) -> bool:
+def _names_a_secret(found: re.Match[str], stored: bool) -> bool:
     text, start = found.string, found.end()
-    if not is_secret(found["key"]) or _NO_SECRET.match(text, start):
+    if not is_secret(found["key"], stored) or _NO_SECRET.match(text, start):
         return False
     if _FORM_ERROR.match(text, start) or _TWO_CODES.match(text, found.start()):
         return False
