@@ -209,6 +209,23 @@ def test_a_limit_that_a_frozen_worker_has_locked_stops_no_sweep(wf, harness, ses
     assert standing(wf, ids) == ["completed"] * 2
 
 
+@POSTGRES
+def test_a_race_whose_loser_is_locked_frees_its_worker_and_ends_later(wf, harness, session):
+    flow(wf, WAIT, key="slow")
+    flow(wf, TIMER, key="quick")
+    branches = {name: {"definition": name} for name in ("slow", "quick")}
+    race = node("race", "stepwell.parallel", {"branches": branches, "wait_for": "first"})
+    publish(wf, "flow", graph([race], ["start race", "race completed done", "race failed done"]))
+    (parent,) = start(wf, 1)
+    harness.drain()
+    wf.instances.pause(ids_of(wf, "slow")[0], session=session)
+    in_thread(lambda: harness.travel(HOUR)).result(PATIENCE)
+    assert "lock timeout" in wf.instances.get(parent).stalled
+    session.commit()
+    harness.travel(MINUTE)
+    assert standing(wf, [parent, *ids_of(wf, "slow")]) == ["completed", "cancelled"]
+
+
 @SQLITE
 def test_children_beyond_one_transactions_share_are_cancelled_too(wf, harness, monkeypatch):
     monkeypatch.setattr(deadlines, "_CHILDREN", 2)
