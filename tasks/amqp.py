@@ -1,4 +1,4 @@
-"""`Celery(amqp="stepwell.tasks.amqp:AMQP")` gives an app stepwell's Redis transport.
+"""`Celery(amqp="stepwell.tasks.amqp:AMQP")` gives an app stepwell's transports.
 
 The setting `broker_transport` would not do. kombu forgets it on moving to a second address, and
 with it takes `rediss://` to mean no encryption.
@@ -13,6 +13,8 @@ from kombu.transport import get_transport_cls
 NAME = f"{__name__}:AMQP"
 
 _IN_PLACE_OF = {
+    "kombu.transport.pyamqp:Transport": "stepwell.tasks.rabbitmq_transport:Transport",
+    "kombu.transport.pyamqp:SSLTransport": "stepwell.tasks.rabbitmq_transport:SSLTransport",
     "kombu.transport.redis:Transport": "stepwell.tasks.redis_transport:Transport",
     "kombu.transport.redis:SentinelTransport": "stepwell.tasks.redis_transport:SentinelTransport",
 }

@@ -19,6 +19,7 @@ from stepwell.workflows.engine.sweep import Broker
 from stepwell.workflows.store.rows import Hint
 from tests.engine.steering import in_thread
 from tests.support.graphs import node
+from tests.support.relay import Relay
 from tests.support.servers import HOST, free_port
 
 from .waiting import until
@@ -97,6 +98,33 @@ def test_a_queue_that_rabbitmq_refuses_costs_no_other_queue_a_message(rabbitmq, 
         wf.fleet.publisher.send([Hint("id", "a", 1, "t.a", q, light=False) for q in queues])
         until(lambda: accepted.queue_declare().message_count == 2, "both messages")
     assert caplog.text.count("The broker refuses") == 1
+
+
+def test_a_sender_whose_connection_to_rabbitmq_went_silent_takes_a_new_one(rabbitmq):
+    direct = connections.connect(Workflows(broker_url=rabbitmq.url).celery, 10)
+    with direct, Relay(rabbitmq.url) as relay, closing(Workflows(broker_url=relay.url)) as wf:
+        queue = declared_queue(wf.celery, "relayed").bind(direct.default_channel)
+
+        def send():
+            wf.fleet.publisher.send([Hint("id", "a", 1, "t.a", queue.name, light=False)])
+            return queue.queue_declare().message_count
+
+        send()
+        until(lambda: queue.queue_declare().message_count == 1, "the first message")
+        relay.silence()
+        until(lambda: send() > 1, "a message after the silence")
+
+
+def test_a_confirmed_publish_on_the_apps_own_silent_connection_ends(rabbitmq):
+    """A worker's events go that way, from its main loop."""
+    with Relay(rabbitmq.url) as relay:
+        app = Workflows(broker_url=relay.url).celery
+        connection = app.connection_for_write(transport_options={"socket_timeout": 1})
+        producer = connection.Producer(connection.default_channel)
+        relay.silence()
+        sending = in_thread(lambda: producer.publish("unheard", routing_key="nowhere"))
+        assert isinstance(sending.exception(30), TimeoutError)
+        connection.collect()
 
 
 def test_a_call_to_a_rabbitmq_that_has_stopped_answering_ends(rabbitmq):
