@@ -13,7 +13,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -24,6 +24,8 @@ from kombu.exceptions import ChannelError
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.sweep import Broker, sweep
 from stepwell.workflows.store import leases
+from stepwell.workflows.store.connect import is_full
+from stepwell.workflows.upkeep.feature import missing_sweeps
 
 from . import connections, names
 from .admission import Admission, State
@@ -46,6 +48,8 @@ class Keeper:
         self._stopping = threading.Event()
         self._process: Any = None
         self._probes: Probes | None = None
+        self._look_at = 0.0  # for beat, unless it is heard before
+        self._misses_beat = False
 
     def start(self, *, green: bool, probes: Probes | None) -> None:
         """A green pool's greenlets would live on in a fork, so there the keeper is one of them."""
@@ -108,7 +112,8 @@ class Keeper:
                 duty()
                 complaint = None
             except Exception as error:
-                if str(error) != complaint:
+                # A full disk has a line of its own.
+                if str(error) != complaint and not is_full(error.__cause__ or error):
                     log.warning("The keeper is held up: %s", error)
                 complaint = str(error)
             if self._stopping.wait(min(_PAUSE, self._runtime.settings.lease / 6)):
@@ -117,6 +122,7 @@ class Keeper:
     def _answer_sweeps(self) -> None:
         if self.admission.is_turned_away:
             return
+        self._look_at = time.monotonic() + self._runtime.settings.lease
         asked = threading.Event()
         queue = declared_queue(self._app, names.SWEEP_QUEUE)
         with (
@@ -131,8 +137,31 @@ class Keeper:
                 connection.heartbeat_check()
                 if asked.is_set():
                     asked.clear()
-                    while sweep(self._runtime):
-                        pass
+                    self._sweep()
+                elif time.monotonic() > self._look_at:
+                    self._look_for_beat()
+
+    def _sweep(self) -> None:
+        if self._misses_beat:
+            self._misses_beat = False
+            log.info("Sweeps have come again")
+        more = True
+        while more:
+            with self._minding("a sweep"):
+                more = sweep(self._runtime)
+        self._look_at = time.monotonic() + self._runtime.settings.lease
+
+    def _look_for_beat(self) -> None:
+        """Other keepers may be getting all its messages, so the database has the last word."""
+        self._look_at = time.monotonic() + self._runtime.settings.lease / 3
+        with self._runtime.database.open() as tx:
+            missing = missing_sweeps(self._runtime, tx)
+        if missing and not self._misses_beat:
+            log.warning("Beat seems to be down: %s. Run `stepwell beat` on this broker", missing)
+        self._misses_beat = bool(missing)
+
+    def _minding(self, duty: str) -> AbstractContextManager[None]:
+        return self._probes.minding(duty) if self._probes else nullcontext()
 
     def _is_drained(self, channel: Any, name: str) -> bool:
         queue: Any = declared_queue(self._app, name).bind(channel)
@@ -149,7 +178,7 @@ class Keeper:
 
     def _vouch(self) -> None:
         alive, dead = [], []
-        with self._runtime.database.open() as tx:
+        with self._minding("renewing leases"), self._runtime.database.open() as tx:
             kept = leases.kept_by(tx, self.id)
             if self._has_worker() and self.id not in (row.id for row in kept):
                 # It holds no claim. By this lease an idle worker, too, is seen to be alive.

@@ -59,6 +59,7 @@ class Worker:
         self._watched: dict[object, Callable[[], None] | None] = {}
         self._abandoned: set[Lease] = set()
         self._last_busy = 0.0
+        self._complaint: str | None = None
         self._watchdog: threading.Thread | None = None
         self._room = threading.Semaphore(runtime.settings.async_concurrency)
         self._lanes = ThreadPoolExecutor(runtime.settings.async_concurrency, "stepwell-async")
@@ -178,6 +179,9 @@ class Worker:
                 self._abandoned.discard(lease)
             for check in checks:
                 check()
+            self._complaint = None
         except Exception as error:
-            log.warning("The worker cannot reach its claims: %s", error)
+            if str(error) != self._complaint:
+                log.warning("The worker cannot reach its claims: %s", error)
+            self._complaint = str(error)
             time.sleep(min(self._interval / 4, 1))
