@@ -134,14 +134,15 @@ class Database:
             if refusal is None:
                 raise
             if connect.is_full(error):
-                self._note_full_disk(refusal)
+                self._note_full_disk(refusal, error)
             raise refusal from error
 
-    def _note_full_disk(self, refusal: StepwellError) -> None:
+    def _note_full_disk(self, refusal: StepwellError, error: exc.SQLAlchemyError) -> None:
         """Workers wait an outage out without a word, and this one does not end by itself."""
         before, self._full_at = self._full_at, time.monotonic()
         if self._full_at - before > _QUIET_SPELL:
-            log.error("%s. %s", refusal.message, connect.FULL_ADVICE)
+            said = str(getattr(error, "orig", error)).partition("\n")[0]
+            log.error("%s (%s). %s", refusal.message, said, connect.FULL_ADVICE)
 
     def _mismatch(self) -> StepwellError | None:
         """A statement may have failed because the tables changed since the revision was read."""
@@ -160,13 +161,15 @@ class Database:
         """A transaction of stepwell's own, committed on leaving the block."""
         actions: list[Action] = []
         begin, beside_session = self._begin, False
-        if not _WAITS_FOR_LOCKS.get() and self.url.drivername != "sqlite":
+        if _WAITS_FOR_LOCKS.get():
+            beside_session = callers.has_open_session()
+        elif self.url.drivername != "sqlite":
             begin += _BRIEFLY
         with self.explaining():
             connection = self._connect()
             try:
                 tx = self._matching(Transaction(connection, self.clock, actions, begin))
-                if beside_session := callers.has_open_session():  # whose locks would never end
+                if beside_session:  # whose locks would never end
                     tx.limit_lock_waits(self.tuning.timeout)
                 yield tx
                 connection.commit()
