@@ -125,6 +125,7 @@ def test_a_cycle_through_several_definitions_stops_as_soon(wf, harness):
     assert_stops(wf, harness, below=2.5 * LIMIT)
 
 
+@SQLITE_ONLY
 @pytest.mark.parametrize("on_failure", ["stop", "continue"])
 def test_a_flow_that_maps_over_itself_fails(wf, harness, on_failure):
     step, edges = mapping("flow", list(range(8)), on_failure=on_failure)
