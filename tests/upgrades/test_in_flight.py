@@ -63,8 +63,8 @@ def released_tables(url):
 @pytest.mark.filterwarnings("ignore:Skipped unsupported reflection")
 @pytest.mark.parametrize(
     ("server", "old_key", "new_key"),
-    [("postgres", None, None), ("sqlite", SECRET_KEY, SECRET_KEY)],
-    ids=["postgres-no_key", "sqlite-key_kept"],
+    [("postgres", None, None), ("sqlite", None, SECRET_KEY), ("sqlite", SECRET_KEY, SECRET_KEY)],
+    ids=["postgres-no_key", "sqlite-key_added", "sqlite-key_kept"],
     indirect=["server"],
 )
 def test_the_releases_work_in_flight_is_finished(
