@@ -7,10 +7,11 @@ from tests.support.graphs import chain, node, publish
 from .support import with_inputs
 
 PLAIN = """password Password2 new_password password_confirmation DB_PASSWD userpassword passphrase
-    secret client_secret secret_id aws_secret_access_key apiKey x-api-key APIKEY private_key
+    secret client_secret secret_id aws_secret_access_key apiKey x-api-key APIkey passWord
+    private_key
     access_token idToken credentials Authorization proxy-authorization Cookie set-cookie"""
 POSSIBLE = """token next_page_token x-next-page-token syncToken secret_santa password_hint
-    prior_authorization authorization_code fortune_cookie credential_issuer api_key_label"""
+    prior_authorization authorization_code fortune_cookie cookie_sessionid api_key_label"""
 NONE = """cookie_consent cookies_accepted tokens_used max_tokens token_type secretary secret_name
     password_policy authorization_id authorization_status key sort_key"""
 

@@ -22,8 +22,8 @@ class Secrecy(IntEnum):
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _KEY = "(?:api|access|auth|encryption|private|secret|signing|subscription) ?keys?"
 _MENTIONED = re.compile(
-    rf"passw(?:or)?d|passphrase|secret(?!ar)|credential|authorization|{_KEY}"
-    r"|(?:token|cookies?)(?: (?:header|jar|value))?$|cookies? id$"
+    rf"passw(?:or)?d|passphrase|secret(?!ar)|credential|authorization|cookie|{_KEY}"
+    r"|token(?: (?:header|value))?$"
 )
 # Any other token may be a currency or the cursor of a list.
 _TOKEN = r"(?:access|api|auth|bearer|bot|\bid|jwt|private|refresh|secret|security|session) ?token"
@@ -34,8 +34,9 @@ _ENDING = re.compile(
 )
 # The last word of a name whose value only describes a secret, as in `secret_name`.
 _DESCRIBING = re.compile(
-    "amount|at|count|enabled|expires|expiry|file|host|kind|length|method|name|path|policy|port"
-    "|reason|ref|region|required|scheme|status|type|user|username|version"
+    "accepted|amount|at|banner|consent|count|enabled|expires|expiry|file|host|kind|length|method"
+    "|name|path|policy|port|preferences?|reason|ref|region|required|scheme|status|type|user"
+    "|username|version"
 )
 
 
@@ -52,11 +53,12 @@ def describes(name: object) -> bool:
 @lru_cache(maxsize=4096)
 def _secrecy_of(name: str) -> Secrecy:
     words = " ".join(_words(name))
-    if _ENDING.search(words):
+    spellings = (words, words.replace(" ", ""))  # the second for `passWord` and `APIkey`
+    if any(map(_ENDING.search, spellings)):
         return Secrecy.PLAIN
     if describes(name) or (words.endswith(" id") and "cookie" not in words):
         return Secrecy.NONE
-    return Secrecy.POSSIBLE if _MENTIONED.search(words) else Secrecy.NONE
+    return Secrecy.POSSIBLE if any(map(_MENTIONED.search, spellings)) else Secrecy.NONE
 
 
 def _words(name: str) -> list[str]:

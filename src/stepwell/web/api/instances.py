@@ -10,7 +10,6 @@ from fastapi.concurrency import run_in_threadpool
 
 from stepwell.workflows.engine.views import InstanceView
 from stepwell.workflows.fanout.results import ChildResult
-from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.store.fans import ItemStatus
 
 from ..callers import Caller, Viewer
@@ -104,9 +103,9 @@ def list_results(
 
 
 def _detail(caller: Caller, found: InstanceView) -> InstanceDetail:
-    if not found.version:
-        raise StepwellError("unknown_version", f"the version of {found.id} has been erased")
-    graph, app_wide = graph_of(caller, found._version_id)
+    graph = caller.wf.instances.graph(found.id)
+    # Whose definition it is matters only to an owner's caller.
+    app_wide = bool(caller.owner) and graph_of(caller, found._version_id)[1]
     # Fetched here, since the answer is written on the event loop.
     parts: list[Any] = [found, *found.steps, *found.escalations]
     shown, *runs = hidden(caller, parts, of_graph=written_in(caller, graph, app_wide=app_wide))
