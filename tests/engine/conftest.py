@@ -9,6 +9,10 @@ from tests.engine.models import Base
 
 MONDAY = datetime(2027, 1, 4, 9, 0, tzinfo=UTC)
 
+# The mode decides who runs the next visit and when, and whether its state is read back first. So it
+# matters to what one visit hands to another, to what happens between two, and to a caller's commit.
+every_dispatch = pytest.mark.parametrize("dispatch", ["run_on", "broker", "inline"])
+
 
 @pytest.fixture
 def make(database_url):
@@ -34,10 +38,9 @@ def make(database_url):
         wf.close()
 
 
-@pytest.fixture(params=["run_on", "broker", "inline"])
-def dispatch(request):
-    """A module that steers each message itself overrides this."""
-    return request.param
+@pytest.fixture
+def dispatch():
+    return "run_on"
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from stepwell import StepwellError
-from tests.engine.conftest import MONDAY
+from tests.engine.conftest import MONDAY, every_dispatch
 from tests.engine.steering import log, rows, step
 from tests.support.graphs import chain, node, publish
 
@@ -29,6 +29,7 @@ def child_of(wf, parent_id, node="call"):
 
 
 @pytest.mark.parametrize("ending", ["completed", "failed", "cancelled"])
+@every_dispatch
 def test_a_parent_leaves_by_its_childs_ending(wf, harness, ending):
     wf.step("t.last")(lambda ctx: ctx.fail("no", "no") if ending == "failed" else None)
     publish(wf, "child", chain(WAIT, node("last", "t.last")))
@@ -52,6 +53,7 @@ def publish_a_child_with_a_form(wf):
     publish(wf, "child", child)
 
 
+@every_dispatch
 def test_a_worker_that_lacks_a_childs_form_puts_the_parent_back(wf, harness, monkeypatch):
     publish_a_child_with_a_form(wf)
     publish(wf, "parent", chain(call("child")))
@@ -131,6 +133,7 @@ def test_a_child_that_is_skipped_or_refused_fails_its_parent(wf, harness):
     ]
 
 
+@every_dispatch
 def test_cancelling_a_parent_stops_every_awaited_descendant_and_its_timers(wf, harness):
     publish(wf, "alarm", chain())
     publish(
@@ -215,6 +218,7 @@ def test_a_failed_level_starts_nothing_and_the_chain_goes_on(wf, harness):
     assert instance.status == "waiting"
 
 
+@every_dispatch
 def test_the_cancel_hook_sees_the_visits_output_and_effects(wf, harness):
     seen = []
 

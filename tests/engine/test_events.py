@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from stepwell import StepwellError
+from tests.engine.conftest import every_dispatch
 from tests.engine.steering import rows, statements, step
 from tests.support.graphs import chain, graph, node, publish
 
@@ -27,6 +28,7 @@ def outcome(wf, harness, instance_id, node="wait"):
     return found.outcome, found.output.get("payload")
 
 
+@every_dispatch
 def test_an_event_resumes_a_wait_with_its_payload(wf, harness):
     waiting = start(wf, harness, wait())
     assert wf.instances.get(waiting).waiting_for.event == "paid"
@@ -36,6 +38,7 @@ def test_an_event_resumes_a_wait_with_its_payload(wf, harness):
     assert rows(wf, "waits") == 0
 
 
+@every_dispatch
 def test_an_event_emitted_while_the_step_before_runs_is_taken(wf, harness):
     wf.step("t.request")(lambda ctx: {"event": wf.emit("paid", {"id": 42}).id})
     waiting = start(wf, harness, node("request", "t.request"), wait(timeout="PT1H"))
@@ -49,6 +52,7 @@ def test_an_event_from_before_the_start_is_not_taken(wf, harness):
     assert outcome(wf, harness, waiting) == ("timed_out", None)
 
 
+@every_dispatch
 def test_an_instance_does_not_take_the_event_that_started_it(wf, harness):
     publish(wf, "flow", chain(wait(), trigger={"trigger": "event", "event": "paid"}))
     (first,) = wf.emit("paid", {"n": 1}).started
@@ -58,6 +62,7 @@ def test_an_instance_does_not_take_the_event_that_started_it(wf, harness):
     assert outcome(wf, harness, second) == (None, None)
 
 
+@every_dispatch
 def test_a_wait_in_a_loop_takes_each_event_once_and_in_order(wf, harness):
     edges = ["start again", "again continue wait", "wait received again", "again exhausted done"]
     publish(wf, "flow", graph([node("again", "loop", {"max": 3}), wait(event="part")], edges))
@@ -79,6 +84,7 @@ def test_a_wait_in_a_loop_takes_each_event_once_and_in_order(wf, harness):
     assert visits() == [{"n": 1}, {"n": 2}, {"n": 3}]
 
 
+@every_dispatch
 def test_an_event_during_a_delay_is_too_early_for_the_wait_after_it(wf, harness):
     waiting = start(wf, harness, node("pause", "delay", {"for": "PT1H"}), wait())
     wf.emit("paid", {"when": "during"})
@@ -163,6 +169,7 @@ def test_a_payload_at_its_limit_does_not_fail_the_wait(wf, harness):
     assert outcome(wf, harness, waiting) == ("received", {"text": "x" * 262_000})
 
 
+@every_dispatch
 def test_a_signal_is_kept_until_a_wait_takes_it(wf, harness):
     nodes = [
         node("pause", "delay", {"for": "PT1H"}),
@@ -229,6 +236,7 @@ def test_a_bad_emit_is_refused_and_stores_nothing(make, arguments, fault):
     assert rows(wf, "events") == 0
 
 
+@every_dispatch
 def test_instances_and_events_that_cause_one_another_stop_at_the_limit(wf, harness):
     wf.step("t.again")(lambda ctx: {"event": wf.emit("ping").id})
     publish(
@@ -269,6 +277,7 @@ def test_a_condition_wait_ends_when_the_record_changes(wf, harness):
     assert rows(wf, "events") == 0
 
 
+@every_dispatch
 def test_set_field_wakes_another_instances_condition_wait(wf, harness):
     wf.subjects.put("ticket", 1, {"state": "new"})
     about = {"subject_type": "ticket", "subject": ("ticket", 1)}

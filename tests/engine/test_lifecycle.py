@@ -7,11 +7,12 @@ import pytest
 from stepwell import StepwellError
 from stepwell.testing import Harness
 from stepwell.workflows.engine.lifecycle import NAMES
-from tests.engine.conftest import MONDAY
+from tests.engine.conftest import MONDAY, every_dispatch
 from tests.engine.steering import rows
 from tests.support.graphs import chain, node, publish
 
 
+@every_dispatch
 def test_an_instances_life_is_announced_in_order(wf, harness):
     heard = []
     for name in NAMES:
@@ -49,6 +50,7 @@ def test_an_instances_life_is_announced_in_order(wf, harness):
     assert rows(wf, "outbox") == 0
 
 
+@every_dispatch
 def test_a_failing_listener_is_called_again_and_holds_up_no_other(wf, harness):
     calls = []
 

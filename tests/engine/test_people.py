@@ -7,6 +7,7 @@ import pytest
 from stepwell import StepwellError, User
 from stepwell.testing import Harness
 from stepwell.workflows.people.directory import Directory
+from tests.engine.conftest import every_dispatch
 from tests.engine.steering import step
 from tests.support.graphs import chain, node, publish
 
@@ -63,6 +64,7 @@ def test_a_role_cannot_be_published_without_a_resolver(make):
     assert wf.validate(document).valid
 
 
+@every_dispatch
 def test_the_authoriser_is_asked_before_each_side_effect_and_escalation(make, dispatch):
     wf, asked = make(dispatch=dispatch, system_user="robot"), []
 
@@ -141,6 +143,7 @@ def test_an_owner_sees_and_publishes_only_the_types_allowed_to_it(make):
         publish(wf, "flow", chain(node("a", "t.echo")), owner=owner)
 
 
+@every_dispatch
 def test_a_paused_owner_is_held_and_loses_no_timer_or_event(wf, harness):
     publish(wf, "timer", chain(node("pause", "delay", {"for": "PT1H"})))
     publish(wf, "event", chain(node("wait", "wait", {"event": "go", "timeout": "PT2H"})))

@@ -9,6 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 from sqlalchemy.orm import Session, scoped_session, sessionmaker
 
 from stepwell import StepwellError
+from tests.engine.conftest import every_dispatch
 from tests.engine.models import Order, register_orders
 from tests.engine.steering import rows, step
 from tests.support.graphs import chain, node, publish
@@ -89,6 +90,7 @@ def test_a_bad_start_is_refused_and_stores_nothing(make, arguments, fault):
     assert rows(wf, "instances") == 0
 
 
+@every_dispatch
 def test_a_batch_starts_whole_or_not_at_all(wf, harness):
     publish(wf, "flow", chain())
     with pytest.raises(StepwellError, match=r'starts\[1\].*did you mean "input"'):
@@ -121,6 +123,7 @@ def test_one_per_subject_can_skip(wf, harness):
     assert wf.start("flow", ("ticket", 1)).created
 
 
+@every_dispatch
 def test_one_per_subject_can_replace(wf, harness):
     started = one_per_subject(wf, "replace")
     assert [status for status, _ in places(wf, harness, started)] == ["cancelled"] * 2 + [
@@ -129,6 +132,7 @@ def test_one_per_subject_can_replace(wf, harness):
     assert wf.instances.get(started[0].id).cancel_reason == f"replaced by {started[1].id}"
 
 
+@every_dispatch
 def test_one_per_subject_can_queue_in_order(wf, harness):
     started = one_per_subject(wf, "queue")
     assert [at for _, at in places(wf, harness, started)] == ["wait", "start", "start", "wait"]
@@ -138,6 +142,7 @@ def test_one_per_subject_can_queue_in_order(wf, harness):
     assert places(wf, harness, started)[2] == ("waiting", "wait")
 
 
+@every_dispatch
 def test_a_queued_instance_does_not_take_the_event_of_the_one_before_it(wf, harness):
     started = one_per_subject(wf, "queue")
     harness.drain()
@@ -170,6 +175,7 @@ def calls(wf, host):
     return calls
 
 
+@every_dispatch
 def test_nothing_runs_before_the_callers_commit_and_then_the_step_sees_the_row(
     wf, harness, host, calls
 ):
@@ -185,6 +191,7 @@ def test_nothing_runs_before_the_callers_commit_and_then_the_step_sees_the_row(
     assert (wf.instances.get(started.id).status, calls) == ("completed", [3])
 
 
+@every_dispatch
 def test_a_rollback_leaves_no_row_message_or_event(wf, harness, host, calls):
     publish(wf, "listener", chain(trigger={"trigger": "event", "event": "placed"}))
     with Session(host) as session:
@@ -201,6 +208,7 @@ def test_a_rollback_leaves_no_row_message_or_event(wf, harness, host, calls):
     assert calls == []
 
 
+@every_dispatch
 def test_a_start_on_a_connection_is_sent_by_the_next_sweep(wf, harness, host, calls):
     with host.begin() as connection:
         connection.execute(Order.__table__.insert().values(id=1, lines=4))
@@ -251,6 +259,7 @@ def test_a_session_on_another_database_is_refused(wf, harness, postgres, tmp_pat
     postgres.drop_database(other)
 
 
+@every_dispatch
 def test_async_sessions_commit_and_roll_back_their_starts(wf, harness, database_url, calls):
     url = make_url(database_url)
     driver = {"postgresql": "postgresql+asyncpg", "sqlite": "sqlite+aiosqlite"}[url.drivername]

@@ -10,7 +10,7 @@ from celery import signals
 
 from stepwell import StepwellError
 from stepwell.testing import Harness
-from tests.engine.conftest import MONDAY
+from tests.engine.conftest import MONDAY, every_dispatch
 from tests.engine.steering import log, step
 from tests.support.graphs import chain, graph, node, publish
 
@@ -21,6 +21,7 @@ def run(wf, harness, document, subject_type=None, **start):
     return wf.instances.get(started.id)
 
 
+@every_dispatch
 def test_a_handler_sees_its_place_its_input_and_earlier_outputs(wf, harness):
     seen = {}
 
@@ -87,6 +88,7 @@ def test_a_branch_takes_the_first_true_case(wf, harness, total, taken):
 LOOP = ["start again", "again continue work", "work again", "again exhausted done"]
 
 
+@every_dispatch
 def test_each_pass_of_a_loop_is_a_visit_of_its_own(wf, harness):
     work = node("work", "t.echo", {"n": {"ref": "steps.again.output.iteration"}})
     instance = run(wf, harness, graph([node("again", "loop", {"max": 3}), work], LOOP))
@@ -96,6 +98,7 @@ def test_each_pass_of_a_loop_is_a_visit_of_its_own(wf, harness):
 
 
 @pytest.mark.parametrize(("limit", "status"), [(7, "completed"), (6, "failed")])
+@every_dispatch
 def test_the_step_limit_counts_visits_with_trigger_and_end(wf, harness, limit, status):
     nodes = [node("again", "loop", {"max": 2}), node("work", "t.nothing")]
     instance = run(wf, harness, graph(nodes, LOOP, settings={"limits": {"max_steps": limit}}))
@@ -128,6 +131,7 @@ def test_a_delay_waits_three_business_days(wf, harness):
     assert step(instance, "pause").output == {"due_at": tuesday.isoformat()}
 
 
+@every_dispatch
 def test_an_exception_is_retried_after_each_backoff_and_then_fails(wf, harness):
     keys = []
 
@@ -203,6 +207,7 @@ def test_a_retryable_failure_waits_for_its_not_before_time(wf, harness):
     assert step(wf.instances.get(instance.id), "call").started_at == later
 
 
+@every_dispatch
 def test_a_manual_retry_has_a_fresh_budget_and_the_same_key(wf, harness):
     wf.step("t.flaky")(lambda ctx: {"key": ctx.idempotency_key} if ctx.attempt == 6 else 1 / 0)
     instance = run(wf, harness, chain(node("call", "t.flaky")))
@@ -225,6 +230,7 @@ def test_an_outcome_without_an_edge_fails_the_step(wf, harness):
     assert '"sideways"' in failure.message
 
 
+@every_dispatch
 def test_decimals_dates_and_uuids_are_stored_as_exact_text(wf, harness):
     wf.step("t.rich")(
         lambda ctx: {
@@ -281,6 +287,7 @@ def test_text_with_escapes_and_emoji_is_stored_intact(wf, harness):
     assert list(stored.items()) == list(output.items())
 
 
+@every_dispatch
 def test_every_digit_of_a_long_integer_survives(wf, harness):
     def equals(value):
         return {"when": {"field": "steps.copy.output.id", "op": "equals", "value": value}}
@@ -301,6 +308,7 @@ def test_every_digit_of_a_long_integer_survives(wf, harness):
     assert (step(instance, "near").outcome, step(instance, "same").outcome) == ("false", "true")
 
 
+@every_dispatch
 def test_an_async_step_runs_on_a_lasting_loop(wf, harness):
     loops = []
 
@@ -347,6 +355,7 @@ def test_a_steps_own_timeout_error_is_an_ordinary_exception(wf, harness):
     )
 
 
+@every_dispatch
 def test_a_host_step_waits_and_resumes_with_its_output_merged(wf, harness):
     @wf.step("t.ask", outcomes=["next"])
     class Ask:
@@ -363,6 +372,7 @@ def test_a_host_step_waits_and_resumes_with_its_output_merged(wf, harness):
     assert step(wf.instances.get(instance.id), "ask").output == {"asked": 1, "state": "yes"}
 
 
+@every_dispatch
 def test_every_visit_is_a_celery_task_under_its_idempotency_key(wf, harness):
     seen = []
 
@@ -377,6 +387,7 @@ def test_every_visit_is_a_celery_task_under_its_idempotency_key(wf, harness):
     assert seen == [("stepwell.visit", f"wf:{instance.id}:{name}:1") for name in instance.path]
 
 
+@every_dispatch
 def test_the_harness_can_raise_a_steps_exception(wf):
     wf.step("t.broken")(lambda ctx: 1 / 0)
     with Harness(wf, raise_errors=True) as harness, pytest.raises(ZeroDivisionError):

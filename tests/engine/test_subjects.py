@@ -9,6 +9,7 @@ from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
 from stepwell import Field, StepwellError
+from tests.engine.conftest import every_dispatch
 from tests.engine.models import Order, Receipt, Team, register_orders
 from tests.engine.steering import log, step
 from tests.support.graphs import chain, node, publish, template
@@ -54,6 +55,7 @@ def test_set_field_writes_a_mapped_row_in_utc(wf, harness, session):
     )
 
 
+@every_dispatch
 def test_a_commit_that_changes_a_field_ends_a_condition_wait(wf, harness, session):
     paid = {"field": "subject.state", "op": "equals", "value": "paid"}
     instance = run(wf, harness, node("wait", "wait", {"condition": paid}))
@@ -63,6 +65,7 @@ def test_a_commit_that_changes_a_field_ends_a_condition_wait(wf, harness, sessio
     assert wf.instances.get(instance.id).status == "completed"
 
 
+@every_dispatch
 def test_deleting_the_subject_cancels_its_instances_once_it_commits(wf, harness, session):
     instance = run(wf, harness, WAIT)
     session.add(Team(id=3))
@@ -77,6 +80,7 @@ def test_deleting_the_subject_cancels_its_instances_once_it_commits(wf, harness,
     assert wf.instances.get(instance.id).cancel_reason == "subject_deleted"
 
 
+@every_dispatch
 def test_a_step_may_delete_its_own_subject_and_go_on_to_the_end(wf, harness, session):
     wf.step("t.drop")(lambda ctx: ctx.once("drop", lambda session: session.delete(ctx.subject)))
     assert run(wf, harness, node("drop", "t.drop")).status == "completed"
@@ -138,6 +142,7 @@ def test_once_commits_its_writes_once_and_repeats_its_result(wf, harness, sessio
     assert (receipts(session), session.get(Order, 1).lines) == (["attempt 1"], 2)
 
 
+@every_dispatch
 def test_an_error_in_once_undoes_it_with_the_engine_calls_inside(wf, harness, session):
     publish(wf, "other", chain())
 
@@ -195,6 +200,7 @@ def test_a_change_to_the_subject_is_saved_by_once_or_fails_the_step(
     assert (failure and failure.code, session.get(Order, 1).lines) == (code, lines)
 
 
+@every_dispatch
 def test_the_owner_context_surrounds_loads_handlers_and_effects(wf, harness):
     inside, seen = [], []
 
@@ -369,6 +375,7 @@ def test_once_reads_rows_as_they_are_and_not_as_the_attempt_first_saw_them(wf, h
     assert session.get(Order, 1).lines == 101
 
 
+@every_dispatch
 def test_once_runs_in_a_plain_handler_under_the_callers_own_event_loop(wf, harness):
     wf.step("t.note")(lambda ctx: {"n": ctx.once("note", lambda session: 1)})
     publish(wf, "flow", chain(node("note", "t.note")))
