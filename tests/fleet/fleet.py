@@ -3,7 +3,8 @@
 import json
 import os
 import secrets
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from functools import cache
 from pathlib import Path
 
 from sqlalchemy import create_engine, select
@@ -37,7 +38,7 @@ class Fleet:
         self.processes = []
         with ExitStack() as stack:
             if postgres:
-                database_url = postgres.create_database()
+                database_url = postgres.create_database(copy_of=_migrated(postgres))
                 stack.callback(postgres.drop_database, database_url)
             else:
                 (folder / "data").mkdir()
@@ -131,6 +132,15 @@ def attempts(instance, node):
     """The status of each of the node's attempts, or its failure's code."""
     runs = [step for step in instance.steps if step.node == node]
     return [step.error.code if step.error else step.status for step in runs]
+
+
+@cache
+def _migrated(postgres):
+    """Copying a database is quicker than migrating one."""
+    url = postgres.create_database()
+    with closing(Workflows(database_url=url)) as wf:
+        wf.migrate()
+    return url
 
 
 def _environment(folder, app, settings):

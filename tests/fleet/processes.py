@@ -9,6 +9,7 @@ from contextlib import suppress
 import psutil
 from pytest_celery import CeleryTestWorker
 
+from . import preloaded
 from .waiting import PATIENCE, until
 
 # Its input closes when the tests end, even by SIGKILL. It also keeps the group's id from reuse.
@@ -24,18 +25,24 @@ class LocalProcess:
     def __init__(self, name, arguments, folder, environment, module="celery", logs=None):
         self.name = self.id = name
         self._log = (logs or folder) / f"{name}.log"
+        is_forked = preloaded.suits(module, arguments, environment)
         with self._log.open("wb") as log:
-            self._process = subprocess.Popen(
-                [sys.executable, "-m", module, *arguments] if module else arguments,
-                cwd=folder,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                process_group=0,
-            )
+            if is_forked:
+                self._process = preloaded.Forked(module, arguments, folder, environment, log)
+            else:
+                self._process = subprocess.Popen(
+                    [sys.executable, "-m", module, *arguments] if module else arguments,
+                    cwd=folder,
+                    env=environment,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    process_group=0,
+                )
         self.pid = self._process.pid
         self._janitor = subprocess.Popen(JANITOR, stdin=subprocess.PIPE, process_group=self.pid)
+        if is_forked:
+            self._process.go()
 
     @property
     def status(self):

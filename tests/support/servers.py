@@ -227,10 +227,11 @@ class Postgres(Server):
         """Drop every connection and stop; `hard` skips the checkpoint, as a crash would."""
         self._end(signal.SIGQUIT if hard else signal.SIGINT)
 
-    def create_database(self) -> str:
-        """Make an empty database and give its URL."""
+    def create_database(self, copy_of: str | None = None) -> str:
+        """Make a database, empty or like the one at that URL, and give its URL."""
         name = f"scratch_{secrets.token_hex(6)}"
-        self._administer("create database {}", name)
+        template = urlsplit(copy_of).path[1:] if copy_of else "template1"
+        self._administer("create database {} template {}", name, template)
         return self._url_of(name)
 
     def drop_database(self, url: str) -> None:
@@ -240,9 +241,9 @@ class Postgres(Server):
     def _url_of(self, database: str) -> str:
         return f"postgresql://postgres@{HOST}:{self.port}/{database}"
 
-    def _administer(self, statement: str, database: str) -> None:
+    def _administer(self, statement: str, *databases: str) -> None:
         with psycopg.connect(self.url, autocommit=True) as connection:
-            connection.execute(sql.SQL(statement).format(sql.Identifier(database)))
+            connection.execute(sql.SQL(statement).format(*map(sql.Identifier, databases)))
 
     def _create_cluster(self) -> None:
         initdb = self._executable.resolve().with_name("initdb")
