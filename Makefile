@@ -11,12 +11,13 @@ export PATH := $(NODE_HOME)/bin:$(PATH)
 # The tests start hundreds of processes, each of which would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test lint bench chaos simulate deploy-check servers browser deploy-tools node
+.PHONY: help demo quick test lint bench chaos simulate deploy-check servers browser deploy-tools node
 .PHONY: released-manual console openapi screenshots constraints
 .NOTPARALLEL:
 
 help:
 	@echo "make demo         run an example workflow on a real worker and beat"
+	@echo "make quick        run the tests that need no server, worker, browser or tool, on SQLite"
 	@echo "make test         lint, then run every test (ARGS='-k timer' goes to pytest)"
 	@echo "make lint         ruff, mypy and import-linter, and the console's checks and unit tests"
 	@echo "make bench        check every speed target (ARGS='--only steps' goes to the benchmark)"
@@ -36,8 +37,12 @@ help:
 demo: $(VENV)/.runtime
 	$(BIN)/stepwell demo
 
+quick: $(VENV)/.development
+	$(BIN)/pytest --quick -n 2 --dist worksteal $(ARGS)
+
+# Four processes suit two cores, since the tests of fleets mostly wait.
 test: servers browser deploy-tools lint
-	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.development $(NODE_MODULES)
 	$(BIN)/ruff check

@@ -11,8 +11,11 @@ from sqlalchemy import make_url
 from stepwell import Workflows
 from stepwell.workflows.engine import shift
 from stepwell.workflows.store.tables import metadata
+from tests.support import compiled
 from tests.support.keys import SECRET_KEY
 from tests.support.servers import Postgres
+
+pytest_plugins = ["tests.marks"]
 
 
 def pytest_collection_finish():
@@ -33,6 +36,13 @@ def _no_outside_settings(monkeypatch, tmp_path):
 def _unhurried_shifts(monkeypatch):
     """Tests that deliver one message expect it to run on, also when the machine pauses."""
     monkeypatch.setattr(shift, "TIME_SLICE", 30)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _shared_compiled_sql():
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        compiled.share(monkeypatch)
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -58,8 +68,8 @@ def postgres_url(_migrated_postgres):
             " WHERE datname = %s AND pid <> pg_backend_pid() AND backend_type = 'client backend'",
             [make_url(_migrated_postgres).database],
         )
-        for table in reversed(metadata.sorted_tables):
-            connection.execute(f"DELETE FROM {table.name}")
+        deletes = (f"DELETE FROM {table.name}" for table in reversed(metadata.sorted_tables))
+        connection.execute(";".join(["SET synchronous_commit = off", *deletes]))
         hosts = connection.execute(
             "SELECT tablename FROM pg_tables"
             " WHERE schemaname = 'public' AND tablename NOT LIKE 'stepwell%'"

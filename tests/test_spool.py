@@ -265,6 +265,7 @@ def test_a_backlog_is_listed_once(site, connection, monkeypatch):
     assert listed.count(original.parent) == 1
 
 
+@pytest.mark.slow
 def test_racing_processes_lose_no_binding_and_take_each_message_once(site, connection):
     racers = [
         site.script(f"""
@@ -287,6 +288,7 @@ while message := channel.basic_get("jobs", no_ack=True):
     assert [drain(connection, f"racer{racer}") for racer in range(4)] == [list(range(25))] * 4
 
 
+@pytest.mark.slow
 def test_a_message_returns_when_its_holder_dies_though_a_forked_child_lives(site, connection):
     put(connection, "work")
     holder = site.script("""
@@ -311,6 +313,7 @@ def test_a_temporary_queue_ends_with_its_connection(site, connection):
     assert site.messages() == site.files("exchanges/*/*") == []
 
 
+@pytest.mark.fleet
 def test_a_worker_is_prompt_when_idle_and_does_not_stall_between_tasks(site):
     worker = psutil.Process(site.worker().pid)
     for _ in range(100):
@@ -334,6 +337,7 @@ def test_a_worker_is_prompt_when_idle_and_does_not_stall_between_tasks(site):
 
 
 @pytest.mark.parametrize("victim", ["worker", "child"])
+@pytest.mark.fleet
 def test_a_task_runs_again_after_kill_9(site, victim):
     worker = site.worker()
     site.send("slow", hang_once=True)
@@ -347,6 +351,7 @@ def test_a_task_runs_again_after_kill_9(site, victim):
     eventually(lambda: not site.messages())
 
 
+@pytest.mark.fleet
 def test_flower_sees_every_worker_and_leaves_no_queue_when_killed(site):
     port = free_port()
     flower = site.celery("flower", "--address=127.0.0.1", f"--port={port}")

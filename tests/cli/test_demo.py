@@ -36,6 +36,7 @@ def run(*command, **options):
     return done
 
 
+@pytest.mark.fleet
 def test_the_demo_ignores_the_users_settings_and_files(scratch):
     before = litter(Path.cwd())
     settings = {
@@ -72,6 +73,7 @@ def contents(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
+@pytest.mark.deploy
 def test_the_demo_runs_from_a_wheel_built_from_the_sdist(tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", ROOT)
