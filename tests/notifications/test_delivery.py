@@ -10,6 +10,7 @@ from stepwell.workflows.notifications.channels import Undeliverable
 from stepwell.workflows.notifications.delivery import courier
 from stepwell.workflows.notifications.sending import send
 from stepwell.workflows.store import secrets
+from tests.engine.steering import Crash
 from tests.notifications.support import log, notify, on_sqlite, run
 from tests.support.sql_log import logged_session
 
@@ -128,9 +129,9 @@ def test_attempts_that_kill_their_worker_count(wf, harness):
     failing = {"ada": ConnectionError()}
     seen = recording(wf, failing=failing)
     run(wf, harness, notify("ada"))
-    failing["ada"] = SystemExit()
+    failing["ada"] = Crash()
     for _ in range(7):
-        with pytest.raises(SystemExit):
+        with pytest.raises(Crash):
             courier.deliver(wf.runtime, {"delivery": seen[0].idempotency_key, "turn": 1})
     harness.travel(timedelta(days=1))
     assert (len(seen), log(wf)) == (8, [("ada", "failed", 8)])

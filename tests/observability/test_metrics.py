@@ -15,6 +15,7 @@ from stepwell import StepwellError, Workflows
 from stepwell.cli import main
 from stepwell.workflows.observability import counting, tally
 from stepwell.workflows.store import counts, gauges, instances, tables
+from tests.engine.steering import Crash
 from tests.support.graphs import chain, node, publish
 from tests.test_docs import PAGES
 
@@ -77,10 +78,10 @@ def test_a_result_that_a_cancel_overtook_is_not_counted(wf, harness):
 def test_an_attempt_that_the_sweep_ends_is_counted(wf, harness):
     @wf.step("t.die", retry={"max_attempts": 1})
     def die(ctx):
-        raise SystemExit
+        raise Crash
 
     wf.start(publish(wf, "flow", chain(node("a", "t.die"))))
-    with pytest.raises(SystemExit):
+    with pytest.raises(Crash):
         harness.drain()
     harness.drain()
     assert total(wf.metrics(), "instance_failures_total", code="lease_expired") == 1

@@ -11,7 +11,7 @@ from stepwell.workflows.webhooks_out import transport
 from stepwell.workflows.webhooks_out.retries import retry_after
 from stepwell.workflows.webhooks_out.sending import courier
 from tests.engine.conftest import MONDAY
-from tests.engine.steering import rows
+from tests.engine.steering import Crash, rows
 from tests.webhooks_out.receiver import answer, silence
 
 pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
@@ -244,7 +244,7 @@ def test_an_endpoint_has_one_request_in_flight_and_the_others_follow_it(
 
 
 def kill_worker(wf, entry):
-    with mock.patch.object(transport, "post", side_effect=SystemExit), pytest.raises(SystemExit):
+    with mock.patch.object(transport, "post", side_effect=Crash), pytest.raises(Crash):
         courier.deliver(wf.runtime, entry)
 
 
