@@ -147,6 +147,28 @@ def test_behind_a_pooler_a_silent_connection_is_given_up_too(postgres, postgres_
     assert soon(wf.instances.count) == 0
 
 
+def test_behind_a_pooler_an_effect_that_went_silent_frees_its_locks_and_is_repeated(
+    postgres, postgres_url, stack, admin
+):
+    pooler = stack.enter_context(PgBouncer(postgres.port))
+    relay = stack.enter_context(Relay(pooler.through(postgres_url)))
+    wf = stack.enter_context(closing(Workflows(database_url=relay.url, pgbouncer=True)))
+    admin.execute("CREATE TABLE receipts (n integer)")
+    calls = []
+
+    def write(session):
+        calls.append(session.execute(text("INSERT INTO receipts VALUES (1)")))
+        if len(calls) == 1:
+            relay.silence()
+
+    wf.step("t.pay", retry={"max_attempts": 1})(lambda ctx: ctx.once("pay", write))
+    with Harness(wf) as harness:
+        run = wf.start(publish(wf, "flow", chain(node("pay", "t.pay")))).id
+        soon(harness.drain)
+    assert wf.instances.get(run).status == "completed"
+    assert (len(calls), admin.execute("SELECT n FROM receipts").fetchall()) == (2, [(1,)])
+
+
 @pytest.mark.parametrize("room", [-1, 1], ids=["server with room", "too many clients"])
 def test_a_wait_for_a_lock_is_not_cut(postgres_url, admin, stack, room):
     admin.execute(f"CREATE ROLE patient LOGIN CONNECTION LIMIT {room}")

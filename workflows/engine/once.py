@@ -5,6 +5,7 @@ import random
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from inspect import CORO_CREATED, getcoroutinestate
 from itertools import count
@@ -49,6 +50,7 @@ class Ledger:
         self._give_up = time.monotonic() + timeout
         self._prefix = f"{node or state.node}:{state.visit}"
         self._awaitables: list[Any] = []
+        self._last: effects.ServerTransaction | None = None
         self._lock = threading.RLock()  # an async step may await several effects at once
 
     def once(self, name: str, fn: Callable[[Session], Any]) -> Any:
@@ -104,6 +106,8 @@ class Ledger:
                         return self._transact(key, counted)
                 except BaseException as error:
                     session.rollback()
+                    if self._last and effects.went_silent(error):
+                        self._end(self._last)
                     if time.monotonic() - began >= LOCK_WAIT and (lock := effects.lock_in(error)):
                         raise _lock_timeout(lock) from error
                     pause = self._pause_after(error, tries)
@@ -111,6 +115,16 @@ class Ledger:
                         raise
                     time.sleep(pause)
         return None
+
+    def _end(self, silent: effects.ServerTransaction) -> None:
+        """Behind a pooler it would keep all its locks until the step's timeout."""
+
+        def end(_repeated: bool) -> None:
+            with self._runtime.database.open() as tx:
+                effects.end(tx, silent)
+
+        with suppress(DatabaseUnavailable):
+            persist(end, self._give_up - time.monotonic())
 
     def _pause_after(self, error: BaseException, tries: int) -> float | None:
         """None if the effect is not to be tried again."""
@@ -126,7 +140,7 @@ class Ledger:
         """The key first and the claim last, so the host's rows are locked before the instance."""
         runtime, state, session = self._runtime, self._state, self._reader.own_session
         tx = runtime.database.join(session)
-        effects.bound_waits(tx, idle=self._timeout, lock=LOCK_WAIT)
+        self._last = effects.bound_waits(tx, idle=self._timeout, lock=LOCK_WAIT)
         if not effects.begin(tx, state.id, key):
             result = effects.result(tx, state.id, key)
             self._reader.release()

@@ -1,8 +1,8 @@
 """The ledger behind `once()`: a row for each effect that has committed, with its result."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, func, select, update
+from sqlalchemy import Text, bindparam, cast, column, extract, func, select, table, update
 
 from .sql import upsert
 from .tables import effects
@@ -17,7 +17,23 @@ _RESULT = select(e.result).where(_KEYED)
 _BOUND_IDLING = select(
     func.set_config("idle_in_transaction_session_timeout", bindparam("idle"), True)
 )
-_BOUND_WAITS = _BOUND_IDLING.add_columns(func.set_config("lock_timeout", bindparam("lock"), True))
+_BOUND_WAITS = _BOUND_IDLING.add_columns(
+    func.set_config("lock_timeout", bindparam("lock"), True),
+    func.pg_backend_pid().label("pid"),
+    cast(extract("epoch", func.transaction_timestamp()), Text).label("began"),
+)
+_activity = table("pg_stat_activity", column("pid"), column("xact_start")).c
+_END = select(func.pg_terminate_backend(_activity.pid)).where(
+    _activity.pid == bindparam("pid"),
+    cast(extract("epoch", _activity.xact_start), Text) == bindparam("began"),
+)
+
+
+class ServerTransaction(NamedTuple):
+    """How PostgreSQL knows a transaction, whatever pooler stands before it."""
+
+    pid: int
+    began: str
 
 
 def begin(tx: Transaction, instance_id: str, key: str) -> bool:
@@ -40,10 +56,26 @@ def bound_idling(tx: Transaction, seconds: float) -> None:
         tx.run(_BOUND_IDLING, idle=_milliseconds(seconds))
 
 
-def bound_waits(tx: Transaction, *, idle: float, lock: float) -> None:
+def bound_waits(tx: Transaction, *, idle: float, lock: float) -> ServerTransaction | None:
     """As `bound_idling`, and each of its waits for a lock too."""
-    if tx.dialect == "postgresql":
-        tx.run(_BOUND_WAITS, idle=_milliseconds(idle), lock=_milliseconds(lock))
+    if tx.dialect != "postgresql":
+        return None
+    row = tx.run(_BOUND_WAITS, idle=_milliseconds(idle), lock=_milliseconds(lock)).one()
+    return ServerTransaction(row.pid, row.began)
+
+
+def end(tx: Transaction, other: ServerTransaction) -> None:
+    """Roll another transaction back with its session, if it is still open."""
+    tx.atomic()
+    tx.connection.exec_driver_sql("SET LOCAL ROLE NONE")  # or it could not see that session
+    tx.run(_END, **other._asdict())
+
+
+def went_silent(error: BaseException | None) -> bool:
+    """Whether the error or its cause is that of a connection that stepwell has given up."""
+    from .silence import Silent  # psycopg is slow to import
+
+    return error is not None and (isinstance(error, Silent) or went_silent(error.__cause__))
 
 
 def _milliseconds(seconds: float) -> str:
