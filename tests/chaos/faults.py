@@ -12,7 +12,6 @@ from contextlib import closing, nullcontext
 
 import redis
 
-from stepwell.workflows.store.tables import instances
 from tests.fleet.waiting import PATIENCE, until
 
 from . import steps
@@ -203,14 +202,21 @@ def cut_commits(run):
 
 
 def _silence(run, proxy, crashing, bound):
-    """It counts if a request went unanswered, and is over when every such caller has given up."""
+    """It counts if a request went unanswered, and is over when every such caller has given up.
+
+    One `once()` has its transaction open as it begins, and so holds the effect's key.
+    """
+    site, paying = run.site, run.load.probe("slow-pay")
+    until((site.folder / "gates" / f"{paying}.paying").exists, "a transaction in once()")
     run.strike()
     began, rescue = time.monotonic(), threading.Timer(PATIENCE, proxy.end_silence)
     rescue.start()  # our own calls would hang as well
     try:
         with crashing:
             proxy.go_silent()
+            site.open_gate(paying)
             run.wait_for_progress()
+            until(lambda: site.have_ended(paying), "the end of the step that was in once()")
             until(lambda: not any(proxy.unanswered), "the end of the calls that got no answer")
         assert time.monotonic() - began < PATIENCE, "work went on only when the silence ended"
         if not proxy.unanswered:
@@ -240,15 +246,12 @@ def hold_instances(run):
         transaction.hold_expired()
         transaction.hold_running()
         began = time.monotonic()
-        others = instances.c.id.in_([transaction.expire_another(), run.load.probe("timer")])
+        others = [transaction.expire_another(), run.load.probe("timer")]
         run.wait_for_progress(but=transaction.held)
-        until(
-            lambda: not run.site.count(others, instances.c.ended_at.is_(None)),
-            "a timer and a deadline, while a transaction holds other instances",
-        )
+        until(lambda: run.site.have_ended(*others), "a timer and a deadline, past the locked rows")
         meanwhile = time.monotonic() - began
-        run.stay_down()
-        has_bitten = transaction.has_bitten()
+        if has_bitten := transaction.has_bitten():
+            run.stay_down()
         afterwards = transaction.end(commit=run.random.random() < 0.7)
     if has_bitten:
         run.note(max(meanwhile, afterwards), RESUME_BOUND)

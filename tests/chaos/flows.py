@@ -47,6 +47,7 @@ def _graphs():
         "fatal": [*_each("chaos.single", "a"), node("b", "chaos.single", {"fatal": True})],
         "pay": [pay, a, node("later", "chaos.async_pay")],
         "item": [pay],
+        "slow-pay": [node("pay", "chaos.pay", {"slow": True})],
         "retry": [node("flaky", "chaos.flaky_pay"), a],
         "timer": [a, node("sleep", "delay", {"for": "PT1S"}), pay],
         "event": [a, node("wait", "wait", {"event": "chaos.go", "where": is_mine}), pay],
@@ -156,7 +157,7 @@ _ALL_MAPPED = {
     "failures": [],
     "truncated": False,
 }
-_PATHS = dict.fromkeys(("item", *SCHEDULES), "pay") | {
+_PATHS = dict.fromkeys(("item", "slow-pay", *SCHEDULES), "pay") | {
     "single": "a b c",
     "fatal": "a b",
     "pay": "pay a later",

@@ -139,6 +139,9 @@ class Site:
     def count(self, *conditions):
         return self.read(select(func.count()).select_from(instances).where(*conditions))[0][0]
 
+    def have_ended(self, *ids):
+        return not self.count(i.id.in_(ids), i.ended_at.is_(None))
+
     def is_idle(self):
         return not (self.read(select(outbox.c.id).limit(1)) or self.count(i.ended_at.is_(None)))
 

@@ -56,6 +56,10 @@ def register(wf, folder):
         def write(session):
             row = {"instance": ctx.instance_id, "node": ctx.node, "visit": ctx.visit}
             session.execute(effects.insert(), row)
+            if ctx.config.get("slow"):
+                (folder / "gates" / f"{ctx.instance_id}.paying").touch()
+                while is_held(ctx):
+                    time.sleep(0.02)
             return output["value"]
 
         return ctx.once("pay", write)

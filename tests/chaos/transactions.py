@@ -12,6 +12,7 @@ from tests.fleet.waiting import until
 from . import steps
 
 _EXPIRED = 110  # more than one pass of the sweep takes
+_NOTICE = timedelta(seconds=1.5)  # of a deadline, within which the transaction must lock the rows
 _ACTIONS = ("pause", "cancel", "signal")
 
 i = instances.c
@@ -39,12 +40,12 @@ class OpenTransaction:
         return [*self._done, *self._parents]
 
     def hold_expired(self):
-        self._expire(self._expiring, after=0.5)
+        self._expire(self._expiring)
         self._act_on_all(self._expiring)
 
     def hold_children(self):
         children = self._site.read(select(i.id).where(i.parent_id.in_(self._parents)))
-        self._expire(self._parents, after=0.5)
+        self._expire(self._parents)
         self._act_on_all([each for (each,) in children])
 
     def hold_running(self):
@@ -86,13 +87,13 @@ class OpenTransaction:
         """Gives one whose deadline is later than that of any that is held."""
         each = self._load.probe("expiring")
         until(lambda: self._site.count(i.id == each, i.status == "waiting", i.token.is_(None)))
-        self._expire([each], after=0.5)
+        self._expire([each])
         return each
 
-    def _expire(self, ids, after):
-        """Their graphs' deadline is far off, so that a slow machine cannot miss the moment."""
+    def _expire(self, ids):
+        """Their graphs' own deadline is far off, since starting them may take any time."""
         with self._site.wf.runtime.database.open() as tx:
-            deadline = tx.now() + timedelta(seconds=after)
+            deadline = tx.now() + _NOTICE
             tx.run(update(instances).where(i.id.in_(ids)).values(expires_at=deadline))
 
     def _act_on_all(self, ids):
