@@ -10,6 +10,8 @@ from kombu.transport import TRANSPORT_ALIASES
 from stepwell import celeryconfig
 from stepwell.workflows.language.errors import StepwellError, did_you_mean
 
+from .amqp import AddressedHost
+
 
 def broker_settings(text: str) -> dict[str, Any]:
     """`text` is one address, or several with `;` between them."""
@@ -26,8 +28,10 @@ def broker_settings(text: str) -> dict[str, Any]:
         settings["broker_transport_options"] = options
     elif url.startswith("rediss:"):  # kombu would take any certificate
         settings["broker_use_ssl"] = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
-    elif url.startswith("amqps:") and len(addresses) == 1:  # py-amqp would take any host's
-        settings["broker_use_ssl"] = {"server_hostname": urlsplit(url).hostname}
+    elif url.startswith("amqps:"):  # py-amqp would take any host's
+        settings["broker_use_ssl"] = {
+            "server_hostname": AddressedHost(urlsplit(addresses[0]).hostname)
+        }
     return settings
 
 

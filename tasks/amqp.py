@@ -6,9 +6,11 @@ with it takes `rediss://` to mean no encryption.
 
 from typing import Any
 
-import kombu
+import kombu.connection
 from celery.app import amqp
 from kombu.transport import get_transport_cls
+
+_kombu: Any = kombu.connection
 
 NAME = f"{__name__}:AMQP"
 
@@ -20,12 +22,39 @@ _IN_PLACE_OF = {
 }
 
 
+class AddressedHost(str):
+    """A `server_hostname` for TLS that follows the connection from one address to the next."""
+
+
 class Connection(kombu.Connection):
+    def switch(self, conn_str: str) -> None:
+        super().switch(conn_str)
+        tls: Any = self.ssl
+        if isinstance(tls, dict) and isinstance(tls.get("server_hostname"), AddressedHost):
+            self.ssl = tls | {"server_hostname": AddressedHost(self.hostname)}
+
+    def Pool(self, limit: int | None = None, **options: Any) -> Any:
+        return _Pool(self, limit, **options)
+
     def get_transport_cls(self) -> Any:
         """By name, as the Redis client is slow to import."""
         usual: Any = super().get_transport_cls()
         name = _IN_PLACE_OF.get(f"{usual.__module__}:{usual.__name__}")
         return get_transport_cls(name) if name else usual
+
+
+def settings_of(connection: Any) -> dict[str, Any]:
+    """`info` alone would turn `pyamqp` into `amqp`, which may be another library."""
+    return {**connection.info(), "transport": connection.transport_cls}
+
+
+class _PooledConnection(_kombu.PooledConnection, Connection):  # type: ignore[misc]
+    pass
+
+
+class _Pool(_kombu.ConnectionPool):  # type: ignore[misc]
+    def new(self) -> Connection:
+        return _PooledConnection(self, **settings_of(self.connection))
 
 
 class AMQP(amqp.AMQP):

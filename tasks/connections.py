@@ -36,7 +36,7 @@ def connect(
         connect_timeout=timeout, transport_options=options, heartbeat=pulse
     )
     if sending and type(connection) is kombu.Connection:  # a joined app's
-        connection = amqp.Connection(**connection.info())
+        connection = amqp.Connection(**amqp.settings_of(connection))
     # One attempt asks every sentinel.
     others = [url for url in connection.alt[1:] if not url.startswith("sentinel:")]
     try:

@@ -17,13 +17,13 @@ from tests.support.servers import HOST, Redis, free_port
 from .waiting import PATIENCE
 
 
-@pytest.mark.parametrize("scheme", ["rediss", "amqps"])
+@pytest.mark.parametrize("way", ["rediss", "amqps", "second amqps", "second amqps, pooled"])
 @pytest.mark.parametrize(
     ("holder", "trusted", "accepted"),
     [(HOST, True, True), (HOST, False, False), ("127.0.0.2", True, False)],
 )
 def test_over_tls_nothing_is_said_to_a_server_with_the_wrong_certificate(
-    tmp_path, monkeypatch, scheme, holder, trusted, accepted
+    tmp_path, monkeypatch, way, holder, trusted, accepted
 ):
     command = (
         "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert"
@@ -44,11 +44,17 @@ def test_over_tls_nothing_is_said_to_a_server_with_the_wrong_certificate(
 
     listener = socket.create_server((HOST, 0))
     listener.settimeout(PATIENCE)
-    app = Workflows(broker_url=f"{scheme}://me:hunter2@{HOST}:{listener.getsockname()[1]}").celery
+    scheme = "rediss" if way == "rediss" else "amqps"
+    first = f"amqps://localhost:{free_port()};" if "second" in way else ""
+    url = f"{first}{scheme}://me:hunter2@{HOST}:{listener.getsockname()[1]}"
+    app = Workflows(broker_url=url).celery
     with ThreadPoolExecutor() as thread:
         heard = thread.submit(first_words)
         with suppress(Exception):  # the server hangs up in any case
-            connections.connect(app, PATIENCE)
+            if "pooled" in way:  # as in `app.send_task`
+                app.pool.acquire().ensure_connection(max_retries=1)
+            else:
+                connections.connect(app, PATIENCE)
     assert bool(heard.result()) is accepted
 
 
