@@ -41,10 +41,11 @@ class Boot:
             def __init__(self, parent: Any, **options: Any) -> None:
                 super().__init__(parent, **options)
                 self.keeper = boot._prepare_worker()
+                self.probes = None
                 if self.keeper:
                     require_fork(parent)
                     parent.app.steps["consumer"].add(admission.consumer_step(self.keeper.admission))
-                self.probes = probes.of_worker(boot._runtime, parent) if self.keeper else None
+                    self.probes = probes.of_worker(boot._runtime, parent, self.keeper.admission)
 
             def include(self, parent: Any) -> bool:
                 """First, so that it stops after the pool. Celery would leave that to chance."""

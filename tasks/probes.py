@@ -22,6 +22,7 @@ from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.language.errors import StepwellError
 
 from . import connections
+from .admission import Admission
 
 _TURNED_AT, _IS_TAKING_WORK, _IS_STOPPING = range(3)
 _TIMEOUT = 2.0
@@ -67,6 +68,7 @@ class Probes:
         self._runtime, self._app, self._needs_database = runtime, app, needs_database
         self._patience = runtime.settings.lease + longest_turn
         self._excused_at = 0.0
+        self.admission: Admission | None = None  # a worker's
         self._duties: dict[str, float] = {}  # of the keeper, each with when it began
         self._server = _Server(runtime.settings.probe_host, runtime.settings.probe_port or 0, self)
 
@@ -104,6 +106,8 @@ class Probes:
             return "it has not connected to the broker yet"
         if self._is_silent_since(self.pulse.turned_at):
             return self._silence()
+        if self.admission and self.admission.is_turned_away:
+            return "broker_shared"
         return self._stuck_duty() or (self._database_fault() if self._needs_database else None)
 
     def _database_fault(self) -> str | None:
@@ -133,13 +137,14 @@ class Probes:
             return False
 
 
-def of_worker(runtime: Runtime, worker: Any) -> Probes | None:
+def of_worker(runtime: Runtime, worker: Any, admission: Admission) -> Probes | None:
     """Before the pool and the keeper fork. The keeper is to serve them."""
     if runtime.settings.probe_port is None:
         return None
     is_solo = issubclass(worker.pool_cls, solo.TaskPool)  # whose main loop runs the handlers
     longest_turn = runtime.longest_timeout() if is_solo else 0
     probes = Probes(runtime, worker.app, longest_turn=longest_turn, needs_database=True)
+    probes.admission = admission
     interval = min(runtime.settings.lease / 6, 1)
     worker.app.steps["consumer"].add(_pulse_step(probes.pulse, interval))
     return probes

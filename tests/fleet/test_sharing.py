@@ -11,7 +11,8 @@ from celery import Celery
 from stepwell import Workflows
 from stepwell.tasks.spool import spool_url
 from stepwell.workflows.store.tables import metadata
-from tests.support.servers import Redis
+from tests.support.asking import fetch
+from tests.support.servers import Redis, free_port
 
 from .fleet import Fleet
 from .test_addresses import Sentinel
@@ -54,12 +55,13 @@ def test_a_worker_refuses_another_databases_broker_until_those_workers_are_gone(
 
 def test_a_joined_worker_that_is_refused_takes_no_start_and_runs_its_other_tasks(two_fleets):
     first, second = two_fleets
-    joined = second.worker(app=JOINED)
+    joined = second.worker(app=JOINED, env={"STEPWELL_PROBE_PORT": str(port := free_port())})
     joined.ready()
     send_starts(first, flow := first.publish(), 20)
     until(lambda: first.wf.instances.count(definition=flow) == 20 or second.wf.refused.list())
     assert second.wf.refused.list() == []
     assert "broker_shared" in joined.logs()
+    assert fetch(port, "/readyz") == (503, "broker_shared\n")
 
     first.wf.celery.send_task("host.tick", queue="host")
     second.journal.wait("tick")
