@@ -38,7 +38,7 @@ demo: $(VENV)/.runtime
 	$(BIN)/stepwell demo
 
 quick: $(VENV)/.development
-	$(BIN)/pytest --quick -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest --quick -n 3 --dist worksteal $(ARGS)
 
 # Four processes suit two cores, since the tests of fleets mostly wait.
 test: servers browser deploy-tools lint
@@ -47,10 +47,10 @@ test: servers browser deploy-tools lint
 lint: $(VENV)/.development $(NODE_MODULES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy -p stepwell -p benchmarks
 	$(BIN)/lint-imports
-	cd console && npm run --silent check
-	@sh scripts/check-generated.sh
+	$(BIN)/mypy -p stepwell -p benchmarks & mypy=$$!; \
+	(cd console && npm run --silent check) && sh scripts/check-generated.sh; console=$$?; \
+	wait $$mypy && exit $$console
 
 bench: servers
 	$(BIN)/python -m benchmarks $(ARGS)

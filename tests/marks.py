@@ -34,6 +34,7 @@ _BY_PATH = {
 _SERVERS = {"postgres", "redis", "rabbitmq", "pgbouncer"}  # as the values of parameters
 _BY_USE = {
     "tests.support.servers.Server": "server",
+    "tests.fleet.fleet.Fleet": "fleet",
     "tests.fleet.processes.LocalProcess": "fleet",
     "tests.cli.support.Running": "fleet",
     "tests.approval_links.chromium.open_chromium": "browser",
