@@ -28,9 +28,13 @@ _READ_LATER = ("STEPWELL_", "FLEET_", "SHOP_", "PYTEST_")  # not by any import
 
 
 def suits(module, arguments, environment):
-    """gevent and libfaketime must come before those imports, and `make chaos` times restarts."""
+    """gevent and libfaketime must come before those imports, and `make chaos` times restarts.
+
+    Another Celery app may be meant to know nothing of stepwell.
+    """
+    is_ours = module == "stepwell" or (module, *arguments[:2]) == ("celery", "-A", "stepwell")
     is_early = "LD_PRELOAD" in environment or any("gevent" in str(each) for each in arguments)
-    return module in ("celery", "stepwell") and not is_early and "PYTEST_VERSION" in os.environ
+    return is_ours and not is_early and "PYTEST_VERSION" in os.environ
 
 
 class Forked:
