@@ -12,7 +12,7 @@ from stepwell.workflows.engine.settings import Settings
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = {
     path.name: path.read_text(encoding="utf-8")
-    for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")]
 }
 
 
