@@ -295,6 +295,8 @@ class Transport(_kombu.Transport):  # type: ignore[misc]
             interval = options.get("unacked_restore_interval", Channel.unacked_restore_interval)
             self._restore_at = time.monotonic() + interval
             self.cycle.maybe_restore_messages()
+        if timeout and not all(channel.qos.can_consume() for channel in self.channels):
+            timeout = min(timeout, 0.02)  # Celery acknowledges only between two calls
         super().drain_events(connection, timeout)
 
 
