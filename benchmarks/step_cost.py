@@ -5,9 +5,9 @@ import time
 from statistics import median
 
 from stepwell import Workflows
-from stepwell.workflows.engine.inline import LocalQueue
-from stepwell.workflows.engine.shift import Place, Shift
-from stepwell.workflows.engine.worker import Worker
+from stepwell.workflows.worker.claim import Source
+from stepwell.workflows.worker.inline import LocalQueue
+from stepwell.workflows.worker.process import Worker
 from tests.support.servers import Postgres
 
 from .stepwell_flows import register_step, ten_steps
@@ -27,10 +27,14 @@ def trace(ratio: float) -> None:
 def microseconds_a_step(wf: Workflows) -> float:
     wf.runtime.dispatcher = LocalQueue(wf.runtime, wf.fleet.trace)
     started = wf.start_many([{"definition": "ten_steps"}] * INSTANCES)
-    place = Place(wf.fleet.trace, "stepwell", batches=True)
+    source, ids = Source(wf.fleet.trace, "stepwell"), [each.id or "" for each in started]
     began = time.process_time()
-    for each in started:
-        Shift(wf.runtime.local(Worker), place).run(each.id or "")
+    worker = wf.runtime.local(Worker)
+    for first in range(0, INSTANCES, 32):
+        worker.answer(ids[first : first + 32], source)
+    while worker.slots.is_busy:
+        time.sleep(0.005)
+    wf.runtime.dispatcher.drain()
     spent = time.process_time() - began
     assert not wf.instances.list(status="running")
     return spent / (INSTANCES * STEPS) * 1e6

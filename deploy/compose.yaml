@@ -13,6 +13,7 @@ x-settings: &settings
   STEPWELL_BROKER_URL: redis://:${REDIS_PASSWORD:?run new-env.sh}@redis:6379/0
   STEPWELL_SECRET_KEY: ${STEPWELL_SECRET_KEY:?add it to .env, as docs/secrets.md says}
   STEPWELL_PUBLIC_URL: ${STEPWELL_PUBLIC_URL:-http://localhost:8000}
+  STEPWELL_THREADS: "${WORKER_THREADS:-20}" # 1 if your steps are not thread-safe
   STEPWELL_STEP_TIMEOUT: "600" # the worker's stop_grace_period must be longer
 
 x-stepwell: &stepwell

@@ -8,13 +8,13 @@ from billiard.process import current_process
 from celery import Celery, bootsteps, signals
 
 from stepwell.workflows.engine.runtime import Runtime
-from stepwell.workflows.engine.worker import Worker
 from stepwell.workflows.observability import spans
 from stepwell.workflows.observability.heirloom import Heirlooms
 from stepwell.workflows.observability.tally import Tally
 from stepwell.workflows.observability.watcher import Watcher
 from stepwell.workflows.store.connect import DatabaseUnavailable, SchemaMismatch
 from stepwell.workflows.store.keys import new_id
+from stepwell.workflows.worker.process import Worker
 
 from . import admission, names, probes, secrecy
 from .forking import require_fork
@@ -135,7 +135,7 @@ class Boot:
 
     def _finish_work(self, **_: object) -> None:
         if self._worker_pid is not None:
-            self._runtime.local(Worker).finish()
+            self._runtime.local(Worker).slots.finish()
             self._runtime.observer.drained()
             spans.flush()
 

@@ -10,9 +10,9 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from stepwell.workflows.engine.shift import BATCH
 from stepwell.workflows.store.rows import Hint
 
+BATCH = 32  # visits that one message names
 _GAP = 0.005  # seconds between two calls of one burst
 _STREAK = 8  # calls that are sent at once, so that a short exchange is never held back
 _LINGER = 0.02

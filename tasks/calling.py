@@ -10,13 +10,13 @@ from sqlalchemy import Row
 
 from stepwell.workflows.engine import operations
 from stepwell.workflows.engine.failures import describe, isolated
-from stepwell.workflows.engine.inline import LocalQueue
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.settings import QUEUE
 from stepwell.workflows.language.redaction import scrub, secrets_in
 from stepwell.workflows.store import task_calls
 from stepwell.workflows.task_calls import endings
 from stepwell.workflows.task_calls.allowed import AllowedTasks
+from stepwell.workflows.worker.inline import LocalQueue
 
 from . import names, replies, secrecy
 

@@ -8,16 +8,16 @@ from celery import Celery
 from celery.worker import strategy
 from kombu.utils.uuid import uuid
 
-from stepwell.workflows.engine import outbox
-from stepwell.workflows.engine.inline import InlineDispatcher
 from stepwell.workflows.engine.observer import Trace
 from stepwell.workflows.engine.runtime import Runtime
-from stepwell.workflows.engine.shift import Place, Shift
 from stepwell.workflows.engine.sweep import sweep
-from stepwell.workflows.engine.worker import Worker
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.observability import spans
 from stepwell.workflows.task_calls import endings
+from stepwell.workflows.worker.claim import Source
+from stepwell.workflows.worker.deliveries import deliver_due
+from stepwell.workflows.worker.inline import InlineDispatcher
+from stepwell.workflows.worker.process import Worker
 
 from . import alarm, intake, names, replies, secrecy, tracing
 from .boot import Boot
@@ -130,17 +130,18 @@ class Fleet:
     def _run_wake(self, request: Any, instance_id: str, /, *rest: Any, **_: Any) -> None:
         others = rest[2:]  # after the node and the visit
         worker = self.runtime.local(Worker)
-        worker.keeper = self.boot.keeper_id
+        worker.lease.keeper = self.boot.keeper_id
         trace: Trace = self.trace
         if request.get(names.WATCHED):
             trace = self._announcer = self._announcer or tracing.Announcer(
                 self.app, self.publisher, self.trace, request.hostname
             )
         queue = None if request.is_eager else (request.delivery_info or {}).get("routing_key")
+        if self.boot.is_pool_child:
+            worker.slots.overruns.end_process = alarm.end_process
         with alarm.armed(replaceable=self.boot.is_pool_child) as set_alarm:
-            in_pool = queue is not None
-            place = Place(trace, queue, batches=in_pool, overlaps=in_pool, alarm=set_alarm)
-            Shift(worker, place).run(instance_id, *others)
+            named, source = [instance_id, *others], Source(trace, queue)
+            worker.answer(named, source, lambda _, seconds: set_alarm(seconds))
         if request.is_eager:
             self.runtime.observer.drained()
 
@@ -151,9 +152,9 @@ class Fleet:
         return None
 
     def _run_deliver(self, /, *_: Any, **__: Any) -> None:
-        self.runtime.local(Worker).keeper = self.boot.keeper_id
+        self.runtime.local(Worker).lease.keeper = self.boot.keeper_id
         with alarm.armed(replaceable=self.boot.is_pool_child) as set_alarm:
-            outbox.deliver_due(self.runtime, set_alarm)
+            deliver_due(self.runtime, set_alarm)
 
     def _run_sweep(self, /, *_: Any, **__: Any) -> None:
         sweep(self.runtime)

@@ -9,8 +9,8 @@ import pytest
 from sqlalchemy import make_url
 
 from stepwell import Workflows
-from stepwell.workflows.engine import shift
 from stepwell.workflows.store.tables import metadata
+from stepwell.workflows.worker import slots
 from tests.support import compiled
 from tests.support.keys import SECRET_KEY
 from tests.support.servers import Postgres
@@ -33,9 +33,10 @@ def _no_outside_settings(monkeypatch, tmp_path):
 
 
 @pytest.fixture(autouse=True)
-def _unhurried_shifts(monkeypatch):
+def _unhurried_slots(monkeypatch):
     """Tests that deliver one message expect it to run on, also when the machine pauses."""
-    monkeypatch.setattr(shift, "TIME_SLICE", 30)
+    monkeypatch.setattr(slots, "TIME_SLICE", 30)
+    monkeypatch.setattr(slots, "PATIENCE", 30)
 
 
 @pytest.fixture(scope="session", autouse=True)

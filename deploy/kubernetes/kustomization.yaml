@@ -15,6 +15,7 @@ configMapGenerator:
       - STEPWELL_PUBLIC_URL=http://localhost:8000
       # The worker's terminationGracePeriodSeconds must be longer.
       - STEPWELL_STEP_TIMEOUT=600
+      - STEPWELL_THREADS=20 # 1 if your steps are not thread-safe
 
 resources:
   - namespace.yaml

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from stepwell import StepwellError
-from stepwell.workflows.engine.commits import persist
+from stepwell.workflows.engine.outages import persist
 from stepwell.workflows.store.tables import instances
 from tests.fleet.waiting import PATIENCE
 from tests.proof.checker import Start

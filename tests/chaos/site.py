@@ -7,7 +7,7 @@ from datetime import timedelta
 from sqlalchemy import func, select, update
 
 from stepwell import Workflows
-from stepwell.workflows.engine.commits import persist
+from stepwell.workflows.engine.outages import persist
 from stepwell.workflows.store.tables import definitions, instances, outbox
 from tests.fleet.fleet import ROOT
 from tests.fleet.processes import LocalProcess

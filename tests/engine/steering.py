@@ -2,7 +2,7 @@
 
 import threading
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import timedelta
 from functools import partial
 from unittest import mock
@@ -11,9 +11,9 @@ import psycopg
 from sqlalchemy import func, select
 
 from stepwell.workflows.engine import exits
-from stepwell.workflows.engine.shift import Place, Shift
-from stepwell.workflows.engine.worker import Worker
 from stepwell.workflows.store.tables import metadata
+from stepwell.workflows.worker.claim import Source
+from stepwell.workflows.worker.process import Worker
 
 PATIENCE = 30
 
@@ -67,15 +67,17 @@ def at_once(*works):
     return [future.exception(PATIENCE) or future.result() for future in futures]
 
 
-def deliver(wf, instance_id, worker=None, **place):
-    """What a worker does with a message for this instance. By default it is a new worker."""
-    Shift(worker or Worker(wf.runtime), Place(wf.fleet.trace, **place)).run(instance_id)
+def deliver(wf, named, worker=None, queue=None):
+    """What a worker does with a message for an instance or a list. By default the worker is new."""
+    named = [named] if isinstance(named, str) else named
+    (worker or Worker(wf.runtime)).answer(named, Source(wf.fleet.trace, queue))
 
 
 def deliver_and_crash(wf, instance_id, worker=None, **place):
     """The dead worker's lease has to run out: it tells nobody."""
     worker = worker or Worker(wf.runtime)
-    worker.abandon = lambda lease: None
+    worker.lease.abandon = lambda *_: None
+    worker.lease.working = lambda *_: nullcontext()
     with suppress(Crash):
         deliver(wf, instance_id, worker, **place)
         raise AssertionError("the worker did not crash")
@@ -84,8 +86,8 @@ def deliver_and_crash(wf, instance_id, worker=None, **place):
 def frozen_worker(wf):
     """A worker that renews its lease once and never again."""
     worker = Worker(wf.runtime)
-    worker.renew()
-    worker.renew = lambda: None
+    worker.lease.renew()
+    worker.lease.renew = lambda: None
     return worker
 
 

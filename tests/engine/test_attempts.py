@@ -13,16 +13,16 @@ from sqlalchemy.orm import Session
 
 from stepwell.testing import Harness
 from stepwell.workflows.engine import once
-from stepwell.workflows.engine.worker import Worker
 from stepwell.workflows.store import claims, connect, instances, transitions
 from stepwell.workflows.store.connect import DatabaseUnavailable
+from stepwell.workflows.worker.process import Worker
 from tests.engine.models import Order
 from tests.engine.steering import PATIENCE, deliver, in_thread, log, step
 from tests.fleet.waiting import until
 from tests.support.graphs import chain, node, publish
 
 ONCE = {"max_attempts": 1}
-POOL = {"queue": "stepwell", "batches": True}
+POOL = {"queue": "stepwell"}
 on_postgres = pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
 
 
@@ -158,7 +158,7 @@ def paused_while_it_runs(wf, host, worker):
         yield run
         session.commit()
     wf.sweep()
-    worker.finish()
+    worker.slots.finish()
     wf.instances.resume(run)
     wf.runtime.dispatcher.drain()
     assert (calls, wf.instances.get(run).path) == ([1], ["start", "a", "b", "done"])

@@ -6,9 +6,9 @@ from datetime import timedelta
 import pytest
 
 from stepwell.testing import Harness
-from stepwell.workflows.engine import shift
-from stepwell.workflows.engine.worker import Worker
 from stepwell.workflows.store.connect import DatabaseUnavailable
+from stepwell.workflows.worker import slots
+from stepwell.workflows.worker.process import Worker
 from tests.engine.steering import (
     PATIENCE,
     Crash,
@@ -23,7 +23,7 @@ from tests.engine.steering import (
 )
 from tests.support.graphs import chain, node, publish
 
-POOL = {"queue": "stepwell", "batches": True}
+POOL = {"queue": "stepwell"}
 SMALL_TABLES = ("stepwell_workers", "stepwell_version")
 # These hold only what is being worked on, or is paused.
 SMALL_INDEXES = tuple(
@@ -38,20 +38,10 @@ def dispatch():
     return "run_on"
 
 
-@pytest.fixture(autouse=True)
-def _unhurried(monkeypatch):
-    """So that a busy machine does not end a batch early."""
-    monkeypatch.setattr(shift, "OVERSTAY", PATIENCE)
-    monkeypatch.setattr(Worker, "is_in_demand", True)
-
-
 @pytest.fixture
 def worker(wf):
-    """One to which every step type but `t.slow` has proved quick."""
     worker = Worker(wf.runtime)
-    worker.renew()
-    worker.pace.quick = frozenset({"trigger", "end", "t.work", "t.nothing"})
-    worker.pace.note = lambda *_: None
+    worker.lease.renew()
     return worker
 
 
@@ -65,21 +55,12 @@ def start_all(wf, count, *nodes):
     return ids
 
 
-def test_a_type_is_quick_only_while_it_proves_so(wf):
-    pace = Worker(wf.runtime).pace
-    verdicts = []
-    for seconds in (0.001, 0.001, 0.001, 0.1):
-        pace.note("t.work", seconds)
-        verdicts.append("t.work" in pace.quick)
-    assert verdicts == [False, False, True, False]
-
-
 @pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
 @pytest.mark.parametrize("count", [1, 4])
 def test_a_handler_costs_one_statement_which_also_marks_the_next(wf, worker, count):
     ids = start_all(wf, count, *(node(f"s{n}", "t.nothing") for n in range(10)))
     with statements() as seen:
-        deliver(wf, ids[0], worker, **POOL)
+        deliver(wf, ids, worker, **POOL)
     assert wf.instances.count(status="completed") == count
     assert sum("stepwell_step_runs" in each for each in seen) == 1 + 10 * count
     assert len(seen) <= 5 + 10 * count
@@ -90,25 +71,15 @@ def test_a_handlers_result_is_committed_before_the_next_handler_begins(wf, worke
     seen = []
     wf.step("t.work")(lambda ctx: seen.append(log(wf.instances.get(ctx.instance_id))[-2:]))
     ids = start_all(wf, 3, node("a", "t.work"), node("b", "t.work"))
-    deliver(wf, ids[0], worker, **POOL)
+    deliver(wf, ids, worker, **POOL)
     assert seen == 3 * [
         [("start", 1, "completed"), ("a", 1, "running")],
         [("a", 1, "completed"), ("b", 1, "running")],
     ]
 
 
-def test_an_unproved_handler_runs_alone_and_the_others_are_handed_back(wf, worker):
-    wf.step("t.slow")(lambda ctx: None)
-    ids = start_all(wf, 4, node("slow", "t.slow"))
-    deliver(wf, ids[0], worker, **POOL)
-    assert sorted(hint.instance_id for hint in wf.runtime.dispatcher.messages) == ids[1:]
-    assert [log(wf.instances.get(each))[1] for each in ids] == [("slow", 1, "completed")] + [
-        ("slow", 1, "queued")
-    ] * 3
-
-
 def test_an_instance_is_handed_back_when_its_time_slice_is_over(wf, worker, monkeypatch):
-    wf.step("t.work")(lambda ctx: monkeypatch.setattr(shift, "TIME_SLICE", 0))
+    wf.step("t.work")(lambda ctx: monkeypatch.setattr(slots, "TIME_SLICE", 0))
     (instance_id,) = start_all(wf, 1, node("a", "t.work"), node("b", "t.work"))
     deliver(wf, instance_id, worker, **POOL)
     assert [hint.node for hint in wf.runtime.dispatcher.messages] == ["b"]
@@ -137,7 +108,7 @@ def test_a_crash_in_a_batch_repeats_no_handler_and_charges_only_the_one_that_ran
             raise Crash
 
     ids = start_all(wf, 5, node("work", "t.work"))
-    deliver_and_crash(wf, ids[0], worker, **POOL)
+    deliver_and_crash(wf, ids, worker, **POOL)
     outlast_leases(harness)
     assert sorted(calls) == [0, 1, 2, 3, 4]
     assert [log(wf.instances.get(each))[1] for each in ids] == [
@@ -166,9 +137,10 @@ def test_a_handler_that_exits_fails_only_its_own_attempt(wf, worker, is_async, e
 
     wf.step("t.work", retry={"max_attempts": 1})(async_work if is_async else work)
     ids = start_all(wf, 5, node("work", "t.work"))
-    deliver(wf, ids[0], worker, **POOL)
+    deliver(wf, ids, worker, **POOL)
+    worker.slots.finish()
     failures = [wf.instances.get(each).failure for each in ids]
-    assert (calls, wf.instances.count(status="completed")) == ([0, 1, 2, 3, 4], 4)
+    assert (sorted(calls), wf.instances.count(status="completed")) == ([0, 1, 2, 3, 4], 4)
     assert (failures[2].code, failures[2].message) == ("exception", message)
 
 
@@ -178,17 +150,16 @@ def test_a_handler_that_overstays_does_not_hold_up_its_batch(wf, worker, monkeyp
     @wf.step("t.work")
     def work(ctx):
         if ctx.input["n"] == 1:
-            monkeypatch.setattr(shift, "OVERSTAY", 0)
+            monkeypatch.setattr(slots, "PATIENCE", 0)
             gate()
 
     ids = start_all(wf, 3, node("work", "t.work"))
-    running = in_thread(lambda: deliver(wf, ids[0], worker, **POOL))
+    running = in_thread(lambda: deliver(wf, ids, worker, **POOL))
     gate.wait()
     give_up = time.monotonic() + PATIENCE
     while not wf.runtime.dispatcher.messages and time.monotonic() < give_up:
         time.sleep(0.01)
     assert [log(wf.instances.get(each))[1][2] for each in ids] == ["completed", "running", "queued"]
-    assert "t.work" not in worker.pace.quick
     gate.open()
     running.result(PATIENCE)
     wf.runtime.dispatcher.drain()
@@ -220,7 +191,9 @@ def test_a_lost_reply_or_a_lost_commit_repeats_no_handler(wf, worker, monkeypatc
 
     with monkeypatch.context() as patch:
         patch.setattr(database, "open", Flaky)
-        deliver(wf, ids[0], worker, **POOL)
+        deliver(wf, ids, worker, **POOL)
+    wf.sweep()  # which frees a claim whose reply was lost
+    wf.runtime.dispatcher.drain()
     assert len(opened) > nth
     assert sorted(calls) == [(0, "a"), (0, "b"), (1, "a"), (1, "b")]
     assert [wf.instances.get(each).path for each in ids] == [["start", "a", "b", "done"]] * 2

@@ -7,10 +7,8 @@ import pytest
 
 from stepwell import Workflows
 from stepwell.testing import Harness
-from stepwell.workflows.engine import shift
-from stepwell.workflows.engine.shift import Place, Shift
-from stepwell.workflows.engine.worker import Worker
-from tests.engine.steering import PATIENCE, lose_messages
+from stepwell.workflows.worker.process import Worker
+from tests.engine.steering import deliver, lose_messages
 from tests.support.filling import copy_id, copy_instance
 from tests.support.graphs import chain, node, publish
 from tests.support.statements import statements
@@ -22,8 +20,6 @@ ROWS = 3000
 class Shop:
     def __init__(self, wf, harness):
         self.wf, self.harness, self.worker = wf, harness, Worker(wf.runtime)
-        self.worker.pace.quick = frozenset({"trigger", "wait", "delay", "end", "t.nothing"})
-        self.worker.pace.note = lambda *_: None
         wf.step("t.nothing")(lambda ctx: None)
         wait = node("wait", "wait", {"event": "go", "where": MINE, "timeout": "P300D"})
         pause = node("pause", "delay", {"for": "PT1S"})
@@ -40,7 +36,7 @@ class Shop:
     def answer(self):
         ids = [hint.instance_id for hint in self.wf.runtime.dispatcher.messages]
         lose_messages(self.wf)
-        Shift(self.worker, Place(self.wf.fleet.trace, "stepwell", batches=True)).run(*ids)
+        deliver(self.wf, ids, self.worker, "stepwell")
 
     def sweep(self):
         self.harness.jump(timedelta(seconds=1))
@@ -51,7 +47,7 @@ class Shop:
         counts = {}
 
         def stage(name, work):
-            self.worker.renew()
+            self.worker.lease.renew()
             with statements() as seen:
                 done = work()
             counts[name] = len(seen)
@@ -71,8 +67,6 @@ class Shop:
 @pytest.fixture
 def shop(postgres, monkeypatch):
     """On a database of its own, whose statistics no other test has touched."""
-    monkeypatch.setattr(shift, "OVERSTAY", PATIENCE)
-    monkeypatch.setattr(shift, "INTAKE", PATIENCE)
     monkeypatch.setattr(Worker, "is_in_demand", True)
     url = postgres.create_database()
     wf = Workflows(database_url=url)
@@ -88,11 +82,11 @@ def test_the_statements_of_each_stage_alone_and_in_a_batch(shop):
     alone, ten = shop.run(1)[1], shop.run(*range(10, 20))[1]
     assert {stage: (alone[stage], ten[stage]) for stage in alone} == {
         "starts": (2, 20),  # one of each two asks whether the owner is paused
-        "to the wait": (10, 47),  # a handler's commit and a look at a wait are each instance's own
+        "to the wait": (9, 46),  # a handler's commit and a look at a wait are each instance's own
         "emits": (8, 80),
-        "to the timer": (11, 48),
+        "to the timer": (10, 47),
         "sweep": (12, 12),
-        "to the end": (6, 16),
+        "to the end": (5, 15),
         "idle sweep": (10, 10),
     }
 

@@ -7,12 +7,14 @@ import pytest
 from sqlalchemy import create_engine, update
 from sqlalchemy.orm import Session
 
-from stepwell.workflows.engine import commits, outbox, sweep
-from stepwell.workflows.engine.worker import Worker
+from stepwell.workflows.engine import sweep
 from stepwell.workflows.store import leases
 from stepwell.workflows.store.clock import Clock
 from stepwell.workflows.store.connect import DatabaseUnavailable
 from stepwell.workflows.store.tables import versions
+from stepwell.workflows.worker import committer
+from stepwell.workflows.worker.deliveries import deliver_due
+from stepwell.workflows.worker.process import Worker
 from tests.engine.steering import (
     PATIENCE,
     Crash,
@@ -73,11 +75,7 @@ def test_an_instance_that_the_host_has_locked_does_not_hold_up_its_batch(
     ids = [wf.start("flow").id for _ in range(3)]
     monkeypatch.setattr(Worker, "is_in_demand", True)
     worker = Worker(wf.runtime)
-    worker.pace.quick, worker.pace.note = (
-        frozenset({"trigger", "t.work", "t.nothing"}),
-        lambda *_: None,
-    )
-    running = in_thread(lambda: deliver(wf, ids[0], worker, queue="stepwell", batches=True))
+    running = in_thread(lambda: deliver(wf, ids, worker, queue="stepwell"))
     give_up = time.monotonic() + PATIENCE
     while statuses(wf, ids[1:]) != ["completed"] * 2 and time.monotonic() < give_up:
         if calls:  # on a busy machine the batch may have been handed back
@@ -85,7 +83,7 @@ def test_an_instance_that_the_host_has_locked_does_not_hold_up_its_batch(
     assert statuses(wf, ids) == ["running", "completed", "completed"]
     getattr(session, finish)()
     running.result(PATIENCE)
-    worker.finish()
+    worker.slots.finish()
     wf.runtime.dispatcher.drain()
     assert (statuses(wf, ids[:1]), sorted(calls)) == ([status], ids)
 
@@ -146,9 +144,9 @@ def test_a_listener_that_kills_its_worker_backs_off_and_is_listed(wf, harness):
 
     deliver(wf, wf.start(publish(wf, "flow", chain())).id)
     with pytest.raises(Crash):
-        outbox.deliver_due(wf.runtime)
+        deliver_due(wf.runtime)
     with wf.runtime.database.open() as tx:
-        leases.end(tx, [wf.runtime.local(Worker).id])
+        leases.end(tx, [wf.runtime.local(Worker).lease.id])
     harness.drain()
     (failing,) = wf.outbox.failing()
     assert (failing.error, failing.due_at) == (
@@ -162,7 +160,7 @@ def test_a_worker_without_the_listener_leaves_the_event_to_one_with_it(wf, harne
     wf.on("instance.completed")(heard.append)
     deliver(wf, wf.start(publish(wf, "flow", chain())).id)
     old.runtime.clock.set(harness.now)
-    outbox.deliver_due(old.runtime)
+    deliver_due(old.runtime)
     harness.travel(timedelta(seconds=1))
     assert len(heard) == 1
 
@@ -210,11 +208,11 @@ def test_errors_far_apart_in_one_long_wait_do_not_add_up(wf, harness):
 def test_a_result_that_the_database_held_up_is_not_timed_out_as_it_returns(
     wf, harness, monkeypatch
 ):
-    gate, write = Gate(), commits.write
+    gate, write = Gate(), committer.write
 
     @wf.step("t.quick", timeout=5)
     def quick(ctx):
-        monkeypatch.setattr(commits, "write", lambda *args: gate() or write(*args))
+        monkeypatch.setattr(committer, "write", lambda *args: gate() or write(*args))
 
     def down(tx):
         raise DatabaseUnavailable("database_unavailable", "down")

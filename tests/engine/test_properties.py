@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from stepwell.workflows.engine.worker import Worker
+from stepwell.workflows.worker.process import Worker
 from tests.engine.models import Receipt
 from tests.engine.steering import Crash, deliver
 from tests.support.graphs import chain, graph, node, publish
@@ -54,8 +54,6 @@ def test_whatever_befalls_the_messages_each_event_is_booked_once_and_in_order(
     publish(wf, "flow", graph(nodes, EDGES))
     ids = [wf.start("flow").id for _ in range(3)]
     worker, messages, emitted = Worker(wf.runtime), wf.runtime.dispatcher.messages, 0
-    worker.pace.quick = frozenset({"trigger", "loop", "wait", "t.book"})
-    worker.pace.note = lambda *_: None
 
     for _ in range(1000):
         roll = chance.random()
@@ -69,7 +67,7 @@ def test_whatever_befalls_the_messages_each_event_is_booked_once_and_in_order(
             hint = messages[0] if roll < 0.3 else messages.popleft()
             if hint and roll < 0.8:
                 with suppress(Crash):
-                    deliver(wf, hint.instance_id, worker, queue="stepwell", batches=roll < 0.5)
+                    deliver(wf, hint.instance_id, worker, "stepwell" if roll < 0.5 else None)
         elif wf.instances.count(definition="flow", status="completed") == len(ids):
             break
         else:

@@ -1,20 +1,22 @@
-"""Messages that name many instances, commits that lanes share, and what a process remembers."""
+"""Messages that name many instances, shared commits, and what a process remembers."""
 
 import time
 from itertools import pairwise
 
 import pytest
+from sqlalchemy import update
 
 from stepwell import StepwellError
 from stepwell.tasks import bursts
 from stepwell.workflows.engine import commands as c
-from stepwell.workflows.engine import commits, decide, shift
-from stepwell.workflows.engine.claim import Claim
-from stepwell.workflows.engine.shift import Place, Shift
-from stepwell.workflows.engine.worker import Worker
-from stepwell.workflows.store import claims
+from stepwell.workflows.engine import decide
+from stepwell.workflows.store import claims, leases
 from stepwell.workflows.store.rows import Hint
-from tests.engine.steering import PATIENCE, Gate, in_thread, log, lose_messages
+from stepwell.workflows.store.tables import instances
+from stepwell.workflows.worker import claimer, committer, slots
+from stepwell.workflows.worker.claim import Source
+from stepwell.workflows.worker.process import Worker
+from tests.engine.steering import PATIENCE, deliver, log, lose_messages
 from tests.support.graphs import chain, graph, node, publish
 
 
@@ -61,11 +63,11 @@ def test_a_message_holds_one_queues_visits_and_no_more_than_a_batch():
 
 
 def answer(wf, ids):
-    Shift(Worker(wf.runtime), Place(wf.fleet.trace, "stepwell", batches=True)).run(*ids)
+    deliver(wf, ids, queue="stepwell")
 
 
-def test_what_a_shared_message_cannot_batch_gets_a_message_of_its_own(wf, harness, monkeypatch):
-    monkeypatch.setattr(shift, "OVERSTAY", PATIENCE)
+def test_a_visit_that_finds_no_slot_gets_a_message_of_its_own(wf, harness, monkeypatch):
+    monkeypatch.setattr(slots, "PATIENCE", -1)
     publish(wf, "flow", chain(node("slow", "t.nothing")))
     ids = [wf.start("flow").id for _ in range(4)]
     assert all(hint.light for hint in wf.runtime.dispatcher.messages)
@@ -89,60 +91,43 @@ def test_a_shared_message_that_is_overtaken_is_sent_again_whole(wf, harness):
     assert [hint.instance_id for hint in wf.runtime.dispatcher.messages] == ids
 
 
-def claim_and_release(wf, instance_id):
-    with wf.runtime.database.open() as tx:
-        (instance,) = claims.named(tx, Worker(wf.runtime).new_lease(), [instance_id])
-        claim = Claim(wf.runtime, wf.runtime.program(tx, instance.origin.version_id), instance)
-    claim.take(c.Release())
+def claim_and_hold(worker, instance_id):
+    source = Source(lambda state, execute: execute())
+    (claim,) = claimer.Claimer(worker.lease).claim([instance_id], source, in_demand=False)
+    claim.take(
+        c.Hold(claims.Lease(claim.state.token, worker.lease.id, claim.state.deadline), False)
+    )
     return claim
 
 
-def write_together(wf, monkeypatch, first, *others, fails=lambda batch: False):
-    """The others wait while the first commits. Gives the batches and what each lane was told."""
-    gate, batches, write = Gate(), [], commits.write
-
-    def held_up(runtime, batch):
-        batches.append(len(batch))
-        gate()
-        if fails(batch):
-            raise ValueError("poison")
-        return write(runtime, batch)
-
-    monkeypatch.setattr(commits, "write", held_up)
-    together = commits.Together(wf.runtime)
-    lanes = [in_thread(lambda: together.write(first))]
-    gate.wait()
-    for waiting, claim in enumerate(others, 1):
-        lanes.append(in_thread(lambda claim=claim: together.write(claim)))
-        while together._waiting.qsize() < waiting:
-            time.sleep(0.001)
-    gate.open()
-    told = [
-        lane.exception(PATIENCE) or claim.state.id in lane.result()[0]
-        for lane, claim in zip(lanes, (first, *others), strict=True)
-    ]
-    return batches, told
-
-
-def test_lanes_share_a_commit_but_one_that_lost_its_claim_is_not_told_it_won(
-    wf, harness, monkeypatch
-):
+def test_a_claim_that_was_lost_and_taken_again_is_written_only_for_its_present_holder(wf, harness):
     publish(wf, "flow", chain())
-    ids = [wf.start("flow").id for _ in range(3)]
-    first, stale, other = (claim_and_release(wf, each) for each in ids)
-    commits.write(wf.runtime, [stale])
-    current = claim_and_release(wf, ids[1])
-    batches, told = write_together(wf, monkeypatch, first, stale, current, other)
-    assert (batches, told) == ([1, 2, 1], [True, False, True, True])
+    worker, ids = Worker(wf.runtime), [wf.start("flow").id for _ in range(2)]
+    stale, other = (claim_and_hold(worker, each) for each in ids)
+    with wf.runtime.database.open() as tx:
+        leases.end(tx, [worker.lease.id])
+        tx.run(update(instances).where(instances.c.id == ids[1]).values(worker_id=None))
+    wf.sweep()
+    current = claim_and_hold(worker, ids[0])
+    assert committer.commit(worker.lease, [stale, current, other]) == []
+    assert [bool(each.state.token) for each in (stale, current, other)] == [False, True, True]
 
 
 def test_a_fault_in_a_shared_commit_falls_only_on_its_cause(wf, harness, monkeypatch):
     publish(wf, "flow", chain())
-    first, poison, other = (claim_and_release(wf, wf.start("flow").id) for _ in range(3))
-    _, told = write_together(
-        wf, monkeypatch, first, poison, other, fails=lambda batch: poison in batch
-    )
-    assert (told[0], type(told[1]), told[2]) == (True, ValueError, True)
+    ids, write = [wf.start("flow").id for _ in range(3)], committer.write
+
+    def poisoned(runtime, batch):
+        if ids[1] in (each.state.id for each in batch):
+            raise ValueError("poison")
+        return write(runtime, batch)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(committer, "write", poisoned)
+        answer(wf, ids)
+    assert [wf.instances.get(each).status for each in ids] == ["completed", "running", "completed"]
+    harness.drain()
+    assert wf.instances.get(ids[1]).status == "completed"
 
 
 @pytest.mark.parametrize("dispatch", ["run_on", "broker"])

@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from stepwell.workflows.engine import shift, sweep
-from stepwell.workflows.engine.worker import Worker
-from tests.engine.steering import PATIENCE, deliver
+from stepwell.workflows.engine import sweep
+from stepwell.workflows.worker.process import Worker
+from tests.engine.steering import deliver
 from tests.support.graphs import chain, node, publish
 
 pytestmark = pytest.mark.usefixtures("harness")
@@ -20,7 +20,6 @@ def dispatch():
 @pytest.fixture
 def ran(wf, monkeypatch):
     """The owner of each handler that has run."""
-    monkeypatch.setattr(shift, "OVERSTAY", PATIENCE)
     monkeypatch.setattr(Worker, "is_in_demand", True)
     ran = []
     wf.step("t.note")(lambda ctx: ran.append(ctx.owner))
@@ -32,14 +31,13 @@ def start(wf, owner, count, definition="flow"):
     wf.start_many([{"definition": definition, "owner": owner}] * count)
 
 
-def work(wf, *quick, messages=None):
+def work(wf, messages=None):
     """Answer the messages in the broker's order."""
     worker, waiting = Worker(wf.runtime), wf.runtime.dispatcher.messages
-    worker.pace.quick, worker.pace.note = frozenset(quick), lambda *_: None
     for _ in range(messages or 1000):
         if not waiting:
             return
-        deliver(wf, waiting.popleft().instance_id, worker, queue="stepwell", batches=True)
+        deliver(wf, waiting.popleft().instance_id, worker, queue="stepwell")
 
 
 @pytest.mark.parametrize(("noisy", "quiet"), [("a", "b"), ("b", "a"), ("a", None), (None, "a")])
@@ -67,15 +65,6 @@ def test_an_owner_between_two_backlogs_gets_its_turn(wf, ran):
     work(wf)
     assert ran.index("b") <= 4
     assert len(ran) == 21
-
-
-def test_batches_are_filled_from_each_owner_in_turn(wf, ran, monkeypatch):
-    monkeypatch.setattr(shift, "BATCH", 4)
-    monkeypatch.setattr(shift, "INTAKE", PATIENCE)
-    start(wf, "a", 20)
-    start(wf, "b", 1)
-    work(wf, "trigger", "t.note", messages=1)
-    assert ran.index("b") < 8
 
 
 def test_one_owners_visits_keep_their_order(wf, ran):

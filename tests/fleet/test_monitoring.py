@@ -67,8 +67,7 @@ DONE = {"done:1": ("end", "SUCCESS", "end")}
 
 @pytest.fixture
 def watcher(new_fleet, server):
-    # On a busy machine, sending its events alone can keep a step from counting as quick.
-    fleet = new_fleet(server, env={"FLEET_QUICK": "0.03"})
+    fleet = new_fleet(server)
     flower = Flower(fleet)
     worker = fleet.staff()
     flower.ready()

@@ -5,10 +5,10 @@ import random
 import pytest
 from sqlalchemy.orm import Session
 
-from stepwell.workflows.engine.worker import Worker
 from stepwell.workflows.flow_control import gates
 from stepwell.workflows.store import gauges, health
 from stepwell.workflows.store.tables import records
+from stepwell.workflows.worker.process import Worker
 from tests.engine.conftest import host  # noqa: F401
 from tests.engine.steering import (
     PATIENCE,
@@ -226,12 +226,11 @@ def test_a_key_that_cannot_be_read_fails_the_instance_and_holds_nothing(wf, harn
 def test_a_batch_keeps_to_the_limits_and_unlimited_work_touches_no_permit(wf, harness):
     wf.step("t.once", rate={"limit": 1, "per": "PT1M"})(lambda ctx: None)
     worker = Worker(wf.runtime)
-    worker.pace.quick, worker.pace.note = frozenset({"trigger", "t.nothing"}), lambda *_: None
     quick = node("quick", "t.nothing")
 
     def work_off(ids):
         for each in ids * 2:
-            deliver(wf, each, worker, queue="stepwell", batches=True)
+            deliver(wf, each, worker, queue="stepwell")
         return sorted(standing(wf, ids))
 
     free = start(wf, 3, flow(wf, quick, key="free"))

@@ -2,8 +2,8 @@
 
 import pytest
 
-from stepwell.workflows.engine import shift
-from stepwell.workflows.engine.worker import Worker
+from stepwell.workflows.worker import claimer
+from stepwell.workflows.worker.process import Worker
 from tests.engine.steering import deliver
 from tests.support.graphs import node
 
@@ -42,18 +42,8 @@ def test_the_highest_runs_first_and_no_message_is_lost(wf, harness, ran):
 def test_a_low_priority_is_not_starved(wf, harness, ran):
     backlog(wf, harness, ("low", 0, 12), ("top", 1, 20))
     work_off(wf)
-    assert ran[: shift.OVERTAKES + 1] == ["top"] * shift.OVERTAKES + ["low"]
+    assert ran[: claimer.OVERTAKES + 1] == ["top"] * claimer.OVERTAKES + ["low"]
     assert len(ran) == 32
-
-
-def test_a_batch_is_filled_with_the_higher_priority(wf, harness, ran):
-    worker = Worker(wf.runtime)
-    worker.pace.quick, worker.pace.note = frozenset({"trigger", "t.note"}), lambda *_: None
-    backlog(wf, harness, ("low", 0, 20), ("top", 1, 20))
-    deliver(
-        wf, wf.runtime.dispatcher.messages[0].instance_id, worker, queue="stepwell", batches=True
-    )
-    assert ran == ["top"] * 20
 
 
 @SQLITE

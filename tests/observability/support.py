@@ -1,8 +1,8 @@
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from stepwell.workflows.engine.shift import Place, Shift
-from stepwell.workflows.engine.worker import Worker
+from stepwell.workflows.worker.claim import Source
+from stepwell.workflows.worker.process import Worker
 
 MARKER = "hunter2-" + "9f3a7c"  # in two parts, since a traceback quotes the source
 
@@ -26,6 +26,5 @@ def with_inputs(**types):
     return {"trigger": "manual", "inputs": inputs}
 
 
-def run_as_a_pool_would(wf, instance_id):
-    place = Place(wf.fleet.trace, "stepwell", batches=True)
-    Shift(wf.runtime.local(Worker), place).run(instance_id)
+def run_as_a_pool_would(wf, *ids):
+    wf.runtime.local(Worker).answer(ids, Source(wf.fleet.trace, "stepwell"))

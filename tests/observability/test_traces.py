@@ -8,7 +8,6 @@ from opentelemetry.sdk.trace import SynchronousMultiSpanProcessor
 from opentelemetry.sdk.trace.sampling import ParentBased, ParentBasedTraceIdRatio
 from opentelemetry.trace import StatusCode
 
-from stepwell.workflows.engine import worker
 from stepwell.workflows.store import instances
 from tests.support.graphs import chain, node, publish
 
@@ -100,15 +99,13 @@ def test_a_bad_header_does_not_stop_a_start(wf, spans, harness, header):
 
 
 @on_both_databases
-def test_instances_of_one_batch_keep_traces_of_their_own(wf, harness, set_provider, monkeypatch):
-    monkeypatch.setattr(worker, "_QUICK", 60)  # however slow the machine is
+def test_instances_of_one_batch_keep_traces_of_their_own(wf, harness, set_provider):
     nap = node("nap", "delay", {"for": "PT1H"})
     publish(wf, "flow", chain(node("a", "t.nothing"), nap))
     runs = [wf.start("flow").id for _ in range(8)]  # by a producer with no provider
     spans = set_provider()
     with span("wake"):
-        for run in runs[:4]:
-            run_as_a_pool_would(wf, run)
+        run_as_a_pool_would(wf, *runs)
     assert len(traces_by_instance(spans())) == 8
     harness.travel(timedelta(hours=2))
 

@@ -2,26 +2,20 @@
 
 import pytest
 
-from stepwell.workflows.engine import commits, shift
-from stepwell.workflows.engine.worker import Worker
+from stepwell.workflows.worker import committer
+from stepwell.workflows.worker.process import Worker
 from tests.approvals.office import asking, people
 from tests.engine.steering import Crash, deliver, deliver_and_crash, outlast_leases
 from tests.support.graphs import chain, node, publish
 
 from .support import wait, work
 
-BATCHING = {"queue": "stepwell", "batches": True}
+BATCHING = {"queue": "stepwell"}
 
 
 @pytest.fixture
-def worker(wf, harness, monkeypatch):
-    """It takes every ready visit into one batch."""
-    monkeypatch.setattr(shift, "OVERSTAY", 60)
-    monkeypatch.setattr(Worker, "is_in_demand", True)
-    worker = Worker(wf.runtime)
-    worker.pace.quick = frozenset({"trigger", "wait", "t.work", "t.charge"})
-    worker.pace.note = lambda *_: None
-    return worker
+def worker(wf, harness):
+    return Worker(wf.runtime)
 
 
 @pytest.mark.parametrize("repair", ["skip", "move"])
@@ -32,19 +26,20 @@ def test_a_worker_that_claims_again_what_a_repair_took_from_it_runs_it(
     run, _ = wf.start("flow").id, wf.start("flow")
     publish(wf, "flow", chain(wait(timeout="P5D"), work("b")))
     commit, repairs = (
-        shift.Shift._commit,
+        committer.commit,
         {
             "skip": lambda: wf.instances.skip(run, "received"),
             "move": lambda: wf.instances.move(run),
         },
     )
 
-    def and_repair(self, executing):
-        commit(self, executing)
+    def and_repair(*arguments):
+        locked = commit(*arguments)
         if repair in repairs and wf.instances.get(run).status == "waiting":
             repairs.pop(repair)()
+        return locked
 
-    monkeypatch.setattr(shift.Shift, "_commit", and_repair)
+    monkeypatch.setattr(committer, "commit", and_repair)
     deliver(wf, run, worker, **BATCHING)
     wf.emit("go")
     harness.drain()
@@ -62,7 +57,7 @@ def test_an_effect_from_a_batch_that_crashed_is_not_repeated_under_a_new_name(wf
 
     publish(wf, "flow", chain(node("pay", "t.charge")))
     runs = [wf.start("flow").id for _ in range(2)]
-    deliver_and_crash(wf, runs[0], worker, **BATCHING)
+    deliver_and_crash(wf, runs, worker, **BATCHING)
     assert len(effects) == 1
     wf.definitions.pause("flow")
     outlast_leases(harness)
@@ -76,7 +71,7 @@ def test_an_effect_from_a_batch_that_crashed_is_not_repeated_under_a_new_name(wf
 def test_a_skip_closes_an_approval_whose_wait_was_never_recorded(wf, harness, monkeypatch):
     run, write = (
         wf.start(publish(wf, "flow", asking({"approvers": people("ada")}))).id,
-        commits.write,
+        committer.write,
     )
 
     def dying(*arguments):
@@ -85,7 +80,7 @@ def test_a_skip_closes_an_approval_whose_wait_was_never_recorded(wf, harness, mo
         return write(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(commits, "write", dying)
+        patch.setattr(committer, "write", dying)
         deliver_and_crash(wf, run)
     wf.instances.pause(run)
     outlast_leases(harness)

@@ -1,8 +1,6 @@
-"""Delivering the outbox: each entry at least once, after its commit, by its kind's handler."""
+"""Handing an outbox entry to its kind's handler, and noting what came of it."""
 
 import logging
-import time
-from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
@@ -14,38 +12,13 @@ from .exits import contained
 from .failures import describe
 from .outages import persist
 from .runtime import Runtime
-from .worker import Worker
 
 log = logging.getLogger("stepwell")
 
-_TIME_SLICE = 0.5
 _LONGEST_PAUSE = 3600
 
 
-def deliver_due(runtime: Runtime, alarm: Callable[[float], object] | None = None) -> None:
-    """Deliver for a short while, oldest first, and leave a message for whatever remains."""
-    worker, timeout = runtime.local(Worker), runtime.settings.step_timeout
-    stop = time.monotonic() + _TIME_SLICE
-    with worker.working():
-        while time.monotonic() < stop:
-            worker.renew()
-            lease = worker.new_lease()
-            try:
-                with runtime.database.open() as tx:
-                    entry = outbox.claim(tx, worker.id, lease.deadline)
-                if entry is None:
-                    return
-                if alarm:
-                    alarm(timeout)
-                _deliver(runtime, entry)
-            except Exception:  # the claim may have committed without a reply, or may yet
-                worker.abandon(lease)
-                worker.distrust(lease)
-                raise
-    runtime.dispatcher.send_outbox()
-
-
-def _deliver(runtime: Runtime, entry: Row[Any]) -> None:
+def deliver(runtime: Runtime, entry: Row[Any]) -> None:
     failure = None
     with runtime.observer.delivering(entry.kind, entry.payload):
         try:

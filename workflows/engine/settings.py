@@ -42,6 +42,7 @@ class Settings(BaseSettings, Limits, frozen=True):  # type: ignore[misc]
     timezone: str = "UTC"
     lease: float = Field(default=30, ge=0.1, le=86_400)
     step_timeout: float = Field(default=600, gt=0, le=31_536_000)
+    threads: int = Field(default=1, ge=1, le=1000)
     async_concurrency: PositiveInt = 200
     sweep_interval: float = Field(default=0.2, ge=0.01, le=3600)
     max_attempts: PositiveInt = 3

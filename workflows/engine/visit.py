@@ -29,7 +29,7 @@ def execute(attempt: Attempt, step: StepType) -> c.Outcome:
         with contained(), attempt.entered():
             if attempt.state.wait and pauses.holds(attempt.runtime, attempt.origin.owner):
                 return c.Held()
-            if _needs_subject(attempt.node) and not (
+            if needs_subject(attempt.node) and not (
                 attempt.state.wait and step.watch_loads_subject
             ):
                 attempt.load_subject()
@@ -63,7 +63,7 @@ def execute(attempt: Attempt, step: StepType) -> c.Outcome:
     return outcome
 
 
-def _needs_subject(node: Node) -> bool:
+def needs_subject(node: Node) -> bool:
     """An instance whose own step has deleted its subject may still end."""
     if node.type == "end":
         return any(path.startswith("subject.") for path in paths_read(node.config))

@@ -41,7 +41,7 @@ class HttpStep(StepType):
     key = KEY
     label = "HTTP request"
     description = "Calls a URL, and leaves by the outcome for the reply's status."
-    external = True
+    external = overlaps = True
     all_outcomes = ()
     outcomes_vary = True
     config_schema = SCHEMA

@@ -40,6 +40,8 @@ class StepType(Configured):
     watch_loads_subject: bool = False  # a look at its wait begins without the subject
     can_fail: bool = True  # in a way that an `error` edge may take
     is_async: bool = False
+    overlaps: bool = False  # it only waits, in stepwell's own code, so it needs no plain slot
+    exclusive: bool = False  # it never runs beside another handler of its process
     has_cancel: bool = False
     cancel_only_tidies: bool = True  # it undoes no work, so it may be called whenever a visit ends
     cancel_on_failure: bool = False

@@ -40,6 +40,7 @@ def host_step(
     concurrency: host_options.Limited | None = None,
     rate: host_options.Limited | None = None,
     priority: int | None = None,
+    exclusive: bool = False,
 ) -> StepType:
     """Make a step type of a function or a class. Raises `invalid_step_type`."""
     host_options.check_key(key)
@@ -56,6 +57,7 @@ def host_step(
         step.queue = host_options.queue(queue)
         step.timeout = host_options.timeout(timeout)
         step.retry = host_options.retry(retry)
+        step.exclusive = host_options.exclusive(exclusive)
         controls = host_options.controls(concurrency=concurrency, rate=rate, priority=priority)
         step.limits, step.priority = limits_of(controls), int(controls.get("priority", 0))
     except StepwellError as fault:

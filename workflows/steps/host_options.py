@@ -103,6 +103,12 @@ def timeout(given: object) -> float | None:
     raise StepwellError(CODE, message)
 
 
+def exclusive(given: object) -> bool:
+    if isinstance(given, bool):
+        return given
+    raise StepwellError(CODE, f"exclusive must be True or False, not {shown(given)}")
+
+
 def retry(given: object) -> dict[str, Any]:
     if given is None:
         return {}

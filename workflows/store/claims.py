@@ -1,11 +1,10 @@
 """Claiming ready visits: those that a message names, the most urgent, and each owner's in turn."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
-    ColumnElement,
     Executable,
     Select,
     bindparam,
@@ -23,7 +22,6 @@ from .transaction import Transaction
 
 i = instances.c
 
-_LOOKAHEAD = 128  # how far into a queue a worker looks for visits that it may batch
 _DUE = i.due_at <= NOW
 _BY_ID = i.id == bindparam("instance")
 _ON_QUEUE = i.queue == bindparam("on_queue")
@@ -49,16 +47,6 @@ def _claim(chosen: Select[Any]) -> Executable:
     )
 
 
-def _claim_batch(head: Select[Any], *order: ColumnElement[Any]) -> Executable:
-    looked_at = head.order_by(*order).limit(fixed(_LOOKAHEAD)).correlate(None)
-    return _claim(
-        UNLOCKED.where(among(i.id, looked_at.scalar_subquery()))
-        .where(among(i.step_type, texts("step_types")), _DUE, ~i.alone)
-        .order_by(*order)
-        .limit(bindparam("room"))
-    )
-
-
 _CLAIM_NAMED = _claim(UNLOCKED.where(among(i.id, texts("instances")), _DUE))
 
 _its_priority = select(i.priority).where(_BY_ID, _DUE).correlate(None).scalar_subquery()
@@ -73,15 +61,6 @@ _CLAIM_FIRST = _claim(
         func.coalesce(_overtaker.scalar_subquery(), UNLOCKED.where(_BY_ID, _DUE).scalar_subquery())
     )
 )
-_CLAIM_READY = _claim_batch(
-    select(i.id).where(SENT, _ON_QUEUE, i.owner >= bindparam("from_owner")), *_BY_OWNER
-)
-_CLAIM_URGENT = _claim_batch(
-    select(i.id).where(URGENT, _ON_QUEUE, i.priority >= bindparam("at_least")), *_BY_PRIORITY
-)
-_CLAIMED = select(*COLUMNS, NOW.label("now")).where(
-    i.worker_id == bindparam("worker_id"), i.token == bindparam("token")
-)
 
 
 def named(tx: Transaction, lease: Lease, instance_ids: Sequence[str]) -> list[Instance]:
@@ -89,34 +68,12 @@ def named(tx: Transaction, lease: Lease, instance_ids: Sequence[str]) -> list[In
     return _claimed(tx, tx.rows(_CLAIM_NAMED, **lease._asdict(), instances=instance_ids))
 
 
-def first(tx: Transaction, lease: Lease, instance_id: str, queue: str) -> list[Instance]:
+def first(tx: Transaction, lease: Lease, instance_id: str, queue: str | None) -> list[Instance]:
     """Claim the queue's first ready visit of higher priority than this one, or else this one."""
+    if queue is None:
+        return named(tx, lease, [instance_id])
     rows = tx.rows(_CLAIM_FIRST, **lease._asdict(), instance=instance_id, on_queue=queue)
     return _claimed(tx, rows)
-
-
-def ready(
-    tx: Transaction,
-    lease: Lease,
-    queue: str,
-    step_types: Collection[str],
-    room: int,
-    owner: str = "",
-    priority: int = 0,
-) -> list[Instance]:
-    """Claim the oldest ready visits of these types: the owner's, then those of the next owners.
-
-    With `priority`, those of any owner that have at least as much, the highest first.
-    """
-    values = lease._asdict() | {"on_queue": queue, "step_types": list(step_types), "room": room}
-    if priority:
-        return _claimed(tx, tx.rows(_CLAIM_URGENT, **values, at_least=priority))
-    return _claimed(tx, tx.rows(_CLAIM_READY, **values, from_owner=owner))
-
-
-def held(tx: Transaction, lease: Lease) -> list[Instance]:
-    """What a statement whose reply was lost has claimed."""
-    return _claimed(tx, tx.rows(_CLAIMED, token=lease.token, worker_id=lease.worker_id))
 
 
 def _claimed(tx: Transaction, rows: list[Any]) -> list[Instance]:
@@ -144,9 +101,11 @@ def next_turn(tx: Transaction, queue: str, after: str) -> Turn | None:
     return Turn(*rows[0]) if rows else None
 
 
-def disown(tx: Transaction, lease: Lease) -> None:
+def disown(tx: Transaction, lease: Lease, instance_id: str | None) -> None:
     """Leave claims to the sweep as though their worker had died."""
     mine = (i.worker_id == lease.worker_id) & (i.token == lease.token)
+    if instance_id:
+        mine &= i.id == instance_id
     tx.run(update(instances).where(mine).values(worker_id=""))
 
 

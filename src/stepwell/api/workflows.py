@@ -137,6 +137,7 @@ class Workflows(
         concurrency: int | Mapping[str, Any] | None = None,
         rate: int | Mapping[str, Any] | None = None,
         priority: int | None = None,
+        exclusive: bool = False,
     ) -> Callable[[F], F]:
         """Register a function, an async function or a class as the step type `type`."""
         check_key(type)  # now, or a bare `@wf.step` would pass
@@ -154,6 +155,7 @@ class Workflows(
                     concurrency=concurrency,
                     rate=rate,
                     priority=priority,
+                    exclusive=exclusive,
                 )
             )
             return target

@@ -23,10 +23,14 @@ MetricsPort = Annotated[
     int | None, typer.Option(min=1, max=65535, help="Serve the fleet's metrics on this port.")
 ]
 MetricsHost = Annotated[str | None, typer.Option(help="Its address; by default 127.0.0.1.")]
+Threads = Annotated[
+    int | None, typer.Option(min=1, max=1000, help="Plain handlers at once in each process.")
+]
 
 
 def worker(
     context: typer.Context,
+    threads: Threads = None,
     quiet: Quiet = False,
     metrics_port: MetricsPort = None,
     metrics_host: MetricsHost = None,
@@ -46,6 +50,7 @@ def worker(
 
     # As variables, they also reach the process that --detach starts.
     given = {"STEPWELL_METRICS_PORT": metrics_port, "STEPWELL_METRICS_HOST": metrics_host}
+    given["STEPWELL_THREADS"] = threads
     os.environ.update({name: str(value) for name, value in given.items() if value})
     wf = open_app(context, app)
     _check_database(wf)

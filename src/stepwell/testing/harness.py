@@ -12,7 +12,6 @@ from stepwell.workflows.approvals.views import Approval
 from stepwell.workflows.definitions.files import Source
 from stepwell.workflows.engine import arguments, schedules
 from stepwell.workflows.engine import commands as c
-from stepwell.workflows.engine.inline import InlineDispatcher, LocalQueue
 from stepwell.workflows.engine.keyring import Keyring
 from stepwell.workflows.engine.sweep import sweep
 from stepwell.workflows.forms.views import Form
@@ -20,6 +19,7 @@ from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.notifications.channels import Channels
 from stepwell.workflows.store import due, leases
 from stepwell.workflows.store.rows import State
+from stepwell.workflows.worker.inline import InlineDispatcher, LocalQueue
 
 from .assertions import Assertions, Run, has_code
 from .fakes import FakeStep

@@ -9,7 +9,6 @@ from sqlalchemy.orm import Session
 
 from stepwell.testing import Harness
 from stepwell.workflows.engine.sweep import Broker
-from stepwell.workflows.engine.worker import Worker
 from tests.engine.conftest import MONDAY
 from tests.engine.models import Team
 from tests.engine.races.support import HOUR, WAIT, bill, receipts, start
@@ -109,7 +108,7 @@ def test_after_a_stall_a_worker_still_has_an_interval_to_renew_in(wf, harness, g
     gate.wait()
     harness.jump(timedelta(minutes=5))
     harness.travel(timedelta(seconds=9))
-    Worker.renew(worker)
+    type(worker.lease).renew(worker.lease)
     harness.travel(timedelta(seconds=9))
     gate.open()
     running.result(PATIENCE)

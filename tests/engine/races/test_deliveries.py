@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from stepwell.workflows.engine import outbox as delivering
 from stepwell.workflows.store import outbox
 from stepwell.workflows.store.connect import DatabaseUnavailable
+from stepwell.workflows.worker.deliveries import deliver_due
 from tests.engine.steering import deliver, lose_messages, rows
 from tests.support.graphs import chain, publish
 
@@ -40,7 +40,7 @@ def test_a_claim_whose_reply_is_lost_does_not_hold_the_entry_until_its_deadline(
 ):
     fail_once(monkeypatch, "claim", after_it_commits=True)
     with pytest.raises(DatabaseUnavailable):
-        delivering.deliver_due(wf.runtime)
+        deliver_due(wf.runtime)
     assert heard == []
 
     wf.sweep()
@@ -50,5 +50,5 @@ def test_a_claim_whose_reply_is_lost_does_not_hold_the_entry_until_its_deadline(
 
 def test_a_delivery_is_noted_as_done_once_the_database_is_back(wf, heard, monkeypatch):
     fail_once(monkeypatch, "finish", after_it_commits=False)
-    delivering.deliver_due(wf.runtime)
+    deliver_due(wf.runtime)
     assert (len(heard), rows(wf, "outbox")) == (1, 0)

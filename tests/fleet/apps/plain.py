@@ -4,7 +4,6 @@ import json
 import os
 
 from stepwell import Workflows
-from stepwell.workflows.engine import worker
 
 from ..journal import Journal
 from . import signals, steps
@@ -14,9 +13,6 @@ wf = Workflows()
 wf.celery.conf.broker_transport_options |= json.loads(os.environ.get("FLEET_TRANSPORT", "{}"))
 steps.register(wf, journal)
 signals.record(journal)
-
-if "FLEET_QUICK" in os.environ:
-    worker._QUICK = float(os.environ["FLEET_QUICK"])
 
 if "FLEET_KNOWS_SMS" in os.environ:
     steps.register_sms(wf, journal)

@@ -134,6 +134,11 @@ def register(wf, journal):
         note(journal, ctx)
         (hold_the_gil if ctx.config["gil"] else time.sleep)(600)
 
+    @wf.step("t.hang_once", timeout=1)
+    def hang_once(ctx):
+        note(journal, ctx)
+        time.sleep(600 if ctx.attempt == 1 else 0)
+
     @wf.step("t.die")
     def always_die(ctx):
         note(journal, ctx)

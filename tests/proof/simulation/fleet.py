@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from celery.exceptions import Reject
 
-from stepwell.workflows.engine import outbox
-from stepwell.workflows.engine.shift import Place, Shift
 from stepwell.workflows.engine.sweep import sweep
-from stepwell.workflows.engine.worker import Worker
 from stepwell.workflows.store.connect import DatabaseUnavailable
+from stepwell.workflows.worker.claim import Source
+from stepwell.workflows.worker.deliveries import deliver_due
+from stepwell.workflows.worker.process import Worker
 from tests.proof.simulation.scheduler import Process
 
 
@@ -39,7 +39,7 @@ class Fleet:
             self.publish(partial(self._visit, group))
 
     def send_outbox(self):
-        self.publish(partial(outbox.deliver_due, self._runtime))
+        self.publish(partial(deliver_due, self._runtime))
 
     def publish(self, work, *, durable=False):
         self._scheduler.check_alive()
@@ -60,18 +60,14 @@ class Fleet:
         self._scheduler.spawn(self._broker, partial(self._ready.append, message), delay)
 
     def _visit(self, hints):
-        place = Place(lambda _, execute: execute(), hints[0].queue, batches=True, overlaps=True)
-        Shift(self._runtime.local(Worker), place).run(*(hint.instance_id for hint in hints))
+        source = Source(lambda _, execute: execute(), hints[0].queue)
+        self._runtime.local(Worker).answer([hint.instance_id for hint in hints], source)
 
     def _start(self, name, work, after=0):
         again = partial(self._start, name, work, self._rng.uniform(0.1, 2))
         self._scheduler.spawn(Process(name, again), work, after)
 
     def _work(self):
-        if self._rng.random() < 0.7:  # as in one that has run for a while, and so forms batches
-            for step in 3 * list(self._runtime.catalogue):
-                if step.pure or not (step.is_async or step.limits):
-                    self._runtime.local(Worker).pace.note(step.key, 0)
         while True:
             self._scheduler.sleep(until=lambda: self._ready)
             place = self._rng.randrange(len(self._ready)) if self._rng.random() < 0.3 else 0

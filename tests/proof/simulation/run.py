@@ -10,10 +10,10 @@ from unittest.mock import patch
 
 from sqlalchemy import select
 
-from stepwell.workflows.engine import commits
 from stepwell.workflows.store.connect import DatabaseUnavailable
 from stepwell.workflows.store.tables import metadata
 from stepwell.workflows.upkeep import deep
+from stepwell.workflows.worker import committer
 from tests.proof import checker
 from tests.proof.checker import Start, Violation
 from tests.proof.simulation import flows, standins
@@ -78,13 +78,18 @@ class Simulation:
         with ExitStack() as undo:
             undo.enter_context(standins.installed(scheduler, rng))
             undo.enter_context(self._application.faking_services())
-            undo.enter_context(patch.object(commits, "close", _counted(commits.close, faults)))
+            undo.enter_context(
+                patch.object(committer, "_close", _counted(committer._close, faults))
+            )
             undo.enter_context(
                 patch.multiple(logging.getLogger("stepwell"), handlers=[errors], propagate=False)
             )
-            if rng.random() < 0.2:
-                by_broker = runtime.settings.model_copy(update={"dispatch": "broker"})
-                undo.enter_context(patch.object(runtime, "settings", by_broker))
+            varied = {
+                "dispatch": "broker" if rng.random() < 0.2 else "run_on",
+                "threads": rng.choice([1, 1, 2, 8]),
+            }
+            settings = runtime.settings.model_copy(update=varied)
+            undo.enter_context(patch.object(runtime, "settings", settings))
             self._prepare(graphs)
             runtime.dispatcher = fleet = Fleet(runtime, scheduler, faults, rng)
             outside = self._application.outside = Outside(self.wf, scheduler, fleet, graphs, rng)

@@ -3,7 +3,6 @@
 import itertools
 import os
 import sys
-import threading
 import time
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
@@ -11,8 +10,9 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 from stepwell.workflows.delivery import courier
-from stepwell.workflows.engine import commits, exits, loop, once, shift, worker
+from stepwell.workflows.engine import exits, loop, once
 from stepwell.workflows.store import keys
+from stepwell.workflows.worker import lease, slots
 from tests.proof.simulation.scheduler import Crash
 
 
@@ -32,37 +32,31 @@ class _Lock:
     __enter__, __exit__ = acquire, release
 
 
-class _Executor:
-    def __init__(self, scheduler, size, _name):
-        self._scheduler, self._size, self._busy = scheduler, size, 0
-
-    def submit(self, work):
-        def run():
-            self._scheduler.sleep(until=lambda: self._busy < self._size)
-            self._busy += 1
-            try:
-                work()
-            except Exception:  # kept in a future that nobody reads
-                pass
-            finally:
-                self._busy -= 1
-
-        self._scheduler.spawn(self._scheduler.process, run)
-
-
-class _Handover:
-    def __init__(self, scheduler):
-        self._scheduler = scheduler
-
-    def give(self, value):
-        self.value = value
+class _Condition:
+    def __init__(self, scheduler, lock):
+        self._scheduler, self._lock, self._waiters = scheduler, lock, []
 
     def wait(self):
-        self._scheduler.sleep(until=lambda: hasattr(self, "value"))
+        self._waiters.append(me := object())
+        self._lock.release()
+        try:
+            self._scheduler.sleep(until=lambda: me not in self._waiters)
+        finally:
+            self._lock.acquire()
+
+    def wait_for(self, predicate):
+        while not predicate():
+            self.wait()
+
+    def notify(self):
+        del self._waiters[:1]
+
+    def notify_all(self):
+        self._waiters.clear()
 
 
 def _run_coroutine(_loop, coroutine, _seconds):
-    """The simulation's async step awaits nothing. Its lane is what lets it overlap with others."""
+    """The simulation's async step awaits nothing. Its slot is what lets it overlap with others."""
     try:
         coroutine.send(None)
     except StopIteration as stop:
@@ -89,7 +83,7 @@ def installed(scheduler, rng):
     # The store's would ping a connection by its age, which goes back to earlier seeds.
     still = SimpleNamespace(monotonic=lambda: 0, sleep=sleep)
     threads = SimpleNamespace(
-        Lock=partial(_Lock, scheduler), Thread=thread, Semaphore=threading.Semaphore
+        Lock=partial(_Lock, scheduler), Thread=thread, Condition=partial(_Condition, scheduler)
     )
     serials = itertools.count(1)
     replaced = [
@@ -97,18 +91,14 @@ def installed(scheduler, rng):
             (each, "time", still if ".store." in each.__name__ else virtual)
             for each in _users_of_time()
         ),
-        *((each, "threading", threads) for each in (shift, worker)),
-        *(
-            (each, "ThreadPoolExecutor", partial(_Executor, scheduler))
-            for each in (commits, worker)
-        ),
+        *((each, "threading", threads) for each in (lease, slots)),
         *((each, "random", rng) for each in (once, courier)),
-        (commits, "Handover", partial(_Handover, scheduler)),
         (exits, "stops_process", lambda error: isinstance(error, Crash)),
         (loop.Loop, "wait_for", _run_coroutine),
-        (worker, "os", SimpleNamespace(urandom=rng.randbytes, getpid=os.getpid)),
-        (worker, "_TICK", 0.1),
-        (shift, "TIME_SLICE", 0.5),  # which the suite lengthens
+        (lease, "os", SimpleNamespace(urandom=rng.randbytes, getpid=os.getpid)),
+        (lease, "_TICK", 0.1),
+        (slots, "TIME_SLICE", 0.5),  # the suite lengthens these two
+        (slots, "PATIENCE", 0.1),
         (keys, "ULID", lambda: f"{next(serials):026}"),
     ]
     with ExitStack() as undo:

@@ -4,20 +4,20 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 
+from ..engine.observer import Trace
+from ..engine.runtime import Runtime
 from ..store.database import waiting_for_locks
 from ..store.rows import Hint
-from . import outbox
-from .observer import Trace
-from .runtime import Runtime
-from .shift import Place, Shift
-from .worker import Worker
+from .claim import Source
+from .deliveries import deliver_due
+from .process import Worker
 
 
 class LocalQueue:
     """Keeps messages until `drain` is called."""
 
     def __init__(self, runtime: Runtime, trace: Trace) -> None:
-        self._runtime, self._place = runtime, Place(trace)
+        self._runtime, self._source = runtime, Source(trace)
         self._shared: deque[Hint | None] = deque()
 
     @property
@@ -34,9 +34,9 @@ class LocalQueue:
     def drain(self) -> None:
         while self.messages:
             if hint := self.messages.popleft():
-                Shift(self._runtime.local(Worker), self._place).run(hint.instance_id)
+                self._runtime.local(Worker).answer([hint.instance_id], self._source)
             else:
-                outbox.deliver_due(self._runtime)
+                deliver_due(self._runtime)
         self._runtime.observer.drained()
 
 

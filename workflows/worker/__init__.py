@@ -1,0 +1,1 @@
+"""Claiming visits, running them in slots, and committing their results."""

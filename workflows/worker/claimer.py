@@ -1,0 +1,84 @@
+"""Which visits a message's process takes: those that it names, or others whose turn it is."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from ..engine.apply import apply
+from ..engine.decide import put_back
+from ..engine.outages import persist
+from ..engine.runtime import UnreadableVersion
+from ..store import claims, due
+from ..store.claims import Lease
+from ..store.connect import DatabaseUnavailable
+from ..store.instances import Instance
+from ..store.transaction import Transaction
+from .claim import Claim, Source
+from .lease import ProcessLease
+
+OVERTAKES = 9  # in a row, after which a message is taken as it comes
+
+
+class Claimer:
+    def __init__(self, lease: ProcessLease) -> None:
+        self._lease, self._runtime = lease, lease.runtime
+        self._overtaken = 0  # messages in a row in whose place it took other work
+        self._turn = self._served = ""  # the owner whose turn came last, and the last served
+
+    def claim(self, named: Sequence[str], source: Source, *, in_demand: bool) -> list[Claim]:
+        """Work that is more urgent, or another owner's, may take the message's place.
+
+        The message is then sent again, so that every ready visit stays named by one.
+        """
+        queue, taken = source.queue, []
+        take = partial(claims.first, queue=queue if self._overtaken < OVERTAKES else None)
+        for instance_id in (*self._in_turn(queue if in_demand else None, named), named[0]):
+            if taken := self._take(partial(take, instance_id=instance_id), source):
+                break
+        if taken and taken[0].state.id != named[0]:
+            self._overtaken += 1
+            self._send_again(named)
+        else:
+            self._overtaken = 0
+            if named[1:]:
+                taken += self._take(partial(claims.named, instance_ids=named[1:]), source)
+        if taken:
+            self._served = taken[0].origin.owner
+        return taken
+
+    def _in_turn(self, queue: str | None, named: Sequence[str]) -> list[str]:
+        """A broker is first in, first out, so every other message goes to the next owner."""
+        turn = None
+        if queue and self._overtaken in (0, OVERTAKES):
+            with suppress(DatabaseUnavailable), self._runtime.database.open() as tx:
+                turn = claims.next_turn(tx, queue, self._turn)
+        if turn is None:
+            return []
+        self._turn = turn.owner
+        passed_over = turn.owner != self._served and turn.instance_id not in named
+        return [turn.instance_id] if passed_over else []
+
+    def _send_again(self, instance_ids: Sequence[str]) -> None:
+        with suppress(DatabaseUnavailable), self._runtime.database.open() as tx:
+            if hints := due.take_again(tx, instance_ids):  # or else the sweep resends them
+                tx.after_commit(lambda: self._runtime.dispatcher.send(hints))
+
+    def _take(
+        self, statement: Callable[[Transaction, Lease], list[Instance]], source: Source
+    ) -> list[Claim]:
+        def attempt(_repeated: bool) -> list[Claim]:
+            self._lease.renew()
+            with self._lease.claiming() as lease, self._runtime.database.open() as tx:
+                opened = (self._open(tx, each, source) for each in statement(tx, lease))
+                return [each for each in opened if each]
+
+        return persist(attempt, self._runtime.settings.lease)
+
+    def _open(self, tx: Transaction, instance: Instance, source: Source) -> Claim | None:
+        runtime = self._runtime
+        try:
+            program = runtime.program(tx, instance.origin.version_id)
+        except UnreadableVersion as error:
+            apply(runtime, tx, [put_back(*instance, error.message, runtime.clock.now())])
+            return None
+        return Claim(runtime, program, runtime.observer.claimed(tx, instance), source)
