@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from stepwell.workflows.store.schema import VERSION_TABLE
+from stepwell.workflows.db.schema import VERSION_TABLE
 
 context.configure(
     connection=context.config.attributes["connection"],

@@ -17,10 +17,10 @@ from typing import Any
 from celery import bootsteps
 from celery.exceptions import WorkerShutdown
 
+from stepwell.workflows.db.connect import DatabaseUnavailable
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.settings import QUEUE
 from stepwell.workflows.store import identity
-from stepwell.workflows.store.connect import DatabaseUnavailable
 
 from . import connections, names, presence
 

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 from kombu.utils import json as kombu_json
 
+from stepwell.workflows.db.connect import DatabaseUnavailable
+from stepwell.workflows.db.transaction import Transaction
 from stepwell.workflows.engine import calls
 from stepwell.workflows.engine.failures import describe
 from stepwell.workflows.engine.runtime import Runtime
@@ -15,8 +17,6 @@ from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import parse, printable
 from stepwell.workflows.language.redaction import scrub, secrets_in
 from stepwell.workflows.store import keys, refusals
-from stepwell.workflows.store.connect import DatabaseUnavailable
-from stepwell.workflows.store.transaction import Transaction
 
 from . import names
 from .handback import hand_back

@@ -21,10 +21,10 @@ from typing import Any
 import psutil
 from kombu.exceptions import ChannelError
 
+from stepwell.workflows.db.connect import is_full
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.sweep import Broker, sweep
 from stepwell.workflows.store import leases
-from stepwell.workflows.store.connect import is_full
 from stepwell.workflows.upkeep.feature import missing_sweeps
 
 from . import connections, names

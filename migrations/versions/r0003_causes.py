@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from alembic import op
 
 from stepwell.migrations.first.parts import Table, optional, part_of, required
-from stepwell.workflows.store.indexing import Index
+from stepwell.workflows.db.indexing import Index
 
 revision = "0003"
 down_revision = "0002"

@@ -4,30 +4,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from stepwell.workflows.approvals.views import Approval as Approval
+    from stepwell.workflows.calendars.opening_hours import OpeningHours as OpeningHours
+    from stepwell.workflows.dry_runs.views import DryRun as DryRun
+    from stepwell.workflows.engine.lifecycle import LifecycleEvent as LifecycleEvent
+    from stepwell.workflows.engine.views import InstanceStatus as InstanceStatus
+    from stepwell.workflows.engine.views import StepStatus as StepStatus
+    from stepwell.workflows.fanout.results import ChildResult as ChildResult
+    from stepwell.workflows.forms.views import Form as Form
+    from stepwell.workflows.language.calendars import Calendar as Calendar
+    from stepwell.workflows.language.errors import StepwellError as StepwellError
+    from stepwell.workflows.language.fields import Field as Field
+    from stepwell.workflows.language.validation import InvalidGraph as InvalidGraph
+    from stepwell.workflows.lifecycles.machines import LifecycleAdapter as LifecycleAdapter
+    from stepwell.workflows.lifecycles.machines import Move as Move
+    from stepwell.workflows.notifications.channels import Message as Message
+    from stepwell.workflows.notifications.channels import Undeliverable as Undeliverable
+    from stepwell.workflows.people.directory import User as User
+    from stepwell.workflows.steps.context import StepContext as StepContext
+    from stepwell.workflows.subjects.sources import SubjectAdapter as SubjectAdapter
+    from stepwell.workflows.tokens.identities import Identity as Identity
+    from stepwell.workflows.webhooks_in.deliveries import Delivery as Delivery
+    from stepwell.workflows.webhooks_in.deliveries import Verified as Verified
+    from stepwell.workflows.webhooks_out.views import Endpoint as Endpoint
+
     from .api.workflows import Workflows as Workflows
-    from .workflows.approvals.views import Approval as Approval
-    from .workflows.calendars.opening_hours import OpeningHours as OpeningHours
-    from .workflows.dry_runs.views import DryRun as DryRun
-    from .workflows.engine.lifecycle import LifecycleEvent as LifecycleEvent
-    from .workflows.engine.sources import SubjectAdapter as SubjectAdapter
-    from .workflows.engine.views import InstanceStatus as InstanceStatus
-    from .workflows.engine.views import StepStatus as StepStatus
-    from .workflows.fanout.results import ChildResult as ChildResult
-    from .workflows.forms.views import Form as Form
-    from .workflows.language.calendars import Calendar as Calendar
-    from .workflows.language.errors import StepwellError as StepwellError
-    from .workflows.language.fields import Field as Field
-    from .workflows.language.validation import InvalidGraph as InvalidGraph
-    from .workflows.lifecycles.machines import LifecycleAdapter as LifecycleAdapter
-    from .workflows.lifecycles.machines import Move as Move
-    from .workflows.notifications.channels import Message as Message
-    from .workflows.notifications.channels import Undeliverable as Undeliverable
-    from .workflows.people.directory import User as User
-    from .workflows.steps.context import StepContext as StepContext
-    from .workflows.tokens.identities import Identity as Identity
-    from .workflows.webhooks_in.deliveries import Delivery as Delivery
-    from .workflows.webhooks_in.deliveries import Verified as Verified
-    from .workflows.webhooks_out.views import Endpoint as Endpoint
 
 _HOMES = {
     "Approval": "workflows.approvals.views",
@@ -49,7 +50,7 @@ _HOMES = {
     "StepContext": "workflows.steps.context",
     "StepStatus": "workflows.engine.views",
     "StepwellError": "workflows.language.errors",
-    "SubjectAdapter": "workflows.engine.sources",
+    "SubjectAdapter": "workflows.subjects.sources",
     "Undeliverable": "workflows.notifications.channels",
     "User": "workflows.people.directory",
     "Verified": "workflows.webhooks_in.deliveries",

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
-from stepwell.workflows.store.sql import NOW
+from stepwell.workflows.db.sql import NOW
 from stepwell.workflows.store.tables import instances, outbox
 from tests.fleet.waiting import PATIENCE, until
 from tests.proof.checker import Crash

@@ -12,9 +12,10 @@ from sqlalchemy import text, update
 from sqlalchemy.orm import Session
 
 from stepwell.testing import Harness
+from stepwell.workflows.db import connect
+from stepwell.workflows.db.connect import DatabaseUnavailable
 from stepwell.workflows.engine import once
-from stepwell.workflows.store import claims, connect, instances, transitions
-from stepwell.workflows.store.connect import DatabaseUnavailable
+from stepwell.workflows.store import claims, instances, transitions
 from stepwell.workflows.worker.process import Worker
 from tests.engine.models import Order
 from tests.engine.steering import PATIENCE, deliver, in_thread, log, step

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from stepwell.testing import Harness
-from stepwell.workflows.store.connect import DatabaseUnavailable
+from stepwell.workflows.db.connect import DatabaseUnavailable
 from stepwell.workflows.worker import slots
 from stepwell.workflows.worker.process import Worker
 from tests.engine.steering import (

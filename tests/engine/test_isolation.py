@@ -7,10 +7,10 @@ import pytest
 from sqlalchemy import create_engine, update
 from sqlalchemy.orm import Session
 
+from stepwell.workflows.db.clock import Clock
+from stepwell.workflows.db.connect import DatabaseUnavailable
 from stepwell.workflows.engine import sweep
 from stepwell.workflows.store import leases
-from stepwell.workflows.store.clock import Clock
-from stepwell.workflows.store.connect import DatabaseUnavailable
 from stepwell.workflows.store.tables import versions
 from stepwell.workflows.worker import committer
 from stepwell.workflows.worker.deliveries import deliver_due

@@ -12,7 +12,7 @@ from sqlalchemy import make_url, text
 
 from stepwell import StepwellError, Workflows
 from stepwell.testing import Harness
-from stepwell.workflows.store.connect import DatabaseUnavailable
+from stepwell.workflows.db.connect import DatabaseUnavailable
 from tests.support.graphs import chain, node, publish
 from tests.support.pgbouncer import PgBouncer
 from tests.support.servers import HOST, Postgres

@@ -10,7 +10,7 @@ from sqlalchemy import exc, make_url, text
 
 from stepwell import StepwellError, Workflows
 from stepwell.testing import Harness
-from stepwell.workflows.store import connect
+from stepwell.workflows.db import connect
 from tests.fleet.waiting import until
 from tests.support.graphs import chain, node, publish
 from tests.support.pgbouncer import PgBouncer

@@ -233,7 +233,7 @@ def test_a_failover_makes_no_session_foreign_for_good(wf, harness, host, monkeyp
     wf.step("t.pay")(lambda ctx: {"paid": ctx.once("pay", lambda session: True)})
     publish(wf, "flow", chain(node("pay", "t.pay")))
     with monkeypatch.context() as patch:
-        patch.setattr("stepwell.workflows.store.database._identity", lambda connection: object())
+        patch.setattr("stepwell.workflows.db.database._identity", lambda connection: object())
         run = wf.start("flow").id
         harness.drain()
         assert wf.instances.get(run).status == "completed"

@@ -5,7 +5,7 @@ from django.db import OperationalError, connection
 
 from stepwell import Workflows
 from stepwell.django import threads
-from stepwell.workflows.store import connect
+from stepwell.workflows.db import connect
 from tests.engine.steering import PATIENCE, in_thread
 from tests.fleet.waiting import until
 from tests.support.relay import Relay

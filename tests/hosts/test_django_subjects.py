@@ -15,7 +15,7 @@ from django.db.models.signals import post_init
 from django.test.utils import CaptureQueriesContext
 
 from stepwell import StepwellError
-from stepwell.workflows.engine.sources import Reader
+from stepwell.workflows.subjects.sources import Reader
 from tests.support.graphs import chain, graph, node, publish
 from tests.webhooks_in.senders import SQLITE_ONLY, Web, hooked, refusal
 

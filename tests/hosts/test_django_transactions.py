@@ -13,7 +13,7 @@ from django.test import override_settings
 from sqlalchemy import create_engine, exc
 
 from stepwell import StepwellError, Workflows
-from stepwell.workflows.store import schema
+from stepwell.workflows.db import schema
 from tests.engine.conftest import MONDAY
 from tests.support.graphs import chain, node, publish
 from tests.upgrades.releases import LATER

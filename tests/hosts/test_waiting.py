@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from stepwell import StepwellError, Workflows
 from stepwell.testing import Harness
-from stepwell.workflows.store.connect import parse_url
+from stepwell.workflows.db.connect import parse_url
 from tests.engine.steering import PATIENCE, in_thread
 from tests.support.graphs import chain, node, publish
 

@@ -30,7 +30,7 @@ SOURCES = {
         "language.jsondata.MAX_WEIGHT",
         "language.jsondata._VALUE_WEIGHT",
     ],
-    "An id or a key": ["engine.arguments.MAX_LENGTH"],
+    "An id or a key": ["language.arguments.MAX_LENGTH"],
     "An event's name": ["language.names.MAX_EVENT_KEY"],
     "A failure's message, a reason": ["@printable"],
     "A file or standard input behind `--input` and the like": [

@@ -48,8 +48,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, select
 
+from stepwell.workflows.db.sql import among, texts
 from stepwell.workflows.store import integrity
-from stepwell.workflows.store.sql import among, texts
 from stepwell.workflows.store.tables import instances, step_runs
 from stepwell.workflows.upkeep import deep
 from stepwell.workflows.upkeep.deep import Violation

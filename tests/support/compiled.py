@@ -2,7 +2,7 @@
 
 from sqlalchemy.util import LRUCache
 
-from stepwell.workflows.store import connect
+from stepwell.workflows.db import connect
 
 
 class _ByKindOfDialect(LRUCache):

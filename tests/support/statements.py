@@ -8,7 +8,7 @@ from unittest.mock import patch
 import psycopg
 from psycopg import sql
 
-from stepwell.workflows.store import schema
+from stepwell.workflows.db import schema
 
 
 class Statement(NamedTuple):

@@ -8,7 +8,7 @@ from celery.exceptions import Reject
 from kombu.exceptions import OperationalError
 
 from stepwell.tasks import intake
-from stepwell.workflows.store.connect import DatabaseUnavailable
+from stepwell.workflows.db.connect import DatabaseUnavailable
 from tests.engine.steering import step
 
 from .test_step import Work, call, start

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from alembic import op
 
 from stepwell.migrations.first.parts import Table, part_of, required
-from stepwell.workflows.store.indexing import Index
+from stepwell.workflows.db.indexing import Index
 
 indexes = [
     Index("stepwell_instances_note", "stepwell_instances", "note, id", where="note != '100%'"),

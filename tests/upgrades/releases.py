@@ -11,8 +11,8 @@ from pathlib import Path
 from sqlalchemy import NullPool, create_engine, text
 
 from stepwell import migrations
-from stepwell.workflows.store import migrating, schema
-from stepwell.workflows.store.connect import parse_url
+from stepwell.workflows.db import migrating, schema
+from stepwell.workflows.db.connect import parse_url
 
 ROOT = Path(__file__).resolve().parents[2]
 RELEASED_COMMIT, RELEASED = "d090416", "0001"  # the last release, and its revision
@@ -72,7 +72,7 @@ def later_release(folder):
     """A copy of today's code with one more revision. Gives the environment that runs it."""
     package = shutil.copytree(ROOT / "src/stepwell", folder / "later/stepwell")
     add_revision(package / "migrations", LATER_REVISION)
-    file = package / "workflows/store/schema.py"
+    file = package / "workflows/db/schema.py"
     file.write_text(file.read_text().replace(f'REVISION = "{CURRENT}"', f'REVISION = "{LATER}"'))
     return {"PYTHONPATH": os.pathsep.join([str(package.parent), str(ROOT)])}
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from sqlalchemy import event
 
-from stepwell.workflows.store import migrating
+from stepwell.workflows.db import migrating
 
 # Each query gives a table, a name within it, and then what must not change.
 _TABLES = """

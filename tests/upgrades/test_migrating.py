@@ -11,7 +11,7 @@ import pytest
 from sqlalchemy import Engine, event, inspect
 
 from stepwell import StepwellError, Workflows
-from stepwell.workflows.store import migrating, schema
+from stepwell.workflows.db import migrating, schema
 from tests.fleet.waiting import PATIENCE, until
 from tests.support.graphs import chain, node, publish
 from tests.support.pgbouncer import PgBouncer

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from stepwell import StepwellError, Workflows
 from stepwell.cli import main
 from stepwell.tasks import intake, names
-from stepwell.workflows.store import schema
+from stepwell.workflows.db import schema
 from tests.fleet.fleet import attempts
 from tests.fleet.waiting import until
 from tests.support.graphs import chain, node, publish

@@ -4,7 +4,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import inspect
 
 from stepwell import migrations
-from stepwell.workflows.store import schema
+from stepwell.workflows.db import schema
 from stepwell.workflows.store.tables import metadata
 
 from .catalogue import described

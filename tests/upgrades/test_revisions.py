@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from stepwell import migrations
-from stepwell.workflows.store import migrating
+from stepwell.workflows.db import migrating
 
 from .releases import CURRENT, LATER, LATER_REVISION, RELEASED, become_later, check_out, connect
 from .rules import breaches

@@ -375,8 +375,8 @@ def test_an_erasure_that_died_among_the_copies_finds_the_rest(wf, harness, monke
 
 @SQLITE_ONLY
 def test_every_json_column_of_an_instances_rows_is_cleaned_or_holds_no_data():
+    from stepwell.workflows.db.sql import Json
     from stepwell.workflows.store import belongings, copies
-    from stepwell.workflows.store.sql import Json
 
     tables = {
         each.name: each.table

@@ -9,7 +9,7 @@ from sqlalchemy import text, update
 from stepwell import Workflows
 from stepwell.tasks import checkup, intake
 from stepwell.testing import Harness
-from stepwell.workflows.store.schema import VERSION_TABLE
+from stepwell.workflows.db.schema import VERSION_TABLE
 from stepwell.workflows.store.tables import definitions, instances
 from tests.engine.conftest import MONDAY
 from tests.fleet.conftest import new_fleet

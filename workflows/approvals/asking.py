@@ -1,11 +1,11 @@
 """Telling people that they are asked."""
 
+from ..db.transaction import Transaction
 from ..engine.runtime import Runtime
 from ..notifications.sending import send
 from ..notifications.templates import Templates
 from ..people.directory import User
 from ..store.approvals import Stored
-from ..store.transaction import Transaction
 from .ballot import Ballot
 from .kinds import APPROVAL
 from .links import links_for

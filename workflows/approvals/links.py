@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import msgspec
 
+from ..db.transaction import Transaction
 from ..engine.audit import By
 from ..engine.effects import LackingHere
 from ..engine.keyring import Keyring
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 from ..store import chores, secrets
-from ..store.transaction import Transaction
 
 PATH = "/approve"
 

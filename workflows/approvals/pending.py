@@ -4,10 +4,10 @@ import logging
 from collections import defaultdict
 from functools import cache, partial
 
+from ..db.transaction import Transaction
 from ..engine.runtime import Runtime
 from ..people.directory import Directory
 from ..store import approvals
-from ..store.transaction import Transaction
 from .kinds import Kind
 from .roster import Hooks, Roster
 from .rounds import Round

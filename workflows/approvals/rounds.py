@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 import msgspec
 
+from ..db.transaction import Transaction
 from ..engine import matching
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
@@ -13,7 +14,6 @@ from ..notifications.channels import Channels
 from ..people.directory import Directory
 from ..store import approvals
 from ..store.approvals import Stored
-from ..store.transaction import Transaction
 from . import asking
 from .ballot import Ballot, Seat, Verdict
 from .kinds import APPROVAL, Kind

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from ..db.transaction import Transaction
 from ..store import approvals
-from ..store.transaction import Transaction
 from .rounds import Round
 
 

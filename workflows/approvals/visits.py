@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+from ..db.transaction import Transaction
 from ..engine.attempt import Attempt
 from ..engine.failures import isolated
 from ..engine.runtime import Runtime
@@ -16,7 +17,6 @@ from ..steps.host import HostStep
 from ..steps.results import Complete, Effect, Fail, Wait
 from ..store import approvals, instances
 from ..store.keys import new_id
-from ..store.transaction import Transaction
 from .ballot import Ballot, Seat, Stage
 from .config import Parties
 from .deciding import replace_undecided

@@ -1,13 +1,13 @@
 """Finding the calendar behind a name."""
 
+from ..db.transaction import Transaction
 from ..engine.runtime import Opener, Runtime
-from ..engine.sources import Reader
 from ..language.calendars import DEFAULT_CALENDAR, Calendar
 from ..language.errors import StepwellError, did_you_mean
 from ..language.jsondata import shown
 from ..language.names import spelled
 from ..store import calendars
-from ..store.transaction import Transaction
+from ..subjects.sources import Reader
 from .hosted import Chooser, chooser
 from .opening_hours import OpeningHours
 

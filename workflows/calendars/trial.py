@@ -3,8 +3,8 @@
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from ..engine.arguments import instant
 from ..engine.runtime import Runtime
+from ..language.arguments import instant
 from ..language.calendars import DEFAULT_CALENDAR, Calendar, Weekdays
 from ..language.durations import Duration, parse_duration
 from ..language.errors import StepwellError

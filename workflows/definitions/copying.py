@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from ..db.transaction import Transaction
 from ..engine.audit import By
 from ..engine.runtime import Runtime
 from ..language.credentials import literals_in, replaced
@@ -17,7 +18,6 @@ from ..language.templates import child_starters
 from ..language.validation import InvalidGraph
 from ..steps.catalogue import Catalogue
 from ..store import definitions
-from ..store.transaction import Transaction
 from . import editing, files, review
 from .lookup import Validator
 from .review import Flag

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from ..db.transaction import Transaction
 from ..engine.audit import By
 from ..engine.runtime import Runtime
 from ..engine.starts import unknown_definition
@@ -13,7 +14,6 @@ from ..language.names import check_definition_key
 from ..language.templates import child_starters
 from ..language.validation import InvalidGraph
 from ..store import definitions
-from ..store.transaction import Transaction
 from . import editing
 
 # The status of one that was active when deleted. Starts in flight check for "active" as they write.

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from ..db.transaction import Transaction
 from ..engine import lifecycle
 from ..engine.audit import By
 from ..engine.runtime import Runtime
@@ -21,7 +22,6 @@ from ..language.templates import long_texts
 from ..language.validation import InvalidGraph, Report, check_structure
 from ..store import definitions
 from ..store.keys import new_id
-from ..store.transaction import Transaction
 from . import review
 from .lookup import Validator
 from .review import Flag

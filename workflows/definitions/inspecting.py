@@ -8,9 +8,9 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from ..db.transaction import Transaction
 from ..engine.runtime import Runtime
 from ..store import definitions
-from ..store.transaction import Transaction
 from . import editing, files
 from .diff import Diff, compare
 

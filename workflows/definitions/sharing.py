@@ -5,10 +5,10 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from ..db.transaction import Transaction
 from ..language.errors import StepwellError
 from ..language.names import check_definition_key
 from ..store import definitions
-from ..store.transaction import Transaction
 from . import editing, inspecting
 from .inspecting import Overlay
 from .views import Definition, Version

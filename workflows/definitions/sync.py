@@ -10,6 +10,8 @@ from typing import Any, Literal
 
 from sqlalchemy import Row
 
+from ..db.database import Caller
+from ..db.transaction import Transaction
 from ..engine.audit import By
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
@@ -17,8 +19,6 @@ from ..language.jsondata import checksum
 from ..language.templates import Template, child_starters
 from ..language.validation import ChildDefinition, InvalidGraph, Report
 from ..store import definitions
-from ..store.database import Caller
-from ..store.transaction import Transaction
 from . import editing, files, review
 from .diff import same
 from .lookup import Validator

@@ -16,12 +16,12 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from sqlalchemy import Row
 
+from ..db.transaction import Transaction
 from ..engine.apply import enqueue
 from ..engine.keyring import Keyring
 from ..engine.runtime import Runtime
 from ..store import destinations
 from ..store.progress import Progress
-from ..store.transaction import Transaction
 
 log = logging.getLogger("stepwell")
 

@@ -11,8 +11,8 @@ from ..engine.attempt import Attempt
 from ..engine.once import Ledger
 from ..engine.program import Program
 from ..engine.runtime import Runtime
-from ..engine.sources import Subject
 from ..store.rows import Origin, State
+from ..subjects.sources import Subject
 
 
 @dataclass(frozen=True, slots=True)

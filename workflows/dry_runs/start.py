@@ -13,11 +13,10 @@ import msgspec
 from ..definitions import editing, files
 from ..definitions.lookup import Validator
 from ..engine import calls, starts
-from ..engine.arguments import instant, optional
 from ..engine.changes import checked_fields
 from ..engine.program import Program
 from ..engine.runtime import Runtime
-from ..engine.sources import Reader
+from ..language.arguments import instant, optional
 from ..language.conditions import holds
 from ..language.errors import StepwellError, did_you_mean
 from ..language.graph import Node
@@ -29,6 +28,7 @@ from ..language.validation import ChildDefinition, Report
 from ..store import definitions
 from ..store.keys import new_id
 from ..store.rows import Origin, State
+from ..subjects.sources import Reader
 from .attempt import DryAttempt, SubjectCopy
 from .views import DryRun
 

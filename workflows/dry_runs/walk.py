@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal
 
+from ..db.connect import DatabaseUnavailable
 from ..engine import commands as c
 from ..engine import failures, waits
 from ..engine.attempt import trigger_output
@@ -22,7 +23,6 @@ from ..steps.context import StepContext
 from ..steps.contract import StepType
 from ..steps.host import HostStep
 from ..steps.results import Complete, Effect, Fail, Result, Signal, Wait
-from ..store.connect import DatabaseUnavailable
 from ..store.rows import Failure
 from .attempt import DryAttempt
 from .effort import Effort

@@ -6,10 +6,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ..db.transaction import Transaction
 from ..store import events, history, instances, outbox, permits, transitions
 from ..store.instances import Instance
 from ..store.rows import Hint, State, Subscription
-from ..store.transaction import Transaction
 from . import commands as c
 from . import matching
 from .decide import decide

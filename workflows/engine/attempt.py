@@ -10,11 +10,11 @@ from ..language.scope import Scope
 from ..steps.context import StepContext
 from ..store import instances
 from ..store.rows import Ancestor, Origin, State, key_node, names_of
+from ..subjects.sources import Reader, Subject
 from .loop import Loop
 from .once import Ledger
 from .program import Program
 from .runtime import CAUSE, Cause, Runtime
-from .sources import Reader, Subject
 
 
 class Attempt:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
+from ..db.transaction import Transaction
+from ..language.arguments import optional
 from ..language.errors import StepwellError
 from ..language.jsondata import printable, shown
 from ..store import audit
-from ..store.transaction import Transaction
-from .arguments import optional
 
 
 @dataclass(frozen=True)

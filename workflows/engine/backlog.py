@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Callable, Sequence
 
-from ..store.connect import DatabaseUnavailable
-from ..store.transaction import Transaction
+from ..db.connect import DatabaseUnavailable
+from ..db.transaction import Transaction
 from .runtime import Runtime
 
 log = logging.getLogger("stepwell")

@@ -5,16 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
+from ..db.transaction import Transaction
+from ..language.arguments import identifier, optional
 from ..language.errors import StepwellError, did_you_mean
 from ..language.jsondata import plain_object
 from ..language.names import check_definition_key, check_event_key
 from ..store.rows import subject_key
-from ..store.transaction import Transaction
+from ..subjects.sources import Reader, Subject
 from . import causes, emits, matching, starts
 from . import commands as c
-from .arguments import identifier, optional
 from .runtime import CAUSE, Runtime
-from .sources import Reader, Subject
 
 _signature = cache(inspect.signature)
 

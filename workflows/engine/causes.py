@@ -7,11 +7,11 @@ a cycle's instances are counted only while it branches. Other workflows run no s
 
 from collections.abc import Collection
 
+from ..db.transaction import Transaction
 from ..language.errors import StepwellError
 from ..store import cycles
 from ..store.keys import digest
 from ..store.rows import Ancestor, Lineage, Link, Provenance
-from ..store.transaction import Transaction
 from .runtime import CAUSE, Runtime
 
 BRANCHING = "branching_exceeded"

@@ -6,16 +6,16 @@ from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from ..db.transaction import Action, Transaction
 from ..language.errors import StepwellError, did_you_mean
 from ..language.fields import read_value
 from ..language.jsondata import plain_object, shown
 from ..store import instances, records
 from ..store.rows import subject_key
-from ..store.transaction import Action, Transaction
+from ..subjects.sources import KeptSource, MappedSource, Reader, Source, missing
 from . import commands as c
 from . import matching, operations
 from .runtime import CAUSE, Runtime
-from .sources import KeptSource, MappedSource, Reader, Source, missing
 
 
 def watch(runtime: Runtime, source: MappedSource) -> Action:

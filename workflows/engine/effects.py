@@ -6,17 +6,17 @@ import msgspec
 from sqlalchemy import Row
 from sqlalchemy.orm import Session
 
+from ..db.transaction import Transaction
 from ..language.errors import StepwellError
 from ..language.jsondata import plain_object
 from ..steps.results import Complete, Effect, Fail, SetField, StartChild, Wait
 from ..store.instances import Instance
 from ..store.rows import Ancestor, subject_key
-from ..store.transaction import Transaction
+from ..subjects.sources import Reader
 from . import commands as c
 from . import matching, starts
 from .attempt import Attempt
 from .runtime import Runtime
-from .sources import Reader
 
 _LACKS = ("unknown_subject_type", "unknown_form", "unreadable_version")
 

@@ -1,12 +1,12 @@
 """Performing `stepwell.emit`."""
 
+from ..db.transaction import Transaction
 from ..steps.emit import OWNERS_PREFIX, EmitEvent
 from ..steps.results import Complete
-from ..store.transaction import Transaction
+from ..subjects.sources import Reader
 from . import emits
 from .attempt import Attempt
 from .runtime import Runtime
-from .sources import Reader
 
 
 def install(runtime: Runtime) -> None:

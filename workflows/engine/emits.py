@@ -4,15 +4,15 @@ import logging
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..db.connect import DatabaseUnavailable
+from ..db.transaction import Transaction
 from ..language.errors import StepwellError
 from ..store import definitions, events
-from ..store.connect import DatabaseUnavailable
 from ..store.keys import digest, new_id
 from ..store.rows import subject_key
-from ..store.transaction import Transaction
+from ..subjects.sources import Reader, Subject
 from . import causes, matching, operations, starts
 from .runtime import CAUSE, Runtime
-from .sources import Reader, Subject
 
 log = logging.getLogger("stepwell")
 

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
+from ..db.connect import DatabaseUnavailable
 from ..language.errors import StepwellError
 from ..language.jsondata import loggable, printable
 from ..steps.results import Fail
-from ..store.connect import DatabaseUnavailable
 from ..store.rows import Failure
 from . import commands as c
 from .exits import Exited

@@ -14,10 +14,10 @@ from secrets import token_bytes, token_hex
 from tempfile import NamedTemporaryFile
 from typing import overload
 
+from ..db.transaction import Transaction
 from ..language.errors import StepwellError
 from ..store import encrypted
 from ..store.encrypted import PREFIX
-from ..store.transaction import Transaction
 from .runtime import Runtime
 
 KEY_FILE = "secret_key"

@@ -8,16 +8,16 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from ..db.transaction import Transaction
 from ..language.errors import StepwellError, did_you_mean
 from ..steps.results import Effect
 from ..store import instances
 from ..store.rows import Ancestor, Renames
-from ..store.transaction import Transaction
+from ..subjects.registry import GONE
 from . import effects
 from .apply import enqueue
 from .loop import call_host
 from .runtime import CAUSE, Cause, Runtime
-from .subjects import GONE
 from .watched import WatchedAttempt
 
 _ROLLOUT = timedelta(days=1)  # after this, a listener that no worker had is taken to be gone

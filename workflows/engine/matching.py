@@ -8,11 +8,11 @@ import time
 from functools import partial
 from typing import Any
 
+from ..db.transaction import Transaction
 from ..language.correlation import payload_correlation
 from ..store import events, instances
 from ..store.keys import new_id
 from ..store.rows import Provenance, Subscription
-from ..store.transaction import Transaction
 from .runtime import Runtime
 
 # Past this many woken instances the sweep sends the messages, and the emitter is not kept waiting.

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Protocol
 
+from ..db.transaction import Transaction
 from ..language.graph import Node
 from ..store.instances import Instance
 from ..store.rows import Origin, State
-from ..store.transaction import Transaction
 from . import commands as c
 
 Execute = Callable[[], c.Outcome]

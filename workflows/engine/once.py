@@ -14,16 +14,16 @@ from typing import Any, TypeVar
 from sqlalchemy import Result
 from sqlalchemy.orm import Session
 
+from ..db.connect import LOCK_WAIT, DatabaseUnavailable, SchemaMismatch
+from ..language.arguments import identifier
 from ..language.errors import StepwellError
 from ..language.jsondata import plain_object, printable
 from ..store import claims, effects
-from ..store.connect import LOCK_WAIT, DatabaseUnavailable, SchemaMismatch
 from ..store.rows import State
-from .arguments import identifier
+from ..subjects.sources import Reader
 from .loop import is_on_loop
 from .outages import persist
 from .runtime import CAUSE, Runtime
-from .sources import Reader
 
 T = TypeVar("T")
 

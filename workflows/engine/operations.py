@@ -2,12 +2,12 @@
 
 from typing import Literal
 
+from ..db.transaction import Transaction
 from ..language.errors import StepwellError
 from ..store import instances
 from ..store.children import children_of, still_awaited
 from ..store.instances import Instance, Line
 from ..store.rows import Origin
-from ..store.transaction import Transaction
 from . import apply, pauses
 from . import commands as c
 from .runtime import Runtime

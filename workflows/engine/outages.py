@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from ..store.connect import DatabaseUnavailable, SchemaMismatch
+from ..db.connect import DatabaseUnavailable, SchemaMismatch
 
 T = TypeVar("T")
 

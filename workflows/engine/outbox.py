@@ -6,8 +6,8 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from ..db.transaction import Transaction
 from ..store import outbox
-from ..store.transaction import Transaction
 from .exits import contained
 from .failures import describe
 from .outages import persist

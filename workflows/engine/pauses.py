@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from ..db.transaction import Transaction
 from ..language.errors import StepwellError
 from ..store import owners, pauses
-from ..store.transaction import Transaction
 from . import matching
 from .apply import enqueue
 from .runtime import Runtime

@@ -11,6 +11,9 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from sqlalchemy import URL
 from sqlalchemy.orm import Session
 
+from ..db.connect import Tuning
+from ..db.database import Caller, Database
+from ..db.transaction import Transaction
 from ..language.calendars import Calendar
 from ..language.controls import Limit
 from ..language.errors import StepwellError
@@ -20,15 +23,12 @@ from ..steps.catalogue import Catalogue
 from ..steps.context import StepContext
 from ..steps.results import Complete, Fail, Signal, Wait
 from ..store import definitions
-from ..store.connect import Tuning
-from ..store.database import Caller, Database
 from ..store.rows import Ancestor, Hint, Permits, Tenure
-from ..store.transaction import Transaction
+from ..subjects.registry import Subjects
+from ..subjects.sources import Reader, Subject
 from .observer import Observer
 from .program import Program
 from .settings import QUEUE, Settings
-from .sources import Reader, Subject
-from .subjects import Subjects
 
 T = TypeVar("T")
 

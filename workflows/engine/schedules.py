@@ -7,19 +7,19 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from ..db.connect import DatabaseUnavailable
+from ..db.transaction import Transaction
 from ..language.conditions import holds
 from ..language.errors import StepwellError
 from ..language.schedule import Schedule, schedule_of
 from ..language.scope import Scope
 from ..store import definitions, owners, slots
-from ..store.connect import DatabaseUnavailable
-from ..store.transaction import Transaction
+from ..subjects.sources import Reader, Subject
 from . import starts
 from .apply import enqueue
 from .backlog import work_through
 from .program import Program
 from .runtime import Runtime
-from .sources import Reader, Subject
 
 log = logging.getLogger("stepwell")
 

@@ -6,23 +6,23 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Row
 
+from ..db.connect import DatabaseUnavailable
+from ..db.transaction import Transaction
 from ..language.conditions import holds
 from ..language.errors import StepwellError, did_you_mean
 from ..language.inputs import check_input
 from ..language.names import check_definition_key
 from ..language.scope import Scope
 from ..store import bursts, definitions, instances
-from ..store.connect import DatabaseUnavailable
 from ..store.instances import Instance, Line
 from ..store.keys import digest, new_id
 from ..store.rows import Ancestor, Hint, Provenance, subject_key
-from ..store.transaction import Transaction
+from ..subjects.sources import Reader, Subject
 from . import causes, operations, pauses
 from .program import Program
 from .remembered import Published, Remembered
 from .runtime import Runtime
 from .settings import QUEUE
-from .sources import Reader, Subject
 from .timing import UNTIMED, Timing, timing_of
 
 _TRIES = 5

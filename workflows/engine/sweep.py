@@ -10,11 +10,11 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import cache, partial
 
+from ..db.database import waiting_for_locks
+from ..db.transaction import Transaction
 from ..language.names import ERROR
 from ..store import due, events, leases, outbox
-from ..store.database import waiting_for_locks
 from ..store.instances import Instance
-from ..store.transaction import Transaction
 from . import commands as c
 from . import matching, schedules
 from .apply import apply

@@ -3,11 +3,11 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from ..db.transaction import Transaction
 from ..language.controls import BY_OWNER, Debounce
 from ..language.scope import Scope
 from ..store import bursts
 from ..store.keys import digest
-from ..store.transaction import Transaction
 from .limits import key_text
 from .runtime import Runtime
 

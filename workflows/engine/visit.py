@@ -3,6 +3,7 @@
 import time
 from typing import Any
 
+from ..db.connect import DatabaseUnavailable
 from ..language.errors import StepwellError
 from ..language.graph import Node
 from ..language.jsondata import loggable, plain_object, printable
@@ -10,7 +11,6 @@ from ..language.values import paths_read
 from ..steps.context import StepContext
 from ..steps.contract import StepType
 from ..steps.results import Complete, Effect, End, Fail, Result, Wait
-from ..store.connect import DatabaseUnavailable
 from ..store.rows import Failure
 from . import commands as c
 from . import effects, failures, pauses, waits

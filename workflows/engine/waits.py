@@ -8,14 +8,14 @@ import logging
 from datetime import datetime
 from itertools import takewhile
 
+from ..db.connect import DatabaseUnavailable
+from ..db.transaction import Transaction
 from ..language.conditions import holds
 from ..language.correlation import wait_correlation
 from ..language.errors import StepwellError
 from ..steps.results import Fail, Signal, Wait
 from ..store import events, instances
-from ..store.connect import DatabaseUnavailable
 from ..store.rows import ANY_SUBJECT, Escalation, Failure, Subscription, Waiting, subject_key
-from ..store.transaction import Transaction
 from . import commands as c
 from . import effects, failures
 from .attempt import Attempt

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+from ..db.transaction import Transaction
 from ..language.errors import StepwellError
 from ..language.jsondata import plain_object, printable
 from ..store import fans
 from ..store.fans import Fan, ItemStatus
 from ..store.rows import Failure
-from ..store.transaction import Transaction
 
 _FAILURES_SHOWN = 10
 

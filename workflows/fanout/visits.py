@@ -9,6 +9,8 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from ..db.connect import DatabaseUnavailable
+from ..db.transaction import Transaction
 from ..engine import matching, operations
 from ..engine.attempt import Attempt
 from ..engine.causes import BRANCHING
@@ -19,10 +21,8 @@ from ..people.authority import Authority
 from ..steps.results import Complete, Effect, Signal, Wait
 from ..steps.start_workflow import subject_id_of
 from ..store import children, claims, definitions, effects, fans
-from ..store.connect import DatabaseUnavailable
 from ..store.fans import Change, Fan, Plan
 from ..store.rows import Failure
-from ..store.transaction import Transaction
 from . import results
 
 WATCHER = "fan"

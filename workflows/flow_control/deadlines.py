@@ -5,14 +5,14 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+from ..db.connect import DatabaseUnavailable
+from ..db.transaction import Transaction
 from ..engine import apply
 from ..engine import commands as c
 from ..engine.backlog import work_through
 from ..engine.runtime import Runtime
 from ..store import due, instances
 from ..store.children import still_awaited
-from ..store.connect import DatabaseUnavailable
-from ..store.transaction import Transaction
 
 CANCEL_CHILD = "cancel_child"
 

@@ -6,6 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from ..db.transaction import Transaction
 from ..engine import matching, outages
 from ..engine.attempt import Attempt
 from ..engine.backlog import work_through
@@ -16,7 +17,6 @@ from ..language.values import dig
 from ..store import permits
 from ..store.keys import digest
 from ..store.rows import Permits, Tenure
-from ..store.transaction import Transaction
 
 _BATCH = 500
 _HEAD_START = timedelta(minutes=1)  # in a gate's queue, for each point of priority

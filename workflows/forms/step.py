@@ -9,6 +9,7 @@ from ..approvals import visits
 from ..approvals.config import Parties, check_expiry
 from ..approvals.kinds import FORM
 from ..approvals.step import RoundStep
+from ..db.transaction import Transaction
 from ..engine.attempt import Attempt
 from ..language.errors import StepwellError
 from ..language.jsondata import plain, plain_object, shown
@@ -18,7 +19,6 @@ from ..people.directory import User
 from ..steps.context import StepContext
 from ..steps.results import Complete, Described, Effect, Fail, Result, Wait
 from ..store import approvals, forms
-from ..store.transaction import Transaction
 
 _SCHEMA = closed(
     {

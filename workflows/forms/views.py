@@ -7,8 +7,8 @@ from typing import Any
 
 from ..approvals.rounds import Round
 from ..approvals.views import Asked, about
+from ..db.transaction import Transaction
 from ..store import forms
-from ..store.transaction import Transaction
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,11 +9,11 @@ from typing import Any, Protocol
 
 from sqlalchemy.orm import Session
 
-from ..engine.sources import AdaptedSource, Source
 from ..language.errors import StepwellError, did_you_mean
 from ..language.fields import read_value, written_value
 from ..language.jsondata import printable, shown
 from ..language.names import spelled
+from ..subjects.sources import AdaptedSource, Source
 
 # A failure's code holds 64 characters, of which "transition_denied:" takes 18.
 _CODE = r"[A-Za-z0-9_.-]{1,46}"

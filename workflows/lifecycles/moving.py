@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from datetime import UTC
 from typing import Any
 
+from ..db.transaction import Transaction
 from ..engine import commands as c
 from ..engine import matching
 from ..engine.attempt import Attempt
 from ..engine.runtime import Runtime
-from ..engine.sources import AdaptedSource, MappedSource, Reader, Subject
 from ..language.fields import read_value
 from ..language.jsondata import shown
 from ..steps.context import StepContext
@@ -16,7 +16,7 @@ from ..steps.results import Complete, Effect, Fail
 from ..store import definitions, moves
 from ..store.keys import digest
 from ..store.rows import subject_key
-from ..store.transaction import Transaction
+from ..subjects.sources import AdaptedSource, MappedSource, Reader, Subject
 from .machines import Denial, Lifecycle, Move, Rule
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from ..db.transaction import Transaction
 from ..delivery.courier import Courier, Outcome
 from ..engine.failures import describe
 from ..engine.keyring import Keyring
@@ -16,7 +17,6 @@ from ..language.redaction import scrub
 from ..people.directory import Directory
 from ..store import notification_deliveries as deliveries
 from ..store.keys import new_id
-from ..store.transaction import Transaction
 from . import wording
 from .channels import Channels, Message, NotSent, Undeliverable
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from ..db.transaction import Transaction
 from ..engine.apply import enqueue
 from ..engine.keyring import Keyring
 from ..engine.runtime import Runtime
@@ -10,7 +11,6 @@ from ..language.jsondata import plain_object
 from ..people.directory import User
 from ..store import notification_deliveries, notifications
 from ..store.keys import new_id
-from ..store.transaction import Transaction
 from .channels import Channels
 from .delivery import courier
 from .templates import Templates, refused

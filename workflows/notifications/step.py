@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from ..db.transaction import Transaction
 from ..engine.attempt import Attempt
 from ..engine.runtime import Runtime
 from ..language.schemas import any_object, closed, shared, text
@@ -13,7 +14,6 @@ from ..people.directory import Directory, User
 from ..steps.context import StepContext
 from ..steps.contract import Configured, EscalationAction, StepType
 from ..steps.results import Complete, Effect
-from ..store.transaction import Transaction
 from .sending import send
 from .templates import MAX_NAME
 

@@ -5,15 +5,15 @@ from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from ..db.transaction import Transaction
 from ..engine.runtime import Runtime
-from ..engine.sources import Reader
 from ..language.fields import read_value
 from ..language.inputs import typed_input
 from ..language.jsondata import plain
 from ..people.directory import Directory, User
 from ..store import instances
 from ..store.rows import Origin
-from ..store.transaction import Transaction
+from ..subjects.sources import Reader
 from .amounts import Amount
 from .templates import Template, refused
 

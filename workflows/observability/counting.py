@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ..db.database import Database
+from ..db.transaction import Transaction
 from ..engine import commands as c
 from ..store import counts
-from ..store.database import Database
-from ..store.transaction import Transaction
 
 BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 600, 3600, 86_400, 604_800)
 MOST_DEFINITIONS = 1000

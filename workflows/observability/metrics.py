@@ -9,10 +9,10 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
+from ..db.transaction import Transaction
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 from ..store import counts, gauges
-from ..store.transaction import Transaction
 from . import counting
 from .counting import BUCKETS, Increments
 from .tally import Tally

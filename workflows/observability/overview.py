@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from ..db.transaction import Transaction
 from ..engine.runtime import Runtime
 from ..engine.views import OVERDUE_AFTER, InstanceView, view
 from ..store import history
 from ..store import overview as sums
 from ..store.overview import Equal, Rows
-from ..store.transaction import Transaction
 
 LISTED = 10
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

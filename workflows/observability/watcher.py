@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 from opentelemetry.trace import Span, SpanKind, Tracer, get_current_span
 
+from ..db.transaction import Transaction
 from ..engine import commands as c
 from ..engine.observer import Execute, Observer, Trace, Watched
 from ..engine.runtime import Runtime
@@ -16,7 +17,6 @@ from ..language.redaction import scrub, scrub_data, secrets_in
 from ..steps.results import Complete
 from ..store import instances, traces
 from ..store.instances import Instance
-from ..store.transaction import Transaction
 from . import counting, spans
 from .scene import SCENE, Scene, fields_of, known_secrets, scrubbed
 from .tally import Tally

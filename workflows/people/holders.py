@@ -5,9 +5,9 @@ The directory knows neither a deleted user nor a service, so each token notes wh
 
 import logging
 
+from ..db.connect import DatabaseUnavailable
 from ..engine.runtime import Runtime
 from ..store import tokens
-from ..store.connect import DatabaseUnavailable
 from .directory import Directory, User
 
 log = logging.getLogger("stepwell")

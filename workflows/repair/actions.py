@@ -2,20 +2,20 @@
 
 from typing import Any
 
+from ..db.transaction import Transaction
 from ..engine import apply, matching, operations
 from ..engine import commands as c
-from ..engine.arguments import identifier
 from ..engine.attempt import Attempt
 from ..engine.audit import By
 from ..engine.pauses import refuse_if_paused
 from ..engine.runtime import Runtime
+from ..language.arguments import identifier
 from ..language.errors import StepwellError, did_you_mean
 from ..language.jsondata import shown
 from ..steps.results import Complete, Effect
 from ..store import pauses
 from ..store.instances import Instance
 from ..store.rows import State
-from ..store.transaction import Transaction
 
 
 def record(tx: Transaction, instance: Instance, by: By, action: str, **details: Any) -> None:

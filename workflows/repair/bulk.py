@@ -6,17 +6,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..db.connect import DatabaseUnavailable
+from ..db.transaction import Transaction
 from ..engine import operations
-from ..engine.arguments import Progress
 from ..engine.audit import By
 from ..engine.runtime import Runtime
 from ..engine.starts import unknown_definition
+from ..language.arguments import Progress
 from ..language.errors import StepwellError, did_you_mean
 from ..language.jsondata import shown
 from ..store import definitions, history, instances
-from ..store.connect import DatabaseUnavailable
 from ..store.instances import Instance
-from ..store.transaction import Transaction
 from .moves import Moved, Mover
 
 Filter = Mapping[str, Any]

@@ -4,11 +4,11 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from ..db.transaction import Transaction
 from ..engine import pauses
 from ..engine.audit import By
 from ..engine.runtime import Runtime
 from ..store import definitions
-from ..store.transaction import Transaction
 
 
 def pause(tx: Transaction, locked: Row[Any], by: By) -> None:

@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from ..db.connect import DatabaseUnavailable
+from ..db.transaction import Transaction
 from ..engine.attempt import Attempt, trigger_output
 from ..engine.runtime import Runtime
-from ..engine.sources import Reader
 from ..engine.waits import first_escalation
 from ..language.errors import StepwellError
 from ..language.values import paths_read
@@ -14,10 +15,9 @@ from ..steps.events import Events
 from ..steps.results import Wait
 from ..steps.wait import WaitStep
 from ..store import instances
-from ..store.connect import DatabaseUnavailable
 from ..store.instances import Instance
 from ..store.rows import Waiting, names_of
-from ..store.transaction import Transaction
+from ..subjects.sources import Reader
 
 WAITING_TYPES = (Delay.key, WaitStep.key, Events.key)  # those that wait without a side effect
 

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from ..db.transaction import Transaction
 from ..engine import apply
 from ..engine import commands as c
 from ..engine.audit import By
@@ -19,7 +20,6 @@ from ..language.values import outputs_read, paths_read
 from ..store import definitions, events, instances, paths
 from ..store.instances import Instance
 from ..store.rows import Escalation, Renames, key_node, names_of
-from ..store.transaction import Transaction
 from . import actions
 from .due_times import WAITING_TYPES, Due, due
 from .passing import passed

@@ -1,1 +1,1 @@
-"""Tables and queries: the only place with SQL, locks or dialects."""
+"""The engine's own tables and queries."""

@@ -5,10 +5,10 @@ from typing import Any
 
 from sqlalchemy import Column, Integer, Row, Table, Text, delete, select, update
 
+from ..db.sql import NOW, Confidential, Instant, upsert
+from ..db.transaction import Transaction
 from . import keys
-from .sql import NOW, Confidential, Instant, upsert
 from .tables import index, metadata, required
-from .transaction import Transaction
 
 KEPT = timedelta(hours=24)
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Column, ForeignKey, Integer, PrimaryKeyConstraint, Table, Text
 
-from .sql import Instant, Json
+from ..db.sql import Instant, Json
 from .tables import index, instance_column, metadata, required, serial_column
 
 approvals = Table(

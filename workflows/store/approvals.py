@@ -10,11 +10,11 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Select, Text, bindparam, case, delete, exists, func, insert, select, update
 
+from ..db.sql import NOW, Json, among, texts, upsert
+from ..db.transaction import Transaction
 from .approval_tables import approvals, asked_roles, asks, history
 from .instances import ACTIVE
-from .sql import NOW, Json, among, texts, upsert
 from .tables import definitions, instances, versions
-from .transaction import Transaction
 
 a, k, h, i = approvals.c, asks.c, history.c, instances.c
 

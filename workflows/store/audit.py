@@ -5,10 +5,10 @@ from typing import Any
 
 from sqlalchemy import Row, insert, select
 
+from ..db.sql import NOW
+from ..db.transaction import Transaction
 from .keys import new_id
-from .sql import NOW
 from .tables import audit
-from .transaction import Transaction
 
 a = audit.c
 

@@ -4,6 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from sqlalchemy import ColumnElement, delete, exists, false, func, select, true
 
+from ..db.json_paths import text_at
+from ..db.sql import among, listed
+from ..db.transaction import Transaction
 from . import keys, permits
 from .approval_tables import asked_roles
 from .calendars import calendars
@@ -11,14 +14,12 @@ from .destinations import destinations
 from .endpoints import endpoints
 from .hooks import hooks
 from .instances import Line
-from .json_paths import text_at
 from .moves import moves
 from .notification_deliveries import deliveries as notification_deliveries
 from .notifications import notifications
 from .outbox import INSTANCE_ID
 from .rows import subject_key
 from .shares import Share
-from .sql import among, listed
 from .tables import (
     audit,
     definitions,
@@ -35,7 +36,6 @@ from .tables import (
     versions,
 )
 from .tokens import tokens
-from .transaction import Transaction
 from .webhook_deliveries import deliveries as webhook_deliveries
 
 i, e = instances.c, events.c

@@ -4,9 +4,9 @@ from typing import Any
 
 from sqlalchemy import Row, bindparam, func, null, update
 
-from .sql import NOW, STAMP
+from ..db.sql import NOW, STAMP
+from ..db.transaction import Transaction
 from .tables import instances
-from .transaction import Transaction
 
 i = instances.c
 

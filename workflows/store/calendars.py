@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlalchemy import PrimaryKeyConstraint, Row, Table, bindparam, delete, select
 
-from .sql import NOW, Instant, Json, upsert
+from ..db.sql import NOW, Instant, Json, upsert
+from ..db.transaction import Transaction
 from .tables import index, metadata, required
-from .transaction import Transaction
 
 calendars = Table(
     "stepwell_calendars",

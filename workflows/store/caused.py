@@ -10,14 +10,14 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Row, Table, exists, or_, select, true, update
 
+from ..db.sql import listed
+from ..db.transaction import Transaction
 from ..steps.emit import Emit
 from . import history
 from .fans import items
 from .keys import digest
 from .shares import Share
-from .sql import listed
 from .tables import events, inbox, instances, step_runs, versions
-from .transaction import Transaction
 
 i, e, n, r = instances.c, events.c, inbox.c, step_runs.c
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlalchemy import Row, bindparam, case, literal_column, select
 
-from .sql import among, texts
+from ..db.sql import among, texts
+from ..db.transaction import Transaction
 from .tables import index, instances, step_runs
-from .transaction import Transaction
 
 i, r = instances.c, step_runs.c
 

@@ -4,9 +4,9 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import bindparam, select
 
-from .sql import NOW, Instant, upsert
+from ..db.sql import NOW, Instant, upsert
+from ..db.transaction import Transaction
 from .tables import chores
-from .transaction import Transaction
 
 c = chores.c
 

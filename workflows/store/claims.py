@@ -14,11 +14,11 @@ from sqlalchemy import (
     update,
 )
 
+from ..db.sql import NOW, among, fixed, texts
+from ..db.transaction import Transaction
 from . import derived
 from .instances import COLUMNS, UNLOCKED, Instance, from_row, still_paused
-from .sql import NOW, among, fixed, texts
 from .tables import SENT, URGENT, instances
-from .transaction import Transaction
 
 i = instances.c
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from sqlalchemy import Row, Table, update
 
+from ..db.transaction import Transaction
 from . import belongings
 from .shares import Share
 from .tables import instances
-from .transaction import Transaction
 
 _FAILURE = "{0}.message {0}.details"
 # By table: columns, or dotted paths within them, in which * is each member of a list.

@@ -4,9 +4,9 @@ from typing import Any
 
 from sqlalchemy import Table, delete, func, insert, select
 
-from .sql import Json, among
+from ..db.sql import Json, among
+from ..db.transaction import Transaction
 from .tables import metadata, required, serial_column
-from .transaction import Transaction
 
 counts = Table(
     "stepwell_counts",

@@ -8,9 +8,9 @@ from typing import Any
 
 from sqlalchemy import Column, Integer, Row, Table, Text, bindparam, case, select
 
-from .sql import among, texts, upsert
+from ..db.sql import among, texts, upsert
+from ..db.transaction import Transaction
 from .tables import index, instance_column, metadata, required
-from .transaction import Transaction
 
 # The first instance of its own definition that an instance has caused.
 renewals = Table(

@@ -5,10 +5,10 @@ from typing import Any
 
 from sqlalchemy import Row, Text, bindparam, delete, func, insert, select, type_coerce, update
 
+from ..db.sql import NOW, upsert
+from ..db.transaction import Transaction
 from .keys import new_id
-from .sql import NOW, upsert
 from .tables import RESTING, definitions, instances, versions
-from .transaction import Transaction
 
 d, v, i = definitions.c, versions.c, instances.c
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Text, case, literal_column, null
 
-from .json_paths import before
+from ..db.json_paths import before
 
 _RUNNING, _CLAIMED = literal_column("'running'", Text), literal_column("'claimed'", Text)
 

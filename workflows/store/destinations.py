@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlalchemy import Column, Row, Table, Text, bindparam, delete, func, update
 
-from .sql import NOW, Instant, upsert
+from ..db.sql import NOW, Instant, upsert
+from ..db.transaction import Transaction
 from .tables import metadata
-from .transaction import Transaction
 
 destinations = Table(
     "stepwell_destinations",

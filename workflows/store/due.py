@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Executable, Select, bindparam, exists, func, select, update
 
+from ..db.sql import NOW, among, fixed, texts
+from ..db.transaction import Transaction
 from .instances import COLUMNS, HINT, UNLOCKED, Instance, from_row, hint_from
 from .permits import permits
 from .rows import Hint
-from .sql import NOW, among, fixed, texts
 from .tables import EXPIRING, SENT, UNSENT, definitions, instances, outbox, workers
-from .transaction import Transaction
 
 i = instances.c
 

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Text, bindparam, cast, column, extract, func, select, table, update
 
-from .sql import upsert
+from ..db.sql import upsert
+from ..db.transaction import Transaction
 from .tables import effects
-from .transaction import Transaction
 
 e = effects.c
 
@@ -73,7 +73,7 @@ def end(tx: Transaction, other: ServerTransaction) -> None:
 
 def went_silent(error: BaseException | None) -> bool:
     """Whether the error or its cause is that of a connection that stepwell has given up."""
-    from .silence import Silent  # psycopg is slow to import
+    from ..db.silence import Silent  # psycopg is slow to import
 
     return error is not None and (isinstance(error, Silent) or went_silent(error.__cause__))
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from sqlalchemy import Row, Table, select, true, union_all, update
 
+from ..db.transaction import Transaction
 from .answers import answers
 from .endpoints import endpoints
 from .hooks import hooks
 from .notifications import notifications
 from .secrets import secrets
 from .shares import Share
-from .transaction import Transaction
 
 PREFIX = "enc1:"
 

@@ -14,9 +14,9 @@ from sqlalchemy import (
     update,
 )
 
-from .sql import NOW, Confidential, Instant, Json, upsert
+from ..db.sql import NOW, Confidential, Instant, Json, upsert
+from ..db.transaction import Transaction
 from .tables import index, metadata, required
-from .transaction import Transaction
 
 endpoints = Table(
     "stepwell_endpoints",

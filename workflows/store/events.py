@@ -21,11 +21,11 @@ from sqlalchemy import (
     update,
 )
 
+from ..db.sql import STAMP, among, fixed, texts, upsert
+from ..db.transaction import Transaction
 from . import keys
 from .rows import ANY_SUBJECT, Subscription
-from .sql import STAMP, among, fixed, texts, upsert
 from .tables import UNMATCHED, events, inbox, instances, waits
-from .transaction import Transaction
 
 e, w, n = events.c, waits.c, inbox.c
 

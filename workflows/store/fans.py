@@ -19,12 +19,12 @@ from sqlalchemy import (
     update,
 )
 
+from ..db.sql import Json, listed
+from ..db.transaction import Transaction
 from ..steps.results import StartChild
 from .instances import Instance
 from .rows import Failure, State, names_of
-from .sql import Json, listed
 from .tables import instance_column, instances, metadata, required, step_runs
-from .transaction import Transaction
 
 ItemStatus = Literal["not_started", "running", "completed", "failed", "cancelled"]
 

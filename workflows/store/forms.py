@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Column, ForeignKey, Table, Text, bindparam, insert, select, update
 
+from ..db.sql import Instant, Json, among, texts
+from ..db.transaction import Transaction
 from .approval_tables import approvals
-from .sql import Instant, Json, among, texts
 from .tables import metadata, required
-from .transaction import Transaction
 
 forms = Table(
     "stepwell_forms",

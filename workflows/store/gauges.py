@@ -5,11 +5,11 @@ from typing import Any
 
 from sqlalchemy import Row, func, literal_column, select
 
+from ..db.sql import NOW
+from ..db.transaction import Transaction
 from .instances import ACTIVE, PAUSED
 from .leases import is_fresh
-from .sql import NOW
 from .tables import SENT, UNSENT, instances, outbox, workers
-from .transaction import Transaction
 
 i, o, w = instances.c, outbox.c, workers.c
 

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Row, Table, exc, exists, func, select, text
 
-from .connect import is_full
+from ..db.connect import is_full
+from ..db.sql import among
+from ..db.transaction import Transaction
 from .hooks import hooks
 from .instances import ACTIVE, PAUSED
 from .permits import permits
-from .sql import among
 from .tables import (
     DEFINITION_PAUSED,
     FAILED,
@@ -26,7 +27,6 @@ from .tables import (
     waits,
     workers,
 )
-from .transaction import Transaction
 
 i, d, v, o = instances.c, definitions.c, versions.c, outbox.c
 

@@ -31,10 +31,11 @@ from sqlalchemy import (
 )
 from ulid import ULID
 
+from ..db.sql import among
+from ..db.transaction import Transaction
 from ..language.errors import StepwellError
 from .instances import ACTIVE, COLUMNS, PAUSED
 from .rows import StepRunRow
-from .sql import among
 from .tables import (
     DEFINITION_PAUSED,
     HAS_OWNER,
@@ -48,7 +49,6 @@ from .tables import (
     step_runs,
     versions,
 )
-from .transaction import Transaction
 
 i, r = instances.c, step_runs.c
 

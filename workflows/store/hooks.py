@@ -18,9 +18,9 @@ from sqlalchemy import (
     update,
 )
 
-from .sql import NOW, Confidential, Instant, among, upsert
+from ..db.sql import NOW, Confidential, Instant, among, upsert
+from ..db.transaction import Transaction
 from .tables import definitions, index, metadata, required, versions
-from .transaction import Transaction
 
 # An address belongs to a definition's key or to an endpoint; the other is "".
 hooks = Table(

@@ -2,10 +2,10 @@
 
 from sqlalchemy import select
 
+from ..db.sql import upsert
+from ..db.transaction import Transaction
 from .keys import new_id
-from .sql import upsert
 from .tables import identity
-from .transaction import Transaction
 
 _NAME = "database"
 _READ = select(identity.c.id).where(identity.c.name == _NAME)

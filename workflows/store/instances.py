@@ -17,9 +17,10 @@ from sqlalchemy import (
     update,
 )
 
+from ..db.sql import NOW, STAMP, among, fixed, texts, upsert
+from ..db.transaction import Transaction
 from . import derived, keys
 from .rows import Hint, Origin, Renames, State
-from .sql import NOW, STAMP, among, fixed, texts, upsert
 from .tables import (
     DEFINITION_PAUSED,
     HAS_SUBJECT,
@@ -29,7 +30,6 @@ from .tables import (
     turns,
     versions,
 )
-from .transaction import Transaction
 
 i = instances.c
 ACTIVE = i.ended_at.is_(None)

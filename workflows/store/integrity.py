@@ -6,12 +6,13 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Executable, Select, bindparam, or_, select, true
 
+from ..db.sql import among, fixed, texts
+from ..db.transaction import Transaction
 from . import derived
 from .fans import fans
 from .instances import PAUSED
 from .permits import permits
 from .rows import ANY_SUBJECT
-from .sql import among, fixed, texts
 from .tables import (
     UNMATCHED,
     audit,
@@ -24,7 +25,6 @@ from .tables import (
     versions,
     waits,
 )
-from .transaction import Transaction
 
 i, r, e, w, n, p = instances.c, step_runs.c, events.c, waits.c, inbox.c, permits.c
 

@@ -8,8 +8,8 @@ from typing import Any
 from sqlalchemy import Table, select, update
 from ulid import ULID
 
-from .sql import NOW, Upsert, upsert
-from .transaction import Transaction
+from ..db.sql import NOW, Upsert, upsert
+from ..db.transaction import Transaction
 
 
 def new_id() -> str:

@@ -6,9 +6,9 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Row, delete, null, select, update
 
-from .sql import NOW, among, upsert
+from ..db.sql import NOW, among, upsert
+from ..db.transaction import Transaction
 from .tables import workers
-from .transaction import Transaction
 
 w = workers.c
 

@@ -2,9 +2,9 @@
 
 from sqlalchemy import Column, Table, Text, bindparam, delete, select, update
 
-from .sql import upsert
+from ..db.sql import upsert
+from ..db.transaction import Transaction
 from .tables import metadata, records, required
-from .transaction import Transaction
 
 # An adapter's write does not roll back with the visit. So the visit that is about to write is
 # noted first, and a later attempt of it can tell its own move from another visit's.

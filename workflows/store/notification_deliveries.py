@@ -20,11 +20,11 @@ from sqlalchemy import (
     update,
 )
 
+from ..db.sql import NOW, Instant
+from ..db.transaction import Transaction
 from .notifications import n, notifications
 from .progress import AFRESH, Progress, progress_columns
-from .sql import NOW, Instant
 from .tables import index, metadata, required
-from .transaction import Transaction
 
 deliveries = Table(
     "stepwell_notification_deliveries",

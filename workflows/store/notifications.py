@@ -18,9 +18,9 @@ from sqlalchemy import (
     update,
 )
 
-from .sql import NOW, Confidential, ConfidentialJson, Instant, among, texts
+from ..db.sql import NOW, Confidential, ConfidentialJson, Instant, among, texts
+from ..db.transaction import Transaction
 from .tables import index, instance_column, metadata, required
-from .transaction import Transaction
 
 notifications = Table(
     "stepwell_notifications",

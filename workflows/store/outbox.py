@@ -19,10 +19,10 @@ from sqlalchemy import (
     update,
 )
 
-from .json_paths import text_at
-from .sql import NOW, Instant, among, listed
+from ..db.json_paths import text_at
+from ..db.sql import NOW, Instant, among, listed
+from ..db.transaction import Transaction
 from .tables import outbox, workers
-from .transaction import Transaction
 
 o = outbox.c
 

@@ -9,11 +9,11 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Row, Select, case, func, select, union_all
 
+from ..db.sql import fixed
+from ..db.transaction import Transaction
 from . import history
 from .instances import ACTIVE, PAUSED
-from .sql import fixed
 from .tables import FAILED, SENT, UNSENT, instances
-from .transaction import Transaction
 
 i = instances.c
 Equal = Mapping[str, str]

@@ -2,9 +2,9 @@
 
 from sqlalchemy import bindparam, delete, select
 
-from .sql import upsert
+from ..db.sql import upsert
+from ..db.transaction import Transaction
 from .tables import paused_owners
-from .transaction import Transaction
 
 _NAMED = paused_owners.c.owner == bindparam("owner")
 _FIND = select(paused_owners).where(_NAMED)

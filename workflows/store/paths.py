@@ -2,8 +2,8 @@
 
 from sqlalchemy import bindparam, select
 
+from ..db.transaction import Transaction
 from .tables import step_runs
-from .transaction import Transaction
 
 r = step_runs.c
 

@@ -2,10 +2,10 @@
 
 from sqlalchemy import bindparam, null, select, update
 
+from ..db.sql import NOW
+from ..db.transaction import Transaction
 from .instances import ACTIVE
-from .sql import NOW
 from .tables import HAS_OWNER, instances
-from .transaction import Transaction
 
 i = instances.c
 

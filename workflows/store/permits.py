@@ -30,11 +30,11 @@ from sqlalchemy import (
     update,
 )
 
+from ..db.sql import NOW, Instant, among, texts
+from ..db.transaction import Transaction
 from .instances import UNLOCKED
 from .rows import Permits, Tenure
-from .sql import NOW, Instant, among, texts
 from .tables import index, instances, metadata, required, serial_column
-from .transaction import Transaction
 
 permits = Table(
     "stepwell_permits",

@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlalchemy import Column, Integer, Row, Table, Text, bindparam, null, select, update
 
-from .sql import NOW, Instant, among
+from ..db.sql import NOW, Instant, among
+from ..db.transaction import Transaction
 from .tables import index, required
-from .transaction import Transaction
 
 AFRESH = {"status": "pending", "attempts": 0, "next_attempt_at": NOW, "waits_for": null()}
 

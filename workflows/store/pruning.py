@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Row, exists, func, literal, null, select, tuple_, update
 
+from ..db.sql import NOW, listed
+from ..db.transaction import Transaction
 from . import belongings, derived, history
 from .hooks import receipts
 from .instances import ACTIVE
@@ -13,9 +15,7 @@ from .notification_deliveries import deliveries as notification_deliveries
 from .notifications import notifications
 from .outbox import INSTANCE_ID
 from .shares import Share
-from .sql import NOW, listed
 from .tables import FAILED, audit, definitions, events, instances, refusals, slots
-from .transaction import Transaction
 from .webhook_deliveries import deliveries as webhook_deliveries
 
 i, e, s = instances.c, events.c, slots.c

@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlalchemy import Row, bindparam, delete, select, update
 
-from .sql import upsert
+from ..db.sql import upsert
+from ..db.transaction import Transaction
 from .tables import records
-from .transaction import Transaction
 
 r = records.c
 

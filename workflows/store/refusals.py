@@ -6,9 +6,9 @@ from typing import Any
 
 from sqlalchemy import Row, delete, select
 
-from .sql import NOW, upsert
+from ..db.sql import NOW, upsert
+from ..db.transaction import Transaction
 from .tables import refusals
-from .transaction import Transaction
 
 r = refusals.c
 

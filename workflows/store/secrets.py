@@ -2,9 +2,9 @@
 
 from sqlalchemy import Column, Table, Text, bindparam, delete, select
 
-from .sql import Confidential, upsert
+from ..db.sql import Confidential, upsert
+from ..db.transaction import Transaction
 from .tables import metadata, required
-from .transaction import Transaction
 
 secrets = Table(
     "stepwell_secrets",

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Column, ColumnElement, Row, Table, delete, func, select, tuple_
 
-from .sql import among
+from ..db.sql import among
+from ..db.transaction import Transaction
 from .tables import metadata
-from .transaction import Transaction
 
 BATCH = 500
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from sqlalchemy import Row, exists, func, select
 
+from ..db.sql import upsert
+from ..db.transaction import Transaction
 from .pruning import FORGOTTEN
-from .sql import upsert
 from .tables import definitions, slots
-from .transaction import Transaction
 
 s = slots.c
 

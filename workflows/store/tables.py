@@ -17,9 +17,9 @@ from sqlalchemy import (
     literal_column,
 )
 
+from ..db.sql import Instant, Json
 from ..steps.results import Signal
 from .rows import Escalation, Failure, Lineage, Permits, Provenance, Renames, Waiting
-from .sql import Instant, Json
 
 metadata = MetaData()
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from sqlalchemy import Column, Integer, Row, Table, Text, bindparam, insert, null, select, update
 
-from .sql import Instant, Json
+from ..db.sql import Instant, Json
+from ..db.transaction import Transaction
 from .tables import index, instance_column, metadata, required
-from .transaction import Transaction
 
 OPEN = "open"
 

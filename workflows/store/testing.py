@@ -2,9 +2,9 @@
 
 from sqlalchemy import delete, inspect, literal, select
 
+from ..db.transaction import Transaction
 from .notifications import n
 from .tables import metadata
-from .transaction import Transaction
 
 
 def occupied(tx: Transaction) -> list[str]:

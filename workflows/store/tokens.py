@@ -17,10 +17,10 @@ from sqlalchemy import (
     update,
 )
 
+from ..db.sql import NOW, Confidential, Instant, among
+from ..db.transaction import Transaction
 from .keys import new_id
-from .sql import NOW, Confidential, Instant, among
 from .tables import index, metadata, required
-from .transaction import Transaction
 
 tokens = Table(
     "stepwell_tokens",

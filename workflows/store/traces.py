@@ -2,10 +2,10 @@
 
 from sqlalchemy import bindparam, update
 
+from ..db.sql import among
+from ..db.transaction import Transaction
 from .instances import UNLOCKED
-from .sql import among
 from .tables import instances
-from .transaction import Transaction
 
 i = instances.c
 

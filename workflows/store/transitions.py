@@ -27,12 +27,12 @@ from sqlalchemy import (
     update,
 )
 
+from ..db.sql import NOW, among, fixed, texts
+from ..db.transaction import Transaction
 from . import derived
 from .instances import PAUSED, UNLOCKED, still_paused
 from .rows import State, StepRunRow
-from .sql import NOW, among, fixed, texts
 from .tables import instances, step_runs
-from .transaction import Transaction
 
 i = instances.c
 

@@ -19,11 +19,11 @@ from sqlalchemy import (
     update,
 )
 
+from ..db.sql import NOW, Instant, among, texts
+from ..db.transaction import Transaction
 from .endpoints import e, endpoints
 from .progress import AFRESH, Progress, progress_columns
-from .sql import NOW, Instant, among, texts
 from .tables import index, metadata, required
-from .transaction import Transaction
 
 # `instance_id` has no foreign key: a delivery may be retried long after its instance has ended.
 deliveries = Table(

@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from ..db.transaction import Transaction
 from ..engine import commands as c
 from ..engine import matching
 from ..engine.apply import enqueue
@@ -11,7 +12,6 @@ from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 from ..language.jsondata import plain_object, printable
 from ..store import task_calls
-from ..store.transaction import Transaction
 
 SEND, REVOKE = "task_call", "task_revoke"  # the outbox's kinds, which `tasks` delivers
 SUCCEEDED, FAILED, TIMED_OUT = "succeeded", "task_failed", "task_timeout"

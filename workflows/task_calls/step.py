@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import Row
 from sqlalchemy.orm import Session
 
+from ..db.transaction import Transaction
 from ..engine import operations
 from ..engine.apply import enqueue
 from ..engine.attempt import Attempt
@@ -22,7 +23,6 @@ from ..steps.contract import StepType
 from ..steps.results import Complete, Described, Effect, Fail, Result, Signal, Wait
 from ..store import task_calls
 from ..store.task_calls import OPEN
-from ..store.transaction import Transaction
 from . import endings
 from .allowed import MAX_NAME, AllowedTasks, not_allowed
 from .arguments import read_arguments

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ..engine.arguments import identifier, optional
 from ..engine.runtime import Runtime
+from ..language.arguments import identifier, optional
 from .roles import Role
 
 

@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 from sqlalchemy import Row
 
+from ..db.transaction import Transaction
 from ..engine.audit import By
 from ..language.errors import StepwellError
 from ..language.jsondata import shown
 from ..store import tokens
-from ..store.transaction import Transaction
 from .identities import Identity
 from .roles import Role
 

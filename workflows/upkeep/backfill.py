@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from ..db.transaction import Transaction
 from ..definitions.lookup import Validator
 from ..engine import pauses, schedules
 from ..engine.audit import By
@@ -18,7 +19,6 @@ from ..language.jsondata import instant_text
 from ..language.schedule import Schedule, schedule_of
 from ..language.validation import InvalidGraph, check_structure
 from ..store import slots
-from ..store.transaction import Transaction
 
 MAX_SLOTS = 1000
 

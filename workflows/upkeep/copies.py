@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from ..db.transaction import Transaction
 from ..engine.runtime import CAUSE, Runtime
 from ..language.errors import StepwellError
 from ..store import belongings, copies, instances
 from ..store.shares import Share
-from ..store.transaction import Transaction
 from .batches import give_way
 from .encryption import closed, opened
 from .spread import Spread

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ..db.transaction import Transaction
 from ..engine.runtime import Runtime, UnreadableVersion
 from ..store import integrity
-from ..store.transaction import Transaction
 from .findings import Finding, Severity
 from .trails import Leg, Trail
 from .wakers import Wakers

@@ -7,13 +7,13 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from ..db.transaction import Transaction
 from ..definitions.lookup import Validator
 from ..engine.runtime import Runtime
-from ..engine.sources import AdaptedSource
 from ..language.errors import StepwellError
 from ..language.graph import config_of
 from ..store import health
-from ..store.transaction import Transaction
+from ..subjects.sources import AdaptedSource
 from ..webhooks_in.verifiers import UNSIGNED, Verifiers
 from .findings import Finding
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
+from ..db.connect import FULL_ADVICE, SchemaMismatch
+from ..db.transaction import Transaction
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 from ..store import health, leases
-from ..store.connect import FULL_ADVICE, SchemaMismatch
-from ..store.transaction import Transaction
 from .deep import check_instances
 from .definition_checks import check_definitions
 from .encryption import check_secrets

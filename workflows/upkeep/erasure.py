@@ -8,9 +8,9 @@ from datetime import timedelta
 from itertools import chain
 
 from ..engine import operations
-from ..engine.arguments import Progress
 from ..engine.audit import By
 from ..engine.runtime import Runtime
+from ..language.arguments import Progress
 from ..language.errors import StepwellError
 from ..store import answers, belongings, caused, outbox, owners
 from ..store.rows import subject_key

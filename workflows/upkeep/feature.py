@@ -2,10 +2,10 @@
 
 from datetime import datetime, timedelta
 
+from ..db.transaction import Transaction
 from ..engine.runtime import Runtime
 from ..language.jsondata import instant_text
 from ..store import chores
-from ..store.transaction import Transaction
 from . import encryption, prune
 
 SWEEP = "sweep"

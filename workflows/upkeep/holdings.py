@@ -11,6 +11,8 @@ from uuid import UUID
 import msgspec
 from sqlalchemy import Row
 
+from ..db.sql import listed
+from ..db.transaction import Transaction
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 from ..language.jsondata import HIDDEN, parse
@@ -18,8 +20,6 @@ from ..language.secret_names import LINK_TOKEN
 from ..store import belongings, caused, derived, history, records
 from ..store.rows import subject_key
 from ..store.shares import BATCH, Share
-from ..store.sql import listed
-from ..store.transaction import Transaction
 from . import copies
 from .batches import chunks, pages
 from .encryption import opened

@@ -9,13 +9,13 @@ from typing import Any
 
 import msgspec
 
+from ..db.transaction import Transaction
 from ..engine.apply import enqueue
-from ..engine.arguments import Progress
 from ..engine.runtime import Runtime
+from ..language.arguments import Progress
 from ..store import answers, caused, chores, history, outbox, pruning
 from ..store.pruning import Horizon, Place
 from ..store.shares import BATCH, Share
-from ..store.transaction import Transaction
 from . import batches, trees
 from .takers import Takers
 

@@ -11,15 +11,15 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from ..db.transaction import Transaction
 from ..engine.failures import isolated
 from ..engine.runtime import Runtime
-from ..engine.sources import Reader
 from ..fanout.results import brief
 from ..language.jsondata import plain
 from ..store import caused, instances
 from ..store.rows import Failure
 from ..store.shares import BATCH
-from ..store.transaction import Transaction
+from ..subjects.sources import Reader
 from .batches import chunks
 from .values import Scalar, Values, has_object, scalars
 

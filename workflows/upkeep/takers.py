@@ -7,11 +7,11 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from ..db.transaction import Transaction
 from ..engine.runtime import Runtime, UnreadableVersion
 from ..language.cycles import reached
 from ..steps.host import HostStep
 from ..store import pruning
-from ..store.transaction import Transaction
 
 _ANY = "*"
 

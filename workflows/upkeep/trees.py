@@ -7,11 +7,11 @@ many transactions as it takes, children first.
 
 from collections.abc import Iterator, Sequence
 
+from ..db.transaction import Transaction
 from ..engine.runtime import Runtime
 from ..store import belongings, pruning
 from ..store.pruning import Horizon, Member
 from ..store.shares import BATCH
-from ..store.transaction import Transaction
 from .batches import chunks, give_way
 
 Tree = list[Member]  # parents before their children

@@ -5,8 +5,8 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
+from ..db.transaction import Transaction
 from ..store import integrity, outbox
-from ..store.transaction import Transaction
 
 _SOON = timedelta(minutes=1)  # far more than a worker's reading of the database's clock is off
 

@@ -7,13 +7,13 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from ..db.transaction import Transaction
 from ..delivery.secrets import check_overlap, new_secret, overlaps
 from ..engine.keyring import Keyring
 from ..engine.runtime import Runtime
 from ..engine.starts import find_definition
 from ..language.errors import StepwellError
 from ..store import hooks
-from ..store.transaction import Transaction
 from . import triggers
 from .verifiers import STANDARD, UNSIGNED, Verifiers, check_secret
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from ..engine.arguments import MAX_LENGTH
+from ..db.transaction import Transaction
 from ..engine.runtime import Runtime
+from ..language.arguments import MAX_LENGTH
 from ..language.errors import StepwellError
 from ..language.jsondata import parse, plain_object, shown
 from ..store import hooks
 from ..store.keys import digest
-from ..store.transaction import Transaction
 
 
 @dataclass(frozen=True, slots=True, repr=False)

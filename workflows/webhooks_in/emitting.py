@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ..db.transaction import Transaction
 from ..engine import calls
 from ..engine.runtime import Runtime
-from ..engine.sources import missing
 from ..language.errors import StepwellError
 from ..language.jsondata import shown
 from ..language.names import DEFINITION_KEY, IN_WORDS, spelled
 from ..store.keys import digest
-from ..store.transaction import Transaction
+from ..subjects.sources import missing
 from .deliveries import Accepted, Delivery, read_payload, take_once, unknown_hook
 from .verifiers import (
     BUILT_IN,

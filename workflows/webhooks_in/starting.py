@@ -6,14 +6,14 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from ..db.transaction import Transaction
 from ..engine import starts
 from ..engine.runtime import Runtime
-from ..engine.sources import Reader
 from ..language.errors import StepwellError
 from ..language.names import spelled
 from ..language.values import dig
 from ..store import definitions, hooks
-from ..store.transaction import Transaction
+from ..subjects.sources import Reader
 from . import addresses, subjects, triggers
 from .deliveries import Accepted, Delivery, idempotency_key, read_payload, take_once, unknown_hook
 from .verifiers import Verifiers, delivery_id

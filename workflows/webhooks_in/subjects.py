@@ -6,12 +6,12 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from ..engine.runtime import Runtime
-from ..engine.sources import KeptSource, MappedSource, Reader, Source, Subject
 from ..language.errors import StepwellError
 from ..language.fields import Field, read_value
 from ..language.jsondata import shown
 from ..language.values import as_integer, as_plain_number, as_text
-from ..store import lookups
+from ..subjects import lookups
+from ..subjects.sources import KeptSource, MappedSource, Reader, Source, Subject
 
 MAX_TESTED = 2000
 _MAX_VALUE = 1000

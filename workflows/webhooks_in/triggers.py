@@ -5,10 +5,10 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from ..db.transaction import Transaction
 from ..engine.runtime import Opener, Runtime
 from ..language.errors import StepwellError
 from ..store import definitions, hooks
-from ..store.transaction import Transaction
 
 
 def trigger_of(runtime: Runtime, tx: Transaction, definition: Row[Any]) -> Mapping[str, Any] | None:

@@ -1,6 +1,6 @@
 """Checks on what callers say about an endpoint."""
 
-from ..engine.arguments import identifier
+from ..language.arguments import identifier
 from ..language.errors import StepwellError, did_you_mean
 from ..language.jsondata import shown
 from ..language.names import EVENT_KEY, IN_WORDS, spelled

@@ -1,12 +1,12 @@
 """Putting deliveries in the outbox."""
 
+from ..db.transaction import Transaction
 from ..engine.attempt import Attempt
 from ..language.errors import StepwellError
 from ..language.jsondata import encode, instant_text, shown
 from ..steps.results import Complete
 from ..store import endpoints, webhook_deliveries
 from ..store.keys import new_id
-from ..store.transaction import Transaction
 from .sending import courier
 from .step import QueueWebhook
 

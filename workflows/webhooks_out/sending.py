@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from sqlalchemy import Row
 
+from ..db.transaction import Transaction
 from ..delivery.courier import Courier, Outcome
 from ..delivery.secrets import overlaps
 from ..engine.keyring import Keyring
@@ -17,7 +18,6 @@ from ..engine.settings import Settings
 from ..language.errors import StepwellError
 from ..language.jsondata import HIDDEN, printable
 from ..store import endpoints, webhook_deliveries
-from ..store.transaction import Transaction
 from .retries import retry_after
 from .signing import signed_headers
 

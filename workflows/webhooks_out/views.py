@@ -9,9 +9,9 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from ..db.transaction import Transaction
 from ..engine.keyring import Keyring
 from ..store import webhook_deliveries
-from ..store.transaction import Transaction
 
 
 class DeliveryStatus(StrEnum):

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
+from ..db.connect import DatabaseUnavailable
+from ..db.transaction import Transaction
 from ..engine.apply import apply
 from ..engine.decide import put_back
 from ..engine.outages import persist
 from ..engine.runtime import UnreadableVersion
 from ..store import claims, due
 from ..store.claims import Lease
-from ..store.connect import DatabaseUnavailable
 from ..store.instances import Instance
-from ..store.transaction import Transaction
 from .claim import Claim, Source
 from .lease import ProcessLease
 

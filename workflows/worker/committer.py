@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
+from ..db.connect import DatabaseUnavailable
 from ..engine import commands as c
 from ..engine import operations
 from ..engine.apply import write_batch
@@ -14,7 +15,6 @@ from ..engine.outages import persist
 from ..engine.runtime import Runtime
 from ..store import instances, leases, transitions
 from ..store.claims import Lease
-from ..store.connect import DatabaseUnavailable
 from ..store.rows import State
 from .claim import Claim
 from .lease import ProcessLease

@@ -4,9 +4,9 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 
+from ..db.database import waiting_for_locks
 from ..engine.observer import Trace
 from ..engine.runtime import Runtime
-from ..store.database import waiting_for_locks
 from ..store.rows import Hint
 from .claim import Source
 from .deliveries import deliver_due

@@ -6,12 +6,12 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from ..db.connect import DatabaseUnavailable
 from ..engine import commands as c
 from ..engine import failures, limits, visit
 from ..engine.attempt import Attempt
 from ..engine.runtime import Runtime
 from ..engine.watched import WatchedAttempt
-from ..store.connect import DatabaseUnavailable
 from .claim import Claim, Move
 from .policy import calls_handler, next_move
 

@@ -11,11 +11,11 @@ from stepwell.workflows.approvals.kinds import APPROVAL
 from stepwell.workflows.approvals.roster import Hooks
 from stepwell.workflows.approvals.rounds import Round
 from stepwell.workflows.approvals.views import Approval, described
-from stepwell.workflows.engine.arguments import identifier, optional
+from stepwell.workflows.db.database import Caller
+from stepwell.workflows.db.transaction import Transaction
+from stepwell.workflows.language.arguments import identifier, optional
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import plain, shown
-from stepwell.workflows.store.database import Caller
-from stepwell.workflows.store.transaction import Transaction
 
 from .rounds import Rounds
 from .tenancy import F, Scoped

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from stepwell.workflows.engine.arguments import whole_number
+from stepwell.workflows.language.arguments import whole_number
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
 

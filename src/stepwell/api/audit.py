@@ -1,8 +1,8 @@
 """`wf.audit`."""
 
-from stepwell.workflows.engine.arguments import identifier
 from stepwell.workflows.engine.audit import AuditEntry
 from stepwell.workflows.engine.calls import instance_key
+from stepwell.workflows.language.arguments import identifier
 from stepwell.workflows.store import audit
 
 from .arguments import page_size

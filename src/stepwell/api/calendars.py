@@ -8,9 +8,9 @@ from stepwell.workflows.calendars import trial
 from stepwell.workflows.calendars.opening_hours import OpeningHours
 from stepwell.workflows.calendars.registry import Registry, missing, stored_name
 from stepwell.workflows.calendars.rules import check_rules
-from stepwell.workflows.engine.arguments import identifier
+from stepwell.workflows.db.database import Caller
+from stepwell.workflows.language.arguments import identifier
 from stepwell.workflows.store import calendars
-from stepwell.workflows.store.database import Caller
 
 from .tenancy import Scoped
 

@@ -9,6 +9,8 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from stepwell.workflows.db.database import Caller
+from stepwell.workflows.db.transaction import Transaction
 from stepwell.workflows.definitions import (
     copying,
     deleting,
@@ -25,13 +27,11 @@ from stepwell.workflows.definitions.review import Flag
 from stepwell.workflows.definitions.sharing import SharedDefinition
 from stepwell.workflows.definitions.sync import Checked, SyncResults, check, sync
 from stepwell.workflows.definitions.views import Definition, Imported, Slot, Version
-from stepwell.workflows.engine.arguments import instant, whole_number
 from stepwell.workflows.engine.audit import By
+from stepwell.workflows.language.arguments import instant, whole_number
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.repair import definitions as pausing
 from stepwell.workflows.store import definitions, slots
-from stepwell.workflows.store.database import Caller
-from stepwell.workflows.store.transaction import Transaction
 
 from .arguments import page_size
 from .tenancy import Scoped

@@ -1,8 +1,8 @@
 """The key under which secrets are stored, and withdrawing approval links."""
 
 from stepwell.workflows.approvals import links
+from stepwell.workflows.db.database import Caller
 from stepwell.workflows.engine.audit import By
-from stepwell.workflows.store.database import Caller
 from stepwell.workflows.upkeep import encryption
 from stepwell.workflows.upkeep.encryption import Encrypted
 

@@ -6,11 +6,11 @@ from typing import Any
 from stepwell.web.words import Shown
 from stepwell.workflows.approvals.kinds import FORM
 from stepwell.workflows.approvals.rounds import Round
-from stepwell.workflows.engine.arguments import identifier
+from stepwell.workflows.db.database import Caller
+from stepwell.workflows.db.transaction import Transaction
 from stepwell.workflows.forms.submitting import require_assignee, submit
 from stepwell.workflows.forms.views import Form, described
-from stepwell.workflows.store.database import Caller
-from stepwell.workflows.store.transaction import Transaction
+from stepwell.workflows.language.arguments import identifier
 
 from .rounds import Rounds
 

@@ -8,14 +8,15 @@ from typing import Any, SupportsFloat, Unpack
 
 from sqlalchemy import Row
 
+from stepwell.workflows.db import callers
 from stepwell.workflows.engine import operations
-from stepwell.workflows.engine.arguments import whole_number
 from stepwell.workflows.engine.calls import instance_key
 from stepwell.workflows.engine.runtime import CAUSE, Runtime
 from stepwell.workflows.engine.views import InstanceView, view
+from stepwell.workflows.language.arguments import whole_number
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
-from stepwell.workflows.store import callers, definitions, history
+from stepwell.workflows.store import definitions, history
 
 from .arguments import page_size
 from .filters import Filtering, Filters

@@ -4,17 +4,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from stepwell.workflows.db.database import Caller
+from stepwell.workflows.db.transaction import Transaction
 from stepwell.workflows.definitions.lookup import Validator
 from stepwell.workflows.engine import calls
 from stepwell.workflows.engine.emits import Emitted
 from stepwell.workflows.engine.runtime import Runtime
-from stepwell.workflows.engine.sources import missing
 from stepwell.workflows.engine.starts import Started
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
 from stepwell.workflows.language.validation import Report
-from stepwell.workflows.store.database import Caller
-from stepwell.workflows.store.transaction import Transaction
+from stepwell.workflows.subjects.sources import missing
 
 from .aio import Awaitables
 from .approvals import Approvals

@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Row
 
-from stepwell.workflows.engine.arguments import identifier, optional
+from stepwell.workflows.db.database import Caller
 from stepwell.workflows.engine.keyring import Keyring
+from stepwell.workflows.language.arguments import identifier, optional
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
 from stepwell.workflows.notifications import delivery, wording
@@ -15,7 +16,6 @@ from stepwell.workflows.notifications.channels import Channel, Channels, Message
 from stepwell.workflows.notifications.templates import Templates
 from stepwell.workflows.notifications.views import Notification, NotificationDelivery
 from stepwell.workflows.store import notification_deliveries, notifications
-from stepwell.workflows.store.database import Caller
 
 from .arguments import check_status, page_size
 from .tenancy import F, Scoped

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from stepwell.workflows.engine.arguments import optional, whole_number
+from stepwell.workflows.language.arguments import optional, whole_number
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.observability.overview import Overview, overview
 

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+from stepwell.workflows.db.database import Caller
+from stepwell.workflows.db.transaction import Transaction
 from stepwell.workflows.engine import changes, pauses
-from stepwell.workflows.engine.arguments import identifier
 from stepwell.workflows.engine.audit import By
-from stepwell.workflows.engine.sources import KeptSource, Reader, Source, Subject, missing
+from stepwell.workflows.language.arguments import identifier
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.store import owners
-from stepwell.workflows.store.database import Caller
-from stepwell.workflows.store.transaction import Transaction
+from stepwell.workflows.subjects.sources import KeptSource, Reader, Source, Subject, missing
 
 from .tenancy import Scoped
 

@@ -8,11 +8,11 @@ from typing import Any
 from sqlalchemy import Row
 
 from stepwell.tasks import intake
-from stepwell.workflows.engine.arguments import identifier, instant, whole_number
 from stepwell.workflows.engine.emits import Emitted
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.starts import Started
 from stepwell.workflows.engine.undone import FailingDelivery, Refusal
+from stepwell.workflows.language.arguments import identifier, instant, whole_number
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
 from stepwell.workflows.store import outbox, refusals

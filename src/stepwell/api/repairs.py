@@ -4,21 +4,21 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Unpack, get_args
 
+from stepwell.workflows.db.database import Caller
+from stepwell.workflows.db.transaction import Transaction
 from stepwell.workflows.engine import operations
-from stepwell.workflows.engine.arguments import Progress
 from stepwell.workflows.engine.audit import By
 from stepwell.workflows.engine.calls import instance_key
 from stepwell.workflows.engine.operations import Children
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.starts import find_definition
+from stepwell.workflows.language.arguments import Progress
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import plain_object
 from stepwell.workflows.repair import actions, bulk
 from stepwell.workflows.repair.bulk import Repaired
 from stepwell.workflows.repair.moves import Moved, Mover
-from stepwell.workflows.store.database import Caller
 from stepwell.workflows.store.instances import Instance
-from stepwell.workflows.store.transaction import Transaction
 
 from .filters import Filtering, Filters
 from .tenancy import Scoped

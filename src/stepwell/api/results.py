@@ -3,10 +3,10 @@
 from typing import get_args
 
 from stepwell.workflows.engine import operations
-from stepwell.workflows.engine.arguments import optional
 from stepwell.workflows.engine.calls import instance_key
 from stepwell.workflows.fanout import results
 from stepwell.workflows.fanout.results import ChildResult
+from stepwell.workflows.language.arguments import optional
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
 from stepwell.workflows.store import fans

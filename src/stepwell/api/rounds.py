@@ -8,12 +8,12 @@ from stepwell.web.words import Shown, Words
 from stepwell.workflows.approvals.kinds import Kind
 from stepwell.workflows.approvals.pending import pending
 from stepwell.workflows.approvals.rounds import Round
+from stepwell.workflows.db.database import Caller
+from stepwell.workflows.db.transaction import Transaction
 from stepwell.workflows.engine import operations
-from stepwell.workflows.engine.arguments import identifier, optional
+from stepwell.workflows.language.arguments import identifier, optional
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.store import approvals
-from stepwell.workflows.store.database import Caller
-from stepwell.workflows.store.transaction import Transaction
 
 from .arguments import page_size
 from .tenancy import Scoped

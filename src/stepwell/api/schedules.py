@@ -4,13 +4,13 @@ from datetime import datetime
 from itertools import islice
 from typing import Any
 
+from stepwell.workflows.db.database import Caller
 from stepwell.workflows.definitions import editing
-from stepwell.workflows.engine.arguments import instant, whole_number
 from stepwell.workflows.engine.audit import By
 from stepwell.workflows.engine.starts import find_definition
+from stepwell.workflows.language.arguments import instant, whole_number
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.store import definitions
-from stepwell.workflows.store.database import Caller
 from stepwell.workflows.upkeep import backfill
 from stepwell.workflows.upkeep.backfill import MAX_SLOTS, Backfilled
 

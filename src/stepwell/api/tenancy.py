@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from stepwell.workflows.engine.arguments import optional
 from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.language.arguments import optional
 from stepwell.workflows.language.errors import StepwellError
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -2,12 +2,12 @@
 
 from datetime import timedelta
 
-from stepwell.workflows.engine.arguments import identifier, optional
+from stepwell.workflows.db.database import Caller
 from stepwell.workflows.engine.audit import By
+from stepwell.workflows.language.arguments import identifier, optional
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.people import holders
 from stepwell.workflows.store import tokens
-from stepwell.workflows.store.database import Caller
 from stepwell.workflows.tokens import issuing
 from stepwell.workflows.tokens.identities import HostUsers, Identity
 from stepwell.workflows.tokens.issuing import NewToken, Token

@@ -7,8 +7,8 @@ from typing import Any
 from celery import Celery
 
 from stepwell.tasks import checkup
-from stepwell.workflows.engine.arguments import Progress, identifier
 from stepwell.workflows.engine.audit import By
+from stepwell.workflows.language.arguments import Progress, identifier
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.upkeep import doctor, erasure, prune
 from stepwell.workflows.upkeep.erasure import Erased

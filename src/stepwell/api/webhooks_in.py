@@ -7,8 +7,8 @@ from typing import Any
 
 from sqlalchemy import Row
 
-from stepwell.workflows.store.database import Caller
-from stepwell.workflows.store.transaction import Transaction
+from stepwell.workflows.db.database import Caller
+from stepwell.workflows.db.transaction import Transaction
 from stepwell.workflows.webhooks_in import addresses
 from stepwell.workflows.webhooks_in.addresses import Hook
 from stepwell.workflows.webhooks_in.emitting import ToEvent, Webhooks

@@ -7,15 +7,15 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from stepwell.workflows.db.database import Caller
+from stepwell.workflows.db.transaction import Transaction
 from stepwell.workflows.delivery.secrets import check_overlap, new_secret
-from stepwell.workflows.engine.arguments import identifier, optional
 from stepwell.workflows.engine.keyring import Keyring
+from stepwell.workflows.language.arguments import identifier, optional
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
 from stepwell.workflows.store import destinations, endpoints, webhook_deliveries
-from stepwell.workflows.store.database import Caller
 from stepwell.workflows.store.keys import new_id
-from stepwell.workflows.store.transaction import Transaction
 from stepwell.workflows.webhooks_out import arguments, queueing, views
 from stepwell.workflows.webhooks_out.guard import check_url
 from stepwell.workflows.webhooks_out.sending import courier, destination_of

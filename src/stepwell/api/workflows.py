@@ -13,16 +13,16 @@ from sqlalchemy import URL
 from stepwell.tasks.app import create_app
 from stepwell.tasks.fleet import Fleet
 from stepwell.workflows.engine import changes, lifecycle
-from stepwell.workflows.engine.arguments import identifier
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.settings import read_settings
-from stepwell.workflows.engine.sources import MappedSource
-from stepwell.workflows.engine.subjects import OWNER_TYPE, make_source
 from stepwell.workflows.engine.sweep import sweep
+from stepwell.workflows.language.arguments import identifier
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.fields import Field
 from stepwell.workflows.steps.host import host_step
 from stepwell.workflows.steps.host_options import Config, check_key
+from stepwell.workflows.subjects.registry import OWNER_TYPE, make_source
+from stepwell.workflows.subjects.sources import MappedSource
 from stepwell.workflows.upkeep import encryption
 
 from .approvals import ApprovalSetup

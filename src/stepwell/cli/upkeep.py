@@ -38,7 +38,7 @@ commands = typer.Typer()
 @commands.command()
 def migrate(context: typer.Context, app: App = None, as_json: AsJson = False) -> None:
     """Create or upgrade the tables."""
-    from stepwell.workflows.store.connect import place_of
+    from stepwell.workflows.db.connect import place_of
 
     wf = open_app(context, app)
     wf.migrate()

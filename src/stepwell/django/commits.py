@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from stepwell.workflows.store.transaction import Action, perform
+from stepwell.workflows.db.transaction import Action, perform
 
 
 class _Hook:

@@ -11,11 +11,11 @@ from sqlalchemy import URL, Connection, Engine, event, exc
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.orm import Session
 
+from stepwell.workflows.db import connect, migrating
+from stepwell.workflows.db.clock import Clock
+from stepwell.workflows.db.database import Database
+from stepwell.workflows.db.transaction import Action, Transaction
 from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.store import connect, migrating
-from stepwell.workflows.store.clock import Clock
-from stepwell.workflows.store.database import Database
-from stepwell.workflows.store.transaction import Action, Transaction
 
 from . import commits, threads
 from .lending import Lent

@@ -9,9 +9,9 @@ from django.db.models.signals import post_migrate
 from psycopg import pq
 from sqlalchemy import URL
 
+from stepwell.workflows.db.transaction import Action
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.language.errors import StepwellError, did_you_mean
-from stepwell.workflows.store.transaction import Action
 
 from . import subjects
 from .database import DjangoDatabase

@@ -13,10 +13,10 @@ from django.db.models.signals import post_delete, post_save
 from django.utils import timezone
 from sqlalchemy.orm import Session
 
+from stepwell.workflows.db.sessions import HostSession
+from stepwell.workflows.db.transaction import Action
 from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.store import lookups, mapped
-from stepwell.workflows.store.sessions import HostSession
-from stepwell.workflows.store.transaction import Action
+from stepwell.workflows.subjects import lookups, mapped
 
 from . import commits, tracking
 

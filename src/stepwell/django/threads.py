@@ -10,9 +10,9 @@ from weakref import WeakKeyDictionary
 from asgiref.sync import SyncToAsync
 from django.db import connections
 
-from stepwell.workflows.store import silence
-from stepwell.workflows.store.connect import PING_AFTER
-from stepwell.workflows.store.transaction import Action
+from stepwell.workflows.db import silence
+from stepwell.workflows.db.connect import PING_AFTER
+from stepwell.workflows.db.transaction import Action
 
 _pinged: WeakKeyDictionary[Any, float] = WeakKeyDictionary()
 

@@ -7,10 +7,10 @@ from typing import NoReturn
 from stepwell.api.arguments import MAX_PAGE
 from stepwell.api.workflows import Workflows
 from stepwell.workflows.approvals.views import Approval
-from stepwell.workflows.engine.arguments import optional
 from stepwell.workflows.engine.starts import Started
 from stepwell.workflows.engine.views import EscalationRun, InstanceStatus, InstanceView, StepRun
 from stepwell.workflows.forms.views import Form
+from stepwell.workflows.language.arguments import optional
 from stepwell.workflows.language.errors import StepwellError, did_you_mean
 from stepwell.workflows.language.graph import Node
 from stepwell.workflows.notifications.templates import Templates

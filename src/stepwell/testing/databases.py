@@ -9,8 +9,9 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import URL
 
 from stepwell.api.workflows import Workflows
+from stepwell.workflows.db import migrating
 from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.store import migrating, testing
+from stepwell.workflows.store import testing
 
 
 def migrated_file(folder: Path) -> Path:

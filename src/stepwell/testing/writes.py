@@ -11,15 +11,15 @@ from stepwell.api.interface import Interface
 from stepwell.api.tenancy import Scoped
 from stepwell.api.workflows import Workflows
 from stepwell.workflows.engine import calls
-from stepwell.workflows.engine.arguments import optional
 from stepwell.workflows.engine.emits import Emitted
 from stepwell.workflows.engine.runtime import Runtime
-from stepwell.workflows.engine.sources import MappedSource
 from stepwell.workflows.engine.starts import Started
+from stepwell.workflows.language.arguments import optional
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import plain_object
 from stepwell.workflows.language.names import check_definition_key, check_event_key
 from stepwell.workflows.store.keys import new_id
+from stepwell.workflows.subjects.sources import MappedSource
 
 __tracebackhide__ = True
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
 
+from stepwell.workflows.db.transaction import Transaction
 from stepwell.workflows.engine import operations
 from stepwell.workflows.engine.runtime import Runtime
-from stepwell.workflows.engine.sources import Reader
 from stepwell.workflows.language.fields import Field, read_value
 from stepwell.workflows.language.jsondata import HIDDEN
 from stepwell.workflows.language.redaction import is_secret, scrub_data
 from stepwell.workflows.people.directory import Directory
-from stepwell.workflows.store.transaction import Transaction
+from stepwell.workflows.subjects.sources import Reader
 
 MAX_VALUE = 10_000  # characters shown of one field
 

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
+from stepwell.workflows.db.connect import DatabaseUnavailable
 from stepwell.workflows.store import outbox
-from stepwell.workflows.store.connect import DatabaseUnavailable
 from stepwell.workflows.worker.deliveries import deliver_due
 from tests.engine.steering import deliver, lose_messages, rows
 from tests.support.graphs import chain, publish

@@ -5,8 +5,8 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
+from stepwell.workflows.db.connect import DatabaseUnavailable
 from stepwell.workflows.store import claims, outbox
-from stepwell.workflows.store.connect import DatabaseUnavailable
 from stepwell.workflows.worker.deliveries import deliver_due
 from tests.engine.steering import deliver
 from tests.fleet.waiting import until

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from stepwell import StepwellError
 from stepwell.tasks import intake
-from stepwell.workflows.store.connect import DatabaseUnavailable
+from stepwell.workflows.db.connect import DatabaseUnavailable
 from tests.proof.simulation import flows
 from tests.proof.simulation.scheduler import Process
 from tests.support.graphs import template

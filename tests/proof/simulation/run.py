@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 from sqlalchemy import select
 
-from stepwell.workflows.store.connect import DatabaseUnavailable
+from stepwell.workflows.db.connect import DatabaseUnavailable
 from stepwell.workflows.store.tables import metadata
 from stepwell.workflows.upkeep import deep
 from stepwell.workflows.worker import committer

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from fastapi import Request, Response
 
-from stepwell.workflows.engine.arguments import identifier
+from stepwell.workflows.db.connect import DatabaseUnavailable
 from stepwell.workflows.engine.keyring import Keyring
 from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.language.arguments import identifier
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.store import answers, keys
-from stepwell.workflows.store.connect import DatabaseUnavailable
 
 from ..callers import Caller
 from .bodies import KEY_HEADER

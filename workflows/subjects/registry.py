@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from ..language.arguments import identifier
 from ..language.errors import StepwellError, did_you_mean
 from ..language.fields import Field, declare_fields
-from ..store.mapped import as_model
-from .arguments import identifier
+from .mapped import as_model
 from .sources import AdaptedSource, KeptSource, MappedSource, Reader, Source, Subject, missing
 
 _TYPE_NAME = re.compile(r"[A-Za-z0-9_.-]{1,100}")

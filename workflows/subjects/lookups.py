@@ -20,10 +20,10 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Mapper, Session
 
+from ..db.transaction import Transaction
 from ..language.values import as_plain_number
+from ..store.tables import records
 from .mapped import python_type
-from .tables import records
-from .transaction import Transaction
 
 
 def kept_ids(

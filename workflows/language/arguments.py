@@ -4,9 +4,9 @@ from collections.abc import Callable
 from datetime import MAXYEAR, MINYEAR, datetime
 from uuid import UUID
 
-from ..language.errors import StepwellError
-from ..language.jsondata import plain, shown
-from ..language.values import in_utc
+from .errors import StepwellError
+from .jsondata import plain, shown
+from .values import in_utc
 
 MAX_LENGTH = 255
 

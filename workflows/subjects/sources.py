@@ -8,14 +8,14 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy.orm import Session
 
+from ..db.database import Database
+from ..db.sessions import HostSession
+from ..db.transaction import Transaction
 from ..language.errors import StepwellError
 from ..language.fields import Field, read_value
 from ..language.jsondata import plain
 from ..store import records
-from ..store.database import Database
-from ..store.mapped import Model, attribute_of, comparisons, identity
-from ..store.sessions import HostSession
-from ..store.transaction import Transaction
+from .mapped import Model, attribute_of, comparisons, identity
 
 
 class Reader:

@@ -12,10 +12,10 @@ from sqlalchemy.ext.asyncio import async_session
 from sqlalchemy.orm import Mapper, Session, object_session
 from sqlalchemy.util.concurrency import in_greenlet
 
+from ..db.transaction import Action, commit_actions
 from ..language.errors import StepwellError, did_you_mean
 from ..language.fields import Field
 from ..language.values import decimal_text
-from .transaction import Action, commit_actions
 
 _EXACT = {"string": str, "text": str, "enum": str, "integer": int, "boolean": bool}
 _ORDERED = {"integer": int, "decimal": Decimal}

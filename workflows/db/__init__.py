@@ -1,0 +1,1 @@
+"""Connections, transactions, dialects, the clock and migrating."""

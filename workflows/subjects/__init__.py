@@ -1,0 +1,1 @@
+"""The records that workflows are about: mapped classes, kept records and adapters."""
