@@ -17,7 +17,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from stepwell import Workflows
-from stepwell.workflows.engine.views import view
+from stepwell.workflows.engine.read.views import view
 from stepwell.workflows.store import history
 from tests.support.filling import copy_id, copy_instance, id_of_copy
 from tests.support.servers import Postgres

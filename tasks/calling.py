@@ -8,10 +8,10 @@ from kombu.exceptions import EncodeError
 from kombu.utils import json as kombu_json
 from sqlalchemy import Row
 
-from stepwell.workflows.engine import operations
-from stepwell.workflows.engine.failures import describe, isolated
+from stepwell.workflows.engine.execute.failures import describe, isolated
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.settings import QUEUE
+from stepwell.workflows.engine.state import operations
 from stepwell.workflows.language.redaction import scrub, secrets_in
 from stepwell.workflows.store import task_calls
 from stepwell.workflows.task_calls import endings

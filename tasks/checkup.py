@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from stepwell.workflows.engine.failures import describe
+from stepwell.workflows.engine.execute.failures import describe
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.settings import QUEUE
 from stepwell.workflows.language.errors import StepwellError

@@ -8,9 +8,9 @@ from celery import Celery
 from celery.worker import strategy
 from kombu.utils.uuid import uuid
 
+from stepwell.workflows.engine.background.sweep import sweep
 from stepwell.workflows.engine.observer import Trace
 from stepwell.workflows.engine.runtime import Runtime
-from stepwell.workflows.engine.sweep import sweep
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.observability import spans
 from stepwell.workflows.task_calls import endings

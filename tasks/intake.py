@@ -10,9 +10,9 @@ from kombu.utils import json as kombu_json
 
 from stepwell.workflows.db.connect import DatabaseUnavailable
 from stepwell.workflows.db.transaction import Transaction
-from stepwell.workflows.engine import calls
-from stepwell.workflows.engine.failures import describe
+from stepwell.workflows.engine.execute.failures import describe
 from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.engine.start import calls
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import parse, printable
 from stepwell.workflows.language.redaction import scrub, secrets_in

@@ -22,8 +22,8 @@ import psutil
 from kombu.exceptions import ChannelError
 
 from stepwell.workflows.db.connect import is_full
+from stepwell.workflows.engine.background.sweep import Broker, sweep
 from stepwell.workflows.engine.runtime import Runtime
-from stepwell.workflows.engine.sweep import Broker, sweep
 from stepwell.workflows.store import leases
 from stepwell.workflows.upkeep.feature import missing_sweeps
 

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from stepwell.workflows.engine.failures import describe
+from stepwell.workflows.engine.execute.failures import describe
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.settings import QUEUE
 from stepwell.workflows.language.jsondata import printable

@@ -11,7 +11,7 @@ from typing import Any
 
 from celery.app import trace
 
-from stepwell.workflows.engine import commands as c
+from stepwell.workflows.engine.state import commands as c
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import printable
 from stepwell.workflows.observability.scene import SCENE, known_secrets, scrubbed

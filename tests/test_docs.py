@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from stepwell import Workflows
-from stepwell.workflows.engine.lifecycle import NAMES
+from stepwell.workflows.engine.background.lifecycle import NAMES
 from stepwell.workflows.engine.settings import Settings
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -7,9 +7,9 @@ if TYPE_CHECKING:
     from stepwell.workflows.approvals.views import Approval as Approval
     from stepwell.workflows.calendars.opening_hours import OpeningHours as OpeningHours
     from stepwell.workflows.dry_runs.views import DryRun as DryRun
-    from stepwell.workflows.engine.lifecycle import LifecycleEvent as LifecycleEvent
-    from stepwell.workflows.engine.views import InstanceStatus as InstanceStatus
-    from stepwell.workflows.engine.views import StepStatus as StepStatus
+    from stepwell.workflows.engine.background.lifecycle import LifecycleEvent as LifecycleEvent
+    from stepwell.workflows.engine.read.views import InstanceStatus as InstanceStatus
+    from stepwell.workflows.engine.read.views import StepStatus as StepStatus
     from stepwell.workflows.fanout.results import ChildResult as ChildResult
     from stepwell.workflows.forms.views import Form as Form
     from stepwell.workflows.language.calendars import Calendar as Calendar
@@ -40,15 +40,15 @@ _HOMES = {
     "Field": "workflows.language.fields",
     "Form": "workflows.forms.views",
     "Identity": "workflows.tokens.identities",
-    "InstanceStatus": "workflows.engine.views",
+    "InstanceStatus": "workflows.engine.read.views",
     "InvalidGraph": "workflows.language.validation",
     "LifecycleAdapter": "workflows.lifecycles.machines",
-    "LifecycleEvent": "workflows.engine.lifecycle",
+    "LifecycleEvent": "workflows.engine.background.lifecycle",
     "Message": "workflows.notifications.channels",
     "Move": "workflows.lifecycles.machines",
     "OpeningHours": "workflows.calendars.opening_hours",
     "StepContext": "workflows.steps.context",
-    "StepStatus": "workflows.engine.views",
+    "StepStatus": "workflows.engine.read.views",
     "StepwellError": "workflows.language.errors",
     "SubjectAdapter": "workflows.subjects.sources",
     "Undeliverable": "workflows.notifications.channels",

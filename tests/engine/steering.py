@@ -10,7 +10,7 @@ from unittest import mock
 import psycopg
 from sqlalchemy import func, select
 
-from stepwell.workflows.engine import exits
+from stepwell.workflows.engine.execute import exits
 from stepwell.workflows.store.tables import metadata
 from stepwell.workflows.worker.claim import Source
 from stepwell.workflows.worker.process import Worker

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from stepwell.testing import Harness
 from stepwell.workflows.db import connect
 from stepwell.workflows.db.connect import DatabaseUnavailable
-from stepwell.workflows.engine import once
+from stepwell.workflows.engine.execute import once
 from stepwell.workflows.store import claims, instances, transitions
 from stepwell.workflows.worker.process import Worker
 from tests.engine.models import Order

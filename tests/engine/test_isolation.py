@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from stepwell.workflows.db.clock import Clock
 from stepwell.workflows.db.connect import DatabaseUnavailable
-from stepwell.workflows.engine import sweep
+from stepwell.workflows.engine.background import sweep
 from stepwell.workflows.store import leases
 from stepwell.workflows.store.tables import versions
 from stepwell.workflows.worker import committer

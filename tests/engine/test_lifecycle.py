@@ -6,7 +6,7 @@ import pytest
 
 from stepwell import StepwellError
 from stepwell.testing import Harness
-from stepwell.workflows.engine.lifecycle import NAMES
+from stepwell.workflows.engine.background.lifecycle import NAMES
 from tests.engine.conftest import MONDAY, every_dispatch
 from tests.engine.steering import rows
 from tests.support.graphs import chain, node, publish

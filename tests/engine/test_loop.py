@@ -4,7 +4,7 @@ import asyncio
 import subprocess
 import sys
 
-from stepwell.workflows.engine import loop
+from stepwell.workflows.engine.execute import loop
 from tests.engine.steering import PATIENCE, Gate, in_thread
 
 

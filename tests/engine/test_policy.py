@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from stepwell import Workflows
 from stepwell.testing import Harness
-from stepwell.workflows.engine import commands as c
+from stepwell.workflows.engine.state import commands as c
 from stepwell.workflows.store import instances
 from stepwell.workflows.store.rows import Waiting
 from stepwell.workflows.worker.claim import Claim, Move, Source

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from stepwell.workflows.engine import waits
+from stepwell.workflows.engine.execute import waits
 from tests.engine.conftest import MONDAY
 from tests.engine.steering import rows, step
 from tests.support.graphs import graph, node, publish

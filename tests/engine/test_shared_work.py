@@ -8,8 +8,8 @@ from sqlalchemy import update
 
 from stepwell import StepwellError
 from stepwell.tasks import bursts
-from stepwell.workflows.engine import commands as c
-from stepwell.workflows.engine import decide
+from stepwell.workflows.engine.state import commands as c
+from stepwell.workflows.engine.state import decide
 from stepwell.workflows.store import claims, leases
 from stepwell.workflows.store.rows import Hint
 from stepwell.workflows.store.tables import instances

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from stepwell.workflows.engine import sweep
+from stepwell.workflows.engine.background import sweep
 from stepwell.workflows.worker.process import Worker
 from tests.engine.steering import deliver
 from tests.support.graphs import chain, node, publish

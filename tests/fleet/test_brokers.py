@@ -15,7 +15,7 @@ from stepwell import Workflows
 from stepwell.tasks import connections, handback
 from stepwell.tasks.keeper import Keeper
 from stepwell.tasks.publisher import declared_queue
-from stepwell.workflows.engine.sweep import Broker
+from stepwell.workflows.engine.background.sweep import Broker
 from stepwell.workflows.store.rows import Hint
 from tests.engine.steering import in_thread
 from tests.support.graphs import node

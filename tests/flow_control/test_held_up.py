@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import text
 from sqlalchemy.orm import Session
 
-from stepwell.workflows.engine import sweep
+from stepwell.workflows.engine.background import sweep
 from stepwell.workflows.flow_control import deadlines
 from tests.engine.conftest import host  # noqa: F401
 from tests.engine.steering import PATIENCE, deliver, in_thread, lose_messages, rows

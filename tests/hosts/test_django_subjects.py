@@ -112,7 +112,7 @@ def test_a_committed_delete_cancels_also_by_cascade(wf, harness):
 
 
 def test_for_each_pages_through_what_the_database_has_narrowed(wf, harness, monkeypatch):
-    monkeypatch.setattr("stepwell.workflows.engine.schedules._PAGE", 2)
+    monkeypatch.setattr("stepwell.workflows.engine.background.schedules._PAGE", 2)
     ours, theirs = Team.objects.create(), Team.objects.create()
     wanted = [Order.objects.create(team=ours, total=Decimal(11)).pk for _ in range(5)]
     for unwanted in ({"team": theirs}, {"state": "paid"}, {"total": 1}):

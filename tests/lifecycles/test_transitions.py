@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from stepwell import Field
 from stepwell.testing import Harness
-from stepwell.workflows.engine import effects
+from stepwell.workflows.engine.execute import effects
 from tests.engine.models import Order, Receipt, register_orders
 from tests.engine.steering import (
     PATIENCE,

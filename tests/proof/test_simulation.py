@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import select
 
-from stepwell.workflows.engine import sweep
+from stepwell.workflows.engine.background import sweep
 from stepwell.workflows.store import due, events, transitions
 from stepwell.workflows.store.tables import instances
 from tests.proof.simulation import faults

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stepwell.workflows.engine import visit
+from stepwell.workflows.engine.execute import visit
 from tests.engine.steering import Crash, deliver_and_crash, outlast_leases, rows, step
 from tests.support.graphs import chain, node, publish
 

@@ -5,7 +5,7 @@ import pytest
 
 from stepwell import StepwellError, Workflows
 from stepwell.testing import Fail, Harness
-from stepwell.workflows.engine.starts import Started
+from stepwell.workflows.engine.start.starts import Started
 from tests.support.graphs import chain, node, publish
 from tests.testkit.support import MONDAY, ORDER
 

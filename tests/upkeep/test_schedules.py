@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from stepwell import StepwellError
-from stepwell.workflows.engine import schedules
+from stepwell.workflows.engine.background import schedules
 from tests.engine.conftest import MONDAY
 from tests.engine.steering import at_once
 from tests.engine.test_schedules import HOUR, scheduled

@@ -12,7 +12,7 @@ import msgspec
 
 from ..db.transaction import Transaction
 from ..engine.audit import By
-from ..engine.effects import LackingHere
+from ..engine.execute.effects import LackingHere
 from ..engine.keyring import Keyring
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError

@@ -6,8 +6,8 @@ from typing import Literal, Self
 import msgspec
 
 from ..db.transaction import Transaction
-from ..engine import matching
 from ..engine.runtime import Runtime
+from ..engine.state import matching
 from ..language.errors import StepwellError
 from ..language.jsondata import shown
 from ..notifications.channels import Channels

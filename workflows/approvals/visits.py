@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from ..db.transaction import Transaction
-from ..engine.attempt import Attempt
-from ..engine.failures import isolated
+from ..engine.execute.attempt import Attempt
+from ..engine.execute.failures import isolated
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 from ..language.jsondata import plain, plain_object

@@ -8,7 +8,7 @@ from sqlalchemy import Row
 from ..db.transaction import Transaction
 from ..engine.audit import By
 from ..engine.runtime import Runtime
-from ..engine.starts import unknown_definition
+from ..engine.start.starts import unknown_definition
 from ..language.errors import StepwellError
 from ..language.names import check_definition_key
 from ..language.templates import child_starters

@@ -8,10 +8,10 @@ from typing import Any
 from sqlalchemy import Row
 
 from ..db.transaction import Transaction
-from ..engine import lifecycle
 from ..engine.audit import By
+from ..engine.background import lifecycle
 from ..engine.runtime import Runtime
-from ..engine.starts import unknown_definition
+from ..engine.start.starts import unknown_definition
 from ..language.credentials import literals_in
 from ..language.errors import StepwellError
 from ..language.graph import blank_graph, compile_graph

@@ -17,9 +17,9 @@ from typing import Any, ClassVar, Generic, TypeVar
 from sqlalchemy import Row
 
 from ..db.transaction import Transaction
-from ..engine.apply import enqueue
 from ..engine.keyring import Keyring
 from ..engine.runtime import Runtime
+from ..engine.state.apply import enqueue
 from ..store import destinations
 from ..store.progress import Progress
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from ..engine.attempt import Attempt
-from ..engine.once import Ledger
-from ..engine.program import Program
+from ..engine.execute.attempt import Attempt
+from ..engine.execute.once import Ledger
 from ..engine.runtime import Runtime
+from ..engine.state.program import Program
 from ..store.rows import Origin, State
 from ..subjects.sources import Subject
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..approvals.roster import Roster
 from ..approvals.visits import OpenRound, new_ballot
-from ..engine.effects import start_child
+from ..engine.execute.effects import start_child
 from ..fanout.visits import OpenFan, start_item
 from ..language.errors import StepwellError
 from ..language.jsondata import shown

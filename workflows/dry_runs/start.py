@@ -12,10 +12,10 @@ import msgspec
 
 from ..definitions import editing, files
 from ..definitions.lookup import Validator
-from ..engine import calls, starts
-from ..engine.changes import checked_fields
-from ..engine.program import Program
 from ..engine.runtime import Runtime
+from ..engine.start import calls, starts
+from ..engine.state.changes import checked_fields
+from ..engine.state.program import Program
 from ..language.arguments import instant, optional
 from ..language.conditions import holds
 from ..language.errors import StepwellError, did_you_mean

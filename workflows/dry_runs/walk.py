@@ -7,11 +7,11 @@ from datetime import datetime
 from typing import Any, Literal
 
 from ..db.connect import DatabaseUnavailable
-from ..engine import commands as c
-from ..engine import failures, waits
-from ..engine.attempt import trigger_output
-from ..engine.decide import decide
-from ..engine.visit import command_for
+from ..engine.execute import failures, waits
+from ..engine.execute.attempt import trigger_output
+from ..engine.execute.visit import command_for
+from ..engine.state import commands as c
+from ..engine.state.decide import decide
 from ..language.errors import StepwellError
 from ..language.graph import Node
 from ..language.jsondata import encode, loggable

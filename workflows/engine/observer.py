@@ -8,7 +8,7 @@ from ..db.transaction import Transaction
 from ..language.graph import Node
 from ..store.instances import Instance
 from ..store.rows import Origin, State
-from . import commands as c
+from .state import commands as c
 
 Execute = Callable[[], c.Outcome]
 Trace = Callable[[State, Execute], c.Outcome]  # runs a visit as a task

@@ -27,8 +27,8 @@ from ..store.rows import Ancestor, Hint, Permits, Tenure
 from ..subjects.registry import Subjects
 from ..subjects.sources import Reader, Subject
 from .observer import Observer
-from .program import Program
 from .settings import QUEUE, Settings
+from .state.program import Program
 
 T = TypeVar("T")
 

@@ -11,10 +11,10 @@ from sqlalchemy import Row
 
 from ..db.connect import DatabaseUnavailable
 from ..db.transaction import Transaction
-from ..engine import matching, operations
-from ..engine.attempt import Attempt
-from ..engine.causes import BRANCHING
-from ..engine.effects import LackingHere, check_depth, start_child
+from ..engine.execute.attempt import Attempt
+from ..engine.execute.effects import LackingHere, check_depth, start_child
+from ..engine.start.causes import BRANCHING
+from ..engine.state import matching, operations
 from ..language.errors import StepwellError
 from ..language.jsondata import encode, loggable, plain, printable, shown
 from ..people.authority import Authority

@@ -7,10 +7,10 @@ from typing import Any
 
 from ..db.connect import DatabaseUnavailable
 from ..db.transaction import Transaction
-from ..engine import apply
-from ..engine import commands as c
-from ..engine.backlog import work_through
+from ..engine.background.backlog import work_through
 from ..engine.runtime import Runtime
+from ..engine.state import apply
+from ..engine.state import commands as c
 from ..store import due, instances
 from ..store.children import still_awaited
 

@@ -7,11 +7,12 @@ from functools import partial
 from msgspec.structs import replace
 
 from ..db.transaction import Transaction
-from ..engine import matching, outages
-from ..engine.attempt import Attempt
-from ..engine.backlog import work_through
-from ..engine.limits import NONE, key_text
+from ..engine import outages
+from ..engine.background.backlog import work_through
+from ..engine.execute.attempt import Attempt
 from ..engine.runtime import Runtime
+from ..engine.state import matching
+from ..engine.state.limits import NONE, key_text
 from ..language.controls import BY_OWNER, Limit
 from ..language.values import dig
 from ..store import permits

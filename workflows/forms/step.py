@@ -10,7 +10,7 @@ from ..approvals.config import Parties, check_expiry
 from ..approvals.kinds import FORM
 from ..approvals.step import RoundStep
 from ..db.transaction import Transaction
-from ..engine.attempt import Attempt
+from ..engine.execute.attempt import Attempt
 from ..language.errors import StepwellError
 from ..language.jsondata import plain, plain_object, shown
 from ..language.schemas import any_object, closed, shared, text

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..engine.attempt import Attempt
+from ..engine.execute.attempt import Attempt
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 from ..language.validation import NodeCheck

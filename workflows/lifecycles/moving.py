@@ -5,10 +5,10 @@ from datetime import UTC
 from typing import Any
 
 from ..db.transaction import Transaction
-from ..engine import commands as c
-from ..engine import matching
-from ..engine.attempt import Attempt
+from ..engine.execute.attempt import Attempt
 from ..engine.runtime import Runtime
+from ..engine.state import commands as c
+from ..engine.state import matching
 from ..language.fields import read_value
 from ..language.jsondata import shown
 from ..steps.context import StepContext

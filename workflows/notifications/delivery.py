@@ -7,9 +7,9 @@ from sqlalchemy import Row
 
 from ..db.transaction import Transaction
 from ..delivery.courier import Courier, Outcome
-from ..engine.failures import describe
+from ..engine.execute.failures import describe
+from ..engine.execute.loop import OutOfTime, call_host
 from ..engine.keyring import Keyring
-from ..engine.loop import OutOfTime, call_host
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 from ..language.jsondata import printable

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..db.transaction import Transaction
-from ..engine.apply import enqueue
 from ..engine.keyring import Keyring
 from ..engine.runtime import Runtime
+from ..engine.state.apply import enqueue
 from ..language.jsondata import plain_object
 from ..people.directory import User
 from ..store import notification_deliveries, notifications

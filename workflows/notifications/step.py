@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from ..db.transaction import Transaction
-from ..engine.attempt import Attempt
+from ..engine.execute.attempt import Attempt
 from ..engine.runtime import Runtime
 from ..language.schemas import any_object, closed, shared, text
 from ..language.validation import NodeCheck

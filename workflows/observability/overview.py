@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from ..db.transaction import Transaction
+from ..engine.read.views import OVERDUE_AFTER, InstanceView, view
 from ..engine.runtime import Runtime
-from ..engine.views import OVERDUE_AFTER, InstanceView, view
 from ..store import history
 from ..store import overview as sums
 from ..store.overview import Equal, Rows

@@ -9,8 +9,8 @@ from threading import Lock, Thread
 
 from msgspec import msgpack
 
-from ..engine import commands as c
 from ..engine.runtime import Runtime
+from ..engine.state import commands as c
 from . import counting
 from .heirloom import Heirloom
 

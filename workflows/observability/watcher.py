@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from opentelemetry.trace import Span, SpanKind, Tracer, get_current_span
 
 from ..db.transaction import Transaction
-from ..engine import commands as c
 from ..engine.observer import Execute, Observer, Trace, Watched
 from ..engine.runtime import Runtime
+from ..engine.state import commands as c
 from ..language.errors import StepwellError
 from ..language.redaction import scrub, scrub_data, secrets_in
 from ..steps.results import Complete

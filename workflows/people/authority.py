@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ..engine.attempt import Attempt
+from ..engine.execute.attempt import Attempt
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 from ..steps.context import StepContext

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
-from ..engine.attempt import Attempt
+from ..engine.execute.attempt import Attempt
 from ..engine.runtime import Runtime
 from ..language.errors import StepwellError
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from ..engine.views import InstanceView, StepRun
+from ..engine.read.views import InstanceView, StepRun
 from .graphs import fitted
 from .picture import Arrow, Box, Mark, Picture, box_id, note_id
 from .words import counted

@@ -3,12 +3,12 @@
 from typing import Any
 
 from ..db.transaction import Transaction
-from ..engine import apply, matching, operations
-from ..engine import commands as c
-from ..engine.attempt import Attempt
 from ..engine.audit import By
-from ..engine.pauses import refuse_if_paused
+from ..engine.execute.attempt import Attempt
 from ..engine.runtime import Runtime
+from ..engine.state import apply, matching, operations
+from ..engine.state import commands as c
+from ..engine.state.pauses import refuse_if_paused
 from ..language.arguments import identifier
 from ..language.errors import StepwellError, did_you_mean
 from ..language.jsondata import shown

@@ -8,10 +8,10 @@ from typing import Any
 
 from ..db.connect import DatabaseUnavailable
 from ..db.transaction import Transaction
-from ..engine import operations
 from ..engine.audit import By
 from ..engine.runtime import Runtime
-from ..engine.starts import unknown_definition
+from ..engine.start.starts import unknown_definition
+from ..engine.state import operations
 from ..language.arguments import Progress
 from ..language.errors import StepwellError, did_you_mean
 from ..language.jsondata import shown

@@ -5,9 +5,9 @@ from typing import Any
 from sqlalchemy import Row
 
 from ..db.transaction import Transaction
-from ..engine import pauses
 from ..engine.audit import By
 from ..engine.runtime import Runtime
+from ..engine.state import pauses
 from ..store import definitions
 
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from ..db.connect import DatabaseUnavailable
 from ..db.transaction import Transaction
-from ..engine.attempt import Attempt, trigger_output
+from ..engine.execute.attempt import Attempt, trigger_output
+from ..engine.execute.waits import first_escalation
 from ..engine.runtime import Runtime
-from ..engine.waits import first_escalation
 from ..language.errors import StepwellError
 from ..language.values import paths_read
 from ..steps.delay import Delay

@@ -7,11 +7,11 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from ..db.transaction import Transaction
-from ..engine import apply
-from ..engine import commands as c
 from ..engine.audit import By
-from ..engine.decide import decide
 from ..engine.runtime import Runtime
+from ..engine.state import apply
+from ..engine.state import commands as c
+from ..engine.state.decide import decide
 from ..language.cycles import reached
 from ..language.errors import StepwellError, did_you_mean
 from ..language.graph import Graph

@@ -5,10 +5,10 @@ from typing import Any
 from sqlalchemy import Row
 
 from ..db.transaction import Transaction
-from ..engine import commands as c
-from ..engine import matching
-from ..engine.apply import enqueue
 from ..engine.runtime import Runtime
+from ..engine.state import commands as c
+from ..engine.state import matching
+from ..engine.state.apply import enqueue
 from ..language.errors import StepwellError
 from ..language.jsondata import plain_object, printable
 from ..store import task_calls

@@ -10,11 +10,11 @@ from sqlalchemy import Row
 from sqlalchemy.orm import Session
 
 from ..db.transaction import Transaction
-from ..engine import operations
-from ..engine.apply import enqueue
-from ..engine.attempt import Attempt
-from ..engine.program import Program
+from ..engine.execute.attempt import Attempt
 from ..engine.runtime import Runtime
+from ..engine.state import operations
+from ..engine.state.apply import enqueue
+from ..engine.state.program import Program
 from ..language.schemas import any_object, closed, shared, text
 from ..language.validation import NodeCheck
 from ..language.values import is_reference

@@ -10,9 +10,10 @@ from sqlalchemy import Row
 
 from ..db.transaction import Transaction
 from ..definitions.lookup import Validator
-from ..engine import pauses, schedules
 from ..engine.audit import By
+from ..engine.background import schedules
 from ..engine.runtime import Runtime
+from ..engine.state import pauses
 from ..language.errors import StepwellError
 from ..language.graph import blank_graph, compile_graph, config_of
 from ..language.jsondata import instant_text

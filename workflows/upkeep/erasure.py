@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 from itertools import chain
 
-from ..engine import operations
 from ..engine.audit import By
 from ..engine.runtime import Runtime
+from ..engine.state import operations
 from ..language.arguments import Progress
 from ..language.errors import StepwellError
 from ..store import answers, belongings, caused, outbox, owners

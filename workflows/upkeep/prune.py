@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 
 from ..db.transaction import Transaction
-from ..engine.apply import enqueue
 from ..engine.runtime import Runtime
+from ..engine.state.apply import enqueue
 from ..language.arguments import Progress
 from ..store import answers, caused, chores, history, outbox, pruning
 from ..store.pruning import Horizon, Place

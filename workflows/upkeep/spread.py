@@ -12,7 +12,7 @@ from typing import Any
 from sqlalchemy import Row
 
 from ..db.transaction import Transaction
-from ..engine.failures import isolated
+from ..engine.execute.failures import isolated
 from ..engine.runtime import Runtime
 from ..fanout.results import brief
 from ..language.jsondata import plain

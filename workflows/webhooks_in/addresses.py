@@ -11,7 +11,7 @@ from ..db.transaction import Transaction
 from ..delivery.secrets import check_overlap, new_secret, overlaps
 from ..engine.keyring import Keyring
 from ..engine.runtime import Runtime
-from ..engine.starts import find_definition
+from ..engine.start.starts import find_definition
 from ..language.errors import StepwellError
 from ..store import hooks
 from . import triggers

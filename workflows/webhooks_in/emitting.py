@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..db.transaction import Transaction
-from ..engine import calls
 from ..engine.runtime import Runtime
+from ..engine.start import calls
 from ..language.errors import StepwellError
 from ..language.jsondata import shown
 from ..language.names import DEFINITION_KEY, IN_WORDS, spelled

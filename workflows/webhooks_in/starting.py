@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import Row
 
 from ..db.transaction import Transaction
-from ..engine import starts
 from ..engine.runtime import Runtime
+from ..engine.start import starts
 from ..language.errors import StepwellError
 from ..language.names import spelled
 from ..language.values import dig

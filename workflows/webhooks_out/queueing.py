@@ -1,7 +1,7 @@
 """Putting deliveries in the outbox."""
 
 from ..db.transaction import Transaction
-from ..engine.attempt import Attempt
+from ..engine.execute.attempt import Attempt
 from ..language.errors import StepwellError
 from ..language.jsondata import encode, instant_text, shown
 from ..steps.results import Complete

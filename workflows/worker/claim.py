@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-from ..engine import commands as c
-from ..engine.decide import decide
 from ..engine.observer import Trace
-from ..engine.program import Program
 from ..engine.runtime import Runtime
+from ..engine.state import commands as c
+from ..engine.state.decide import decide
+from ..engine.state.program import Program
 from ..language.graph import Node
 from ..steps.contract import StepType
 from ..store.instances import Instance

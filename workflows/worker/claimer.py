@@ -6,10 +6,10 @@ from functools import partial
 
 from ..db.connect import DatabaseUnavailable
 from ..db.transaction import Transaction
-from ..engine.apply import apply
-from ..engine.decide import put_back
 from ..engine.outages import persist
 from ..engine.runtime import UnreadableVersion
+from ..engine.state.apply import apply
+from ..engine.state.decide import put_back
 from ..store import claims, due
 from ..store.claims import Lease
 from ..store.instances import Instance

@@ -8,11 +8,11 @@ from datetime import timedelta
 from msgspec.structs import replace
 
 from ..db.connect import DatabaseUnavailable
-from ..engine import commands as c
-from ..engine import operations
-from ..engine.apply import write_batch
 from ..engine.outages import persist
 from ..engine.runtime import Runtime
+from ..engine.state import commands as c
+from ..engine.state import operations
+from ..engine.state.apply import write_batch
 from ..store import instances, leases, transitions
 from ..store.claims import Lease
 from ..store.rows import State

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from ..engine.outbox import deliver
+from ..engine.background.outbox import deliver
 from ..engine.runtime import Runtime
 from ..store import outbox
 from .process import Worker

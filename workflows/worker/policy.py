@@ -1,7 +1,7 @@
 """Whether a claimed visit runs here and now. No I/O and no clock."""
 
-from ..engine import limits
-from ..engine.visit import needs_subject
+from ..engine.execute.visit import needs_subject
+from ..engine.state import limits
 from .claim import Claim, Move
 
 

@@ -7,11 +7,12 @@ from functools import partial
 from msgspec.structs import replace
 
 from ..db.connect import DatabaseUnavailable
-from ..engine import commands as c
-from ..engine import failures, limits, visit
-from ..engine.attempt import Attempt
+from ..engine.execute import failures, visit
+from ..engine.execute.attempt import Attempt
+from ..engine.execute.watched import WatchedAttempt
 from ..engine.runtime import Runtime
-from ..engine.watched import WatchedAttempt
+from ..engine.state import commands as c
+from ..engine.state import limits
 from .claim import Claim, Move
 from .policy import calls_handler, next_move
 

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
-from ..engine import commands as c
+from ..engine.state import commands as c
 from . import committer
 from .claim import Claim, Move
 from .lease import ProcessLease

@@ -1,7 +1,7 @@
 """`wf.audit`."""
 
 from stepwell.workflows.engine.audit import AuditEntry
-from stepwell.workflows.engine.calls import instance_key
+from stepwell.workflows.engine.start.calls import instance_key
 from stepwell.workflows.language.arguments import identifier
 from stepwell.workflows.store import audit
 

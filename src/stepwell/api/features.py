@@ -2,8 +2,10 @@
 
 from stepwell.workflows.approvals import feature as approvals
 from stepwell.workflows.calendars import feature as calendars
-from stepwell.workflows.engine import effects, emit_step, lifecycle, pauses, schedules
+from stepwell.workflows.engine.background import lifecycle, schedules
+from stepwell.workflows.engine.execute import effects, emit_step
 from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.engine.state import pauses
 from stepwell.workflows.fanout import feature as fanout
 from stepwell.workflows.flow_control import feature as flow_control
 from stepwell.workflows.forms import feature as forms

@@ -5,9 +5,9 @@ from datetime import datetime
 from typing import Any, TypedDict
 
 from stepwell.workflows.definitions import editing
-from stepwell.workflows.engine.calls import instance_key
-from stepwell.workflows.engine.starts import find_definition
-from stepwell.workflows.engine.views import OVERDUE_AFTER, InstanceStatus
+from stepwell.workflows.engine.read.views import OVERDUE_AFTER, InstanceStatus
+from stepwell.workflows.engine.start.calls import instance_key
+from stepwell.workflows.engine.start.starts import find_definition
 from stepwell.workflows.language.arguments import identifier, instant
 from stepwell.workflows.language.errors import StepwellError, did_you_mean
 from stepwell.workflows.language.jsondata import shown

@@ -9,10 +9,10 @@ from typing import Any, SupportsFloat, Unpack
 from sqlalchemy import Row
 
 from stepwell.workflows.db import callers
-from stepwell.workflows.engine import operations
-from stepwell.workflows.engine.calls import instance_key
+from stepwell.workflows.engine.read.views import InstanceView, view
 from stepwell.workflows.engine.runtime import CAUSE, Runtime
-from stepwell.workflows.engine.views import InstanceView, view
+from stepwell.workflows.engine.start.calls import instance_key
+from stepwell.workflows.engine.state import operations
 from stepwell.workflows.language.arguments import whole_number
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown

@@ -7,10 +7,10 @@ from typing import Any
 from stepwell.workflows.db.database import Caller
 from stepwell.workflows.db.transaction import Transaction
 from stepwell.workflows.definitions.lookup import Validator
-from stepwell.workflows.engine import calls
-from stepwell.workflows.engine.emits import Emitted
 from stepwell.workflows.engine.runtime import Runtime
-from stepwell.workflows.engine.starts import Started
+from stepwell.workflows.engine.start import calls
+from stepwell.workflows.engine.start.emits import Emitted
+from stepwell.workflows.engine.start.starts import Started
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
 from stepwell.workflows.language.validation import Report

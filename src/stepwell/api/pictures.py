@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from stepwell.workflows.definitions import editing, files
-from stepwell.workflows.engine import operations
-from stepwell.workflows.engine.calls import instance_key
-from stepwell.workflows.engine.starts import find_definition
-from stepwell.workflows.engine.views import view
+from stepwell.workflows.engine.read.views import view
+from stepwell.workflows.engine.start.calls import instance_key
+from stepwell.workflows.engine.start.starts import find_definition
+from stepwell.workflows.engine.state import operations
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
 from stepwell.workflows.language.templates import is_bare_graph

@@ -5,8 +5,8 @@ from typing import Any
 
 from stepwell.workflows.db.database import Caller
 from stepwell.workflows.db.transaction import Transaction
-from stepwell.workflows.engine import changes, pauses
 from stepwell.workflows.engine.audit import By
+from stepwell.workflows.engine.state import changes, pauses
 from stepwell.workflows.language.arguments import identifier
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.store import owners

@@ -8,10 +8,10 @@ from typing import Any
 from sqlalchemy import Row
 
 from stepwell.tasks import intake
-from stepwell.workflows.engine.emits import Emitted
+from stepwell.workflows.engine.read.undone import FailingDelivery, Refusal
 from stepwell.workflows.engine.runtime import Runtime
-from stepwell.workflows.engine.starts import Started
-from stepwell.workflows.engine.undone import FailingDelivery, Refusal
+from stepwell.workflows.engine.start.emits import Emitted
+from stepwell.workflows.engine.start.starts import Started
 from stepwell.workflows.language.arguments import identifier, instant, whole_number
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown

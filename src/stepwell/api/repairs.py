@@ -6,12 +6,12 @@ from typing import Any, Unpack, get_args
 
 from stepwell.workflows.db.database import Caller
 from stepwell.workflows.db.transaction import Transaction
-from stepwell.workflows.engine import operations
 from stepwell.workflows.engine.audit import By
-from stepwell.workflows.engine.calls import instance_key
-from stepwell.workflows.engine.operations import Children
 from stepwell.workflows.engine.runtime import Runtime
-from stepwell.workflows.engine.starts import find_definition
+from stepwell.workflows.engine.start.calls import instance_key
+from stepwell.workflows.engine.start.starts import find_definition
+from stepwell.workflows.engine.state import operations
+from stepwell.workflows.engine.state.operations import Children
 from stepwell.workflows.language.arguments import Progress
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import plain_object

@@ -2,8 +2,8 @@
 
 from typing import get_args
 
-from stepwell.workflows.engine import operations
-from stepwell.workflows.engine.calls import instance_key
+from stepwell.workflows.engine.start.calls import instance_key
+from stepwell.workflows.engine.state import operations
 from stepwell.workflows.fanout import results
 from stepwell.workflows.fanout.results import ChildResult
 from stepwell.workflows.language.arguments import optional

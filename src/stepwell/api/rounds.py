@@ -10,7 +10,7 @@ from stepwell.workflows.approvals.pending import pending
 from stepwell.workflows.approvals.rounds import Round
 from stepwell.workflows.db.database import Caller
 from stepwell.workflows.db.transaction import Transaction
-from stepwell.workflows.engine import operations
+from stepwell.workflows.engine.state import operations
 from stepwell.workflows.language.arguments import identifier, optional
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.store import approvals

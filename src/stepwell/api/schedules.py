@@ -7,7 +7,7 @@ from typing import Any
 from stepwell.workflows.db.database import Caller
 from stepwell.workflows.definitions import editing
 from stepwell.workflows.engine.audit import By
-from stepwell.workflows.engine.starts import find_definition
+from stepwell.workflows.engine.start.starts import find_definition
 from stepwell.workflows.language.arguments import instant, whole_number
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.store import definitions

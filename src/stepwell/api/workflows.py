@@ -12,10 +12,11 @@ from sqlalchemy import URL
 
 from stepwell.tasks.app import create_app
 from stepwell.tasks.fleet import Fleet
-from stepwell.workflows.engine import changes, lifecycle
+from stepwell.workflows.engine.background import lifecycle
+from stepwell.workflows.engine.background.sweep import sweep
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.settings import read_settings
-from stepwell.workflows.engine.sweep import sweep
+from stepwell.workflows.engine.state import changes
 from stepwell.workflows.language.arguments import identifier
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.fields import Field

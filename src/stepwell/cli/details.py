@@ -8,7 +8,7 @@ from .audit import AUDIT_HEADINGS, audit_row
 if TYPE_CHECKING:
     from stepwell.api.workflows import Workflows
     from stepwell.workflows.engine.audit import AuditEntry
-    from stepwell.workflows.engine.views import InstanceView, StepRun
+    from stepwell.workflows.engine.read.views import InstanceView, StepRun
     from stepwell.workflows.store.rows import Failure
 
 _MOST = 10_000

@@ -8,7 +8,7 @@ from .details import fault
 
 if TYPE_CHECKING:
     from stepwell.api.workflows import Workflows
-    from stepwell.workflows.engine.views import InstanceView, StepRun
+    from stepwell.workflows.engine.read.views import InstanceView, StepRun
 
 _FOLLOWED = 100
 _RECHECK = 2.0  # seconds; an instance may go round a loop and look as it did

@@ -41,7 +41,7 @@ def resend(
     context: typer.Context, refusal_id: RefusalId, app: App = None, as_json: AsJson = False
 ) -> None:
     """Carry one out now. If it is refused again, it stays."""
-    from stepwell.workflows.engine.starts import Started
+    from stepwell.workflows.engine.start.starts import Started
 
     result = open_app(context, app).refused.resend(refusal_id)
     if _wants_json(context, as_json):

@@ -25,8 +25,8 @@ from .options import (
 )
 
 if TYPE_CHECKING:
-    from stepwell.workflows.engine.emits import Emitted
-    from stepwell.workflows.engine.starts import Started
+    from stepwell.workflows.engine.start.emits import Emitted
+    from stepwell.workflows.engine.start.starts import Started
 
 _SKIPS = {
     "subject_type_mismatch": "it needs a --subject of its own type",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from celery import Celery
 
 from stepwell.api.workflows import Workflows
-from stepwell.workflows.engine.views import InstanceView, StepRun
+from stepwell.workflows.engine.read.views import InstanceView, StepRun
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.validation import InvalidGraph
 

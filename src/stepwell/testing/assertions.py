@@ -7,8 +7,13 @@ from typing import NoReturn
 from stepwell.api.arguments import MAX_PAGE
 from stepwell.api.workflows import Workflows
 from stepwell.workflows.approvals.views import Approval
-from stepwell.workflows.engine.starts import Started
-from stepwell.workflows.engine.views import EscalationRun, InstanceStatus, InstanceView, StepRun
+from stepwell.workflows.engine.read.views import (
+    EscalationRun,
+    InstanceStatus,
+    InstanceView,
+    StepRun,
+)
+from stepwell.workflows.engine.start.starts import Started
 from stepwell.workflows.forms.views import Form
 from stepwell.workflows.language.arguments import optional
 from stepwell.workflows.language.errors import StepwellError, did_you_mean

@@ -10,10 +10,10 @@ from typing import Any, Self
 from stepwell.api.workflows import Workflows
 from stepwell.workflows.approvals.views import Approval
 from stepwell.workflows.definitions.files import Source
-from stepwell.workflows.engine import commands as c
-from stepwell.workflows.engine import schedules
+from stepwell.workflows.engine.background import schedules
+from stepwell.workflows.engine.background.sweep import sweep
 from stepwell.workflows.engine.keyring import Keyring
-from stepwell.workflows.engine.sweep import sweep
+from stepwell.workflows.engine.state import commands as c
 from stepwell.workflows.forms.views import Form
 from stepwell.workflows.language import arguments
 from stepwell.workflows.language.errors import StepwellError

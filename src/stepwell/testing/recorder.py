@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 from stepwell.api.tenancy import Scoped
 from stepwell.api.workflows import Workflows
-from stepwell.workflows.engine import calls
+from stepwell.workflows.engine.start import calls
 from stepwell.workflows.language.errors import StepwellError, did_you_mean
 from stepwell.workflows.language.jsondata import clone
 from stepwell.workflows.language.names import check_definition_key, check_event_key

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from itertools import groupby
 
-from stepwell.workflows.engine.summary import moment
-from stepwell.workflows.engine.views import EscalationRun, InstanceView, StepRun
+from stepwell.workflows.engine.read.summary import moment
+from stepwell.workflows.engine.read.views import EscalationRun, InstanceView, StepRun
 
 
 def tell(instance: InstanceView, now: datetime) -> str:

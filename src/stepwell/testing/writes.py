@@ -10,10 +10,10 @@ from stepwell.api.approvals import verdict
 from stepwell.api.interface import Interface
 from stepwell.api.tenancy import Scoped
 from stepwell.api.workflows import Workflows
-from stepwell.workflows.engine import calls
-from stepwell.workflows.engine.emits import Emitted
 from stepwell.workflows.engine.runtime import Runtime
-from stepwell.workflows.engine.starts import Started
+from stepwell.workflows.engine.start import calls
+from stepwell.workflows.engine.start.emits import Emitted
+from stepwell.workflows.engine.start.starts import Started
 from stepwell.workflows.language.arguments import optional
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import plain_object

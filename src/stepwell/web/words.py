@@ -8,8 +8,8 @@ from datetime import date, datetime
 from decimal import Decimal
 
 from stepwell.workflows.db.transaction import Transaction
-from stepwell.workflows.engine import operations
 from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.engine.state import operations
 from stepwell.workflows.language.fields import Field, read_value
 from stepwell.workflows.language.jsondata import HIDDEN
 from stepwell.workflows.language.redaction import is_secret, scrub_data

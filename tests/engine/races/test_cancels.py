@@ -3,7 +3,8 @@
 import pytest
 
 from stepwell import StepwellError
-from stepwell.workflows.engine import effects, matching
+from stepwell.workflows.engine.execute import effects
+from stepwell.workflows.engine.state import matching
 from tests.engine.races.support import CALL, HOUR, WAIT, bill, start, stop_at
 from tests.engine.steering import (
     PATIENCE,

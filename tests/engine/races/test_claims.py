@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from stepwell.testing import Harness
-from stepwell.workflows.engine.sweep import Broker
+from stepwell.workflows.engine.background.sweep import Broker
 from tests.engine.conftest import MONDAY
 from tests.engine.models import Team
 from tests.engine.races.support import HOUR, WAIT, bill, receipts, start

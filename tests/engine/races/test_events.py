@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from sqlalchemy.orm import Session
 
-from stepwell.workflows.engine import waits
+from stepwell.workflows.engine.execute import waits
 from tests.engine.races.support import HOUR, WAIT, start, stop_at
 from tests.engine.steering import (
     PATIENCE,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from celery.exceptions import Reject
 
 from stepwell.workflows.db.connect import DatabaseUnavailable
-from stepwell.workflows.engine.sweep import sweep
+from stepwell.workflows.engine.background.sweep import sweep
 from stepwell.workflows.worker.claim import Source
 from stepwell.workflows.worker.deliveries import deliver_due
 from stepwell.workflows.worker.process import Worker

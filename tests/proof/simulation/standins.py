@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 from stepwell.workflows.delivery import courier
-from stepwell.workflows.engine import exits, loop, once
+from stepwell.workflows.engine.execute import exits, loop, once
 from stepwell.workflows.store import keys
 from stepwell.workflows.worker import lease, slots
 from tests.proof.simulation.scheduler import Crash

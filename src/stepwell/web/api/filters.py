@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import Depends
 
-from stepwell.workflows.engine.views import InstanceStatus
+from stepwell.workflows.engine.read.views import InstanceStatus
 from stepwell.workflows.language.errors import StepwellError
 
 from .bodies import Body, Instant

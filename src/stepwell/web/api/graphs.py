@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from stepwell.workflows.dry_runs.views import DryRun, Exploration
-from stepwell.workflows.engine.starts import find_definition
+from stepwell.workflows.engine.start.starts import find_definition
 from stepwell.workflows.language.validation import Report
 
 from ..callers import Author, Caller, Viewer

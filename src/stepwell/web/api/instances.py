@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from fastapi import Query, Request
 from fastapi.concurrency import run_in_threadpool
 
-from stepwell.workflows.engine.views import InstanceView
+from stepwell.workflows.engine.read.views import InstanceView
 from stepwell.workflows.fanout.results import ChildResult
 from stepwell.workflows.store.fans import ItemStatus
 

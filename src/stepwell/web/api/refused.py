@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import TYPE_CHECKING, cast
 
-from stepwell.workflows.engine.emits import Emitted
-from stepwell.workflows.engine.starts import Started
-from stepwell.workflows.engine.undone import FailingDelivery, Refusal
+from stepwell.workflows.engine.read.undone import FailingDelivery, Refusal
+from stepwell.workflows.engine.start.emits import Emitted
+from stepwell.workflows.engine.start.starts import Started
 
 from ..callers import Operator
 from .bodies import instant_text, read_instant

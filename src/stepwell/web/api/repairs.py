@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from stepwell.workflows.engine.operations import Children
+from stepwell.workflows.engine.state.operations import Children
 from stepwell.workflows.repair.bulk import Repaired
 from stepwell.workflows.repair.moves import Moved
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from msgspec import Struct, structs
 
 from stepwell.workflows.definitions.views import Version
-from stepwell.workflows.engine.views import InstanceView
+from stepwell.workflows.engine.read.views import InstanceView
 from stepwell.workflows.language import credentials
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import checksum

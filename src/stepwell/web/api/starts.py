@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import Response
 from pydantic import Field
 
-from stepwell.workflows.engine.emits import Emitted
-from stepwell.workflows.engine.starts import Started
+from stepwell.workflows.engine.start.emits import Emitted
+from stepwell.workflows.engine.start.starts import Started
 from stepwell.workflows.language.errors import StepwellError
 
 from ..callers import Author

@@ -1,0 +1,1 @@
+"""The sweep, schedules and the outbox."""

@@ -1,0 +1,1 @@
+"""Instances as callers read them."""

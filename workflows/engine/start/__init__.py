@@ -1,0 +1,1 @@
+"""Starting instances and emitting events."""

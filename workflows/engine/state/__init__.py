@@ -1,0 +1,1 @@
+"""Commands, the pure transition function, and the one writer of its results."""
