@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from stepwell import Field, Workflows
-from stepwell.workflows.definitions.files import read_document
+from stepwell.workflows.authoring.definitions.files import read_document
 from stepwell.workflows.language import yamltext
 from stepwell.workflows.language.graph import blank_graph
 from stepwell.workflows.language.schemas import TEMPLATE_SCHEMA

@@ -9,10 +9,10 @@ from celery import Celery, bootsteps, signals
 
 from stepwell.workflows.db.connect import DatabaseUnavailable, SchemaMismatch
 from stepwell.workflows.engine.runtime import Runtime
-from stepwell.workflows.observability import spans
-from stepwell.workflows.observability.heirloom import Heirlooms
-from stepwell.workflows.observability.tally import Tally
-from stepwell.workflows.observability.watcher import Watcher
+from stepwell.workflows.operations.observability import spans
+from stepwell.workflows.operations.observability.heirloom import Heirlooms
+from stepwell.workflows.operations.observability.tally import Tally
+from stepwell.workflows.operations.observability.watcher import Watcher
 from stepwell.workflows.store.keys import new_id
 from stepwell.workflows.worker.process import Worker
 

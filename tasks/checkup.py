@@ -8,8 +8,8 @@ from stepwell.workflows.engine.execute.failures import describe
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.settings import QUEUE
 from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.operations.upkeep.findings import Finding
 from stepwell.workflows.store import identity
-from stepwell.workflows.upkeep.findings import Finding
 
 from . import amqp, connections, presence
 from .admission import SHARED

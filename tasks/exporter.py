@@ -17,7 +17,7 @@ class Exporter:
             return
         from prometheus_client import CollectorRegistry, start_http_server
 
-        from stepwell.workflows.observability.metrics import Metrics
+        from stepwell.workflows.operations.observability.metrics import Metrics
 
         registry = CollectorRegistry(support_collectors_without_names=True)
         registry.register(Metrics(self._runtime, tolerant=True))

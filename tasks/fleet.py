@@ -11,9 +11,9 @@ from kombu.utils.uuid import uuid
 from stepwell.workflows.engine.background.sweep import sweep
 from stepwell.workflows.engine.observer import Trace
 from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.features.task_calls import endings
 from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.observability import spans
-from stepwell.workflows.task_calls import endings
+from stepwell.workflows.operations.observability import spans
 from stepwell.workflows.worker.claim import Source
 from stepwell.workflows.worker.deliveries import deliver_due
 from stepwell.workflows.worker.inline import InlineDispatcher

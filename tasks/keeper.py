@@ -24,8 +24,8 @@ from kombu.exceptions import ChannelError
 from stepwell.workflows.db.connect import is_full
 from stepwell.workflows.engine.background.sweep import Broker, sweep
 from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.operations.upkeep.feature import missing_sweeps
 from stepwell.workflows.store import leases
-from stepwell.workflows.upkeep.feature import missing_sweeps
 
 from . import connections, names
 from .admission import Admission, State

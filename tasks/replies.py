@@ -8,10 +8,10 @@ from typing import Any
 from stepwell.workflows.engine.execute.failures import describe
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.settings import QUEUE
+from stepwell.workflows.features.task_calls import endings
 from stepwell.workflows.language.jsondata import printable
 from stepwell.workflows.language.redaction import scrub, secrets_in
 from stepwell.workflows.store import task_calls
-from stepwell.workflows.task_calls import endings
 
 from . import intake, names
 

@@ -10,7 +10,7 @@ from celery.utils.saferepr import saferepr
 from celery.worker import request
 
 from stepwell.workflows.language.redaction import scrub_data, secrets_in
-from stepwell.workflows.observability import logs
+from stepwell.workflows.operations.observability import logs
 
 from . import names
 

@@ -14,8 +14,8 @@ from celery.app import trace
 from stepwell.workflows.engine.state import commands as c
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import printable
-from stepwell.workflows.observability.scene import SCENE, known_secrets, scrubbed
-from stepwell.workflows.observability.stand_ins import without_secrets
+from stepwell.workflows.operations.observability.scene import SCENE, known_secrets, scrubbed
+from stepwell.workflows.operations.observability.stand_ins import without_secrets
 from stepwell.workflows.steps.results import End
 from stepwell.workflows.store.rows import State
 

@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from stepwell import Field, User, Workflows
 from stepwell.testing import Harness
-from stepwell.workflows.approvals.links import link_for
+from stepwell.workflows.features.approvals.links import link_for
 from stepwell.workflows.store.tables import metadata
 from tests.engine.conftest import MONDAY
 from tests.support.graphs import graph, node, publish

@@ -5,8 +5,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from stepwell import StepwellError
-from stepwell.workflows.approvals import links as signing
-from stepwell.workflows.approvals.links import link_for, read_link
+from stepwell.workflows.features.approvals import links as signing
+from stepwell.workflows.features.approvals.links import link_for, read_link
 from tests.approval_links.conftest import sign
 from tests.engine.conftest import MONDAY
 from tests.engine.steering import PATIENCE, Crash, Gate, in_thread, rows

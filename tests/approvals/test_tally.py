@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stepwell.workflows.approvals.ballot import Ballot, Seat, Stage
-from stepwell.workflows.approvals.tally import outcome, tally, threshold
+from stepwell.workflows.features.approvals.ballot import Ballot, Seat, Stage
+from stepwell.workflows.features.approvals.tally import outcome, tally, threshold
 
 quick = settings(max_examples=300, derandomize=True, deadline=None, database=None)
 numbers = st.none() | st.integers(1, 12)

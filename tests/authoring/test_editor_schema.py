@@ -4,7 +4,7 @@ import random
 import pytest
 from jsonschema import Draft202012Validator
 
-from stepwell.workflows.editor.words import HOVER
+from stepwell.workflows.authoring.editor.words import HOVER
 from stepwell.workflows.language.jsondata import clone
 from tests.support.graphs import chain, node, publish
 

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from stepwell.testing import Harness
+from stepwell.workflows.operations.upkeep import encryption
 from stepwell.workflows.store import shares
-from stepwell.workflows.upkeep import encryption
 from tests.upgrades.conftest import empty_url, server  # noqa: F401
 from tests.upgrades.releases import ROOT, ask, check_out
 

@@ -6,7 +6,7 @@ import pytest
 
 from stepwell import StepwellError, User
 from stepwell.testing import Harness
-from stepwell.workflows.people.directory import Directory
+from stepwell.workflows.features.people.directory import Directory
 from tests.engine.conftest import every_dispatch
 from tests.engine.steering import step
 from tests.support.graphs import chain, node, publish

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from stepwell import StepwellError
-from stepwell.workflows.pictures.summaries import of_node
+from stepwell.workflows.authoring.pictures.summaries import of_node
 from tests.support.graphs import chain, graph, node, publish, template
 
 from .conftest import child

@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import event
 
 from stepwell import StepwellError
-from stepwell.workflows.fanout import visits
+from stepwell.workflows.features.fanout import visits
 from tests.support.graphs import chain, graph, node, publish
 
 from .conftest import child

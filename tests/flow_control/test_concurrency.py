@@ -5,7 +5,7 @@ import random
 import pytest
 from sqlalchemy.orm import Session
 
-from stepwell.workflows.flow_control import gates
+from stepwell.workflows.features.flow_control import gates
 from stepwell.workflows.store import gauges, health
 from stepwell.workflows.store.tables import records
 from stepwell.workflows.worker.process import Worker

@@ -7,7 +7,7 @@ from sqlalchemy import text
 from sqlalchemy.orm import Session
 
 from stepwell.workflows.engine.background import sweep
-from stepwell.workflows.flow_control import deadlines
+from stepwell.workflows.features.flow_control import deadlines
 from tests.engine.conftest import host  # noqa: F401
 from tests.engine.steering import PATIENCE, deliver, in_thread, lose_messages, rows
 from tests.support.graphs import graph, node, publish

@@ -7,10 +7,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from stepwell import StepwellError
-from stepwell.workflows.forms.inline import InlineShape, inline_fault
+from stepwell.workflows.features.forms.inline import InlineShape, inline_fault
+from stepwell.workflows.features.lifecycles.form_schema import FormShape, schema_fault
 from stepwell.workflows.language.jsondata import parse
 from stepwell.workflows.language.shapes import Shape
-from stepwell.workflows.lifecycles.form_schema import FormShape, schema_fault
 from tests.language.support import quick, refused
 from tests.support.graphs import chain, publish
 

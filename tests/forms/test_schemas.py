@@ -4,8 +4,8 @@ import re
 import pytest
 
 from stepwell import StepwellError
-from stepwell.workflows.forms import inline
-from stepwell.workflows.forms.patterns import matcher
+from stepwell.workflows.features.forms import inline
+from stepwell.workflows.features.forms.patterns import matcher
 from tests.approvals.office import reassign
 from tests.forms.desk import asking
 

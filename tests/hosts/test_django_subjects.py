@@ -133,7 +133,7 @@ def test_for_each_pages_through_what_the_database_has_narrowed(wf, harness, monk
 
 
 def test_a_webhook_finds_its_subject_by_a_column_or_a_relation(wf, harness, monkeypatch):
-    monkeypatch.setattr("stepwell.workflows.webhooks_in.subjects.MAX_TESTED", 1)
+    monkeypatch.setattr("stepwell.workflows.features.webhooks_in.subjects.MAX_TESTED", 1)
     Order.objects.create(team=Team.objects.create())
     team, ada = Team.objects.create(plan="pro"), Person.objects.create(login="ada")
     order = Order.objects.create(team=team, buyer=ada, lines=3, total="4.50")

@@ -1,6 +1,6 @@
 import json
 
-from stepwell.workflows.http_calls.config import statuses_of
+from stepwell.workflows.features.http_calls.config import statuses_of
 from tests.support.graphs import graph, node
 from tests.webhooks_out.receiver import answer
 

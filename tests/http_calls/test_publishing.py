@@ -76,7 +76,9 @@ def test_the_pages_examples_run_in_order(receiver, origin, monkeypatch):
 
 
 def test_every_code_is_on_the_page():
-    source = "".join(path.read_text("utf-8") for path in ROOT.glob("workflows/http_calls/*.py"))
+    source = "".join(
+        path.read_text("utf-8") for path in ROOT.glob("workflows/features/http_calls/*.py")
+    )
     codes = set(re.findall(r'(?:StepwellError|Fail|error)\(\s*f?"([a-z_]+)', source))
     assert len(codes) > 10
     assert {code for code in codes if f"`{code}" not in PAGES["http.md"]} == {"invalid_argument"}

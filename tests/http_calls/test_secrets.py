@@ -9,9 +9,9 @@ from urllib.parse import quote, quote_plus
 import pytest
 
 from stepwell import StepwellError
-from stepwell.workflows.http_calls.echoes import Echoes
-from stepwell.workflows.http_calls.secrets import Secrets
-from stepwell.workflows.webhooks_out.guard import read_url
+from stepwell.workflows.features.http_calls.echoes import Echoes
+from stepwell.workflows.features.http_calls.secrets import Secrets
+from stepwell.workflows.features.webhooks_out.guard import read_url
 from tests.support.graphs import publish
 from tests.upkeep.support import rows_with
 from tests.webhooks_out.receiver import answer

@@ -13,7 +13,9 @@ from zoneinfo import ZoneInfo
 
 from starlette.datastructures import Headers
 
-from stepwell.workflows.definitions.files import Document, report_of
+from stepwell.workflows.authoring.definitions.files import Document, report_of
+from stepwell.workflows.features.webhooks_in import signatures
+from stepwell.workflows.features.webhooks_in.deliveries import Delivery, read_payload
 from stepwell.workflows.language import yamltext
 from stepwell.workflows.language.conditions import holds
 from stepwell.workflows.language.cron import parse_cron
@@ -22,8 +24,6 @@ from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import encode, parse, plain
 from stepwell.workflows.language.schedule import Schedule
 from stepwell.workflows.language.templates import is_bare_graph, read_template
-from stepwell.workflows.webhooks_in import signatures
-from stepwell.workflows.webhooks_in.deliveries import Delivery, read_payload
 from tests.language.support import LIMITS, NOW, ORDER, clause, graph_of, scope_of
 from tests.language.test_fuzz import APP, DAYS, ODD, SEEDS, WHEN, check
 from tests.support.graphs import template

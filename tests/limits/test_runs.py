@@ -102,7 +102,7 @@ def test_a_maps_size(wf, lists):
 
 
 def test_a_map_does_not_read_its_subjects_list_for_each_item(wf, lists, monkeypatch):
-    monkeypatch.setattr("stepwell.workflows.fanout.visits._SUBJECT_CHECKS", 5)
+    monkeypatch.setattr("stepwell.workflows.features.fanout.visits._SUBJECT_CHECKS", 5)
     publish(wf, "child", chain())
     loads = []
     for size in (20, 60):
@@ -120,14 +120,14 @@ def test_a_long_map_still_notices_that_its_subject_is_gone(wf, lists):
 
 
 def test_a_long_maps_authoriser_always_sees_the_subject(wf, lists, monkeypatch):
-    monkeypatch.setattr("stepwell.workflows.fanout.visits._SUBJECT_CHECKS", 1)
+    monkeypatch.setattr("stepwell.workflows.features.fanout.visits._SUBJECT_CHECKS", 1)
     wf.authorize(lambda actor, ability, ctx: ctx.subject is not None)
     publish(wf, "child", chain())
     assert verdict(run(wf, OVER_THE_SUBJECT, "list", subject=("list", 5))) == "completed"
 
 
 def test_a_long_maps_children_and_escalations_still_get_the_subject(wf, lists, monkeypatch):
-    monkeypatch.setattr("stepwell.workflows.fanout.visits._SUBJECT_CHECKS", 1)
+    monkeypatch.setattr("stepwell.workflows.features.fanout.visits._SUBJECT_CHECKS", 1)
     publish(wf, "child", chain(node("a", "delay", {"for": "PT1H"})), "list")
     publish(wf, "late", chain(), "list")
     level = {"after": "PT90M", "actions": [{"type": "start_workflow", "definition": "late"}]}
@@ -233,7 +233,7 @@ def test_what_an_exploration_gives(wf, client):
 
 
 def test_a_dry_runs_time(wf, monkeypatch):
-    monkeypatch.setattr("stepwell.workflows.dry_runs.effort.MAX_SECONDS", 0.1)
+    monkeypatch.setattr("stepwell.workflows.authoring.dry_runs.effort.MAX_SECONDS", 0.1)
     wf.step("t.choose", outcomes=["yes", "no"])(lambda ctx: None)
     slow = {"a": {"relative": {"amount": 100_000, "unit": "business_days"}}}
     assert "s of processor time" in refusal(wf.dry_run, going_round(slow, 90))

@@ -5,10 +5,10 @@ from datetime import timedelta
 import pytest
 
 from stepwell import StepwellError, User
-from stepwell.workflows.delivery import courier as attempts
-from stepwell.workflows.notifications.channels import Undeliverable
-from stepwell.workflows.notifications.delivery import courier
-from stepwell.workflows.notifications.sending import send
+from stepwell.workflows.features.delivery import courier as attempts
+from stepwell.workflows.features.notifications.channels import Undeliverable
+from stepwell.workflows.features.notifications.delivery import courier
+from stepwell.workflows.features.notifications.sending import send
 from stepwell.workflows.store import secrets
 from tests.engine.steering import Crash
 from tests.notifications.support import log, notify, on_sqlite, run

@@ -12,7 +12,10 @@ def test_the_pages_examples_run_in_order():
 
 
 def test_the_page_names_every_code():
-    files = [*ROOT.glob("workflows/notifications/*.py"), ROOT / "src/stepwell/api/notifications.py"]
+    files = [
+        *ROOT.glob("workflows/features/notifications/*.py"),
+        ROOT / "src/stepwell/api/notifications.py",
+    ]
     source = "".join(path.read_text(encoding="utf-8") for path in files)
     codes = set(re.findall(r'(?:StepwellError|refused)\(\s*"([a-z_]+)"', source))
     assert {code for code in codes if f"{code}`" not in PAGE} == set()

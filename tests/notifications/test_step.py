@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from stepwell import User
-from stepwell.workflows.notifications.templates import Templates
+from stepwell.workflows.features.notifications.templates import Templates
 from tests.notifications.support import log, notify, on_sqlite, run, titles, to
 from tests.support.graphs import chain, graph, node, publish
 

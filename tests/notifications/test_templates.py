@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stepwell import StepwellError, Workflows
-from stepwell.workflows.notifications.templates import Templates
-from stepwell.workflows.notifications.variables import with_amounts
+from stepwell.workflows.features.notifications.templates import Templates
+from stepwell.workflows.features.notifications.variables import with_amounts
 from tests.language.support import quick
 
 

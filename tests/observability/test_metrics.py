@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from stepwell import StepwellError, Workflows
 from stepwell.cli import main
-from stepwell.workflows.observability import counting, tally
+from stepwell.workflows.operations.observability import counting, tally
 from stepwell.workflows.store import counts, gauges, instances, tables
 from tests.engine.steering import Crash
 from tests.support.graphs import chain, node, publish

@@ -49,10 +49,10 @@ from typing import Any, NamedTuple
 from sqlalchemy import bindparam, select
 
 from stepwell.workflows.db.sql import among, texts
+from stepwell.workflows.operations.upkeep import deep
+from stepwell.workflows.operations.upkeep.deep import Violation
 from stepwell.workflows.store import integrity
 from stepwell.workflows.store.tables import instances, step_runs
-from stepwell.workflows.upkeep import deep
-from stepwell.workflows.upkeep.deep import Violation
 
 i, r = instances.c, step_runs.c
 

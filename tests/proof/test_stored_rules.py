@@ -8,9 +8,9 @@ import pytest
 from sqlalchemy import text, update
 
 from stepwell.tasks import checkup
+from stepwell.workflows.operations.upkeep import deep
 from stepwell.workflows.store import derived, integrity
 from stepwell.workflows.store.tables import instances
-from stepwell.workflows.upkeep import deep
 from tests.support.graphs import chain, graph, node, publish
 from tests.upkeep.support import call, waiting
 

@@ -1,7 +1,7 @@
 import pytest
 
 from stepwell import StepwellError
-from stepwell.workflows.repair import bulk
+from stepwell.workflows.operations.repair import bulk
 from tests.engine.conftest import MONDAY
 from tests.engine.steering import Gate, deliver, in_thread
 from tests.support.graphs import chain, node, publish

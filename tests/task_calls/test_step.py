@@ -10,7 +10,7 @@ from celery.exceptions import Ignore
 from stepwell import StepwellError
 from stepwell.tasks import replies
 from stepwell.workflows.engine.execute import visit
-from stepwell.workflows.task_calls.allowed import AllowedTasks
+from stepwell.workflows.features.task_calls.allowed import AllowedTasks
 from tests.engine.steering import Crash, deliver, deliver_and_crash, outlast_leases, rows, step
 from tests.support.graphs import chain, graph, node, publish
 from tests.test_docs import test_a_pages_examples_run_in_order as run_examples

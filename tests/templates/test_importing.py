@@ -10,7 +10,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from stepwell import InvalidGraph
-from stepwell.workflows.definitions.review import Flag
+from stepwell.workflows.authoring.definitions.review import Flag
 from tests.support.graphs import chain, node, publish, template
 from tests.templates.conftest import REVIEW
 from tests.templates.support import WAIT, audited, refused, starts

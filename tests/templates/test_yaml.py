@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stepwell import Field
-from stepwell.workflows.definitions.files import Document
+from stepwell.workflows.authoring.definitions.files import Document
 from stepwell.workflows.language import jsontext, yamltext
 from stepwell.workflows.language.limits import Limits
 from tests.support.graphs import chain, node, template

@@ -5,7 +5,7 @@ import json
 import msgspec
 
 import stepwell.api.workflows  # noqa: F401 - with which come all the tables
-from stepwell.workflows.approvals.rounds import Ballot
+from stepwell.workflows.features.approvals.rounds import Ballot
 from stepwell.workflows.store.tables import metadata
 
 

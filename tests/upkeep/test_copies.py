@@ -339,7 +339,7 @@ def test_an_erasure_waits_for_a_step_that_is_working_with_a_copy(wf, harness, mo
     try:
         assert running.wait(30)
         with monkeypatch.context() as patch:
-            patch.setattr("stepwell.workflows.upkeep.copies.PATIENCE", 0)
+            patch.setattr("stepwell.workflows.operations.upkeep.copies.PATIENCE", 0)
             with pytest.raises(StepwellError, match=f"instance_busy.*{run}"):
                 wf.erase(subject=ADA)
         go_on.set()

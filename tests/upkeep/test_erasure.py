@@ -139,7 +139,7 @@ def test_an_erasure_that_died_is_finished_by_running_it_again(wf, harness, monke
         raise Crash
 
     with monkeypatch.context():
-        monkeypatch.setattr("stepwell.workflows.upkeep.erasure.AT_ONCE", 1)
+        monkeypatch.setattr("stepwell.workflows.operations.upkeep.erasure.AT_ONCE", 1)
         monkeypatch.setattr(belongings, "delete_instances", delete_one)
         with pytest.raises(Crash):
             wf.erase(subject=SUBJECT)

@@ -12,7 +12,7 @@ def test_the_examples_run_in_order():
 
 
 def test_every_code_is_listed():
-    files = (test_docs.ROOT / "workflows/webhooks_in").glob("*.py")
+    files = (test_docs.ROOT / "workflows/features/webhooks_in").glob("*.py")
     source = "".join(path.read_text(encoding="utf-8") for path in files)
     codes = set(re.findall(r'StepwellError\(\s*"([a-z_]+)"', source))
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from stepwell import StepwellError
 from stepwell.testing import Harness
-from stepwell.workflows.webhooks_in import signatures
-from stepwell.workflows.webhooks_in.deliveries import Delivery, Verified
+from stepwell.workflows.features.webhooks_in import signatures
+from stepwell.workflows.features.webhooks_in.deliveries import Delivery, Verified
 
 from .senders import (
     SECRET,

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 from sqlalchemy.orm import Session
 
-from stepwell.workflows.webhooks_in import subjects
+from stepwell.workflows.features.webhooks_in import subjects
 from tests.engine.models import Order, Team, register_orders
 
 from .senders import SQLITE_ONLY, hooked, refusal, repeat_of, stored

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from stepwell.workflows.delivery import courier
+from stepwell.workflows.features.delivery import courier
 from tests.engine.conftest import harness, host, make  # noqa: F401
 from tests.support.graphs import graph, node, publish
 from tests.webhooks_out.receiver import Receiver

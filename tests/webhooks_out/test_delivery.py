@@ -5,11 +5,11 @@ from unittest import mock
 import pytest
 
 from stepwell import StepwellError
-from stepwell.workflows.delivery import courier as attempts
+from stepwell.workflows.features.delivery import courier as attempts
+from stepwell.workflows.features.webhooks_out import transport
+from stepwell.workflows.features.webhooks_out.retries import retry_after
+from stepwell.workflows.features.webhooks_out.sending import courier
 from stepwell.workflows.store import webhook_deliveries
-from stepwell.workflows.webhooks_out import transport
-from stepwell.workflows.webhooks_out.retries import retry_after
-from stepwell.workflows.webhooks_out.sending import courier
 from tests.engine.conftest import MONDAY
 from tests.engine.steering import Crash, rows
 from tests.webhooks_out.receiver import answer, silence

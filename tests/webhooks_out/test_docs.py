@@ -16,7 +16,10 @@ def test_the_pages_examples_run_in_order(receiver, monkeypatch):
 
 
 def test_every_code_is_listed():
-    files = [*ROOT.glob("workflows/webhooks_out/*.py"), ROOT / "src/stepwell/api/webhooks_out.py"]
+    files = [
+        *ROOT.glob("workflows/features/webhooks_out/*.py"),
+        ROOT / "src/stepwell/api/webhooks_out.py",
+    ]
     source = "".join(path.read_text(encoding="utf-8") for path in files)
     codes = set(re.findall(r'(?:StepwellError|Fail|_Result|error)\(\s*"([a-z_:]+)"', source))
     assert len(codes) > 12

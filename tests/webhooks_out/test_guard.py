@@ -7,7 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from stepwell import StepwellError
-from stepwell.workflows.webhooks_out.guard import Target, check_url, is_permitted
+from stepwell.workflows.features.webhooks_out.guard import Target, check_url, is_permitted
 
 quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 

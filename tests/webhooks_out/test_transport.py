@@ -8,7 +8,7 @@ from ipaddress import ip_network
 import pytest
 
 from stepwell import StepwellError
-from stepwell.workflows.webhooks_out import transport
+from stepwell.workflows.features.webhooks_out import transport
 from tests.engine.steering import PATIENCE
 from tests.webhooks_out.receiver import answer, endless, silence
 

@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from stepwell.web.words import Shown
-from stepwell.workflows.approvals import deciding
-from stepwell.workflows.approvals.ballot import Verdict
-from stepwell.workflows.approvals.config import Presets
-from stepwell.workflows.approvals.kinds import APPROVAL
-from stepwell.workflows.approvals.roster import Hooks
-from stepwell.workflows.approvals.rounds import Round
-from stepwell.workflows.approvals.views import Approval, described
 from stepwell.workflows.db.database import Caller
 from stepwell.workflows.db.transaction import Transaction
+from stepwell.workflows.features.approvals import deciding
+from stepwell.workflows.features.approvals.ballot import Verdict
+from stepwell.workflows.features.approvals.config import Presets
+from stepwell.workflows.features.approvals.kinds import APPROVAL
+from stepwell.workflows.features.approvals.roster import Hooks
+from stepwell.workflows.features.approvals.rounds import Round
+from stepwell.workflows.features.approvals.views import Approval, described
 from stepwell.workflows.language.arguments import identifier, optional
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import plain, shown

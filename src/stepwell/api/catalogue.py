@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from stepwell.workflows.approvals.config import Presets
-from stepwell.workflows.definitions.choices import (
+from stepwell.workflows.authoring.definitions.choices import (
     Choices,
     LifecycleChoice,
     SubjectType,
     field_choices,
 )
-from stepwell.workflows.definitions.lookup import Validator
+from stepwell.workflows.authoring.definitions.lookup import Validator
+from stepwell.workflows.features.approvals.config import Presets
+from stepwell.workflows.features.lifecycles.registry import Lifecycles
+from stepwell.workflows.features.webhooks_out.step import DeclaredEvents
 from stepwell.workflows.language.jsondata import clone
-from stepwell.workflows.lifecycles.registry import Lifecycles
 from stepwell.workflows.store import endpoints
-from stepwell.workflows.webhooks_out.step import DeclaredEvents
 
 from .arguments import MAX_PAGE
 from .tenancy import Scoped
@@ -26,7 +26,9 @@ class StepTypes(Scoped):
 
     def choices(self, owner: object = None) -> Choices:
         """The subject types, fields and names that the owner's graphs may use."""
-        from stepwell.workflows.lifecycles.forms import Forms  # jsonschema is slow to import
+        from stepwell.workflows.features.lifecycles.forms import (
+            Forms,  # jsonschema is slow to import
+        )
 
         app, feature = self._validator(owner), self.runtime.feature
 

@@ -9,9 +9,7 @@ from typing import Any
 
 from sqlalchemy import Row
 
-from stepwell.workflows.db.database import Caller
-from stepwell.workflows.db.transaction import Transaction
-from stepwell.workflows.definitions import (
+from stepwell.workflows.authoring.definitions import (
     copying,
     deleting,
     editing,
@@ -20,17 +18,19 @@ from stepwell.workflows.definitions import (
     review,
     sharing,
 )
-from stepwell.workflows.definitions.diff import Diff
-from stepwell.workflows.definitions.files import Source
-from stepwell.workflows.definitions.inspecting import Overlay, Side
-from stepwell.workflows.definitions.review import Flag
-from stepwell.workflows.definitions.sharing import SharedDefinition
-from stepwell.workflows.definitions.sync import Checked, SyncResults, check, sync
-from stepwell.workflows.definitions.views import Definition, Imported, Slot, Version
+from stepwell.workflows.authoring.definitions.diff import Diff
+from stepwell.workflows.authoring.definitions.files import Source
+from stepwell.workflows.authoring.definitions.inspecting import Overlay, Side
+from stepwell.workflows.authoring.definitions.review import Flag
+from stepwell.workflows.authoring.definitions.sharing import SharedDefinition
+from stepwell.workflows.authoring.definitions.sync import Checked, SyncResults, check, sync
+from stepwell.workflows.authoring.definitions.views import Definition, Imported, Slot, Version
+from stepwell.workflows.db.database import Caller
+from stepwell.workflows.db.transaction import Transaction
 from stepwell.workflows.engine.audit import By
 from stepwell.workflows.language.arguments import instant, whole_number
 from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.repair import definitions as pausing
+from stepwell.workflows.operations.repair import definitions as pausing
 from stepwell.workflows.store import definitions, slots
 
 from .arguments import page_size

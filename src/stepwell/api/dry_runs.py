@@ -3,10 +3,16 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, Unpack
 
-from stepwell.workflows.dry_runs.explore import explore
-from stepwell.workflows.dry_runs.start import Definition, NotStarted, Options, Start, prepare
-from stepwell.workflows.dry_runs.views import DryRun, Exploration
-from stepwell.workflows.dry_runs.walk import Walk
+from stepwell.workflows.authoring.dry_runs.explore import explore
+from stepwell.workflows.authoring.dry_runs.start import (
+    Definition,
+    NotStarted,
+    Options,
+    Start,
+    prepare,
+)
+from stepwell.workflows.authoring.dry_runs.views import DryRun, Exploration
+from stepwell.workflows.authoring.dry_runs.walk import Walk
 from stepwell.workflows.engine.start.starts import find_definition
 from stepwell.workflows.language.arguments import identifier
 from stepwell.workflows.subjects.sources import Reader, missing

@@ -1,10 +1,10 @@
 """The key under which secrets are stored, and withdrawing approval links."""
 
-from stepwell.workflows.approvals import links
 from stepwell.workflows.db.database import Caller
 from stepwell.workflows.engine.audit import By
-from stepwell.workflows.upkeep import encryption
-from stepwell.workflows.upkeep.encryption import Encrypted
+from stepwell.workflows.features.approvals import links
+from stepwell.workflows.operations.upkeep import encryption
+from stepwell.workflows.operations.upkeep.encryption import Encrypted
 
 from .tenancy import Scoped
 

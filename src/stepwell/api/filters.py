@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any, TypedDict
 
-from stepwell.workflows.definitions import editing
+from stepwell.workflows.authoring.definitions import editing
 from stepwell.workflows.engine.read.views import OVERDUE_AFTER, InstanceStatus
 from stepwell.workflows.engine.start.calls import instance_key
 from stepwell.workflows.engine.start.starts import find_definition

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from stepwell.web.words import Shown
-from stepwell.workflows.approvals.kinds import FORM
-from stepwell.workflows.approvals.rounds import Round
 from stepwell.workflows.db.database import Caller
 from stepwell.workflows.db.transaction import Transaction
-from stepwell.workflows.forms.submitting import require_assignee, submit
-from stepwell.workflows.forms.views import Form, described
+from stepwell.workflows.features.approvals.kinds import FORM
+from stepwell.workflows.features.approvals.rounds import Round
+from stepwell.workflows.features.forms.submitting import require_assignee, submit
+from stepwell.workflows.features.forms.views import Form, described
 from stepwell.workflows.language.arguments import identifier
 
 from .rounds import Rounds

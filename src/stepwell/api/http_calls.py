@@ -5,7 +5,7 @@ from types import EllipsisType
 from typing import Any, overload
 
 from stepwell.workflows.engine.runtime import Runtime
-from stepwell.workflows.http_calls.secrets import Secrets
+from stepwell.workflows.features.http_calls.secrets import Secrets
 
 from .tenancy import F
 

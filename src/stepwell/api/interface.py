@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from stepwell.workflows.authoring.definitions.lookup import Validator
 from stepwell.workflows.db.database import Caller
 from stepwell.workflows.db.transaction import Transaction
-from stepwell.workflows.definitions.lookup import Validator
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.start import calls
 from stepwell.workflows.engine.start.emits import Emitted

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from stepwell.workflows.lifecycles.machines import LifecycleAdapter, Move, declare
-from stepwell.workflows.lifecycles.registry import Lifecycles
+from stepwell.workflows.features.lifecycles.machines import LifecycleAdapter, Move, declare
+from stepwell.workflows.features.lifecycles.registry import Lifecycles
 
 from .tenancy import Scoped
 
@@ -31,6 +31,8 @@ class LifecycleSetup(Scoped):
 
     def form(self, name: str, schema: Mapping[str, Any]) -> None:
         """Register a JSON Schema (draft 2020-12) for a manual trigger or a form step to name."""
-        from stepwell.workflows.lifecycles.forms import Forms  # jsonschema is slow to import
+        from stepwell.workflows.features.lifecycles.forms import (
+            Forms,  # jsonschema is slow to import
+        )
 
         self.runtime.feature(Forms).add(name, schema)

@@ -8,13 +8,13 @@ from sqlalchemy import Row
 
 from stepwell.workflows.db.database import Caller
 from stepwell.workflows.engine.keyring import Keyring
+from stepwell.workflows.features.notifications import delivery, wording
+from stepwell.workflows.features.notifications.channels import Channel, Channels, Message
+from stepwell.workflows.features.notifications.templates import Templates
+from stepwell.workflows.features.notifications.views import Notification, NotificationDelivery
 from stepwell.workflows.language.arguments import identifier, optional
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
-from stepwell.workflows.notifications import delivery, wording
-from stepwell.workflows.notifications.channels import Channel, Channels, Message
-from stepwell.workflows.notifications.templates import Templates
-from stepwell.workflows.notifications.views import Notification, NotificationDelivery
 from stepwell.workflows.store import notification_deliveries, notifications
 
 from .arguments import check_status, page_size
@@ -118,7 +118,7 @@ class NotificationSetup(Scoped):
         owner: object = None,
     ) -> None:
         """Mail each recipient, through the server of Apprise's `mailto://` or `mailtos://` URL."""
-        from stepwell.workflows.notifications.mail import Mail  # Apprise is slow to import
+        from stepwell.workflows.features.notifications.mail import Mail  # Apprise is slow to import
 
         self._add_channel(name, Mail(url).send, False, only, owner)
 
@@ -131,7 +131,7 @@ class NotificationSetup(Scoped):
         owner: object = None,
     ) -> None:
         """Post to the room of an Apprise URL, with nothing that is for one recipient alone."""
-        from stepwell.workflows.notifications.chat import Chat
+        from stepwell.workflows.features.notifications.chat import Chat
 
         self._add_channel(name, Chat(url).send, True, only, owner)
 

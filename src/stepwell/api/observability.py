@@ -13,12 +13,12 @@ class Observability:
 
     def metrics(self) -> str:
         """The whole fleet's metrics in Prometheus's text format, read from the database."""
-        from stepwell.workflows.observability.metrics import Metrics  # slow to import
+        from stepwell.workflows.operations.observability.metrics import Metrics  # slow to import
 
         return Metrics(self.runtime, tolerant=False).text()
 
     def metrics_collector(self) -> "Collector":
         """The same for a `prometheus_client` registry. In an outage it gives `stepwell_up 0`."""
-        from stepwell.workflows.observability.metrics import Metrics
+        from stepwell.workflows.operations.observability.metrics import Metrics
 
         return Metrics(self.runtime, tolerant=True)

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from stepwell.workflows.language.arguments import optional, whole_number
 from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.observability.overview import Overview, overview
+from stepwell.workflows.operations.observability.overview import Overview, overview
 
 from .tenancy import Scoped
 

@@ -1,7 +1,7 @@
 """Telling stepwell about the application's users."""
 
-from stepwell.workflows.people.authority import Authority
-from stepwell.workflows.people.directory import Directory
+from stepwell.workflows.features.people.authority import Authority
+from stepwell.workflows.features.people.directory import Directory
 
 from .tenancy import F, Scoped
 

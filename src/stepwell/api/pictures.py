@@ -5,7 +5,12 @@ import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from stepwell.workflows.definitions import editing, files
+from stepwell.workflows.authoring.definitions import editing, files
+from stepwell.workflows.authoring.pictures.dot import as_dot
+from stepwell.workflows.authoring.pictures.graphs import picture_of
+from stepwell.workflows.authoring.pictures.mermaid import as_mermaid
+from stepwell.workflows.authoring.pictures.paths import mark_path
+from stepwell.workflows.authoring.pictures.picture import Picture
 from stepwell.workflows.engine.read.views import view
 from stepwell.workflows.engine.start.calls import instance_key
 from stepwell.workflows.engine.start.starts import find_definition
@@ -13,11 +18,6 @@ from stepwell.workflows.engine.state import operations
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
 from stepwell.workflows.language.templates import is_bare_graph
-from stepwell.workflows.pictures.dot import as_dot
-from stepwell.workflows.pictures.graphs import picture_of
-from stepwell.workflows.pictures.mermaid import as_mermaid
-from stepwell.workflows.pictures.paths import mark_path
-from stepwell.workflows.pictures.picture import Picture
 from stepwell.workflows.store import definitions, history
 from stepwell.workflows.store.instances import from_row
 

@@ -15,9 +15,9 @@ from stepwell.workflows.engine.state.operations import Children
 from stepwell.workflows.language.arguments import Progress
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import plain_object
-from stepwell.workflows.repair import actions, bulk
-from stepwell.workflows.repair.bulk import Repaired
-from stepwell.workflows.repair.moves import Moved, Mover
+from stepwell.workflows.operations.repair import actions, bulk
+from stepwell.workflows.operations.repair.bulk import Repaired
+from stepwell.workflows.operations.repair.moves import Moved, Mover
 from stepwell.workflows.store.instances import Instance
 
 from .filters import Filtering, Filters

@@ -4,8 +4,8 @@ from typing import get_args
 
 from stepwell.workflows.engine.start.calls import instance_key
 from stepwell.workflows.engine.state import operations
-from stepwell.workflows.fanout import results
-from stepwell.workflows.fanout.results import ChildResult
+from stepwell.workflows.features.fanout import results
+from stepwell.workflows.features.fanout.results import ChildResult
 from stepwell.workflows.language.arguments import optional
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown

@@ -5,12 +5,12 @@ from contextlib import contextmanager, nullcontext
 from typing import Generic, TypeVar
 
 from stepwell.web.words import Shown, Words
-from stepwell.workflows.approvals.kinds import Kind
-from stepwell.workflows.approvals.pending import pending
-from stepwell.workflows.approvals.rounds import Round
 from stepwell.workflows.db.database import Caller
 from stepwell.workflows.db.transaction import Transaction
 from stepwell.workflows.engine.state import operations
+from stepwell.workflows.features.approvals.kinds import Kind
+from stepwell.workflows.features.approvals.pending import pending
+from stepwell.workflows.features.approvals.rounds import Round
 from stepwell.workflows.language.arguments import identifier, optional
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.store import approvals

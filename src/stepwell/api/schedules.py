@@ -4,15 +4,15 @@ from datetime import datetime
 from itertools import islice
 from typing import Any
 
+from stepwell.workflows.authoring.definitions import editing
 from stepwell.workflows.db.database import Caller
-from stepwell.workflows.definitions import editing
 from stepwell.workflows.engine.audit import By
 from stepwell.workflows.engine.start.starts import find_definition
 from stepwell.workflows.language.arguments import instant, whole_number
 from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.operations.upkeep import backfill
+from stepwell.workflows.operations.upkeep.backfill import MAX_SLOTS, Backfilled
 from stepwell.workflows.store import definitions
-from stepwell.workflows.upkeep import backfill
-from stepwell.workflows.upkeep.backfill import MAX_SLOTS, Backfilled
 
 from .tenancy import Scoped
 

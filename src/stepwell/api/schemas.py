@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from stepwell.workflows.definitions.lookup import Validator
+from stepwell.workflows.authoring.definitions.lookup import Validator
 from stepwell.workflows.language import schemas
 
 from .tenancy import Scoped
@@ -22,7 +22,7 @@ class Schemas(Scoped):
 
     def editor(self, owner: object = None) -> dict[str, Any]:
         """One schema for template files and bare graphs, with the types that the owner may use."""
-        from stepwell.workflows.editor.schema import editor_schema  # slow to import
+        from stepwell.workflows.authoring.editor.schema import editor_schema  # slow to import
 
         app = Validator(self.runtime, self._owner(owner), self.runtime.transaction)
         subject_types = list(app.subject_types())

@@ -5,9 +5,9 @@ from typing import TypeVar
 from celery import Task
 
 from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.features.task_calls.allowed import MAX_NAME, AllowedTasks, Target
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
-from stepwell.workflows.task_calls.allowed import MAX_NAME, AllowedTasks, Target
 
 T = TypeVar("T")
 

@@ -10,11 +10,11 @@ from stepwell.tasks import checkup
 from stepwell.workflows.engine.audit import By
 from stepwell.workflows.language.arguments import Progress, identifier
 from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.upkeep import doctor, erasure, prune
-from stepwell.workflows.upkeep.erasure import Erased
-from stepwell.workflows.upkeep.findings import SEVERITIES, Diagnosis
-from stepwell.workflows.upkeep.holdings import Holdings
-from stepwell.workflows.upkeep.prune import Pruned
+from stepwell.workflows.operations.upkeep import doctor, erasure, prune
+from stepwell.workflows.operations.upkeep.erasure import Erased
+from stepwell.workflows.operations.upkeep.findings import SEVERITIES, Diagnosis
+from stepwell.workflows.operations.upkeep.holdings import Holdings
+from stepwell.workflows.operations.upkeep.prune import Pruned
 
 from .tenancy import Scoped
 

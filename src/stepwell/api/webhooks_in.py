@@ -9,10 +9,10 @@ from sqlalchemy import Row
 
 from stepwell.workflows.db.database import Caller
 from stepwell.workflows.db.transaction import Transaction
-from stepwell.workflows.webhooks_in import addresses
-from stepwell.workflows.webhooks_in.addresses import Hook
-from stepwell.workflows.webhooks_in.emitting import ToEvent, Webhooks
-from stepwell.workflows.webhooks_in.verifiers import STANDARD, HostVerifier, Verifiers
+from stepwell.workflows.features.webhooks_in import addresses
+from stepwell.workflows.features.webhooks_in.addresses import Hook
+from stepwell.workflows.features.webhooks_in.emitting import ToEvent, Webhooks
+from stepwell.workflows.features.webhooks_in.verifiers import STANDARD, HostVerifier, Verifiers
 
 from .tenancy import F, Scoped
 

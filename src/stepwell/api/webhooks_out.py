@@ -9,23 +9,23 @@ from sqlalchemy import Row
 
 from stepwell.workflows.db.database import Caller
 from stepwell.workflows.db.transaction import Transaction
-from stepwell.workflows.delivery.secrets import check_overlap, new_secret
 from stepwell.workflows.engine.keyring import Keyring
-from stepwell.workflows.language.arguments import identifier, optional
-from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.language.jsondata import shown
-from stepwell.workflows.store import destinations, endpoints, webhook_deliveries
-from stepwell.workflows.store.keys import new_id
-from stepwell.workflows.webhooks_out import arguments, queueing, views
-from stepwell.workflows.webhooks_out.guard import check_url
-from stepwell.workflows.webhooks_out.sending import courier, destination_of
-from stepwell.workflows.webhooks_out.step import DeclaredEvents
-from stepwell.workflows.webhooks_out.views import (
+from stepwell.workflows.features.delivery.secrets import check_overlap, new_secret
+from stepwell.workflows.features.webhooks_out import arguments, queueing, views
+from stepwell.workflows.features.webhooks_out.guard import check_url
+from stepwell.workflows.features.webhooks_out.sending import courier, destination_of
+from stepwell.workflows.features.webhooks_out.step import DeclaredEvents
+from stepwell.workflows.features.webhooks_out.views import (
     DeliveryStatus,
     Endpoint,
     EndpointWithSecret,
     WebhookDelivery,
 )
+from stepwell.workflows.language.arguments import identifier, optional
+from stepwell.workflows.language.errors import StepwellError
+from stepwell.workflows.language.jsondata import shown
+from stepwell.workflows.store import destinations, endpoints, webhook_deliveries
+from stepwell.workflows.store.keys import new_id
 
 from .arguments import check_status, page_size
 from .tenancy import Scoped

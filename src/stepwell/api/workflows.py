@@ -20,11 +20,11 @@ from stepwell.workflows.engine.state import changes
 from stepwell.workflows.language.arguments import identifier
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.fields import Field
+from stepwell.workflows.operations.upkeep import encryption
 from stepwell.workflows.steps.host import host_step
 from stepwell.workflows.steps.host_options import Config, check_key
 from stepwell.workflows.subjects.registry import OWNER_TYPE, make_source
 from stepwell.workflows.subjects.sources import MappedSource
-from stepwell.workflows.upkeep import encryption
 
 from .approvals import ApprovalSetup
 from .calendars import CalendarSetup

@@ -38,7 +38,7 @@ def graph(
     as_json: AsJson = False,
 ) -> None:
     """Draw a workflow, or an instance's path, as Mermaid or DOT."""
-    from stepwell.workflows.definitions.files import is_template
+    from stepwell.workflows.authoring.definitions.files import is_template
 
     if draft and version is not None:
         raise StepwellError("usage", "give --version or --draft, not both")

@@ -13,7 +13,7 @@ from . import filters, output, repairs
 from .options import App, AsJson, Operator, Owner, Reason, Subject, open_app, read_json
 
 if TYPE_CHECKING:
-    from stepwell.workflows.repair.bulk import Repaired
+    from stepwell.workflows.operations.repair.bulk import Repaired
 
 commands = typer.Typer()
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from . import output
 
 if TYPE_CHECKING:
-    from stepwell.workflows.definitions.diff import Diff
+    from stepwell.workflows.authoring.definitions.diff import Diff
 
 _COLOURS = {"+": "green", "-": "red", "~": "yellow"}
 

@@ -12,7 +12,7 @@ from .validate import print_issues
 
 if TYPE_CHECKING:
     from stepwell.api.workflows import Workflows
-    from stepwell.workflows.definitions.sync import SyncResults
+    from stepwell.workflows.authoring.definitions.sync import SyncResults
 
 
 def sync(

@@ -82,7 +82,7 @@ def _follow(wf: "Workflows", services: Services, folder: Path | None) -> None:
 
 
 def _stamps(folder: Path | None) -> dict[Path, tuple[int, int]]:
-    from stepwell.workflows.definitions.files import templates_in
+    from stepwell.workflows.authoring.definitions.files import templates_in
 
     stamps = {}
     for file in templates_in(folder) if folder and folder.is_dir() else ():

@@ -26,7 +26,7 @@ from .options import (
 from .validate import print_issues
 
 if TYPE_CHECKING:
-    from stepwell.workflows.dry_runs.views import DryRun, Exploration
+    from stepwell.workflows.authoring.dry_runs.views import DryRun, Exploration
 
 commands = typer.Typer()
 
@@ -71,7 +71,7 @@ def dry_run(
     as_json: AsJson = False,
 ) -> None:
     """Show what a workflow would do, and write nothing."""
-    from stepwell.workflows.definitions.files import is_template
+    from stepwell.workflows.authoring.definitions.files import is_template
 
     assumed: dict[str, list[str]] = {}
     for node, outcome in read_pairs(assume, "--assume", "NODE=OUTCOME"):

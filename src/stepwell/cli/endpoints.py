@@ -11,7 +11,7 @@ from . import output
 from .options import App, AsJson, Limit, Owner, open_app
 
 if TYPE_CHECKING:
-    from stepwell.workflows.webhooks_out.views import EndpointWithSecret, WebhookAttempt
+    from stepwell.workflows.features.webhooks_out.views import EndpointWithSecret, WebhookAttempt
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="What webhook nodes call it.")]
 DeliveryId = Annotated[str, typer.Argument(metavar="ID", help="The delivery's id.")]

@@ -8,7 +8,7 @@ from . import output
 from .options import App, AsJson, Limit, Owner, open_for, read_json, warn_without_app
 
 if TYPE_CHECKING:
-    from stepwell.workflows.forms.views import Form
+    from stepwell.workflows.features.forms.views import Form
 
 FormId = Annotated[str, typer.Argument(metavar="ID", help="As `stepwell forms list` shows it.")]
 Assignee = Annotated[str, typer.Option(metavar="ID", help="The assignee.")]

@@ -9,7 +9,7 @@ from . import output
 from .options import App, AsJson, Owner, open_app
 
 if TYPE_CHECKING:
-    from stepwell.workflows.webhooks_in.addresses import Hook
+    from stepwell.workflows.features.webhooks_in.addresses import Hook
 
 Definition = Annotated[str, typer.Argument(metavar="KEY", help="The definition's key.")]
 Reveal = Annotated[bool, typer.Option("--secret", help="Print the secret too.")]

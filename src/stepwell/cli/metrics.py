@@ -13,7 +13,7 @@ commands = typer.Typer()
 @commands.command()
 def metrics(context: typer.Context, as_json: AsJson = False, app: App = None) -> None:
     """Print the fleet's metrics in Prometheus's text format."""
-    from stepwell.workflows.observability.metrics import Metrics
+    from stepwell.workflows.operations.observability.metrics import Metrics
 
     fleet = Metrics(open_app(context, app).runtime, tolerant=False)
     if as_json:

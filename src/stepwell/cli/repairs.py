@@ -24,7 +24,7 @@ from .options import (
 
 if TYPE_CHECKING:
     from stepwell.api.workflows import Workflows
-    from stepwell.workflows.repair.moves import Moved
+    from stepwell.workflows.operations.repair.moves import Moved
 
 commands = typer.Typer()
 

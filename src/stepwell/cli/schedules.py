@@ -30,7 +30,7 @@ def preview(
     as_json: AsJson = False,
 ) -> None:
     """List the next slots."""
-    from stepwell.workflows.definitions.files import is_template
+    from stepwell.workflows.authoring.definitions.files import is_template
 
     wf, start = open_app(context, app), read_instant(since, "--since")
     if "/" in name or is_template(Path(name)):
@@ -92,7 +92,7 @@ def _print_times(times: list[datetime]) -> None:
 
 
 def _graph_in(wf: "Workflows", file: Path) -> Any:
-    from stepwell.workflows.definitions.files import read_document
+    from stepwell.workflows.authoring.definitions.files import read_document
 
     document = read_document(file, wf.settings)
     return document.get("graph", document) if isinstance(document, dict) else document

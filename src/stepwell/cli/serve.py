@@ -57,7 +57,7 @@ def serve(
 
 def _is_first_local_use(wf: "Workflows", listener: socket.socket) -> bool:
     """Otherwise the output may be a production log, whose readers must not become operators."""
-    from stepwell.workflows.tokens.identities import HostUsers
+    from stepwell.workflows.operations.tokens.identities import HostUsers
 
     has_tokens = any(token.kind == "token" for token in wf.tokens.list())
     has_users = has_tokens or wf.runtime.feature(HostUsers).identify

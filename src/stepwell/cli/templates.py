@@ -15,7 +15,7 @@ from . import changes, output
 from .options import App, AsJson, Operator, Owner, Reason, open_app, read_version
 
 if TYPE_CHECKING:
-    from stepwell.workflows.definitions.review import Flag
+    from stepwell.workflows.authoring.definitions.review import Flag
 
 commands = typer.Typer()
 
@@ -188,7 +188,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a definition as a template."""
-    from stepwell.workflows.definitions.files import is_yaml
+    from stepwell.workflows.authoring.definitions.files import is_yaml
     from stepwell.workflows.language import yamltext
 
     if as_yaml and (not is_yaml(file) if file else as_json):
@@ -277,7 +277,7 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """Compare two versions, or a file with the stored version."""
-    from stepwell.workflows.definitions import files
+    from stepwell.workflows.authoring.definitions import files
 
     wf = open_app(context, app)
     if files.is_template(Path(target)):

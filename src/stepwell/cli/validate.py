@@ -15,7 +15,7 @@ from .options import App, AsJson, Owner, open_app
 
 if TYPE_CHECKING:
     from stepwell.api.workflows import Workflows
-    from stepwell.workflows.definitions.files import Document
+    from stepwell.workflows.authoring.definitions.files import Document
     from stepwell.workflows.language.validation import Report
 
 
@@ -56,7 +56,7 @@ def print_issues(report: "Report", file: Path | None = None) -> None:
 def _check(
     wf: "Workflows", paths: list[Path], subject_type: str | None, owner: str | None, portable: bool
 ) -> Iterator[tuple[Path, "Report"]]:
-    from stepwell.workflows.definitions.files import report_of
+    from stepwell.workflows.authoring.definitions.files import report_of
 
     @cache
     def reports(source: Path) -> dict[Path, "Report"]:
@@ -88,7 +88,7 @@ def _check(
 
 
 def _bare_graph(wf: "Workflows", path: Path) -> "Document | None":
-    from stepwell.workflows.definitions.files import Document
+    from stepwell.workflows.authoring.definitions.files import Document
     from stepwell.workflows.language.templates import is_bare_graph
 
     try:

@@ -1,8 +1,8 @@
 """The application behind `demo --serve`: a small furniture maker's people, records and steps."""
 
 from stepwell.api.workflows import Workflows
+from stepwell.workflows.features.people.directory import User
 from stepwell.workflows.language.fields import Field
-from stepwell.workflows.people.directory import User
 from stepwell.workflows.steps.context import StepContext
 
 VISITOR = "ada"

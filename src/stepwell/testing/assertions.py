@@ -6,7 +6,6 @@ from typing import NoReturn
 
 from stepwell.api.arguments import MAX_PAGE
 from stepwell.api.workflows import Workflows
-from stepwell.workflows.approvals.views import Approval
 from stepwell.workflows.engine.read.views import (
     EscalationRun,
     InstanceStatus,
@@ -14,12 +13,13 @@ from stepwell.workflows.engine.read.views import (
     StepRun,
 )
 from stepwell.workflows.engine.start.starts import Started
-from stepwell.workflows.forms.views import Form
+from stepwell.workflows.features.approvals.views import Approval
+from stepwell.workflows.features.forms.views import Form
+from stepwell.workflows.features.notifications.templates import Templates
+from stepwell.workflows.features.notifications.views import Notification
 from stepwell.workflows.language.arguments import optional
 from stepwell.workflows.language.errors import StepwellError, did_you_mean
 from stepwell.workflows.language.graph import Node
-from stepwell.workflows.notifications.templates import Templates
-from stepwell.workflows.notifications.views import Notification
 from stepwell.workflows.store import instances, testing
 
 from . import story

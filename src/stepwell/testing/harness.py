@@ -8,16 +8,16 @@ from secrets import token_hex
 from typing import Any, Self
 
 from stepwell.api.workflows import Workflows
-from stepwell.workflows.approvals.views import Approval
-from stepwell.workflows.definitions.files import Source
+from stepwell.workflows.authoring.definitions.files import Source
 from stepwell.workflows.engine.background import schedules
 from stepwell.workflows.engine.background.sweep import sweep
 from stepwell.workflows.engine.keyring import Keyring
 from stepwell.workflows.engine.state import commands as c
-from stepwell.workflows.forms.views import Form
+from stepwell.workflows.features.approvals.views import Approval
+from stepwell.workflows.features.forms.views import Form
+from stepwell.workflows.features.notifications.channels import Channels
 from stepwell.workflows.language import arguments
 from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.notifications.channels import Channels
 from stepwell.workflows.store import due, leases
 from stepwell.workflows.store.rows import State
 from stepwell.workflows.worker.inline import InlineDispatcher, LocalQueue

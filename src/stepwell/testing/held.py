@@ -8,9 +8,9 @@ from datetime import datetime
 from typing import Any
 
 from stepwell.api.workflows import Workflows
-from stepwell.workflows.http_calls.step import Calls
-from stepwell.workflows.notifications.channels import Channels, Message
-from stepwell.workflows.webhooks_out.sending import Diversion
+from stepwell.workflows.features.http_calls.step import Calls
+from stepwell.workflows.features.notifications.channels import Channels, Message
+from stepwell.workflows.features.webhooks_out.sending import Diversion
 
 
 @dataclass(frozen=True)

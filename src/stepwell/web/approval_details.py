@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from stepwell.workflows.approvals.views import Approval, HistoryEntry
 from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.features.approvals.views import Approval, HistoryEntry
 
 from .approval_changes import rows, seen
 from .words import Shown, Words, label

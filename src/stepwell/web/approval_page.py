@@ -13,8 +13,8 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 from liquid import Environment, Markup, StrictUndefined
 
-from stepwell.workflows.approvals.deciding import MAX_COMMENT
-from stepwell.workflows.approvals.links import PATH, Link, read_link
+from stepwell.workflows.features.approvals.deciding import MAX_COMMENT
+from stepwell.workflows.features.approvals.links import PATH, Link, read_link
 from stepwell.workflows.language.errors import StepwellError
 
 from .approval_details import details

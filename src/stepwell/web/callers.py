@@ -8,7 +8,7 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
 from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.tokens.roles import Role
+from stepwell.workflows.operations.tokens.roles import Role
 
 from .access.credentials import identify
 

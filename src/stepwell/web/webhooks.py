@@ -8,10 +8,10 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
 from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.features.webhooks_in import emitting, starting
+from stepwell.workflows.features.webhooks_in.deliveries import Accepted, Delivery
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import printable
-from stepwell.workflows.webhooks_in import emitting, starting
-from stepwell.workflows.webhooks_in.deliveries import Accepted, Delivery
 
 from . import problems
 from .bodies import read_body

@@ -10,10 +10,10 @@ from decimal import Decimal
 from stepwell.workflows.db.transaction import Transaction
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.state import operations
+from stepwell.workflows.features.people.directory import Directory
 from stepwell.workflows.language.fields import Field, read_value
 from stepwell.workflows.language.jsondata import HIDDEN
 from stepwell.workflows.language.redaction import is_secret, scrub_data
-from stepwell.workflows.people.directory import Directory
 from stepwell.workflows.subjects.sources import Reader
 
 MAX_VALUE = 10_000  # characters shown of one field

@@ -10,9 +10,9 @@ from sqlalchemy import Column, Float, Integer, MetaData, Table, Text, insert
 
 from stepwell import Field, Workflows
 from stepwell.tasks import replies
-from stepwell.workflows.http_calls import calling
-from stepwell.workflows.webhooks_out.sending import Diversion
-from stepwell.workflows.webhooks_out.transport import Reply
+from stepwell.workflows.features.http_calls import calling
+from stepwell.workflows.features.webhooks_out.sending import Diversion
+from stepwell.workflows.features.webhooks_out.transport import Reply
 from tests.proof.checker import Call
 from tests.proof.simulation.faults import ATTEMPTS, LEASE
 from tests.proof.simulation.flows import value_of

@@ -11,8 +11,8 @@ from unittest.mock import patch
 from sqlalchemy import select
 
 from stepwell.workflows.db.connect import DatabaseUnavailable
+from stepwell.workflows.operations.upkeep import deep
 from stepwell.workflows.store.tables import metadata
-from stepwell.workflows.upkeep import deep
 from stepwell.workflows.worker import committer
 from tests.proof import checker
 from tests.proof.checker import Start, Violation

@@ -9,8 +9,8 @@ from functools import cache, partial
 from types import SimpleNamespace
 from unittest.mock import patch
 
-from stepwell.workflows.delivery import courier
 from stepwell.workflows.engine.execute import exits, loop, once
+from stepwell.workflows.features.delivery import courier
 from stepwell.workflows.store import keys
 from stepwell.workflows.worker import lease, slots
 from tests.proof.simulation.scheduler import Crash

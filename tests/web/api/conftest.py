@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 from stepwell import Workflows
-from stepwell.workflows.delivery.courier import Courier
+from stepwell.workflows.features.delivery.courier import Courier
 
 from .support import Client, application
 

@@ -7,11 +7,11 @@ from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 
 from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.features.people import holders
+from stepwell.workflows.features.people.directory import Directory
 from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.people import holders
-from stepwell.workflows.people.directory import Directory
-from stepwell.workflows.tokens import issuing
-from stepwell.workflows.tokens.identities import HostUsers, Identity
+from stepwell.workflows.operations.tokens import issuing
+from stepwell.workflows.operations.tokens.identities import HostUsers, Identity
 
 from .cookies import read_cookie
 from .cross_site import check_origin, check_script

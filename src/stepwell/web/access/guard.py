@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from stepwell.workflows.approvals.links import PATH as LINKS
+from stepwell.workflows.features.approvals.links import PATH as LINKS
 
 from .. import problems
 from ..bodies import read_body

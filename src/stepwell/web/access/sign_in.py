@@ -8,10 +8,10 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from stepwell.workflows.engine.runtime import Runtime
-from stepwell.workflows.people import holders
-from stepwell.workflows.people.directory import Directory
-from stepwell.workflows.tokens import issuing
-from stepwell.workflows.tokens.identities import Identity
+from stepwell.workflows.features.people import holders
+from stepwell.workflows.features.people.directory import Directory
+from stepwell.workflows.operations.tokens import issuing
+from stepwell.workflows.operations.tokens.identities import Identity
 
 from ..callers import Role, Viewer
 from .cookies import read_cookie, write_cookie

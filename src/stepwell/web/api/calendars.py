@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from stepwell.workflows.calendars.opening_hours import OpeningHours
+from stepwell.workflows.features.calendars.opening_hours import OpeningHours
 
 from ..callers import Operator, Viewer
 from .bodies import Body, Instant, Object

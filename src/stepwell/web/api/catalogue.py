@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from stepwell.workflows.definitions.choices import Choices
+from stepwell.workflows.authoring.definitions.choices import Choices
 
 from ..callers import Viewer
 from .bodies import Object

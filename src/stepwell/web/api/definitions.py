@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from stepwell.workflows.definitions.diff import Diff
-from stepwell.workflows.definitions.inspecting import Overlay
-from stepwell.workflows.definitions.review import Flag
-from stepwell.workflows.definitions.views import Definition, Version
+from stepwell.workflows.authoring.definitions.diff import Diff
+from stepwell.workflows.authoring.definitions.inspecting import Overlay
+from stepwell.workflows.authoring.definitions.review import Flag
+from stepwell.workflows.authoring.definitions.views import Definition, Version
 from stepwell.workflows.language.schemas import TEMPLATE_SCHEMA
 
 from ..callers import Author, Operator, Viewer

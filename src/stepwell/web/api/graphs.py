@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-from stepwell.workflows.dry_runs.views import DryRun, Exploration
+from stepwell.workflows.authoring.dry_runs.views import DryRun, Exploration
 from stepwell.workflows.engine.start.starts import find_definition
 from stepwell.workflows.language.validation import Report
 

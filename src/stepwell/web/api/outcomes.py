@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from stepwell.workflows.authoring.pictures import summaries
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.graph import config_of
 from stepwell.workflows.language.names import ERROR
-from stepwell.workflows.pictures import summaries
 from stepwell.workflows.steps.contract import StepType
 
 from ..callers import Viewer

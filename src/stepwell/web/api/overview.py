@@ -6,7 +6,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from stepwell.workflows.observability.overview import Overview
+from stepwell.workflows.operations.observability.overview import Overview
 
 from ..callers import Viewer
 from .routing import api_router

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from stepwell.workflows.engine.state.operations import Children
-from stepwell.workflows.repair.bulk import Repaired
-from stepwell.workflows.repair.moves import Moved
+from stepwell.workflows.operations.repair.bulk import Repaired
+from stepwell.workflows.operations.repair.moves import Moved
 
 from ..callers import Caller, Operator
 from .bodies import NO_REASON, Object, Reason

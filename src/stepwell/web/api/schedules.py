@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from stepwell.workflows.definitions.views import Slot
-from stepwell.workflows.upkeep.backfill import Backfilled
+from stepwell.workflows.authoring.definitions.views import Slot
+from stepwell.workflows.operations.upkeep.backfill import Backfilled
 
 from ..callers import Operator, Viewer
 from .bodies import Body, Instant, Object, Reason, instant_text, read_instant

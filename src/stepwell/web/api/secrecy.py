@@ -11,13 +11,13 @@ from typing import Any, TypeVar
 
 from msgspec import Struct, structs
 
-from stepwell.workflows.definitions.views import Version
+from stepwell.workflows.authoring.definitions.views import Version
 from stepwell.workflows.engine.read.views import InstanceView
 from stepwell.workflows.language import credentials
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import checksum
 from stepwell.workflows.language.redaction import scrub_data, secrets_in
-from stepwell.workflows.observability.overview import FailureGroup
+from stepwell.workflows.operations.observability.overview import FailureGroup
 from stepwell.workflows.store import definitions
 
 from ..callers import Caller, Role

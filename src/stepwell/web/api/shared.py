@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from stepwell.workflows.definitions.sharing import SharedDefinition
-from stepwell.workflows.definitions.views import Definition
+from stepwell.workflows.authoring.definitions.sharing import SharedDefinition
+from stepwell.workflows.authoring.definitions.views import Definition
 
 from ..callers import Viewer
 from .paging import Page, Paging

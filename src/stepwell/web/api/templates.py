@@ -5,9 +5,9 @@ from typing import Literal
 
 from fastapi import Response
 
-from stepwell.workflows.definitions.files import Document
-from stepwell.workflows.definitions.sync import Checked, Synced
-from stepwell.workflows.definitions.views import Imported
+from stepwell.workflows.authoring.definitions.files import Document
+from stepwell.workflows.authoring.definitions.sync import Checked, Synced
+from stepwell.workflows.authoring.definitions.views import Imported
 from stepwell.workflows.language import yamltext
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import checksum, plain_object

@@ -1,6 +1,6 @@
 """Listing and revoking tokens."""
 
-from stepwell.workflows.tokens.issuing import Token
+from stepwell.workflows.operations.tokens.issuing import Token
 
 from ..callers import Operator
 from .paging import Page, Paging

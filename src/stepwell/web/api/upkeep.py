@@ -9,9 +9,9 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from stepwell.workflows.language.jsondata import encode
-from stepwell.workflows.upkeep.erasure import Erased
-from stepwell.workflows.upkeep.findings import Diagnosis
-from stepwell.workflows.upkeep.prune import Pruned
+from stepwell.workflows.operations.upkeep.erasure import Erased
+from stepwell.workflows.operations.upkeep.findings import Diagnosis
+from stepwell.workflows.operations.upkeep.prune import Pruned
 
 from ..callers import Operator
 from .bodies import Body, Id, Reason, Subject

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from stepwell.workflows.webhooks_in.addresses import Hook
-from stepwell.workflows.webhooks_out.views import (
+from stepwell.workflows.features.webhooks_in.addresses import Hook
+from stepwell.workflows.features.webhooks_out.views import (
     DeliveryStatus,
     Endpoint,
     EndpointWithSecret,

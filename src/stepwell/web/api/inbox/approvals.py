@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from stepwell.workflows.approvals.deciding import MAX_COMMENT
-from stepwell.workflows.approvals.roster import MAX_SEATS
-from stepwell.workflows.approvals.views import Approval
+from stepwell.workflows.features.approvals.deciding import MAX_COMMENT
+from stepwell.workflows.features.approvals.roster import MAX_SEATS
+from stepwell.workflows.features.approvals.views import Approval
 
 from ...callers import Approver, Operator, Viewer
 from ..bodies import Body

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from stepwell.workflows.approvals.views import Asked
+from stepwell.workflows.features.approvals.views import Asked
 from stepwell.workflows.language.errors import StepwellError
 
 from ...callers import Caller, Role

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from stepwell.workflows.forms.views import Form
+from stepwell.workflows.features.forms.views import Form
 from stepwell.workflows.language.redaction import scrub_data
 
 from ...callers import Approver, Viewer

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from stepwell.workflows.notifications.views import Notification, NotificationDelivery
+from stepwell.workflows.features.notifications.views import Notification, NotificationDelivery
 
 from ...callers import Approver, Operator
 from ..bodies import Body

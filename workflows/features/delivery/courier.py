@@ -1,0 +1,150 @@
+"""Taking a delivery through its attempts. No transaction is open while it is sent.
+
+An outbox entry names a delivery and its `turn`. Every result, wait and resend raises the turn, so
+a repeated or overtaken entry does nothing.
+
+A delivery that finds its destination taken is put off until that claim runs out, which it does
+even if the worker dies. Usually it goes sooner: each attempt that ends calls up the oldest waiter.
+"""
+
+import logging
+import random
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, ClassVar, Generic, TypeVar
+
+from sqlalchemy import Row
+
+from ...db.transaction import Transaction
+from ...engine.keyring import Keyring
+from ...engine.runtime import Runtime
+from ...engine.state.apply import enqueue
+from ...store import destinations
+from ...store.progress import Progress
+
+log = logging.getLogger("stepwell")
+
+SLOW = 0.5  # seconds
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    status: str  # "pending" asks for another attempt
+    error: str | None = None
+    held: float = 0  # seconds for which the destination kept the worker; if SLOW, it rests as long
+    retry_after: float = 0  # seconds, which can only lengthen the pause
+
+
+Result = TypeVar("Result", bound=Outcome)
+
+
+class Courier(ABC, Generic[Result]):
+    kind: ClassVar[str]  # in the outbox
+    progress: ClassVar[Progress]
+    pauses: ClassVar[tuple[int, ...]]  # seconds between attempts
+    one_at_a_time: ClassVar[bool]  # for each destination; otherwise only after it has rested
+
+    @abstractmethod
+    def load(self, tx: Transaction, delivery_id: str, turn: int) -> Row[Any] | None:
+        """What `send` needs, with `id` and `turn`; None if that turn is over."""
+
+    @abstractmethod
+    def secrets(self, delivery: Row[Any]) -> tuple[str | None, ...]:
+        """The stored values that `send` decrypts."""
+
+    @abstractmethod
+    def destination(self, delivery: Row[Any]) -> str: ...
+
+    @abstractmethod
+    def send(self, runtime: Runtime, delivery: Row[Any]) -> Result: ...
+
+    @abstractmethod
+    def abandoned(self, message: str) -> Result:
+        """The failure of a delivery whose last attempt left no result."""
+
+    @abstractmethod
+    def record(self, tx: Transaction, delivery: Row[Any], outcome: Result) -> None:
+        """Called also when a resend or a twin has overtaken the attempt."""
+
+    def schedule(
+        self,
+        runtime: Runtime,
+        tx: Transaction,
+        delivery_id: str,
+        turn: int,
+        at: datetime | None = None,
+    ) -> None:
+        enqueue(runtime, tx, [self.entry(delivery_id, turn)], at)
+
+    @classmethod
+    def entry(cls, delivery_id: str, turn: int = 0) -> tuple[str, dict[str, Any]]:
+        return cls.kind, {"delivery": delivery_id, "turn": turn}
+
+    def deliver(self, runtime: Runtime, entry: dict[str, Any]) -> None:
+        with runtime.database.open() as tx:
+            delivery = self.load(tx, entry["delivery"], entry["turn"])
+            if delivery:  # without their key the entry stays in the outbox, and uses no attempt
+                runtime.feature(Keyring).check(*self.secrets(delivery))
+            attempts = delivery and self._begin(runtime, tx, delivery)
+        if delivery is None or attempts is None:
+            return
+        most = len(self.pauses) + 1
+        if attempts > most:
+            outcome = self.abandoned("the worker stopped during the last attempt")
+        else:
+            outcome = self.send(runtime, delivery)
+        with runtime.database.open() as tx:
+            tx.atomic()
+            now, destination = tx.now(), self.destination(delivery)
+            rests_until = now + timedelta(seconds=outcome.held) if outcome.held >= SLOW else None
+            free = destinations.release(tx, destination, _claim(delivery), rests_until)
+            self.record(tx, delivery, outcome)
+            self._settle(runtime, tx, delivery, min(attempts, most), outcome, now)
+            if free and (waiter := self.progress.call_up(tx, destination, rests_until or now)):
+                self.schedule(runtime, tx, waiter.id, waiter.turn, rests_until)
+
+    def _begin(self, runtime: Runtime, tx: Transaction, delivery: Row[Any]) -> int | None:
+        """The attempt's number, or None if it is not to be made now."""
+        tx.atomic()
+        name, claim = self.destination(delivery), _claim(delivery)
+        state = destinations.lock(tx, name)
+        # An entry that meets its own claim was handed on by the outbox, so its worker is gone.
+        until = state.rests_until if state.claim in (None, claim) else state.claimed_until
+        if until and until > state.now:
+            if self.progress.wait(tx, delivery, name, until):
+                self.schedule(runtime, tx, delivery.id, delivery.turn + 1, until)
+            return None
+        attempts = self.progress.begin(tx, delivery)
+        if attempts and (self.one_at_a_time or state.rests_until):
+            longest = timedelta(seconds=runtime.settings.step_timeout)
+            destinations.claim(tx, name, claim, state.now + longest)
+        return attempts
+
+    def _settle(
+        self,
+        runtime: Runtime,
+        tx: Transaction,
+        delivery: Row[Any],
+        attempts: int,
+        outcome: Outcome,
+        now: datetime,
+    ) -> None:
+        status, at = outcome.status, None
+        if status == "pending" and attempts > len(self.pauses):
+            status = "failed"
+        elif status == "pending":
+            pause = max(self.pauses[attempts - 1], outcome.retry_after)
+            at = now + timedelta(seconds=pause * random.uniform(1, 1 + runtime.settings.jitter))
+        if not self.progress.settle(tx, delivery, status, attempts, at):
+            return
+        if at:
+            self.schedule(runtime, tx, delivery.id, delivery.turn + 1, at)
+        if status in ("pending", "failed"):
+            fate = "will be tried again" if at else "is given up"
+            to = self.destination(delivery)
+            log.warning("Delivery %s to %s %s: %s", delivery.id, to, fate, outcome.error)
+
+
+def _claim(delivery: Row[Any]) -> str:
+    return f"{delivery.id}/{delivery.turn}"

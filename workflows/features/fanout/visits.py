@@ -1,0 +1,252 @@
+"""A visit that fans out: its entry, each look at its children, and its end.
+
+The entry only stores the items. Children are started by looks, which begin once the wait has
+committed, so no child's end can be missed.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlalchemy import Row
+
+from ...db.connect import DatabaseUnavailable
+from ...db.transaction import Transaction
+from ...engine.execute.attempt import Attempt
+from ...engine.execute.effects import LackingHere, check_depth, start_child
+from ...engine.start.causes import BRANCHING
+from ...engine.state import matching, operations
+from ...language.errors import StepwellError
+from ...language.jsondata import encode, loggable, plain, printable, shown
+from ...steps.results import Complete, Effect, Signal, Wait
+from ...steps.start_workflow import subject_id_of
+from ...store import children, claims, definitions, effects, fans
+from ...store.fans import Change, Fan, Plan
+from ...store.rows import Failure
+from ..people.authority import Authority
+from . import results
+
+WATCHER = "fan"
+MAX_ITEMS = 100_000
+_STARTS_AT_ONCE = 100
+_CHILD_LOCK_WAIT = 1.0  # seconds
+_SUBJECT_CHECKS = 100  # in a long map, whose subject may hold its whole list
+
+
+@dataclass(slots=True)
+class OpenFan(Effect):
+    plan: Plan
+    items: Any
+
+    def checked_items(self) -> list[Any]:
+        if not isinstance(self.items, list):
+            hint = "; a map's results are null when truncated" if self.items is None else ""
+            message = f"items must be a list, not {shown(self.items)}{hint}"
+            raise StepwellError("invalid_items", message)
+        if len(self.items) > MAX_ITEMS:
+            raise StepwellError(
+                "too_many_items",
+                f"there are {len(self.items)} items, over the limit of {MAX_ITEMS};"
+                " map over batches of them",
+            )
+        items: list[Any] = plain(self.items, "items", "invalid_items")
+        return items
+
+
+@dataclass(slots=True)
+class CloseFan(Effect):
+    """Cancel the children of a visit that was left before they ended."""
+
+
+def open_fan(attempt: Attempt, tx: Transaction, effect: OpenFan) -> Wait:
+    state, items = attempt.state, effect.checked_items()
+    if items:
+        check_depth(attempt, effect.plan.children[0].definition)
+    fans.create(tx, Fan(state.id, state.steps, state.visit, effect.plan, len(items)), items)
+    if "items" in (config := attempt.node.config):
+        # Every look writes the logged input again, so it does without the items.
+        logged = {key: attempt.scope().resolve(config[key]) for key in config if key != "items"}
+        state.live_input = loggable(logged, attempt.runtime.settings.max_input_bytes)
+    return Wait(watch=WATCHER, output={"count": len(items)})
+
+
+def close_fan(attempt: Attempt, tx: Transaction, _: CloseFan) -> Complete:
+    if (fan := fans.get(tx, attempt.state)) and fan.outcome is None:
+        fan.outcome = "abandoned"
+        progress = _Progress(attempt, tx, fan)
+        progress.take_back_repaired()
+        progress.cancel_the_rest("parent_moved_on")
+        progress.save()
+    return Complete()
+
+
+def look(attempt: Attempt) -> Signal | None:
+    """Note the children that have ended, and start as many others as there is room for."""
+    runtime, state = attempt.runtime, attempt.state
+    with runtime.database.open() as tx:
+        fan = fans.get(tx, state)
+        assert fan is not None
+        if fan.outcome is None:
+            _advance(attempt, tx, fan)
+        if fan.outcome is None:
+            return None
+        output = results.output(tx, fan, runtime.settings.max_output_bytes)
+    return Signal("child", payload={"outcome": fan.outcome, "output": output})
+
+
+def _advance(attempt: Attempt, tx: Transaction, fan: Fan) -> None:
+    runtime, state = attempt.runtime, attempt.state
+    progress = _Progress(attempt, tx, fan)
+    if fan.plan.names:  # a repaired branch may win a race; a map's failures are too many to reread
+        progress.take_back_repaired()
+    progress.note_endings()
+    if progress.room():
+        if _needs_subject(attempt, tx, fan, progress.room()):
+            attempt.load_subject()
+        attempt.authorize(attempt.node.type, attempt.context())
+    elif not (progress.changes or progress.verdict()):
+        return
+    tx.atomic()
+    effects.bound_idling(tx, attempt.timeout)
+    progress.start_more()
+    if not fan.running and fan.taken == fan.total and fan.winner is None:
+        progress.take_back_repaired()
+
+    # The parent is locked late, since a child that ends meanwhile cannot nudge it, but before its
+    # items and children, as a cancel or a skip locks them.
+    effects.bound_idling(tx, runtime.settings.lease)
+    if not claims.is_held(tx, state.id, state.token or ""):
+        raise StepwellError("claim_lost", "the visit was cancelled or given up on")
+    fan.outcome = progress.verdict()
+    if fan.outcome:
+        tx.limit_lock_waits(_CHILD_LOCK_WAIT)  # the look is then put back, which frees the worker
+        progress.cancel_the_rest("sibling_failed" if fan.outcome == "failed" else "sibling_won")
+    elif progress.room():
+        matching.nudge(runtime, tx, [state.id])
+    progress.save()
+
+
+def _needs_subject(attempt: Attempt, tx: Transaction, fan: Fan, room: int) -> bool:
+    """For the authoriser or a child, or to notice that it is gone or has changed hands."""
+    if not attempt.origin.subject_type:
+        return False
+    stride = max(fan.total // _SUBJECT_CHECKS, 1)
+    if fan.taken // stride != (fan.taken + room) // stride or fan.plan.names:
+        return True
+    if attempt.runtime.feature(Authority).authorizer:
+        return True
+    (child,) = fan.plan.children
+    if child.subject != "same":
+        return False
+    found = definitions.in_effect(tx, child.definition, attempt.origin.owner)
+    return found is None or bool(found.subject_type)
+
+
+def start_item(attempt: Attempt, tx: Transaction, plan: Plan, index: int, item: Any) -> str | None:
+    if plan.names:
+        return start_child(attempt, tx, plan.children[index])
+    (child,) = plan.children
+    if plan.item_is_subject:
+        child = replace(child, subject="field", subject_id=subject_id_of(item, "the item"))
+    return start_child(attempt, tx, child, {"item": item, "index": index})
+
+
+class _Progress:
+    """Changes a fan in memory, until `save`."""
+
+    def __init__(self, attempt: Attempt, tx: Transaction, fan: Fan) -> None:
+        self._attempt, self._tx, self._fan = attempt, tx, fan
+        self.changes: dict[int, Change] = {}
+
+    def verdict(self) -> str | None:
+        fan = self._fan
+        if fan.winner is not None:
+            return "completed"
+        if fan.must_stop:
+            return "failed"
+        if fan.running or fan.taken < fan.total:
+            return None
+        return "failed" if fan.failed else "completed"
+
+    def room(self) -> int:
+        fan = self._fan
+        free = fan.plan.concurrency - len(fan.running)
+        return 0 if self.verdict() else max(min(free, fan.total - fan.taken), 0)
+
+    def start_more(self) -> None:
+        fan, count = self._fan, min(self.room(), _STARTS_AT_ONCE)
+        for row in fans.upcoming(self._tx, fan, count) if count else ():
+            fan.taken += 1
+            try:
+                child_id = start_item(self._attempt, self._tx, fan.plan, row.position, row.item)
+            except (DatabaseUnavailable, LackingHere):
+                raise
+            except StepwellError as error:
+                if error.code == BRANCHING:  # or a runaway would end with no failed instance
+                    raise
+                self._failed(row.position, None, Failure(error.code, printable(error.message)))
+                if self.verdict():
+                    return
+            else:
+                assert child_id is not None
+                self._runs(row.position, child_id)
+
+    def note_endings(self) -> None:
+        """In the order in which they ended, since that decides who wins."""
+        fan = self._fan
+        found = {row.id: row for row in children.standing(self._tx, list(fan.running))}
+        for child_id in [each for each in fan.running if each not in found]:
+            self._erased(fan.running.pop(child_id), child_id)
+        ended = (row for row in found.values() if row.ended_at)
+        for child in sorted(ended, key=lambda row: (row.ended_at, fan.running[row.id])):
+            self._ended(fan.running.pop(child.id), child)
+
+    def take_back_repaired(self) -> None:
+        """A failed child that has been retried or skipped by hand counts by its new end."""
+        fan = self._fan
+        if fan.failed and (repaired := fans.revived(self._tx, fan)):
+            for row in repaired:
+                fan.failed -= 1
+                self._runs(row.position, row.child_id)
+            self.note_endings()
+
+    def cancel_the_rest(self, reason: str) -> None:
+        for child_id in sorted(self._fan.running):
+            operations.cancel_if_active(self._attempt.runtime, self._tx, child_id, reason)
+        self.note_endings()
+
+    def save(self) -> None:
+        fans.save(self._tx, self._fan, list(self.changes.values()))
+
+    def _runs(self, position: int, child_id: str) -> None:
+        self._fan.running[child_id] = position
+        self.changes[position] = Change(position, "running", child_id)
+
+    def _ended(self, position: int, child: Row[Any]) -> None:
+        fan, state = self._fan, self._attempt.state
+        state.chain = min(state.chain, child.chain)  # the child's pause is its parent's too
+        if child.status == "completed":
+            decided = fan.outcome or fan.must_stop
+            if fan.plan.first_wins and fan.winner is None and not decided:
+                fan.winner = position
+            output = child.output or {}
+            fan.completed += 1
+            fan.result_bytes += len(encode(output))
+            self.changes[position] = Change(position, "completed", child.id, output)
+        elif child.failure:
+            self._failed(position, child.id, child.failure)
+        elif fan.outcome:
+            self.changes[position] = Change(position, "cancelled", child.id)
+        elif child.cancel_reason == operations.ERASED:
+            self._erased(position, child.id)
+        else:
+            reason = f": {child.cancel_reason}" if child.cancel_reason else ""
+            failure = Failure("child_cancelled", f"the child was cancelled{reason}")
+            self._failed(position, child.id, failure)
+
+    def _erased(self, position: int, child_id: str) -> None:
+        self._fan.erased += 1
+        self._failed(position, child_id, Failure("child_missing", "the child was erased"))
+
+    def _failed(self, position: int, child_id: str | None, failure: Failure) -> None:
+        self._fan.failed += 1
+        self.changes[position] = Change(position, "failed", child_id, failure=failure)

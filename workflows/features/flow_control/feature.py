@@ -1,0 +1,17 @@
+"""What the feature adds to a runtime."""
+
+from ...engine.runtime import Runtime
+from ...store import due
+from . import deadlines, gates
+
+
+def install(runtime: Runtime) -> None:
+    runtime.limiter = gates.Gates(runtime)
+    runtime.duties.append(keep_limits)
+    runtime.deliveries[deadlines.CANCEL_CHILD] = deadlines.cancel_child
+
+
+def keep_limits(runtime: Runtime) -> bool:
+    with runtime.database.open() as tx:
+        expired = due.has_expired(tx)
+    return expired and any([deadlines.fail_expired(runtime), gates.pass_on_expired(runtime)])

@@ -1,0 +1,40 @@
+"""Forms as the application sees them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from ...db.transaction import Transaction
+from ...store import forms
+from ..approvals.rounds import Round
+from ..approvals.views import Asked, about
+
+
+@dataclass(frozen=True, slots=True)
+class Form(Asked):
+    name: str | None  # of a registered form
+    schema: dict[str, Any]
+    values: dict[str, Any]  # to fill the fields with at first
+    assignees: list[str]  # those who were asked; a role's later members may submit too
+    data: dict[str, Any] | None
+    user: str | None
+    submitted_at: datetime | None
+
+
+def described(tx: Transaction, rounds: Sequence[Round]) -> list[Form]:
+    sheets = forms.listed(tx, [round.row.id for round in rounds])
+    return [_form(round, sheets[round.row.id]) for round in rounds if round.row.id in sheets]
+
+
+def _form(round: Round, sheet: forms.Sheet) -> Form:
+    return Form(
+        **about(round),
+        name=sheet.name,
+        schema=sheet.schema,
+        values=sheet.prefilled,
+        assignees=[seat.user for seat in round.ballot.stage.seats],
+        data=sheet.data,
+        user=sheet.user_id,
+        submitted_at=sheet.submitted_at,
+    )

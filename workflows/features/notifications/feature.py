@@ -1,0 +1,15 @@
+"""What the feature adds to a runtime."""
+
+from ...engine.runtime import Runtime
+from . import step
+from .delivery import courier
+from .templates import Templates
+
+
+def install(runtime: Runtime) -> None:
+    templates = runtime.feature(Templates)
+    runtime.catalogue.add(step.NotifyStep())
+    runtime.catalogue.add_action(step.NotifyAction())
+    runtime.performers[step.Notify] = step.perform
+    runtime.deliveries[courier.kind] = courier.deliver
+    runtime.names["notification"] = lambda _open, _owner: templates.names()

@@ -1,0 +1,1 @@
+"""Repairing, pruning and watching a running system, and who may."""

@@ -1,0 +1,132 @@
+"""Erasing an owner or a subject. It takes many transactions, and can be run again after a crash."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import chain
+
+from ...engine.audit import By
+from ...engine.runtime import Runtime
+from ...engine.state import operations
+from ...language.arguments import Progress
+from ...language.errors import StepwellError
+from ...store import answers, belongings, caused, outbox, owners
+from ...store.rows import subject_key
+from ...store.shares import BATCH
+from . import batches, copies
+from .holdings import AT_ONCE, Holdings
+from .spread import Spread
+
+log = logging.getLogger("stepwell")
+
+
+@dataclass(frozen=True, slots=True)
+class Erased:
+    """What was erased, or would be."""
+
+    rows: dict[str, int]  # by table
+    cancelled: int  # instances that were active
+    failed_calls: int = 0  # cancel hooks and listener calls that raised, and were dropped
+
+
+def erase(holdings: Holdings, by: By, *, dry: bool, progress: Progress | None) -> Erased:
+    runtime, found = holdings.runtime, holdings.find()
+    ids, spread = found.instances, holdings.spread(found)
+    rows = holdings.count(found, spread)
+    with runtime.database.open() as tx:
+        live = [
+            each for some in batches.chunks(ids, AT_ONCE) for each in belongings.active(tx, some)
+        ]
+        active = len(live)
+        if dry:
+            return Erased(rows, active)
+        at = (belongings.step_types(tx, some) for some in batches.chunks(live, AT_ONCE))
+        for step_type in chain.from_iterable(at):
+            if runtime.catalogue.get(step_type) is None:
+                raise StepwellError(
+                    "application_needed",
+                    f"an instance is at a {step_type} step, whose cancel hook this process could"
+                    " not call; give it --app or STEPWELL_APP, or cancel the instance first",
+                )
+        if not holdings.subject:
+            owners.pause(tx, holdings.owner)  # so that nothing new starts; erased last of all
+    refusals, *loose = holdings.loose(ids)
+    batches.delete(runtime, refusals)  # while the instances that they name can still be found
+    failed = _erase_instances(holdings, spread, progress)
+    for share in loose:
+        for page in batches.pages(runtime, share):
+            batches.delete(runtime, share.only(page))
+    failed += _erase_instances(holdings, spread, None)  # started while its record was there
+    for cleaned in sorted(spread.given - spread.erased):  # one by one, as a worker may want each
+        with runtime.database.open() as tx:
+            caused.forget(tx, cleaned, of_subject=bool(holdings.subject))
+
+    whom = subject_key(*holdings.subject) if holdings.subject else holdings.owner
+    with runtime.database.open() as tx:
+        for owner in {holdings.owner, *filter(None, spread.owners)}:
+            answers.blank(tx, owner)
+        by.record(
+            tx,
+            "subject.erased" if holdings.subject else "owner.erased",
+            holdings.owner if holdings.subject else "",
+            sha256=hashlib.sha256(whom.encode()).hexdigest(),
+            rows=rows,
+        )
+    return Erased(rows, active, failed)
+
+
+def _erase_instances(holdings: Holdings, spread: Spread, progress: Progress | None) -> int:
+    """Gives the number of calls that failed.
+
+    All are cancelled before any is deleted, since a running one may start another child. Copies
+    and children go first, since they are found through the originals and the parents.
+    """
+    runtime, failed = holdings.runtime, 0
+    ended: list[str] = []
+    while fresh := _without((found := holdings.find()).instances, ended):
+        failed += sum(_end(runtime, some) for some in batches.chunks(fresh, AT_ONCE))
+        ended += fresh
+    holdings.trace(found, spread)
+    copies.remove(runtime, spread)
+    for events in batches.chunks(found.events, BATCH):
+        batches.delete(runtime, belongings.of_events(events))
+    done = 0
+    for some in batches.chunks(ended[::-1], AT_ONCE):
+        with runtime.database.open() as tx:
+            tx.atomic()
+            for retried in belongings.active(tx, some):
+                operations.cancel_if_active(runtime, tx, retried, operations.ERASED)
+            belongings.outbox_of_instances(some).delete(tx)
+            belongings.delete_instances(tx, some)
+        batches.give_way(runtime)
+        done += len(some)
+        if progress:
+            progress(done, len(ended))
+    return failed
+
+
+def _without(ids: list[str], others: list[str]) -> list[str]:
+    known = set(others)
+    return [each for each in ids if each not in known]
+
+
+def _end(runtime: Runtime, ids: Sequence[str]) -> int:
+    """Cancel them, and make their last calls here: a worker might come after they are gone."""
+    with runtime.database.open() as tx:
+        tx.atomic()
+        for instance_id in belongings.active(tx, ids):
+            operations.cancel_if_active(runtime, tx, instance_id, operations.ERASED)
+        until = tx.now() + timedelta(seconds=runtime.settings.step_timeout)
+        calls = outbox.reserve(tx, ids, until)
+    failed = 0
+    for call in calls:
+        try:
+            runtime.deliveries[call.kind](runtime, call.payload)
+        except Exception as error:  # whose text may quote the data
+            log.warning("A %s call raised %s during an erasure", call.kind, type(error).__name__)
+            failed += 1
+        with runtime.database.open() as tx:
+            outbox.finish(tx, call.id)
+    return failed
