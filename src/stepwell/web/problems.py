@@ -45,9 +45,9 @@ _CODES = {
     500: """invalid_setting invalid_app invalid_session foreign_session invalid_step_type
         step_type_taken escalation_action_taken invalid_subject_type invalid_field adapter_missing
         unknown_lifecycle_event source_missing unreadable_file unknown_listener harness_not_entered
-        database_in_use secret_damaged""",
+        database_in_use secret_damaged open_transaction""",
     503: """database_unavailable not_migrated schema_too_new definition_changing unreadable_version
-        secret_key_missing""",
+        secret_key_missing secrets_locked""",
 }
 STATUS = {code: status for status, codes in _CODES.items() for code in codes.split()}
 _BLAND = {
