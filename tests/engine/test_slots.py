@@ -11,10 +11,11 @@ from datetime import timedelta
 
 import pytest
 
+from stepwell.workflows.operations.upkeep import doctor
 from stepwell.workflows.store.tables import instances
-from stepwell.workflows.worker import committer, slots
+from stepwell.workflows.worker import committer, load, slots
 from stepwell.workflows.worker.process import Worker
-from tests.engine.steering import PATIENCE, Gate, deliver, in_thread, log, lose_messages
+from tests.engine.steering import PATIENCE, Gate, deliver, in_thread, log, lose_messages, rows
 from tests.fleet.waiting import until
 from tests.support.graphs import chain, node, publish
 
@@ -221,7 +222,7 @@ def test_a_handler_that_overruns_retires_its_process_once_the_other_slots_have_f
     wf, harness, worker
 ):
     stuck, other, ends_in = Gate(), Gate(), []
-    wf.step("t.stuck", timeout=0.2)(lambda ctx: stuck())
+    wf.step("t.stuck", timeout=0.2)(lambda ctx: stuck() or ctx.once("late", lambda session: None))
     wf.step("t.other")(lambda ctx: other())
     worker.slots.overruns.end_process = ends_in.append
     (overrun,) = start(wf, 1, "t.stuck", key="stuck")
@@ -237,3 +238,22 @@ def test_a_handler_that_overruns_retires_its_process_once_the_other_slots_have_f
     until(lambda: ends_in[-1] <= 0)
     assert log(wf.instances.get(innocent))[1:] == [("s0", 1, "completed"), ("s1", 1, "queued")]
     stuck.open()
+    worker.slots.finish()
+    assert rows(wf, "effects") == 0
+
+
+@pytest.mark.parametrize(("count", "says_so"), [(3, False), (4, True)])
+def test_the_doctor_says_when_every_slot_only_waits(wf, worker, monkeypatch, count, says_so):
+    monkeypatch.setattr(load, "PERIOD", 0.5)
+    monkeypatch.setattr(load, "_IDLE", 2)  # this process also runs the test
+    release, periods, begin = threading.Event(), [], load.Load._begin
+    monkeypatch.setattr(load.Load, "_begin", lambda self: periods.append(begin(self)))
+    wf.step("t.block")(lambda ctx: {"released": release.wait(PATIENCE)})
+    send(wf, worker, start(wf, count + 1, "t.block")[1:])
+
+    def found():
+        return "workers_mostly_wait" in (each.code for each in doctor.examine(wf.runtime))
+
+    until(found if says_so else lambda: len(periods) > 1)
+    assert found() == says_so
+    release.set()

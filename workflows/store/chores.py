@@ -1,4 +1,4 @@
-"""When the fleet last swept, and last began to prune."""
+"""When the fleet last did something that it does from time to time, such as sweeping."""
 
 from datetime import datetime, timedelta
 
@@ -9,6 +9,8 @@ from ..db.transaction import Transaction
 from .tables import chores
 
 c = chores.c
+
+SLOTS_WAITED = "slots_waited"  # a process had no slot free, and its processor mostly idle
 
 _since = bindparam("since", type_=Instant())
 _TAKE = upsert(

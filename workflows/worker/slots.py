@@ -20,6 +20,7 @@ from ..engine.state import commands as c
 from . import committer
 from .claim import Claim, Move
 from .lease import ProcessLease
+from .load import Load
 from .overruns import Overruns
 from .running import Alarm, advance
 
@@ -61,6 +62,7 @@ class Slots:
     def __init__(self, lease: ProcessLease, *, threads: int, overlapping: int) -> None:
         self._lease, self._runtime = lease, lease.runtime
         self.overruns = Overruns(lease.runtime)
+        self._load = Load(lease.runtime)
         self._lock = lock = threading.Lock()
         self._plain = _Pool("slot", threads if threads > 1 else 0, lock, self.overruns.alarm)
         self._overlapping = _Pool("async", overlapping, lock, no_alarm)
@@ -193,6 +195,8 @@ class Slots:
                 self._wake(self._spare)
             self._changed.notify_all()
         self.overruns.check(len(self._pool_of))
+        if self._overlapping.size:
+            self._load.sample(is_full=self._plain.held >= max(self._plain.capacity, 1))
 
     # Commits
 

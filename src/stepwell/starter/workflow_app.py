@@ -1,8 +1,11 @@
 """The steps and the wording that the workflows in flows/ may use."""
 
+import os
+
 from stepwell import StepContext, Workflows
 
-wf = Workflows()
+# Each worker process runs this many steps at once, so keep them thread-safe.
+wf = Workflows(threads=int(os.environ.get("STEPWELL_THREADS") or 20))
 
 wf.notification(
     "expense.late",

@@ -166,7 +166,8 @@ class Ledger:
         # A transaction that holds the instance, as to pause it, must not cost it an attempt.
         patience = self._timeout if self.spent else LOCK_WAIT
         effects.bound_waits(tx, idle=runtime.settings.lease, lock=patience)
-        if state.token and not claims.is_held(tx, state.id, state.token):
+        has_overrun = time.monotonic() > self._give_up  # though its claim may last a little longer
+        if state.token and (has_overrun or not claims.is_held(tx, state.id, state.token)):
             raise StepwellError(
                 "claim_lost", "the attempt was cancelled or given up on, so its effect is undone"
             )

@@ -7,7 +7,7 @@ from ...db.connect import FULL_ADVICE, SchemaMismatch
 from ...db.transaction import Transaction
 from ...engine.runtime import Runtime
 from ...language.errors import StepwellError
-from ...store import health, leases
+from ...store import chores, gauges, health, leases
 from .deep import check_instances
 from .definition_checks import check_definitions
 from .encryption import check_secrets
@@ -31,6 +31,7 @@ def examine(runtime: Runtime, *, deep: bool = False) -> Iterator[Finding]:
             yield from _sweeps(runtime, tx)
             yield from check_definitions(runtime, tx)
             yield from _work(runtime, tx)
+            yield from _threads(tx)
         yield from check_secrets(runtime, deep=deep)
         if deep:
             yield from check_instances(runtime)
@@ -79,6 +80,18 @@ def _sweeps(runtime: Runtime, tx: Transaction) -> Iterator[Finding]:
     else:
         advice = "Run `stepwell beat` and a worker, on the same broker."
         yield Finding("error", "not_sweeping", message, advice)
+
+
+def _threads(tx: Transaction) -> Iterator[Finding]:
+    noted_at = chores.last_done(tx, chores.SLOTS_WAITED)
+    is_recent = noted_at and tx.now() - noted_at < timedelta(minutes=1)
+    if is_recent and (ready := sum(queue.size for queue in gauges.backlogs(tx))):
+        yield Finding(
+            "note",
+            "workers_mostly_wait",
+            f"{ready} visits are ready while workers' processes mostly wait in their handlers",
+            "If your steps are thread-safe, raise `stepwell worker --threads`.",
+        )
 
 
 def _work(runtime: Runtime, tx: Transaction) -> Iterator[Finding]:
