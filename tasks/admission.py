@@ -3,6 +3,9 @@
 It would take their start, emit and signal messages, and carry them out in the wrong application.
 The keeper finds out, since it may wait for the database and the broker. The worker's main process
 consumes the queue `stepwell` only while the keeper says that it may.
+
+A refused worker stays up and idle. If it ended, its supervisor would start it again and again,
+until it took the broker while the rightful workers were restarting.
 """
 
 import logging
@@ -15,7 +18,6 @@ from enum import IntEnum
 from typing import Any
 
 from celery import bootsteps
-from celery.exceptions import WorkerShutdown
 
 from stepwell.workflows.db.connect import DatabaseUnavailable
 from stepwell.workflows.engine.runtime import Runtime
@@ -142,14 +144,15 @@ def consumer_step(admission: Admission) -> type[bootsteps.StartStopStep]:
 
         def follow(self, parent: Any) -> None:
             state, consumer = admission.state, parent.task_consumer
-            if state is State.REFUSED and parent.app.main == names.APP:
-                raise WorkerShutdown(1)  # a host's own app goes on with its other tasks
             if state is not State.ADMITTED:
-                for queue in [each for each in consumer.queues if each.name == QUEUE]:
+                # A host's own app goes on with its other tasks.
+                takes_none = admission.is_turned_away and parent.app.main == names.APP
+                for queue in [each for each in consumer.queues if takes_none or each.name == QUEUE]:
                     self.withheld.append(queue)
-                    consumer.cancel_by_queue(QUEUE)
+                    consumer.cancel_by_queue(queue.name)
             elif self.withheld:
-                consumer.add_queue(self.withheld.pop())
+                while self.withheld:
+                    consumer.add_queue(self.withheld.pop())
                 consumer.consume()
 
     return AdmissionStep

@@ -133,5 +133,5 @@ def of(connection: Any, database: str) -> Presence:
 def advice(presence: Presence) -> str:
     return (
         f"Give each database {presence.remedy}. If this database has replaced the other,"
-        " stop the other's workers first."
+        " stop the other's workers and then restart this one's."
     )

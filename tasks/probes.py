@@ -22,7 +22,7 @@ from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.language.errors import StepwellError
 
 from . import connections
-from .admission import Admission
+from .admission import Admission, State
 
 _TURNED_AT, _IS_TAKING_WORK, _IS_STOPPING = range(3)
 _TIMEOUT = 2.0
@@ -108,7 +108,10 @@ class Probes:
             return self._silence()
         if self.admission and self.admission.is_turned_away:
             return "broker_shared"
-        return self._stuck_duty() or (self._database_fault() if self._needs_database else None)
+        fault = self._stuck_duty() or (self._database_fault() if self._needs_database else None)
+        if not fault and self.admission and self.admission.state is not State.ADMITTED:
+            return "it has not yet checked whether another database's workers use the broker"
+        return fault
 
     def _database_fault(self) -> str | None:
         try:

@@ -38,16 +38,28 @@ def send_starts(fleet, flow, count):
         fleet.wf.celery.send_task("stepwell.start", kwargs={"definition": flow}, queue="stepwell")
 
 
-def test_a_worker_refuses_another_databases_broker_until_those_workers_are_gone(two_fleets):
+def queues_by_worker(fleet, workers):
+    replies = fleet.wf.celery.control.inspect(timeout=60, limit=workers).active_queues()
+    return sorted(sorted(each["name"] for each in queues) for queues in replies.values())
+
+
+def test_a_refused_worker_never_takes_over_and_one_that_replaces_it_can(two_fleets):
     first, second = two_fleets
-    intruder = second.worker()
-    until(lambda: " ready." in intruder.logs() or not intruder.container.ready(), "a decision")
-    assert " ready." not in intruder.logs()
-    assert intruder.container.wait() == 1
-    assert "broker_shared" in intruder.logs()
-    assert "a Redis database of its own" in intruder.logs()
+    stray = second.worker("-n", "stray", env={"STEPWELL_PROBE_PORT": str(port := free_port())})
+    until(lambda: " ready." in stray.logs() or not stray.container.ready(), "a decision")
+    assert "broker_shared" in stray.logs()
+    assert "a Redis database of its own" in stray.logs()
+    assert stray.container.ready(), "it has ended, so a supervisor would start it again"
+    assert queues_by_worker(first, 2) == [[], ["far", "stepwell"]]
+    assert (fetch(port, "/healthz")[0], fetch(port, "/readyz")) == (200, (503, "broker_shared\n"))
 
     first.only_worker.container.teardown()
+    send_starts(first, flow := first.publish(), 1)
+    restarted = first.worker()
+    first.completed(first.only_instance(flow))
+
+    restarted.container.teardown()
+    stray.container.teardown()
     send_starts(first, flow := second.publish(), 1)
     second.worker()
     second.completed(second.only_instance(flow))
@@ -74,8 +86,7 @@ def test_a_worker_that_starts_without_its_database_takes_no_start_until_it_knows
     fleet.engine.dispose()
     away = (fleet.folder / "data").rename(fleet.folder / "away")
     fleet.worker().ready()
-    (queues,) = fleet.wf.celery.control.inspect(timeout=60, limit=1).active_queues().values()
-    assert [each["name"] for each in queues] == ["far"]
+    assert queues_by_worker(fleet, 1) == [["far"]]
 
     away.rename(fleet.folder / "data")
     fleet.completed(fleet.only_instance(flow))
@@ -189,6 +200,18 @@ def test_of_two_databases_whose_workers_start_at_once_one_gets_the_broker(
     monkeypatch.setattr(presence, "of", in_step)
     rivals = [keeping(name, broker_url=broker_url).start() for name in ("shop", "billing")]
     assert sorted(each.state for each in rivals) == ["ADMITTED", "REFUSED"]
+
+
+def test_a_worker_is_not_ready_before_it_is_admitted(keeping, tmp_path, monkeypatch):
+    from stepwell.tasks import probes
+
+    monkeypatch.setattr(probes, "_Server", lambda *_: None)
+    kept = keeping("shop", broker_url=spool_url(tmp_path / "broker"))
+    checks = probes.Probes(kept.wf.runtime, kept.wf.celery, longest_turn=0, needs_database=True)
+    checks.admission = kept.admission
+    checks.pulse.turn()
+    assert "not yet checked" in checks.why_not_ready()
+    assert (kept.start().state, checks.why_not_ready()) == ("ADMITTED", None)
 
 
 def test_a_flushed_or_restarted_redis_is_still_its_workers(keeping):
