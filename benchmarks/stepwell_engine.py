@@ -115,7 +115,7 @@ def running(
 
         def has_messages() -> bool:
             # A queue is a list of its name. The other key has held messages, but not recent visits.
-            return bool(client.exists("stepwell", "stepwell.next", "stepwell.unacked"))
+            return bool(client.exists("stepwell", "stepwell.unacked"))
 
         yield stack.enter_context(_fleet(wf, url, environment, options, has_messages))
 

@@ -1,9 +1,9 @@
 """kombu's Redis transport, changed so that a killed worker loses no message.
 
 kombu pops a message with BRPOP, and notes it as unacknowledged in a second call. Here one script
-does both. A script cannot block, so for each queue a `Waiter` blocks on BLMOVE, which moves the
-next message to the list `<queue>.next`. Every worker takes from that list first, so it is merely
-the head of the queue. Producers, and the notes that kombu restores, are the same as ever.
+does both. A script cannot block, so for each queue a `Waiter` blocks on a BLMOVE from the list's
+end to the same end. That changes nothing, and wakes every idle worker; one of them gets the
+message. So the lists, and the notes that kombu restores, are just as plain kombu has them.
 """
 
 import json
@@ -29,25 +29,23 @@ log = logging.getLogger("stepwell")
 _kombu: Any = redis
 _virtual: Any = virtual
 
-NEXT = ".next"
-
 # The sweep resends a visit that a dead worker held, so its message needs no note.
 _VISIT = f'"task": "{names.VISIT}"'
 
-# KEYS: the notes, their index, and for each priority each queue's two lists. ARGV: a delivery tag,
+# KEYS: the notes, their index, and for each priority each queue's list. ARGV: a delivery tag,
 # the time, and each queue's name in JSON, or "" if it is consumed without acknowledgements.
 _TAKE = f"""
 for i = 3, #KEYS do
     local message = redis.call('RPOP', KEYS[i])
     if message then
-        local pair = math.floor((i - 3) / 2)
-        local queue = ARGV[3 + pair % (#ARGV - 2)]
+        local list = i - 3
+        local queue = ARGV[3 + list % (#ARGV - 2)]
         local noted = queue ~= '' and not string.find(message, '{_VISIT}', 1, true)
         if noted then
             redis.call('HSET', KEYS[1], ARGV[1], '[' .. message .. ',"",' .. queue .. ']')
             redis.call('ZADD', KEYS[2], ARGV[2], ARGV[1])
         end
-        return {{pair, message, noted and 1 or 0, redis.call('EXISTS', unpack(KEYS, 3))}}
+        return {{list, message, noted and 1 or 0, redis.call('EXISTS', unpack(KEYS, 3))}}
     end
 end
 """
@@ -152,23 +150,18 @@ class Waiter(_Polling):
         if self._redis_is_full:  # it refuses BLMOVE, so only let the time pass
             self._ask("BRPOP", f"{self._key}.never", self.brpop_timeout)
         else:
-            self._ask("BLMOVE", self._key, self._key + NEXT, "RIGHT", "LEFT", self.brpop_timeout)
+            self._ask("BLMOVE", self._key, self._key, "RIGHT", "RIGHT", self.brpop_timeout)
 
     def _brpop_read(self, **options: Any) -> None:
-        self._taker.should_look = True  # after a timeout too, for what a dead worker left
+        self._taker.should_look = (
+            True  # after a timeout too, for the priorities that have no waiter
+        )
         self._redis_is_full = False
         try:
-            if self._reply() and not self._taker.qos.can_consume():
-                self.put_back()
+            self._reply()
         except OutOfMemoryError:
             self._redis_is_full = True
         raise Empty
-
-    def put_back(self) -> None:
-        """Which wakes another worker."""
-        with self._taker.conn_or_acquire() as client:
-            while client.lmove(self._key + NEXT, self._key, "LEFT", "RIGHT"):
-                pass
 
     def close(self) -> None:
         if self._in_poll:
@@ -230,9 +223,6 @@ class Channel(_Polling):
         for key, waiter in list(self._waiters.items()):
             if not self._acknowledged or waiter.queue not in self.active_queues:
                 self._waiters.pop(key).close()
-                if not self._closing:
-                    with suppress(*self.connection_errors, self.ResponseError):
-                        waiter.put_back()
 
     def close(self) -> None:
         while self._waiters:
@@ -255,7 +245,7 @@ class Channel(_Polling):
             queues = self._queue_cycle.consume(len(self.active_queues))
             lists = [(q, self._key(q, step)) for step in self.priority_steps for q in queues]
             keys = self.qos.note_keys()
-            keys += [each for _, key in lists for each in (key + NEXT, key)]
+            keys += [key for _, key in lists]
             quoted = [json.dumps(q) if q in self._acknowledged else "" for q in queues]
             tag = uuid()  # a producer's own may be missing, or the same as another's
             self._asked = tag, lists

@@ -123,7 +123,7 @@ class Tables:
         return Cost(statements, plans, operations, took / operations, in_database / operations)
 
     def _is_idle(self) -> bool:
-        return not self.site.broker.exists("stepwell", "stepwell.next", "stepwell.unacked")
+        return not self.site.broker.exists("stepwell", "stepwell.unacked")
 
 
 WORK: dict[str, Callable[[Tables], int]] = {

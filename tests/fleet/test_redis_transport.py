@@ -95,7 +95,7 @@ def test_a_start_outlives_a_worker_that_is_killed_as_redis_hands_it_over(new_fle
         until(lambda: client.info()["blocked_clients"] > 1, "the worker and its keeper waiting")
         doomed.container.kill(signal.SIGSTOP)
         producer.send_task(START, kwargs={"definition": flow}, queue="stepwell")
-        assert client.llen("stepwell") == 0
+        assert client.llen("stepwell") == 1
         doomed.container.teardown()
 
         # The next is killed later, once its message is noted.
@@ -138,8 +138,8 @@ def test_a_worker_with_no_room_leaves_a_message_to_the_others(consumer, send, cl
     send("first", "a")
     busy.take()
     send("second", "b")
-    until(lambda: busy.turn() or client.llen("b"), "the message back on its queue")
-    assert busy.got == []
+    busy.turn()
+    assert (busy.got, client.llen("b")) == ([], 1)
 
 
 def test_a_worker_that_stops_leaves_its_queue_as_any_celery_worker_reads_it(consumer, send, client):
@@ -148,6 +148,30 @@ def test_a_worker_that_stops_leaves_its_queue_as_any_celery_worker_reads_it(cons
     send(START)
     worker.consumer.cancel()
     assert client.keys("stepwell*") == [b"stepwell"]
+
+
+@pytest.mark.parametrize("prefix", ["", "shop:"])
+def test_plain_kombu_counts_takes_and_purges_what_a_dead_worker_waited_for(
+    consumer, send, client, broker, prefix
+):
+    options = {"global_keyprefix": prefix}
+    consumer(polling_interval=60, **options).wait_in(client)  # and it never reads the reply
+    for task in ("first", "second", "third"):
+        send(task, options=options)
+    with Celery(broker=broker.url, set_as_current=False) as app:
+        plain = consumer(app=app, prefetch=1, **options)
+        assert plain.channel.queue_declare("stepwell").message_count == 3
+        assert plain.take().headers["task"] == "first"
+        assert plain.channel.queue_purge("stepwell") == 2
+    assert client.keys(f"{prefix}stepwell*") == []
+
+
+def test_a_frozen_worker_keeps_no_message_from_another_that_waits(consumer, send, client):
+    frozen, other = consumer(polling_interval=600), consumer(polling_interval=600)
+    frozen.wait_in(client)
+    until(lambda: other.turn() or client.info()["blocked_clients"] == 2, "both waiting")
+    send(START)
+    assert other.take().headers["task"] == START
 
 
 def test_only_a_visit_goes_without_a_note(consumer, send, client):
@@ -247,7 +271,7 @@ def test_every_kind_of_redis_address_has_the_transport(addresses, send):
     with worker.connection, redis.Redis.from_url(direct) as client:
         worker.wait_in(client)
         send(START, url=direct)
-        assert client.llen("stepwell.next") == 1
+        assert client.llen("stepwell") == 1  # kombu's own would have popped it
         worker.take().ack()
 
 
