@@ -1,7 +1,7 @@
 """A proxy stops forwarding its open connections, and neither side hears of it."""
 
 import threading
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import psycopg
@@ -10,7 +10,7 @@ from sqlalchemy import exc, make_url, text
 
 from stepwell import StepwellError, Workflows
 from stepwell.testing import Harness
-from stepwell.workflows.db import connect
+from stepwell.workflows.db import connect, silence
 from tests.fleet.waiting import until
 from tests.support.graphs import chain, node, publish
 from tests.support.pgbouncer import PgBouncer
@@ -133,6 +133,102 @@ def test_a_long_statement_in_once_is_not_cut(postgres, postgres_url, stack, pool
         harness.drain()
     assert wf.instances.get(run).steps[1].output == {"answer": 7}
     assert "silent" not in caplog.text
+
+
+@pytest.fixture
+def small_pool(postgres, postgres_url, stack):
+    """The URL of a pooler that has one connection to the server."""
+    return stack.enter_context(PgBouncer(postgres.port, default_pool_size=1)).through(postgres_url)
+
+
+@pytest.fixture
+def questions(monkeypatch):
+    """Has an entry for each that has been asked, whatever came of it."""
+    asked, ask = [], silence._Watched._ask
+
+    def counted(*arguments):
+        try:
+            ask(*arguments)
+        finally:
+            asked.append(arguments)
+
+    monkeypatch.setattr(silence._Watched, "_ask", counted)
+    return asked
+
+
+def in_background(stack, url, statement):
+    wf = stack.enter_context(closing(Workflows(database_url=url, pgbouncer=True)))
+    connection = stack.enter_context(wf.runtime.database.engine(own=False).connect())
+    return lambda: stack.enter_context(ThreadPoolExecutor(1)).submit(
+        connection.scalar, text(statement)
+    )
+
+
+def test_a_statement_is_not_cut_when_the_pooler_has_no_room_for_the_question(
+    small_pool, admin, stack, questions, monkeypatch
+):
+    monkeypatch.setattr(silence, "_ANSWER_TIME", TIMEOUT)
+    admin.execute("SELECT pg_advisory_lock(7)")
+    answer = in_background(stack, small_pool, "SELECT 7 FROM pg_advisory_xact_lock(7)")()
+    until(lambda: questions, "a question")
+    admin.execute("SELECT pg_advisory_unlock(7)")
+    assert answer.result(30) == 7
+
+
+def test_a_long_statement_outlasts_an_unanswered_question_however_long_it_has_run(
+    postgres_url, admin, stack, questions, monkeypatch
+):
+    monkeypatch.setattr(silence, "_REFUSALS", 4)
+    is_at_work = silence._Watched._is_at_work
+
+    def unanswered_once(*arguments):
+        if len(questions) == 4:
+            raise silence.Silent("no reply")
+        return is_at_work(*arguments)
+
+    monkeypatch.setattr(silence._Watched, "_is_at_work", unanswered_once)
+    admin.execute("SELECT pg_advisory_lock(7)")
+    answer = in_background(stack, postgres_url, "SELECT 7 FROM pg_advisory_xact_lock(7)")()
+    until(lambda: len(questions) > 4, "the unanswered question")
+    admin.execute("SELECT pg_advisory_unlock(7)")
+    assert answer.result(30) == 7
+
+
+def test_a_pooler_that_never_has_room_is_given_up_in_the_end(small_pool, stack, monkeypatch):
+    monkeypatch.setattr(silence, "_ANSWER_TIME", TIMEOUT)
+    monkeypatch.setattr(silence, "_REFUSALS", 2)
+    begin = in_background(stack, small_pool, "SELECT 7")
+    with psycopg.connect(small_pool) as other:
+        other.execute("SELECT 1")
+        with pytest.raises(exc.OperationalError, match="has been silent"):
+            begin().result(30)
+
+
+def test_a_statement_that_has_only_just_left_the_poolers_queue_is_not_cut(
+    postgres, postgres_url, admin, stack, questions, monkeypatch
+):
+    url = stack.enter_context(PgBouncer(postgres.port, default_pool_size=2)).through(postgres_url)
+    wf = stack.enter_context(closing(Workflows(database_url=url, pgbouncer=True)))
+    connection = stack.enter_context(wf.runtime.database.engine().connect())
+    admin.execute("SELECT pg_advisory_lock(7)")
+    others = [stack.enter_context(closing(psycopg.connect(url))) for _ in range(2)]
+    for other in others:
+        other.execute("SELECT 1")
+    is_at_work = silence._Watched._is_at_work
+
+    def once_there_is_room(*arguments):
+        while others:
+            others.pop().commit()
+        until(lambda: admin.execute("SELECT 1 FROM pg_locks WHERE NOT granted").fetchone())
+        return is_at_work(*arguments)
+
+    monkeypatch.setattr(silence._Watched, "_is_at_work", once_there_is_room)
+    wf.runtime.database.engine().dialect.loaded_dbapi.timeout = 0.6
+    with ThreadPoolExecutor(1) as pool:
+        answer = pool.submit(connection.scalar, text("SELECT 7 FROM pg_advisory_xact_lock(7)"))
+        until(lambda: questions, "a question")
+        admin.execute("SELECT pg_advisory_unlock(7)")
+        assert answer.result(30) == 7
 
 
 def test_behind_a_pooler_a_silent_connection_is_given_up_too(postgres, postgres_url, stack):

@@ -27,7 +27,7 @@ T = TypeVar("T")
 _ANSWER_TIME = 5.0  # seconds, for the question itself
 _REPLY_TIME = 0.2  # for a reply that left the server just before the question came
 _SUSPECT_TIME = 1.0  # in place of the timeout, once a connection as old has gone silent
-_REFUSALS = 30  # timeouts for which a server that is up may refuse to be asked
+_REFUSALS = 30  # timeouts for which a server that is up may leave the question unanswered
 
 _SESSIONS = """
 FROM pg_stat_activity
@@ -115,7 +115,7 @@ class _Watched(_Timed):
     driver: Driver
     opened_at: float
     open_another: Callable[[], _Timed]
-    _excused_at = float("-inf")
+    _excused_at = _seen_at_work = float("-inf")
 
     @property
     def is_suspect(self) -> bool:
@@ -134,11 +134,15 @@ class _Watched(_Timed):
         try:
             with closing(self.open_another()) as other:
                 if self._is_at_work(other, began):
+                    self._seen_at_work = time.monotonic()
                     return
             reason = "though the server takes new connections and is not working on it"
         except psycopg.Error as error:
-            # Such as "too many clients". psycopg gives no SQLSTATE for a failure to connect.
-            if "FATAL" in str(error) and quiet < _REFUSALS * self.driver.timeout:
+            # A full pooler takes the connection and queues the question. A full server says
+            # "too many clients", and psycopg gives no SQLSTATE for a failure to connect.
+            is_busy = isinstance(error, Silent) or "FATAL" in str(error)
+            in_doubt = self._excused_at - max(quiet_since, self._seen_at_work)
+            if (is_busy and in_doubt < _REFUSALS * self.driver.timeout) or _has_reply(self):
                 return
             reason = "nor does a new one work: " + str(error).partition("\n")[0]
         message = f"a connection has been silent for {quiet:.0f} s, {reason}"
@@ -152,17 +156,23 @@ class _Watched(_Timed):
         waited = time.monotonic() - began
         other.execute("SET LOCAL ROLE NONE")  # only the role that logged in may see its sessions
         is_direct = other.execute("SELECT pg_backend_pid()").fetchone() == (other.info.backend_pid,)
-        if is_direct:
-            found = other.execute(_OURS_AT_WORK, [self.info.backend_pid])
-        else:
-            found = other.execute(_ANY_AT_WORK, [min(waited / 2, 1), time.monotonic() - began])
-        if found.fetchone() or _has_reply(self):
+        if not is_direct:
+            return self._may_be_at_work(other, began, min(waited / 2, 1))
+        if other.execute(_OURS_AT_WORK, [self.info.backend_pid]).fetchone() or _has_reply(self):
             return True
-        if is_direct:
-            self._end_sessions(other, waited)
-            for guest in self.driver.guests.copy():
-                with suppress(psycopg.OperationalError, OSError):  # it has been closed
-                    _release_guest(other, guest.connection, waited)
+        self._end_sessions(other, waited)
+        for guest in self.driver.guests.copy():
+            with suppress(psycopg.OperationalError, OSError):  # it has been closed
+                _release_guest(other, guest.connection, waited)
+        return False
+
+    def _may_be_at_work(self, other: _Timed, began: float, least_age: float) -> bool:
+        """It looks twice, as the statement may have left the pooler's queue only just now."""
+        for patience in (least_age, _REPLY_TIME):
+            other.execute("SELECT pg_stat_clear_snapshot()")
+            found = other.execute(_ANY_AT_WORK, [least_age, time.monotonic() - began])
+            if found.fetchone() or _has_reply(self, patience):
+                return True
         return False
 
     def _end_sessions(self, other: _Timed, waited: float) -> None:
