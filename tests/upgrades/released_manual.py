@@ -5,6 +5,7 @@ out of `make test`.
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from .releases import ROOT, check_out
+from .releases import RELEASED_COMMIT, ROOT, check_out
 
 # By their paths under tests/ in the release.
 TESTS = [
@@ -72,6 +73,8 @@ def replacing(file, old, new):
 
 STEPS: list[Step] = []
 
+_IMPORT = re.compile(r"^( *)from (stepwell\.[\w.]+) import (\([^)]*\)|[\w, ]+)", re.MULTILINE)
+
 NO_SECRET_KEY = """
 
 @pytest.fixture(autouse=True)
@@ -80,16 +83,39 @@ def _the_releases_settings(_no_outside_settings, monkeypatch):
 """
 
 
+def follow_moves(files):
+    """The release's tests import internal modules, which may have moved. Its examples do not."""
+    renames = ["git", "diff", "-M30%", "--diff-filter=R", "--name-status", RELEASED_COMMIT]
+    listed = subprocess.check_output([*renames, "--", "workflows", "tasks"], cwd=ROOT, text=True)
+    moved = dict(
+        ["stepwell." + path.removesuffix(".py").replace("/", ".") for path in line.split("\t")[1:]]
+        for line in listed.splitlines()
+    )
+
+    def follow(found):
+        indent, module, names = found[1], found[2], found[3].strip("()").split(",")
+        lines = []
+        for name in filter(None, map(str.strip, names)):
+            if new := moved.get(f"{module}.{name.split()[0]}"):
+                lines.append(f"import {new} as {name.split()[-1]}")
+            else:
+                lines.append(f"from {moved.get(module, module)} import {name}")
+        return indent + "; ".join(lines)
+
+    for file in files:
+        file.write_text(_IMPORT.sub(follow, file.read_text(encoding="utf-8")), encoding="utf-8")
+
+
 @pytest.fixture
 def release(tmp_path):
-    """With today's servers and fixtures, which reach into the engine."""
-    folder = check_out(
-        tmp_path / "release", "README.md", "docs", "examples", "tests", "pyproject.toml"
-    )
-    shutil.copytree(ROOT / "tests/support", folder / "tests/support", dirs_exist_ok=True)
-    (folder / "tests/conftest.py").write_text(
-        (ROOT / "tests/conftest.py").read_text() + NO_SECRET_KEY
-    )
+    """Its pages, examples and tests of them, among today's helpers, which reach into the engine."""
+    folder = tmp_path / "release"
+    shutil.copytree(ROOT / "tests", folder / "tests", ignore=shutil.ignore_patterns("__pycache__"))
+    files = {"tests/" + test.partition("::")[0] for test in TESTS}
+    check_out(folder, "README.md", "docs", "examples", "pyproject.toml", *files)
+    follow_moves(folder / file for file in files)
+    with (folder / "tests/conftest.py").open("a") as conftest:
+        conftest.write(NO_SECRET_KEY)
     (folder / ".tools").symlink_to(ROOT / ".tools")
     return folder
 
