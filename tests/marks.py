@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+from hypothesis import is_hypothesis_test
 
 from tests.fleet.processes import LocalProcess
 from tests.support.servers import Server
@@ -21,7 +22,7 @@ NEEDS = {
     "browser": "Chromium",
     "fleet": "workers, beat or another long-running process",
     "server": "PostgreSQL, Redis, RabbitMQ or PgBouncer",
-    "slow": "seconds of CPU each, for fuzzing, huge inputs or a new Python process",
+    "slow": "much CPU, for fuzzing, huge inputs or a new Python process",
 }
 _BY_PATH = {
     "chaos/*": "chaos",
@@ -29,6 +30,8 @@ _BY_PATH = {
     "deploy/*": "deploy",
     "console/*": "browser",
     "limits/*": "slow",
+    "upgrades/test_in_flight.py": "slow",
+    "upkeep/test_copies.py": "slow",
     "*/test_fuzz.py": "slow",
 }
 _SERVERS = {"postgres", "redis", "rabbitmq", "pgbouncer"}  # as the values of parameters
@@ -97,6 +100,8 @@ def _needs_of(item):
     parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
     if any(isinstance(each, str) and each in _SERVERS for each in parameters):
         needs.add("server")
+    if is_hypothesis_test(item.function):
+        needs.add("slow")
     fixtures = [each.func for defs in item._fixtureinfo.name2fixturedefs.values() for each in defs]
     for function in (item.function, *fixtures):
         if function.__module__ != __name__:
