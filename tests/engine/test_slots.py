@@ -227,9 +227,11 @@ def test_a_handler_that_overruns_retires_its_process_once_the_other_slots_have_f
     worker.slots.overruns.end_process = ends_in.append
     (overrun,) = start(wf, 1, "t.stuck", key="stuck")
     (innocent,) = start(wf, 1, "t.other", "t.nothing")
-    send(wf, worker, [overrun, innocent])
+    deliver(wf, innocent, worker, "stepwell")
     other.wait()
-    until(lambda: worker.slots.overruns.is_retiring)
+    send(wf, worker, [overrun])
+    stuck.wait()
+    until(lambda: worker.slots.overruns.is_retiring and rows(wf, "workers") == 2)
     harness.jump(timedelta(seconds=0.5))
     wf.sweep()
     assert log(wf.instances.get(overrun))[-1] == ("s0", 1, "running")  # so no retry runs beside it
