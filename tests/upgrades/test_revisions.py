@@ -13,7 +13,7 @@ from .rules import breaches
 HEADER = """
 import sqlalchemy as sa
 from alembic import op
-from stepwell.workflows.store.indexing import Index
+from stepwell.workflows.db.indexing import Index
 """
 BAD_STATEMENTS = {
     "DROP TABLE stepwell_chores": "removes or renames the table stepwell_chores",
