@@ -12,9 +12,9 @@ from dbos import DBOSClient, EnqueueOptions
 
 from tests.support.servers import Postgres
 
-from . import dbos_app
+from . import dbos_app, orders
 from .dbos_settings import Setting
-from .observer import SQLITE, Ask, observing
+from .observer import SQLITE, Ask, count_writes, observing
 from .workload import PROCESSES, Flow, FullEngine, Work
 
 Settings = Mapping[Work, Setting]
@@ -66,13 +66,18 @@ class Dbos(FullEngine):
         count, at_once = self.setting.processes, self.setting.at_once or len(numbers)
         runner = dbos_app.run_in_tasks if self.setting.asynchronous else dbos_app.run_in_threads
         for share in [
-            worker.submit(runner, flow, len(numbers[first::count]), at_once)
+            worker.submit(runner, flow, numbers[first::count], at_once)
             for first, worker in enumerate(self._workers[:count])
         ]:
             share.result()
 
     def start(self, flow: Flow, numbers: range) -> None:
         name = dbos_app.workflow_name(flow, self.setting.asynchronous)
+        if flow is Flow.MAP:
+            self._client.enqueue(
+                {"queue_name": dbos_app.QUEUE, "workflow_name": name}, len(numbers)
+            )
+            return
         for number in numbers:
             options: EnqueueOptions = {"queue_name": dbos_app.QUEUE, "workflow_name": name}
             if flow is Flow.ROUND_TRIP:
@@ -102,6 +107,15 @@ class Dbos(FullEngine):
                 f"where error is null and function_name like '{dbos_app.STEP_PREFIX}%'"
             ),
         )
+
+    def create_orders(self, numbers: range) -> None:
+        orders.create(self._url, numbers)
+
+    def count_finished_orders(self) -> int:
+        return orders.count_finished(self._ask)
+
+    def count_writes(self) -> int:
+        return count_writes(self._url, self._ask)
 
     def remark(self) -> str | None:
         if not self._url.startswith(SQLITE):
@@ -147,7 +161,7 @@ def _fleet(url: str, settings: Settings) -> Iterator[Dbos]:
             client = DBOSClient(system_database_url=url, lazy=True)
         else:
             # The client's own engine would test its connection before every call.
-            engine = sqlalchemy.create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
+            engine = sqlalchemy.create_engine(orders.with_driver(url))
             stack.callback(engine.dispose)
             client = DBOSClient(system_database_engine=engine, lazy=True)
         stack.callback(client.destroy)

@@ -55,7 +55,17 @@ _BUSY_QUEUE = {"asynchronous": _EITHER, "at_once": (16, 64, None), "polling": (0
 # With many threads a small pool is often faster than the default of 20.
 _POOLS = (2, 5, 20)
 
+# Commits that wait for a slow disk share a flush only if each has a connection.
+_SLOW_DISK = {"at_once": (8, 16, 32, 64), "pool": (10, 20, 40)}
+
+# Handlers that block or use the ORM are plain functions in both engines, so they run in threads.
 IN_PROCESS = {
+    Work.BLOCKING: Search(
+        Setting(False, 50, pool=5), {"at_once": (25, 50, 100, 200), "pool": (2, 3, 5, 10, 20)}
+    ),
+    Work.ONCE: Search(Setting(False, 2), {"at_once": (1, 2, 4, 8, 16), "pool": _POOLS}),
+    Work.SLOW_ONCE: Search(Setting(False, 16), _SLOW_DISK),
+    Work.SLOW_STEPS: Search(Setting(False, 16), {**_SLOW_DISK, "asynchronous": _EITHER}),
     Work.STEPS: Search(
         Setting(False, 4),
         {"at_once": (1, 2, 4, 8, 16, 32), "asynchronous": _EITHER, "pool": _POOLS},
@@ -79,6 +89,7 @@ QUEUED = {
     Work.ONE_STEP: Search(
         Setting(True, None, polling=0.05, pool=2), {**_BUSY_QUEUE, "pool": _POOLS}
     ),
+    Work.MAP: Search(Setting(True, None, polling=0.05, pool=5), {**_BUSY_QUEUE, "pool": _POOLS}),
     # A workflow that waits keeps its place in the queue's limit, so there can be none.
     Work.ROUND_TRIP: Search(
         Setting(True, None, polling=0.05, pool=2),

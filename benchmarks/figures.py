@@ -24,8 +24,9 @@ TITLES = {
 }
 
 UNITS = {
-    Work.STEPS: "steps/s",
-    Work.SLEEP: "steps/s",
+    **dict.fromkeys(Work, "steps/s"),
+    Work.LATENCY: "ms",
+    Work.MAP: "children/s",
     Work.ONE_STEP: "instances/s",
     Work.ROUND_TRIP: "round trips/s",
 }

@@ -21,9 +21,9 @@ from stepwell import Workflows
 from tests.support.filling import id_of_copy
 from tests.support.servers import free_port
 
-from .operations import median_ms
 from .paging import YEAR, all_filters, filled
 from .stepwell_flows import template
+from .timing import median_ms
 
 TARGET_MS = 100
 PAGE = 100

@@ -9,6 +9,7 @@ from .figures import (
     DBOS_QUEUE,
     DBOS_SQLITE,
     EMBEDDED,
+    FLOWER,
     STEPWELL,
     UNITS,
     Rounds,
@@ -16,7 +17,7 @@ from .figures import (
     series,
 )
 from .targets import Verdict
-from .workload import AT_ONCE, NAP, Work
+from .workload import AT_ONCE, BLOCK, NAP, Work
 
 GREATEST_LATENESS = 1.0
 
@@ -49,8 +50,18 @@ class Target:
 
 
 _QUEUE = "against DBOS through its queue"
+_IN_PROCESS = (DBOS_IN_PROCESS,)
 TARGETS = [
-    Target("Ten empty steps, against DBOS in process", Work.STEPS, (DBOS_IN_PROCESS,), 2, 4),
+    Target(
+        f"Five plain steps that block for {BLOCK * 1000:g} ms", Work.BLOCKING, _IN_PROCESS, 2, 3
+    ),
+    Target("Five steps that update a subject in once()", Work.ONCE, _IN_PROCESS, 2, 3),
+    Target("The same on the slow disk", Work.SLOW_ONCE, _IN_PROCESS, 2, 3),
+    Target("Ten empty steps on the slow disk", Work.SLOW_STEPS, _IN_PROCESS, 3, 5),
+    Target("Ten empty steps while Flower watches", Work.STEPS, _IN_PROCESS, 2, 4, FLOWER),
+    Target("Ten empty steps", Work.STEPS, _IN_PROCESS, 3, 5),
+    Target(f"A map of one-step children, {_QUEUE}", Work.MAP, (DBOS_QUEUE,), 3, 6),
+    Target(f"Wait-then-event round trips, {_QUEUE}", Work.ROUND_TRIP, (DBOS_QUEUE,), 2, 3),
     Target(f"Idle start to end, p50, {_QUEUE}", Work.LATENCY, (DBOS_QUEUE,), 0.5, 0.25),
     Target(f"Idle start to end, p99, {_QUEUE}", Work.LATENCY, (DBOS_QUEUE,), 0.5, 0.25, rank=99),
     Target(
@@ -61,7 +72,6 @@ TARGETS = [
         2,
     ),
     Target(f"One-step instances, {_QUEUE}", Work.ONE_STEP, (DBOS_QUEUE,), 1.5, 3),
-    Target(f"Wait-then-event round trips, {_QUEUE}", Work.ROUND_TRIP, (DBOS_QUEUE,), 1.5, 3),
     Target(
         "The embedded default, against DBOS on SQLite", Work.STEPS, (DBOS_SQLITE,), 1, 2, EMBEDDED
     ),

@@ -15,6 +15,13 @@ Ask = Callable[[str], int]
 SQLITE = "sqlite:///"
 
 
+def count_writes(url: str, ask: Ask) -> int:
+    """Rises when another connection writes, whichever tables it writes to."""
+    if url.startswith(SQLITE):
+        return ask("pragma data_version")
+    return ask("select pg_snapshot_xmax(pg_current_snapshot())")
+
+
 @contextmanager
 def observing(url: str) -> Iterator[Ask]:
     if url.startswith(SQLITE):

@@ -22,8 +22,8 @@ from stepwell.workflows.store import history
 from tests.support.filling import copy_id, copy_instance, id_of_copy
 from tests.support.servers import Postgres
 
-from .operations import median_ms
 from .stepwell_flows import template
+from .timing import median_ms
 
 TARGET_MS = 30
 PAGE = 100

@@ -1,4 +1,4 @@
-"""stepwell with its default settings: a producer here, a prefork worker and beat beside it."""
+"""stepwell with no setting but `--threads`: a producer here, a prefork worker and beat."""
 
 import random
 import sys
@@ -15,11 +15,10 @@ import redis
 from stepwell import Workflows
 from tests.support.servers import Postgres, Redis
 
-from . import stepwell_flows
-from .observer import SQLITE, Ask, observing
-from .services import ROOT as ROOT
+from . import orders, stepwell_flows
+from .observer import SQLITE, Ask, count_writes, observing
 from .services import Process, background, inherited_environment
-from .stepwell_flows import EVENT, HOST_STEP, NAP_STEP
+from .stepwell_flows import EVENT, SUBJECT
 from .workload import PROCESSES, BenchmarkError, Flow, FullEngine
 
 APP = "benchmarks.stepwell_app:wf"
@@ -30,6 +29,7 @@ class Stepwell(FullEngine):
     def __init__(
         self,
         wf: Workflows,
+        url: str,
         ask: Ask,
         services: list[Process],
         environment: dict[str, str],
@@ -38,16 +38,27 @@ class Stepwell(FullEngine):
         super().__init__(services)
         self.wf = wf
         self.environment = environment
+        self._url = url
         self._ask = ask
         self._has_messages = has_messages
+        self._publish(stepwell_flows.five_blocks())
+        self._publish(stepwell_flows.five_updates())
         self._publish(stepwell_flows.ten_steps())
         self._publish(stepwell_flows.ten_naps())
         self._publish(stepwell_flows.one_step())
+        self._publish(stepwell_flows.map_of_one_steps())
         self._publish(stepwell_flows.round_trip())
 
     def start(self, flow: Flow, numbers: range) -> None:
+        if flow is Flow.MAP:
+            self.wf.start(flow.value, input={"items": list(numbers)})
+            return
         for number in numbers:
-            self.wf.start(flow.value, input={"id": number} if flow is Flow.ROUND_TRIP else None)
+            self.wf.start(
+                flow.value,
+                (SUBJECT, number) if flow is Flow.FIVE_UPDATES else None,
+                input={"id": number} if flow is Flow.ROUND_TRIP else None,
+            )
 
     def emit(self, numbers: Sequence[int]) -> None:
         for number in numbers:
@@ -67,9 +78,18 @@ class Stepwell(FullEngine):
             self._ask("select count(*) from stepwell_instances where status = 'completed'"),
             self._ask(
                 "select count(*) from stepwell_step_runs where status = 'completed' "
-                f"and step_type in ('{HOST_STEP}', '{NAP_STEP}')"
+                "and step_type like 'bench.%'"
             ),
         )
+
+    def create_orders(self, numbers: range) -> None:
+        orders.create(self._url, numbers)
+
+    def count_finished_orders(self) -> int:
+        return orders.count_finished(self._ask)
+
+    def count_writes(self) -> int:
+        return count_writes(self._url, self._ask)
 
     def is_idle(self) -> bool:
         return not self._has_messages()
@@ -99,6 +119,7 @@ class Stepwell(FullEngine):
 def running(
     postgres: Postgres,
     broker: Redis,
+    threads: int,
     *,
     app: str = APP,
     env: Mapping[str, str] | None = None,
@@ -117,15 +138,17 @@ def running(
             # A queue is a list of its name. The other key has held messages, but not recent visits.
             return bool(client.exists("stepwell", "stepwell.unacked"))
 
+        options = [f"--threads={threads}", *options]
         yield stack.enter_context(_fleet(wf, url, environment, options, has_messages))
 
 
 @contextmanager
-def embedded() -> Iterator[Stepwell]:
+def embedded(threads: int) -> Iterator[Stepwell]:
     """On SQLite and the file broker, as when neither URL is set."""
     with tempfile.TemporaryDirectory() as home, closing(Workflows(home=Path(home))) as wf:
         environment = {**inherited_environment(), "STEPWELL_APP": APP, "STEPWELL_HOME": home}
-        with _fleet(wf, f"{SQLITE}{home}/stepwell.db", environment, (), lambda: False) as engine:
+        url, options = f"{SQLITE}{home}/stepwell.db", [f"--threads={threads}"]
+        with _fleet(wf, url, environment, options, lambda: False) as engine:
             yield engine
 
 
@@ -161,4 +184,4 @@ def _fleet(
         service(environment, "beat") as beat,
         observing(url) as ask,
     ):
-        yield Stepwell(wf, ask, [worker, beat], environment, has_messages)
+        yield Stepwell(wf, url, ask, [worker, beat], environment, has_messages)

@@ -31,6 +31,9 @@ class Watched(Engine):
     def is_idle(self) -> bool:
         return self._engine.is_idle()
 
+    def count_writes(self) -> int:
+        return self._engine.count_writes()
+
     def stored(self) -> tuple[int, int]:
         return self._engine.stored()
 
@@ -64,11 +67,11 @@ class Watched(Engine):
 
 
 @contextmanager
-def running(postgres: Postgres, broker: Redis) -> Iterator[Watched]:
+def running(postgres: Postgres, broker: Redis, threads: int) -> Iterator[Watched]:
     port = free_port()
     # Flower would switch the events on itself, but only some seconds into the run.
     with (
-        stepwell_engine.running(postgres, broker, options=["--task-events"]) as engine,
+        stepwell_engine.running(postgres, broker, threads, options=["--task-events"]) as engine,
         stepwell_engine.service(engine.environment, "flower", f"--port={port}") as flower,
     ):
         engine.services.append(flower)

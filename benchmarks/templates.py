@@ -18,7 +18,7 @@ from stepwell.workflows.language import yamltext
 from stepwell.workflows.language.graph import blank_graph
 from stepwell.workflows.language.schemas import TEMPLATE_SCHEMA
 
-from .operations import median_ms
+from .timing import median_ms
 
 SMALL, LARGE = 12, 500
 TARGETS_MS = {"validate": 100, "stepwell --help": 300}

@@ -9,9 +9,11 @@ from subprocess import Popen
 
 STEPS = 10
 PROCESSES = 2
+BLOCK = 0.02
 NAP = 0.05
 AT_ONCE = 200
 WARM_UP = 40
+REST = 0.05  # seconds; well over the 20 ms for which stepwell treats calls as one burst
 PATIENCE = 120.0
 
 # Looking takes processor time from the workers, so only a latency is watched closely.
@@ -28,31 +30,49 @@ class Unavailable(BenchmarkError):
 
 
 class Flow(StrEnum):
+    FIVE_BLOCKS = "five_blocks"
+    FIVE_UPDATES = "five_updates"
     TEN_STEPS = "ten_steps"
     TEN_NAPS = "ten_naps"
     ONE_STEP = "one_step"
+    MAP = "map"
     ROUND_TRIP = "round_trip"
 
     @property
     def steps(self) -> int:
-        """The host steps of an instance."""
+        """The host steps of an instance, or of a map's child."""
+        if self in (Flow.FIVE_BLOCKS, Flow.FIVE_UPDATES):
+            return 5
         return STEPS if self in (Flow.TEN_STEPS, Flow.TEN_NAPS) else 1
 
 
 class Work(StrEnum):
+    BLOCKING = "blocking"
+    ONCE = "once"
+    SLOW_ONCE = "once-slow-disk"
+    SLOW_STEPS = "steps-slow-disk"
     STEPS = "steps"
+    MAP = "map"
+    ROUND_TRIP = "round-trip"
     LATENCY = "latency"
     SLEEP = "sleep"
     ONE_STEP = "one-step"
-    ROUND_TRIP = "round-trip"
 
     @property
     def flow(self) -> Flow:
         return {
+            Work.BLOCKING: Flow.FIVE_BLOCKS,
+            Work.ONCE: Flow.FIVE_UPDATES,
+            Work.SLOW_ONCE: Flow.FIVE_UPDATES,
+            Work.MAP: Flow.MAP,
+            Work.ROUND_TRIP: Flow.ROUND_TRIP,
             Work.SLEEP: Flow.TEN_NAPS,
             Work.ONE_STEP: Flow.ONE_STEP,
-            Work.ROUND_TRIP: Flow.ROUND_TRIP,
         }.get(self, Flow.TEN_STEPS)
+
+    @property
+    def on_slow_disk(self) -> bool:
+        return self in (Work.SLOW_ONCE, Work.SLOW_STEPS)
 
 
 class Engine(ABC):
@@ -60,11 +80,11 @@ class Engine(ABC):
 
     def __init__(self, services: Sequence[Popen[bytes]] = ()) -> None:
         self.services = list(services)
-        self.started = self._steps = 0
+        self.started = self._parents = self._steps = self._orders = 0
 
     @abstractmethod
     def start(self, flow: Flow, numbers: range) -> None:
-        """Start an instance for each number, with one call each."""
+        """Start an instance for each number, with one call each, or one map over them."""
 
     @abstractmethod
     def any_active(self) -> bool: ...
@@ -76,41 +96,73 @@ class Engine(ABC):
     def prepare(self, work: Work) -> None:  # noqa: B027
         """Take on the settings for that work."""
 
+    def create_orders(self, numbers: range) -> None:
+        raise NotImplementedError
+
+    def count_finished_orders(self) -> int:
+        raise NotImplementedError
+
     def is_idle(self) -> bool:
-        """Whether nothing is left over from instances that have ended."""
+        """Whether the broker, if there is one, has no message left to hand out."""
         return True
+
+    def count_writes(self) -> int:
+        """A number that rises with each transaction that writes, where that can be seen."""
+        return 0
 
     def remark(self) -> str | None:
         """What a reader should know of how it ran."""
         return None
 
-    def measure(self, work: Work, instances: int) -> list[float]:
+    def measure(self, work: Work, instances: int, rest: float = REST) -> list[float]:
         """The seconds of each instance for a latency; else one figure, the steps a second."""
         self.prepare(work)
-        self._time(work, min(WARM_UP, 1 + instances // 4), COARSE_POLL)
         if work is Work.LATENCY:
-            figures = [self._time(work, 1, FINE_POLL) for _ in range(instances)]
+            # One at a time from the first, so that no burst leaves messages with a worker.
+            warm_up = min(WARM_UP, 1 + instances // 4)
+            for _ in range(warm_up):
+                self._time(work, 1, FINE_POLL, rest=0)
+            figures = [self._time(work, 1, FINE_POLL, rest) for _ in range(instances)]
         else:
-            figures = [instances * work.flow.steps / self._time(work, instances, COARSE_POLL)]
+            # Enough to start the threads and open the connections that the work will use.
+            self._time(work, min(AT_ONCE, 1 + instances // 4), COARSE_POLL, rest)
+            seconds = self._time(work, instances, COARSE_POLL, rest)
+            figures = [instances * work.flow.steps / seconds]
         self.verify()
         return figures
 
     def verify(self) -> None:
         instances, steps = self.stored()
-        if (instances, steps) != (self.started, self._steps):
+        expected = self.started + self._parents
+        if (instances, steps) != (expected, self._steps):
             raise BenchmarkError(
-                f"expected {self.started} instances and {self._steps} steps to have "
+                f"expected {expected} instances and {self._steps} steps to have "
                 f"succeeded, and found {instances} and {steps}"
+            )
+        if self._orders and (finished := self.count_finished_orders()) != self._orders:
+            raise BenchmarkError(
+                f"only {finished} of {self._orders} orders were updated once by each step"
             )
 
     def run(self, flow: Flow, numbers: range) -> None:
         """Do the producer's part."""
         self.start(flow, numbers)
 
-    def rest(self) -> None:
-        self.wait_until(self.is_idle, COARSE_POLL, "the broker did not drain")
+    def rest(self, seconds: float = REST) -> None:
+        """Wait until the engine has had no message and written nothing for that long.
+
+        An empty broker is not enough: a worker that holds a message, or is still tidying up,
+        would meet the next instance already awake.
+        """
+
+        def stays_quiet() -> bool:
+            was_idle, writes = self.is_idle(), self.count_writes()
+            time.sleep(seconds)
+            return was_idle and self.is_idle() and self.count_writes() == writes
+
+        self.wait_until(stays_quiet, COARSE_POLL, "the engine did not come to rest")
         # A fixed pause would fall into step with an engine's own polling.
-        time.sleep(random.uniform(0.01, 0.03))
+        time.sleep(random.uniform(0, seconds))
 
     def wait_for_the_end(self, poll: float) -> None:
         self.wait_until(lambda: not self.any_active(), poll, "the instances did not end")
@@ -124,11 +176,15 @@ class Engine(ABC):
                 raise BenchmarkError(f"{complaint} within {PATIENCE:.0f} s")
             time.sleep(poll)
 
-    def _time(self, work: Work, instances: int, poll: float) -> float:
+    def _time(self, work: Work, instances: int, poll: float, rest: float) -> float:
         numbers = range(self.started, self.started + instances)
         self.started += instances
         self._steps += instances * work.flow.steps
-        self.rest()
+        self._parents += work.flow is Flow.MAP
+        if work.flow is Flow.FIVE_UPDATES:
+            self._orders += instances
+            self.create_orders(numbers)
+        self.rest(rest)
         began = time.perf_counter()
         self.run(work.flow, numbers)
         self.wait_for_the_end(poll)

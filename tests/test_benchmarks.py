@@ -40,6 +40,42 @@ def test_an_engine_that_loses_a_step_gets_no_figure():
         Pretender(lost_steps=1).measure(Work.STEPS, 2)
 
 
+def test_an_engine_that_updates_an_order_too_often_or_too_seldom_gets_no_figure():
+    engine, orders = Pretender(), []
+    engine.create_orders, engine.count_finished_orders = orders.extend, lambda: len(orders) - 1
+    with pytest.raises(BenchmarkError, match="only 2 of 3 orders"):
+        engine.measure(Work.ONCE, 2, rest=0)
+
+
+def test_a_latency_sample_starts_only_when_the_engine_has_stopped_writing():
+    class Tidying(Pretender):
+        """Writes three more times after each instance, with nothing in its broker."""
+
+        writes = left = 0
+
+        def start(self, flow, numbers):
+            assert not self.left
+            super().start(flow, numbers)
+            self.left = 3
+
+        def count_writes(self):
+            if self.left:
+                self.writes, self.left = self.writes + 1, self.left - 1
+            return self.writes
+
+    assert len(Tidying().measure(Work.LATENCY, 3, rest=0)) == 3
+
+
+def test_every_target_is_measured_by_one_part_on_its_own():
+    def titles(part):
+        plan = contest.plan([part], contest.FAMILIES)
+        rounds = {(engine, work): [[1]] for engine, works in plan.items() for work in works}
+        return [verdict.work for verdict in judge.side_by_side(rounds)]
+
+    measured = [title for part in contest.PARTS if part != "context" for title in titles(part)]
+    assert measured == [target.title for target in judge.TARGETS]
+
+
 def test_sleeping_instances_are_topped_up_to_the_limit_and_no_further():
     engine = Pretender()
     engine.measure(Work.SLEEP, 3 * AT_ONCE)

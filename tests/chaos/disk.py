@@ -1,26 +1,20 @@
 """A disk that is full on demand, for the processes that are given it. Nothing is really filled."""
 
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.support.servers import ServerError, find_program
+from tests.support.shims import build_shim
 
 _SOURCE = Path(__file__).with_name("full_disk.c")
 
 
 class Disk:
     def __init__(self):
-        if (compiler := find_program("cc") or find_program("gcc")) is None:
-            raise ServerError("no C compiler is installed; `make servers` installs one")
         self._folder = Path(tempfile.mkdtemp(prefix="stepwell-disk-"))
-        self._library, self._flag = self._folder / "full_disk.so", self._folder / "full"
+        self._flag = self._folder / "full"
         try:
-            command = [compiler, "-shared", "-fPIC", "-o", self._library, _SOURCE, "-ldl"]
-            subprocess.run(command, check=True)
-            for path in (self._folder, self._library):  # under root, PostgreSQL runs as nobody
-                path.chmod(0o755)
+            self._library = build_shim(_SOURCE, self._folder)
         except BaseException:
             self.close()
             raise

@@ -5,10 +5,10 @@ from contextlib import closing
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import reduce, wraps
+from inspect import ismethod
 
 import pytest
 
-from benchmarks.operations import coverage, tables
 from stepwell import Workflows
 from stepwell.testing import Harness
 from tests.support.graphs import chain, template
@@ -17,14 +17,28 @@ from tests.web.tenant import Tenant
 
 from .support import HOURLY, Client
 
+REGISTRATIONS = """
+    allow_step allow_task approval_preset approval_weight authenticate authorize calendar channel
+    chat_channel email_channel form lifecycle notification on owner owner_context roles roles_of
+    secret step subject users verifier webhook webhook_events metrics_collector
+""".split()  # noqa: SIM905
 WITHOUT_ROUTE = {
-    **dict.fromkeys(tables.REGISTRATIONS, "registers the host's code in this process"),
+    **dict.fromkeys(REGISTRATIONS, "registers the host's code in this process"),
     **dict.fromkeys(("asgi", "close", "migrate", "sweep"), "is for whoever runs the process"),
     **dict.fromkeys(("encrypt_secrets", "withdraw_links"), "is for whoever holds the key"),
     **dict.fromkeys(("metrics", "metrics_collector"), "is served at /metrics"),
     **dict.fromkeys(("tokens.create", "tokens.link"), "would let a caller act as any user"),
     "instances.wait": "would hold a thread, so its route looks repeatedly instead",
 }
+
+
+def public_methods(target, path=""):
+    for name in dir(target):
+        member = None if name.startswith("_") or name == "aio" else getattr(target, name)
+        if ismethod(member):
+            yield path + name
+        elif type(member).__module__.startswith("stepwell.api."):
+            yield from public_methods(member, f"{path}{name}.")
 
 
 def bodies(acme, endpoint_url):
@@ -72,7 +86,7 @@ def called(wf, monkeypatch):
         return noted
 
     for interface in (wf, wf.for_owner("acme")):
-        for name in list(coverage.methods(interface)):
+        for name in list(public_methods(interface)):
             *path, last = name.split(".")
             kind = type(reduce(getattr, path, interface))
             monkeypatch.setattr(kind, last, noting(name, getattr(kind, last)))
@@ -100,5 +114,5 @@ def test_every_method_is_called_by_a_request_that_succeeds(wf, app, called):
             assert answer.is_success, f"{route}: {answer.text}"
             reached |= called
 
-    methods = set(coverage.methods(wf))
+    methods = set(public_methods(wf))
     assert methods - reached == methods & WITHOUT_ROUTE.keys()
