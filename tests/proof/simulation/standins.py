@@ -79,7 +79,12 @@ def installed(scheduler, rng):
         """A real thread may linger from an earlier test."""
         (scheduler.sleep if scheduler.process else time.sleep)(seconds)
 
-    virtual = SimpleNamespace(monotonic=lambda: 1000 + scheduler.now, sleep=sleep)
+    virtual = SimpleNamespace(
+        monotonic=lambda: 1000 + scheduler.now,
+        time=lambda: scheduler.now,
+        process_time=lambda: 0,
+        sleep=sleep,
+    )
     # The store's would ping a connection by its age, which goes back to earlier seeds.
     still = SimpleNamespace(monotonic=lambda: 0, sleep=sleep)
     threads = SimpleNamespace(
