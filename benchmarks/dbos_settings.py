@@ -56,16 +56,16 @@ _BUSY_QUEUE = {"asynchronous": _EITHER, "at_once": (16, 64, None), "polling": (0
 _POOLS = (2, 5, 20)
 
 # Commits that wait for a slow disk share a flush only if each has a connection.
-_SLOW_DISK = {"at_once": (8, 16, 32, 64), "pool": (10, 20, 40)}
+_SLOW_DISK = {"at_once": (4, 8, 16, 32), "pool": (10, 20, 40)}
 
 # Handlers that block or use the ORM are plain functions in both engines, so they run in threads.
 IN_PROCESS = {
     Work.BLOCKING: Search(
         Setting(False, 50, pool=5), {"at_once": (25, 50, 100, 200), "pool": (2, 3, 5, 10, 20)}
     ),
-    Work.ONCE: Search(Setting(False, 2), {"at_once": (1, 2, 4, 8, 16), "pool": _POOLS}),
-    Work.SLOW_ONCE: Search(Setting(False, 16), _SLOW_DISK),
-    Work.SLOW_STEPS: Search(Setting(False, 16), {**_SLOW_DISK, "asynchronous": _EITHER}),
+    Work.ONCE: Search(Setting(False, 4), {"at_once": (1, 2, 4, 8, 16), "pool": _POOLS}),
+    Work.SLOW_ONCE: Search(Setting(False, 8), _SLOW_DISK),
+    Work.SLOW_STEPS: Search(Setting(False, 8), {**_SLOW_DISK, "asynchronous": _EITHER}),
     Work.STEPS: Search(
         Setting(False, 4),
         {"at_once": (1, 2, 4, 8, 16, 32), "asynchronous": _EITHER, "pool": _POOLS},

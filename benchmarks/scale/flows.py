@@ -9,8 +9,8 @@ from typing import Any
 from stepwell import Workflows
 from stepwell.builder import Flow, Input, ref
 
-QUICK, SLOW, UNBATCHED, WORDY = "scale.quick", "scale.slow", "scale.unbatched", "scale.wordy"
-SLEEPS = {SLOW: 0.02, UNBATCHED: 0.006}  # seconds; from 5 ms a step joins no batch
+QUICK, SLOW, WORDY = "scale.quick", "scale.slow", "scale.wordy"
+SLEEPS = {SLOW: 0.02}  # seconds
 PAID, GO = "order.paid", "laps.go"
 
 

@@ -10,10 +10,11 @@ from . import cpu, flows
 from .site import Site, scaled, site_on
 
 FEW, MANY = 1, 11  # host steps an instance
+# The step type, the instances and the worker's threads, whose steps share commits.
 CASES = {
-    "Empty, batched": (flows.QUICK, 2000),
-    "Empty, one commit each": (flows.UNBATCHED, 300),
-    "1 KB output, batched": (flows.WORDY, 2000),
+    "Empty, 100 threads": (flows.QUICK, 2000, 100),
+    "Empty, one thread": (flows.QUICK, 300, 1),
+    "1 KB output, 100 threads": (flows.WORDY, 2000, 100),
 }
 _SIZE = "select sum(pg_total_relation_size(relid)) from pg_stat_user_tables"
 _WAL = "select pg_current_wal_lsn() - '0/0'"
@@ -24,7 +25,7 @@ def cost(site: Site, worker: psutil.Process, key: str, count: int) -> list[float
     site.database.execute("truncate stepwell_instances cascade")
     site.database.execute("checkpoint")
     size, wal, seconds = site.value(_SIZE), site.value(_WAL), cpu.seconds_of_database(site)
-    worker.suspend()  # so that batches are full, however slowly the starts come
+    worker.suspend()  # so that every slot has work, however slowly the starts come
     try:
         for _ in range(count):
             site.start(key)
@@ -46,8 +47,8 @@ def measure(postgres: Postgres, broker: Redis, scale: float = 1) -> list[Verdict
     """The difference between two lengths gives the step; the rest is the instance's own."""
     print("| Steps | Instances | Each | CPU, µs | WAL, bytes | Space, bytes | Compacted, bytes |")
     print("|---|---|---|---|---|---|---|")
-    with site_on(postgres, broker) as site, site.serving() as worker:
-        for name, (step_type, instances) in CASES.items():
+    for name, (step_type, instances, threads) in CASES.items():
+        with site_on(postgres, broker) as site, site.serving(threads=threads) as worker:
             count = scaled(instances, scale)
             keys = [site.publish(flows.straight(steps, step_type)) for steps in (FEW, MANY)]
             site.wf.start_many([{"definition": key} for key in keys] * 8)
