@@ -100,5 +100,12 @@ def readable(wf, secrets):
 if __name__ == "__main__":
     office = Office(sys.argv[1], secret_key=sys.argv[3] or None)
     office.wf.migrate()
-    print(json.dumps(office.fill(sys.argv[2])))
+    made = office.fill(sys.argv[2])
     office.wf.close()
+    for later_key in sys.argv[4:]:
+        office = Office(sys.argv[1], secret_key=later_key)
+        assert office.open(made["link"]) == 403
+        office.wf.start("ask")
+        made["later_link"] = office.link("ada").rpartition("/")[2]
+        office.wf.close()
+    print(json.dumps(made))

@@ -2,8 +2,10 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -23,9 +25,9 @@ def release(tmp_path_factory):
     return check_out(tmp_path_factory.mktemp("release"), *paths)
 
 
-def fill(release, url, receiver, key=""):
+def fill(release, url, receiver, key="", *later_keys):
     filled = subprocess.run(
-        [sys.executable, "-m", "tests.encryption.office", url, receiver.origin, key],
+        [sys.executable, "-m", "tests.encryption.office", url, receiver.origin, key, *later_keys],
         env=os.environ | {"PYTHONPATH": os.pathsep.join([str(release / "src"), str(ROOT)])},
         capture_output=True,
         text=True,
@@ -41,6 +43,7 @@ def test_they_work_with_no_key_and_sweeps_encrypt_them_under_the_first(
     process,
     receiver,
     monkeypatch,
+    caplog,
 ):
     secrets = fill(release, empty_url, receiver)
     keyless = process(empty_url)
@@ -59,25 +62,64 @@ def test_they_work_with_no_key_and_sweeps_encrypt_them_under_the_first(
     for module in (shares, encryption):
         monkeypatch.setattr(module, "BATCH", 2)
     office = process(empty_url, FIRST)
+    assert office.open(second) == 200
     office.wf.sweep()
+    assert "run `stepwell withdraw-links`" in caplog.text
     assert readable(office.wf, secrets) == []
     assert office.findings(deep=True) == {}
     assert_all_work(office, secrets, receiver)
     assert office.open(second) == 200
 
 
-def test_links_that_the_key_itself_signed_work_until_they_are_withdrawn(
+def test_links_that_the_key_itself_signed_outlast_it_until_they_expire_or_are_withdrawn(
     release, tmp_path, process, receiver
 ):
     url = f"sqlite:///{tmp_path}/released.db"
     secrets = fill(release, url, receiver, FIRST)
     office = process(url, FIRST)
     office.wf.migrate()
-    assert readable(office.wf, secrets) == []
+    assert readable(office.wf, secrets | {"key": FIRST}) == []
     assert_all_work(office, secrets, receiver)
 
     office = process(url, SECOND, old_secret_keys=[FIRST])
     office.wf.start("ask")
     assert office.open(secrets["link"]) == 200
+    office.wf.encrypt_secrets()
+    office = process(url, SECOND)
+    assert office.open(secrets["link"]) == 200
+    assert office.findings(deep=True) == {}
+
+    shutil.copytree(tmp_path, copy := tmp_path.with_name(f"{tmp_path.name}-copy"))
+    later = process(f"sqlite:///{copy}/released.db", SECOND)
+    with Harness(later.wf, now=datetime.now(UTC) + timedelta(days=32)):
+        assert later.open(secrets["link"]) == 403  # not 410: the old key counts for nothing
+        later.wf.encrypt_secrets()
     office.wf.withdraw_links()
     assert office.open(secrets["link"]) == 403
+    assert ask(later.wf, "SELECT name FROM stepwell_secrets") == ["approval_links"]
+    assert ask(office.wf, "SELECT name FROM stepwell_secrets") == []
+
+
+@pytest.mark.parametrize(
+    ("server", "first_use"),
+    [("postgres", "migrating"), ("sqlite", "sending")],
+    indirect=["server"],
+)
+def test_links_that_were_withdrawn_by_setting_a_key_stay_withdrawn(
+    release,
+    empty_url,  # noqa: F811
+    process,
+    receiver,
+    first_use,
+):
+    secrets = fill(release, empty_url, receiver, "", FIRST)
+    links = [secrets["link"], secrets["later_link"]]
+    office = process(empty_url, FIRST)
+    (office if first_use == "migrating" else process(empty_url)).wf.migrate()
+    assert list(map(office.open, links)) == [403, 200]
+
+    office.wf.start("ask")
+    links.append(office.link("ada").rpartition("/")[2])
+    assert list(map(office.open, links)) == [403, 200, 200]
+    process(empty_url, SECOND, old_secret_keys=[FIRST]).wf.encrypt_secrets()
+    assert list(map(process(empty_url, SECOND).open, links)) == [403, 200, 200]

@@ -72,7 +72,10 @@ class Keyring:
     def current_id(self) -> str | None:
         """None without a key. The embedded default's is not made for this."""
         text = self._settings.secret_key or self.for_tests or self._from_file()
-        return self._key(text).id if text else None
+        return self.id_of(text) if text else None
+
+    def id_of(self, key: str) -> str:
+        return self._key(key).id
 
     def require(self, tx: Transaction, what: str) -> None:
         """Before making `what`. Under a mistyped key, no other process could read it."""

@@ -15,6 +15,7 @@ from sqlalchemy import (
     func,
     insert,
     select,
+    type_coerce,
     update,
 )
 
@@ -57,6 +58,12 @@ def page(
     """Newest first. Here and below, "" stands for every owner."""
     statement = _page(bool(owner), unread, bool(before))
     return tx.search(statement, user=user, tenant=owner, before=before, limit=limit).all()
+
+
+def latest_data_with(tx: Transaction, text: str) -> Sequence[dict[str, Any]]:
+    """The readable data of the last few whose JSON holds `text`, newest first. No index helps."""
+    query = select(n.data).where(type_coerce(n.data, Text).contains(text, autoescape=True))
+    return tx.search(query.order_by(n.id.desc()).limit(100)).scalars().all()
 
 
 def count_unread(tx: Transaction, user: str, owner: str) -> int:

@@ -17,7 +17,7 @@ _NAMED = secrets.c.name == bindparam("name")
 _FIND = select(secrets.c.value).where(_NAMED)
 _HOLD = _FIND.with_for_update(read=True)
 _ADD = upsert(secrets, lambda insert: insert.on_conflict_do_nothing())
-_DROP = delete(secrets).where(_NAMED)
+_DROP = delete(secrets).where(_NAMED, secrets.c.value == bindparam("value"))
 
 
 def find(tx: Transaction, name: str, *, hold: bool = False) -> str | None:
@@ -30,5 +30,15 @@ def add(tx: Transaction, name: str, value: str) -> None:
     tx.run(_ADD(tx.dialect), name=name, value=value)
 
 
-def drop(tx: Transaction, name: str) -> None:
-    tx.run(_DROP, name=name)
+def starting_with(tx: Transaction, prefix: str) -> dict[str, str]:
+    query = select(secrets).where(secrets.c.name.startswith(prefix, autoescape=True))
+    return {row.name: row.value for row in tx.run(query)}
+
+
+def drop(tx: Transaction, name: str, value: str) -> None:
+    """Unless it has another value by now."""
+    tx.run(_DROP, name=name, value=value)
+
+
+def drop_starting_with(tx: Transaction, prefix: str) -> None:
+    tx.run(delete(secrets).where(secrets.c.name.startswith(prefix, autoescape=True)))

@@ -1,27 +1,36 @@
-"""Signed, expiring links, each of which lets one person decide one approval."""
+"""Signed, expiring links, each of which lets one person decide one approval.
+
+Revision 0001's code signed them with STEPWELL_SECRET_KEY itself, or without it with a stored key,
+whose links a new setting withdrew. Only the links in its notifications show which key it last used.
+"""
 
 import hmac
+import logging
 import re
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
 from secrets import token_urlsafe
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from ...db.transaction import Transaction
 from ...engine.audit import By
 from ...engine.execute.effects import LackingHere
-from ...engine.keyring import Keyring
+from ...engine.keyring import Keyring, key_id
 from ...engine.runtime import Runtime
 from ...language.errors import StepwellError
-from ...store import chores, secrets
+from ...store import chores, notifications, secrets
+
+log = logging.getLogger("stepwell")
 
 PATH = "/approve"
 
 _KEY_NAME = "approval_links"
+_KEPT = f"{_KEY_NAME}:"  # then the Unix time until which the key counts, ":" and the key's id
 _WITHDRAWN = "links_withdrawn"
+_DAY = 86_400
 # The signature is last and in hex, as mail readers leave a final "-" or "_" out of a link.
 _TOKEN = re.compile(r"([A-Za-z0-9_-]+)\.([0-9a-f]{32})")
 
@@ -66,13 +75,12 @@ def read_link(runtime: Runtime, token: str) -> Link:
     parts = _TOKEN.fullmatch(token)
     if parts is None:
         raise invalid
-    claims, signature = parts.groups()
     with runtime.transaction() as tx:
         keys = _accepted_keys(runtime.feature(Keyring), tx)
-        if not any(hmac.compare_digest(signature, _sign(key, claims)) for key in keys):
+        if not any(_is_signed(parts, key) for key in keys):
             raise invalid
         now = tx.now()
-    link = msgspec.json.decode(urlsafe_b64decode(claims + "=="), type=Link)
+    link = _claims(parts)
     if now.timestamp() >= link.expires:
         raise StepwellError("link_expired", "the link is older than STEPWELL_LINK_DAYS")
     return link
@@ -81,7 +89,7 @@ def read_link(runtime: Runtime, token: str) -> Link:
 def withdraw(tx: Transaction, by: By) -> None:
     """The next link gets a new key."""
     tx.atomic()
-    secrets.drop(tx, _KEY_NAME)
+    secrets.drop_starting_with(tx, _KEY_NAME)
     chores.take(tx, _WITHDRAWN, timedelta())
     by.record(tx, "links.withdrawn", "")
 
@@ -90,15 +98,52 @@ def has_key(tx: Transaction) -> bool:
     return secrets.find(tx, _KEY_NAME) is not None
 
 
+def drop_ended_keys(keyring: Keyring, tx: Transaction) -> set[str]:
+    """Gives their names. Call it before the notifications are encrypted: it goes by their links."""
+    kept = secrets.starting_with(tx, _KEPT)
+    ended = {name: value for name, value in kept.items() if _has_lapsed(tx, name)}
+    stored = secrets.find(tx, _KEY_NAME)
+    if stored and _is_withdrawn(keyring, tx, stored):
+        ended[_KEY_NAME] = stored
+    elif stored and keyring.given and not key_id(stored):
+        log.warning(
+            "Approval links that were sent without STEPWELL_SECRET_KEY keep working. If you set"
+            " it under stepwell 0.1 to withdraw them, run `stepwell withdraw-links`."
+        )
+    for name, value in ended.items():
+        secrets.drop(tx, name, value)
+    return set(ended)
+
+
+def keep_keys_of(keyring: Keyring, tx: Transaction, sent: Iterable[Mapping[str, Any]]) -> None:
+    """Store each key of the settings that signed a link in this data, until that link expires."""
+    needed = {
+        ((_claims(parts).expires // _DAY + 1) * _DAY, key)
+        for parts in filter(None, map(_token_in, sent))
+        for key in keyring.given
+        if _is_signed(parts, key)
+    }
+    if not needed or chores.last_done(tx, _WITHDRAWN):
+        return
+    for until, key in sorted(needed):
+        if not _has_lapsed(tx, name := f"{_KEPT}{until}:{keyring.id_of(key)}"):
+            secrets.add(tx, name, keyring.encrypt(key))
+
+
 def _signing_key(keyring: Keyring, tx: Transaction) -> str:
     """Do not remember it: it may be withdrawn, or the transaction that made it may roll back."""
     # A process that cannot encrypt stores its links readable. It holds the key's row, so that it
     # cannot store one after the rest have been encrypted.
     hold = not keyring.can_encrypt
     try:
-        while (stored := secrets.find(tx, _KEY_NAME, hold=hold)) is None:
+        stored = secrets.find(tx, _KEY_NAME, hold=hold)
+        if stored and _is_withdrawn(keyring, tx, stored):
+            secrets.drop(tx, _KEY_NAME, stored)
+            stored = None
+        while stored is None:
             keyring.require(tx, "the key that signs approval links")
             secrets.add(tx, _KEY_NAME, keyring.encrypt(token_urlsafe(32)))
+            stored = secrets.find(tx, _KEY_NAME, hold=hold)
         return keyring.decrypt(stored)
     except StepwellError as error:
         if error.code.startswith("secret_"):  # the visit waits for a worker that has the key
@@ -107,11 +152,40 @@ def _signing_key(keyring: Keyring, tx: Transaction) -> str:
 
 
 def _accepted_keys(keyring: Keyring, tx: Transaction) -> Iterator[str]:
-    """Revision 0001's code signed links with STEPWELL_SECRET_KEY itself, if that was set."""
-    if stored := secrets.find(tx, _KEY_NAME):
+    if (stored := secrets.find(tx, _KEY_NAME)) and not _is_withdrawn(keyring, tx, stored):
         yield keyring.decrypt(stored)
-    if keyring.given and not chores.last_done(tx, _WITHDRAWN):
-        yield from keyring.given
+    if chores.last_done(tx, _WITHDRAWN):
+        return
+    yield from keyring.given
+    for name, value in secrets.starting_with(tx, _KEPT).items():
+        if not _has_lapsed(tx, name):
+            yield keyring.decrypt(value)
+
+
+def _is_withdrawn(keyring: Keyring, tx: Transaction, stored: str) -> bool:
+    """Whether revision 0001's code gave up this stored key for STEPWELL_SECRET_KEY."""
+    if key_id(stored) or not keyring.given:
+        return False
+    sent = map(_token_in, notifications.latest_data_with(tx, f"{PATH}/"))
+    last = next(filter(None, sent), None)
+    return last is not None and not _is_signed(last, stored)
+
+
+def _has_lapsed(tx: Transaction, kept_name: str) -> bool:
+    return tx.now().timestamp() >= int(kept_name.split(":")[1])
+
+
+def _token_in(data: Mapping[str, Any]) -> re.Match[str] | None:
+    link = data.get("link")
+    return _TOKEN.fullmatch(link.rpartition(f"{PATH}/")[2]) if isinstance(link, str) else None
+
+
+def _claims(token: re.Match[str]) -> Link:
+    return msgspec.json.decode(urlsafe_b64decode(token[1] + "=="), type=Link)
+
+
+def _is_signed(token: re.Match[str], key: str) -> bool:
+    return hmac.compare_digest(token[2], _sign(key, token[1]))
 
 
 def _sign(key: str, claims: str) -> str:

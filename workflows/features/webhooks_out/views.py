@@ -27,7 +27,7 @@ class Endpoint:
     url: str = field(repr=False)
     events: list[str] | None  # None: every event
     enabled: bool
-    disabled_reason: str | None  # "manual", or "gone" after a 410
+    disabled_reason: str | None  # "manual", "gone" after a 410, or "key_lost"
     overlap_until: datetime | None  # when the secret before the last rotation stops signing
     created_at: datetime
 

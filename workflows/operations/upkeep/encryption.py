@@ -28,6 +28,7 @@ from ...store.endpoints import endpoints
 from ...store.hooks import hooks
 from ...store.notification_deliveries import deliveries
 from ...store.notifications import notifications
+from ...store.secrets import secrets
 from ...store.shares import BATCH
 from .batches import give_way
 from .findings import Finding
@@ -122,7 +123,12 @@ class _Run:
         """Pauses after each full batch."""
         for table in _TABLES:
             for rows in _pages(self._runtime, table):
-                if due := [row for row in rows if self._is_due(table, row)]:
+                due = [row for row in rows if self._is_due(table, row)]
+                if table is secrets and (due or self._again):
+                    with self._runtime.database.open() as tx:
+                        ended = links.drop_ended_keys(self._keyring, tx)
+                    due = [row for row in due if row.name not in ended]
+                if due:
                     self._rewrite(table, due)
                 if len(rows) == BATCH:
                     yield
@@ -144,6 +150,9 @@ class _Run:
                 else:
                     encrypted.rewrite(tx, table, row, _encrypted(keyring, table, row))
                     self.counts.encrypted += 1
+            if table is notifications:
+                legible = (row for row in rows if keyring.can_read(row.encrypted))
+                links.keep_keys_of(keyring, tx, (wording.read(keyring, r).data for r in legible))
         self.counts.locked += len(due) - len(rows)
 
 
@@ -210,8 +219,8 @@ def _encrypted(keyring: Keyring, table: Table, row: Row[Any]) -> dict[str, Any]:
 def _without_secrets(keyring: Keyring, table: Table) -> dict[str, Any] | None:
     """What is left of a row whose key is lost. An endpoint stays, since its deliveries do."""
     if table is endpoints:
-        fresh = {"url": "", "secret": keyring.encrypt(new_secret()), "disabled_reason": "manual"}
-        return fresh | {"old_secret": None, "overlap_until": None}
+        fresh = {"url": "", "secret": keyring.encrypt(new_secret()), "old_secret": None}
+        return fresh | {"overlap_until": None, "disabled_reason": "key_lost"}
     return {"body": None} if table is answers else None
 
 
