@@ -164,6 +164,8 @@ def test_without_the_right_key_calls_say_so_and_work_waits(process, database_url
             harness.jump(timedelta(hours=9))
             harness.drain()
         assert "STEPWELL_SECRET_KEY" in wf.instances.get(asking).stalled
+        assert wf.instances.get(asking).summary.startswith("Cannot run ask yet: ")
+        assert "STEPWELL_SECRET_KEY" in wf.instances.get(asking).summary
         later = harness.now + timedelta(hours=2)
     assert list(receiver.requests) == []
     with Harness(right.wf, now=later) as harness:
@@ -210,7 +212,8 @@ def test_a_lost_key_can_be_given_up(process, database_url, receiver):
     assert office.findings(deep=True) == {}
     assert office.open(secrets["link"]) == 403
     assert wf.hooks.get("hooked").id != secrets["address"]
-    assert not wf.endpoints.get("erp").enabled
+    endpoint = wf.endpoints.get("erp")
+    assert (endpoint.enabled, endpoint.disabled_reason) == (False, "key_lost")
     wf.endpoints.update("erp", url=receiver.url, enabled=True)
     secret = wf.endpoints.rotate("erp").secret
     wf.start("tell")

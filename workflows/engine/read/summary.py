@@ -27,6 +27,8 @@ def _doing(state: State) -> str:
         return f"Waits at {state.node} {_awaited(state.wait)}."
     if state.token:
         return f"Runs {attempt}{state.node}."
+    if state.stall_reason:
+        return f"Cannot run {attempt}{state.node} yet: {state.stall_reason.removesuffix('.')}."
     if attempt and state.due_at:
         return f"Waits until {moment(state.due_at)} for {attempt}{state.node}."
     return f"Is ready to run {attempt}{state.node}."
