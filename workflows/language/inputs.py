@@ -51,6 +51,16 @@ def check_input(graph: Graph, given: Mapping[str, Any]) -> dict[str, Any]:
     return stored
 
 
+def scaled_decimals(graph: Graph, given: Mapping[str, Any]) -> dict[str, str]:
+    """The decimal inputs that were written with a scale that a float lacks, such as 19.90."""
+    written = {
+        name: format(value, "f")
+        for name, declared in graph.inputs.items()
+        if declared.field.type == "decimal" and isinstance(value := given.get(name), Decimal)
+    }
+    return {name: text for name, text in written.items() if "." in text and text.endswith("0")}
+
+
 def typed_input(graph: Graph, stored: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of the stored input, with Decimal, date and datetime where they are declared."""
     return {name: clone(typed_value(graph, name, value)) for name, value in stored.items()}

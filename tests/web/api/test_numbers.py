@@ -31,3 +31,13 @@ def test_a_form_takes_a_number_that_a_float_would_round(wf, api):
     start = '{"definition": "weigh", "input": {"kg": 0.10000000000000000001}}'
     run = send(api, "POST /instances", start)
     assert wf.instances.get(run["id"]).input == {"kg": "0.10000000000000000001"}
+
+
+def test_a_number_that_a_form_types_keeps_its_scale(wf, api):
+    kinds = {"total": "number", "rate": "number", "count": "integer", "free": ["number", "string"]}
+    wf.form("order", {"properties": {name: {"type": kind} for name, kind in kinds.items()}})
+    publish(wf, "ordered", chain(trigger={"trigger": "manual", "form": "order"}))
+    given = '{"total": 19.90, "rate": 0.5, "count": 2.00, "free": 1.50}'
+    run = send(api, "POST /instances", f'{{"definition": "ordered", "input": {given}}}')
+    stored = {"total": "19.90", "rate": 0.5, "count": 2, "free": 1.5}
+    assert wf.instances.get(run["id"]).input == stored

@@ -10,7 +10,7 @@ from ...db.connect import DatabaseUnavailable
 from ...db.transaction import Transaction
 from ...language.conditions import holds
 from ...language.errors import StepwellError, did_you_mean
-from ...language.inputs import check_input
+from ...language.inputs import check_input, scaled_decimals
 from ...language.names import check_definition_key
 from ...language.scope import Scope
 from ...store import bursts, definitions, instances
@@ -285,7 +285,7 @@ def checked_input(runtime: Runtime, program: Program, request: Start) -> dict[st
     if (form := graph.trigger.config.get("form")) is not None:
         if form not in runtime.forms:
             raise StepwellError("unknown_form", f'this process has no form "{form}"')
-        return runtime.forms[form](request.input)
+        return runtime.forms[form](request.input) | scaled_decimals(graph, request.input)
     given = check_input(graph, request.input)
     for name, declared in graph.inputs.items():
         user = given.get(name) if declared.field.type == "party" else None
