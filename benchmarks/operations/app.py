@@ -14,7 +14,7 @@ def create(**settings: Any) -> Workflows:
     wf = Workflows(public_url="http://127.0.0.1", allowed_networks=["127.0.0.1/32"], **settings)
     wf.subject("order", fields={"total": "integer", "lines": "list"})
     wf.owner(fields={"notes": "list"})
-    wf.users(lambda user, owner: User(name=user))
+    wf.users(lambda user, owner: None if user == "ci" else User(name=user))
     wf.roles(lambda role, owner: [f"user{n}" for n in range(int(role.removeprefix("team")))])
     wf.notification("news", title="News", body="For {{ recipient.name }}")
     wf.channel("void", shared=True, only=["news"])(lambda message: None)

@@ -5,7 +5,8 @@ from contextlib import closing
 import pytest
 from fastapi.testclient import TestClient
 
-from stepwell import Identity, User, Workflows
+from stepwell import Identity, StepwellError, User, Workflows
+from stepwell.cli import main
 from tests.web.api.conftest import _web_app, app  # noqa: F401
 
 # ruff: noqa: F811
@@ -106,3 +107,31 @@ def test_the_applications_own_login_does_not_outlast_its_directory(wf, staff, br
     assert browser().get("/api/instances").status_code == 200
     staff["ada"] = User(active=False)
     assert browser().get("/api/instances").status_code == 401
+
+
+def test_the_doctor_names_earlier_tokens_of_unknown_users_until_each_is_settled(
+    wf, database_url, staff, status, monkeypatch
+):
+    made = {user: wf.tokens.create(user, "operator") for user in ("ada", "cy", "ci")}
+    with wf.runtime.transaction() as tx:  # as the upgrade leaves them
+        tx.connection.exec_driver_sql("UPDATE stepwell_tokens SET in_directory = NULL")
+    made["new"] = wf.tokens.create("new", "operator")
+
+    def named():
+        said = [each.message for each in wf.doctor().findings if each.code == "token_unconfirmed"]
+        return {user for user, token in made.items() if token.id in str(said)}
+
+    assert named() == {"cy", "ci"}
+    assert status(made["ci"]) == 200
+    wf.tokens.revoke(made["cy"].id)
+    with pytest.raises(StepwellError, match="unknown_token"):
+        wf.for_owner("acme").tokens.confirm(made["ci"].id)
+    assert named() == {"ci"}
+    monkeypatch.setenv("STEPWELL_DATABASE_URL", database_url)
+    assert main(["tokens", "confirm", made["ci"].id, "--user", "ops"]) == 0
+    assert (named(), wf.audit.list(action="token.confirmed")[0].user) == (set(), "ops")
+
+    staff.clear()
+    with pytest.raises(StepwellError, match="has known"):
+        wf.tokens.confirm(made["ada"].id)
+    assert [status(made[user]) for user in ("ada", "cy", "ci")] == [401, 401, 200]

@@ -35,7 +35,8 @@ tokens = Table(
     Column("label", Text),
     required("created_at", Instant),
     Column("expires_at", Instant),
-    Column("in_directory", Boolean),  # true once @wf.users has known the user
+    # True once @wf.users has known the user. Null if the token is older than this column.
+    Column("in_directory", Boolean),
 )
 t = tokens.c
 index("tokens_digest", t.digest, unique=True)
@@ -63,6 +64,13 @@ _NOTE_KNOWN = (
     .where(among(t.id, _HELD.with_for_update(skip_locked=True).correlate(None).scalar_subquery()))
     .values(in_directory=True)
 )
+_UNCONFIRMED = (
+    select(tokens)
+    .where(t.in_directory.is_(None), t.parent_id.is_(None))
+    .where(t.expires_at.is_(None) | (t.expires_at > NOW))
+    .order_by(t.id)
+)
+_CONFIRM = update(tokens).where(t.id == bindparam("token"), _UNKNOWN).values(in_directory=False)
 _LAPSED = select(t.id).where(t.kind != "token", t.expires_at <= NOW).limit(10)
 _DROP_LAPSED = delete(tokens).where(
     among(t.id, _LAPSED.with_for_update(skip_locked=True).correlate(None).scalar_subquery())
@@ -104,6 +112,17 @@ def unknown_holders(tx: Transaction) -> Sequence[Row[Any]]:
 def note_known(tx: Transaction, user_id: str, owner: str) -> None:
     """For all that the user holds. It waits for no row; a locked one is noted at its next use."""
     tx.run(_NOTE_KNOWN, holder=user_id, of=owner)
+
+
+def unconfirmed(tx: Transaction) -> Sequence[Row[Any]]:
+    """The valid ones that were made before tokens noted whether the directory knew their user."""
+    return tx.run(_UNCONFIRMED).all()
+
+
+def confirm(tx: Transaction, token_id: str) -> bool:
+    """Note that it is a service's. False if the directory has known its user."""
+    tx.atomic()
+    return bool(tx.run(_CONFIRM, token=token_id).rowcount)
 
 
 def drop(tx: Transaction, token_id: str) -> bool:

@@ -71,6 +71,11 @@ class Tokens(Scoped):
         with self.runtime.transaction(session) as tx:
             issuing.revoke(tx, identifier(token_id, "token_id"), self._tenant, By.of(by, None))
 
+    def confirm(self, token_id: str, *, by: object = None, session: Caller = None) -> None:
+        """Say that a token which the doctor names is a service's, and not a deleted user's."""
+        with self.runtime.transaction(session) as tx:
+            issuing.confirm(tx, identifier(token_id, "token_id"), self._tenant, By.of(by, None))
+
     def _create(
         self,
         kind: issuing.Kind,

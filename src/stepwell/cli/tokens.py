@@ -105,3 +105,16 @@ def revoke(
     """End a token, and the browser sessions opened with it, at once."""
     open_app(context, app).tokens.revoke(token_id, by=user)
     output.report({"revoked": token_id}, f"Revoked {token_id}.", as_json)
+
+
+@group.command()
+def confirm(
+    context: typer.Context,
+    token_id: Annotated[str, typer.Argument(metavar="ID", help="As `doctor` shows it.")],
+    user: Operator,
+    app: App = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say that a token which the doctor names is a service's."""
+    open_app(context, app).tokens.confirm(token_id, by=user)
+    output.report({"confirmed": token_id}, f"Confirmed {token_id} as a service's.", as_json)

@@ -26,6 +26,7 @@ WITHOUT_ROUTE = {
     **dict.fromkeys(REGISTRATIONS, "registers the host's code in this process"),
     **dict.fromkeys(("asgi", "close", "migrate", "sweep"), "is for whoever runs the process"),
     **dict.fromkeys(("encrypt_secrets", "withdraw_links"), "is for whoever holds the key"),
+    "tokens.confirm": "answers the doctor, once, after an upgrade",
     **dict.fromkeys(("metrics", "metrics_collector"), "is served at /metrics"),
     **dict.fromkeys(("tokens.create", "tokens.link"), "would let a caller act as any user"),
     "instances.wait": "would hold a thread, so its route looks repeatedly instead",

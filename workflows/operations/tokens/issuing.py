@@ -66,8 +66,22 @@ def create(
 def revoke(tx: Transaction, token_id: str, tenant: str | None, by: By) -> None:
     row = tokens.get(tx, token_id)
     if row is None or tenant not in (None, row.owner) or not tokens.drop(tx, token_id):
-        raise StepwellError("unknown_token", f"there is no token with the id {shown(token_id)}")
+        raise _unknown(token_id)
     _record(tx, by, "token.revoked", view(row))
+
+
+def confirm(tx: Transaction, token_id: str, tenant: str | None, by: By) -> None:
+    row = tokens.get(tx, token_id)
+    if row is None or tenant not in (None, row.owner):
+        raise _unknown(token_id)
+    if not tokens.confirm(tx, token_id):
+        message = f"@wf.users has known {shown(row.user_id)}, so the token is not a service's"
+        raise StepwellError("invalid_argument", message)
+    _record(tx, by, "token.confirmed", view(row))
+
+
+def _unknown(token_id: str) -> StepwellError:
+    return StepwellError("unknown_token", f"there is no token with the id {shown(token_id)}")
 
 
 def find(tx: Transaction, secret: str) -> Token | None:

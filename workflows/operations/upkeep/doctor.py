@@ -13,6 +13,7 @@ from .definition_checks import check_definitions
 from .encryption import check_secrets
 from .feature import missing_sweeps
 from .findings import Finding, Severity
+from .token_checks import check_tokens
 
 _LATE = timedelta(minutes=5)
 
@@ -33,6 +34,7 @@ def examine(runtime: Runtime, *, deep: bool = False) -> Iterator[Finding]:
             yield from _work(runtime, tx)
             yield from _threads(tx)
         yield from check_secrets(runtime, deep=deep)
+        yield from check_tokens(runtime)
         if deep:
             yield from check_instances(runtime)
     except SchemaMismatch as error:
