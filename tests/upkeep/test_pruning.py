@@ -15,7 +15,7 @@ from tests.engine.conftest import MONDAY
 from tests.engine.steering import PATIENCE, Crash, in_thread
 from tests.fleet.waiting import until
 from tests.support.filling import copy_instance
-from tests.support.graphs import chain, node, publish
+from tests.support.graphs import chain, graph, node, publish
 from tests.upkeep.support import DAY, MONTH, NOBODYS, call, ids, sizes, waiting
 from tests.webhooks_in.senders import SQLITE_ONLY
 
@@ -121,6 +121,35 @@ def test_an_event_stays_while_a_later_wait_might_take_it(wf, harness):
     wf.signal(instance, "kept")
     harness.travel(2 * MONTH)
     assert (wf.prune(MONTH), sizes(wf)["events"]) == (Pruned(events=2), 2)
+
+
+def test_a_long_wait_with_a_host_step_ahead_keeps_only_its_own_events(wf, harness):
+    wf.subject("case", fields={"title": "string"})
+    for number in (1, 2):
+        wf.subjects.put("case", number, {"title": "open"})
+
+    @wf.step("t.asks", outcomes=["next"])
+    def asks(ctx):
+        return ctx.signal.payload if ctx.signal else ctx.wait("answer")
+
+    shut = {"field": "subject.title", "op": "equals", "value": "shut"}
+    until_shut = node("shut", "wait", {"condition": shut, "poll": "P300D"})
+    edges = ["start shut", "shut met ask", "ask done"]
+    publish(wf, "flow", graph([until_shut, node("ask", "t.asks")], edges), "case")
+    publish(wf, "asking", chain(node("ask", "t.asks")))
+    instance, asking = wf.start("flow", ("case", 1)).id, wf.start("asking").id
+    harness.drain()
+    wf.instances.pause(asking)
+    wf.emit("answer", {"n": 0})
+    wf.emit("unheard"), wf.emit("unheard", subject=("case", 2))
+    wf.emit("other", subject=("case", 1)), wf.emit("answer", {"n": 1}, subject=("case", 1))
+    harness.travel(2 * MONTH)
+    assert (wf.prune(MONTH), sizes(wf)["events"]) == (Pruned(events=2), 3)
+    wf.instances.resume(asking)
+    wf.subjects.put("case", 1, {"title": "shut"})
+    harness.drain()
+    outputs = [wf.instances.get(each).steps[-2].output for each in (asking, instance)]
+    assert outputs == [{"n": 0}, {"n": 1}]
 
 
 def test_an_event_stays_for_a_failed_instance_until_that_goes(wf, harness, broken):

@@ -1,6 +1,6 @@
 """Finding ended trees and spent rows. Nothing here locks an active instance."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -15,13 +15,23 @@ from .notification_deliveries import deliveries as notification_deliveries
 from .notifications import notifications
 from .outbox import INSTANCE_ID
 from .shares import Share
-from .tables import FAILED, audit, definitions, events, instances, refusals, slots
+from .tables import (
+    FAILED,
+    HAS_SUBJECT,
+    audit,
+    definitions,
+    events,
+    instances,
+    refusals,
+    slots,
+    waits,
+)
 from .webhook_deliveries import deliveries as webhook_deliveries
 
 i, e, s = instances.c, events.c, slots.c
 
 FORGOTTEN = "pruned"  # the status of a slot that stands for itself and all before it
-TAKEN_BY = (e.name, e.owner, e.committed_by)  # what tells who might take an event
+TAKEN_BY = (e.name, e.owner, e.subject, e.committed_by)  # what tells who might take an event
 
 
 class Horizon(NamedTuple):
@@ -119,8 +129,11 @@ def awaiting_delivery(tx: Transaction, ids: Sequence[str], *, lock: bool) -> set
 
 
 def earliest_marks(tx: Transaction, gone: Sequence[str]) -> list[Row[Any]]:
-    """Where active and failed instances stand: `owner`, `version_id`, `node` and least `mark`."""
-    place = (i.owner, i.version_id, i.node)
+    """Where active and failed instances stand: `owner`, `version_id`, `node` and `status`.
+
+    Each place has its least `mark`.
+    """
+    place = (i.owner, i.version_id, i.node, i.status)
     query = (
         select(*place, func.min(i.mark).label("mark"))
         .group_by(*place)
@@ -129,6 +142,21 @@ def earliest_marks(tx: Transaction, gone: Sequence[str]) -> list[Row[Any]]:
     # One statement, or an instance that is retried meanwhile could be in neither half.
     kept = query.where(FAILED, i.id.not_in(select(i.id).where(listed(i.id, gone)).correlate(None)))
     return list(tx.run(query.where(ACTIVE).union_all(kept)))
+
+
+def awaited_marks(tx: Transaction) -> list[Row[Any]]:
+    """The events that are waited for now: `owner`, `name` and least `mark`."""
+    w = waits.c
+    query = select(w.owner, w.name, func.min(i.mark).label("mark"))
+    return list(tx.run(query.join_from(waits, instances).group_by(w.owner, w.name)))
+
+
+def waiting_on(tx: Transaction, subjects: Collection[str]) -> list[Row[Any]]:
+    """The waiting instances with these subjects' ids, and where they stand."""
+    ids = [subject.partition(":")[2] for subject in subjects]
+    query = select(i.owner, i.subject_type, i.subject_id, i.version_id, i.node, i.mark)
+    about = HAS_SUBJECT & listed(i.subject_id, ids)
+    return list(tx.run(query.where(about, i.status == "waiting", belongings.HAS_VERSION)))
 
 
 def old_events(horizon: Horizon) -> Share:

@@ -122,10 +122,11 @@ class _Run:
                     takers = Takers(self._runtime, tx, self._spared)
             with self._runtime.database.open() as tx:
                 taken = caused.taken_by_others(tx, event_ids=[row.id for row in rows])
+                unwanted = takers.spent(tx, rows)
             copied = {
                 each.event_id for each in taken if each.instance_id not in self._spared_takers
             }
-            if spent := [row for row in rows if not (row.id in copied or takers.may_take(row))]:
+            if spent := [row for row in unwanted if row.id not in copied]:
                 self._delete(old.only(spent), len(spent))
             self.after_event = (rows[-1].id,)
             yield

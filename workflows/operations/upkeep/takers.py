@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from functools import cache
 from typing import Any
 
 from sqlalchemy import Row
@@ -12,32 +11,62 @@ from ...engine.runtime import Runtime, UnreadableVersion
 from ...language.cycles import reached
 from ...steps.host import HostStep
 from ...store import pruning
+from ...store.rows import subject_key
 
-_ANY = "*"
+_ANY = "*"  # for a graph that cannot be read here
+_HOST = "*host"  # for whatever a host step asks for
 
 
 class Takers:
     """The active and the failed instances, but for those in `gone`.
 
     Marks only move forward, and a new instance takes nothing from before its start, so what is
-    spent now stays spent.
+    spent now stays spent. A host step may ask for any event, but an instance may wait for years,
+    so while it waits its host steps keep only the events about its own subject.
     """
 
     def __init__(self, runtime: Runtime, tx: Transaction, gone: Sequence[str]) -> None:
-        ahead = cache(lambda version_id, node: _events_ahead(runtime, tx, version_id, node))
+        self._runtime = runtime
+        self._ahead: dict[tuple[str, str], set[str]] = {}
         self._marks: dict[tuple[str, str], datetime] = {}
         for row in pruning.earliest_marks(tx, gone):
-            for name in ahead(row.version_id, row.node):
-                key = (row.owner, name)
-                self._marks[key] = min(row.mark, self._marks.get(key, row.mark))
+            names = self._names(tx, row)
+            self._note(row, names - {_HOST} if row.status == "waiting" else names)
+        for row in pruning.awaited_marks(tx):
+            self._note(row, {row.name})
 
-    def may_take(self, event: Row[Any]) -> bool:
-        marks = (self._marks.get((event.owner, name)) for name in (event.name, _ANY))
-        return any(mark and mark < event.committed_by for mark in marks)
+    def spent(self, tx: Transaction, events: Sequence[Row[Any]]) -> list[Row[Any]]:
+        """Those that none might take."""
+        left = [event for event in events if not self._may_take(event)]
+        marks: dict[tuple[str, str], datetime] = {}
+        subjects = {event.subject for event in left if event.subject}
+        for row in pruning.waiting_on(tx, subjects) if subjects else ():
+            if _HOST in self._names(tx, row):
+                key = (row.owner, subject_key(row.subject_type, row.subject_id))
+                marks[key] = min(row.mark, marks.get(key, row.mark))
+        return [each for each in left if not _after(each, marks.get((each.owner, each.subject)))]
+
+    def _may_take(self, event: Row[Any]) -> bool:
+        names = (event.name, _ANY, _HOST)
+        return any(_after(event, self._marks.get((event.owner, name))) for name in names)
+
+    def _note(self, row: Row[Any], names: set[str]) -> None:
+        for key in ((row.owner, name) for name in names):
+            self._marks[key] = min(row.mark, self._marks.get(key, row.mark))
+
+    def _names(self, tx: Transaction, row: Row[Any]) -> set[str]:
+        place = (row.version_id, row.node)
+        if place not in self._ahead:
+            self._ahead[place] = _events_ahead(self._runtime, tx, *place)
+        return self._ahead[place]
+
+
+def _after(event: Row[Any], mark: datetime | None) -> bool:
+    return mark is not None and mark < event.committed_by
 
 
 def _events_ahead(runtime: Runtime, tx: Transaction, version_id: str, node_id: str) -> set[str]:
-    """The names that may be waited for from this node on. A host step may ask for any."""
+    """The names that may be waited for from this node on."""
     try:
         nodes = runtime.program(tx, version_id).graph.nodes
     except UnreadableVersion:
@@ -47,7 +76,7 @@ def _events_ahead(runtime: Runtime, tx: Transaction, version_id: str, node_id: s
     for node in map(nodes.__getitem__, {node_id, *reached(links, [node_id])}):
         step = runtime.catalogue.get(node.type)
         if step is None or isinstance(step, HostStep):
-            names.add(_ANY)
+            names.add(_HOST)
         else:
             names.update(step.events(node.config))
     return names
