@@ -116,7 +116,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get Instance */
+        /**
+         * Get Instance
+         * @description With `steps=false`, `steps`, `escalations`, `path`, `output` and `graph` are empty.
+         */
         get: operations["get_instance"];
         put?: never;
         post?: never;
@@ -4854,7 +4857,9 @@ export interface operations {
     };
     get_instance: {
         parameters: {
-            query?: never;
+            query?: {
+                steps?: boolean;
+            };
             header?: never;
             path: {
                 id: string;

@@ -1,6 +1,6 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { GitFork } from "lucide-react";
-import { useMemo, useState } from "react";
+import { useMemo, useRef, useState } from "react";
 import { Link, useParams } from "react-router";
 import { api, unwrap } from "../api/client";
 import { definitionLink, instancesLink } from "../app/links";
@@ -25,7 +25,7 @@ import {
 import { Actions } from "./Actions";
 import { Approvals } from "./Approvals";
 import { Audit } from "./Audit";
-import { type Detail, graphOf, refreshInterval } from "./detail";
+import { type Detail, differs, graphOf, refreshInterval } from "./detail";
 import { FlowerLink } from "./FlowerLink";
 import { InstanceTable, Standing } from "./InstanceTable";
 import { Timeline } from "./Timeline";
@@ -33,12 +33,25 @@ import { Waiting } from "./Waiting";
 
 const BACK = { to: "/instances", label: "Instances" };
 const RELATED_REFRESH_MS = 3000;
+const WHOLE_REFRESH_MS = 30_000; // a waiting step's output can change, and only the steps show that
 
 export default function InstancePage() {
   const { id = "" } = useParams();
+  const fetchedAt = useRef(0);
   const query = useQuery({
     queryKey: ["instances", id],
-    queryFn: () => unwrap(api.GET("/api/instances/{id}", { params: { path: { id } } })),
+    queryFn: async ({ client, queryKey }): Promise<Detail> => {
+      const get = (steps?: false) =>
+        unwrap(api.GET("/api/instances/{id}", { params: { path: { id }, query: { steps } } }));
+      const state = client.getQueryState<Detail>(queryKey);
+      const known = state?.data;
+      const rests = known && (known.status === "waiting" || known.paused) && !state.isInvalidated;
+      if (rests && Date.now() < fetchedAt.current + WHOLE_REFRESH_MS) {
+        if (!differs(await get(false), known)) return known;
+      }
+      fetchedAt.current = Date.now();
+      return get();
+    },
     refetchInterval: ({ state }) => refreshInterval(state.data),
   });
   return (

@@ -29,10 +29,11 @@ class Instances(Repairs, Results, Filtering):
         super().__init__(runtime, tenant)
         self.bulk = BulkRepairs(runtime, tenant)
 
-    def get(self, instance_id: str) -> InstanceView:
-        """Raises `unknown_instance`."""
+    def get(self, instance_id: str, *, steps: bool = True) -> InstanceView:
+        """Raises `unknown_instance`. With `steps=False` its history is fetched only if read."""
         found = self._find(instance_id)
-        found.steps  # noqa: B018 - fetched now, so that an async caller does not block on it later
+        if steps:
+            found.steps  # noqa: B018 - now, so that an async caller does not block on it later
         return found
 
     def graph(self, instance_id: str) -> dict[str, Any]:

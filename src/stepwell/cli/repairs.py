@@ -74,7 +74,7 @@ def retry(
 ) -> None:
     """Run a failed instance's last step again."""
     wf = open_app(context, app)
-    node = wf.instances.get(instance_id).node
+    node = wf.instances.get(instance_id, steps=False).node
     wf.instances.retry(instance_id, user=user, reason=reason)
     _report(wf, instance_id, f"Retrying {{id}} at {node}", as_json)
 
@@ -95,7 +95,7 @@ def skip(
 ) -> None:
     """Leave a failed or waiting step by an outcome of your choice."""
     given, wf = read_json(data, "--output"), open_app(context, app)
-    node = node or wf.instances.get(instance_id).node
+    node = node or wf.instances.get(instance_id, steps=False).node
     wf.instances.skip(instance_id, outcome, given, node=node, user=user, reason=reason)
     _report(wf, instance_id, f"Skipped {node} of {{id}}", as_json)
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from stepwell.workflows.store import history
 from tests.support.graphs import chain, graph, node, publish
 
 from .support import WAITING, each
@@ -134,3 +135,15 @@ def test_a_bad_cursor_or_subject_is_named_as_such(api):
     for subject in ({"type": "order", "id": 1}, ["order"], "o1"):
         refusal = api.call("POST /instances", {"definition": "waits", "subject": subject}).json()
         assert refusal["detail"].startswith('body.subject: a subject is ["type", "id"]')
+
+
+def test_a_look_without_steps_reads_no_history_and_a_wait_reads_it_once(api, monkeypatch):
+    run = api.start()
+    whole = api.ok(f"GET /instances/{run}")
+    reads, runs_of = [], history.runs_of
+    monkeypatch.setattr(history, "runs_of", lambda *given: reads.append(1) or runs_of(*given))
+    empty = {"steps": [], "escalations": [], "path": [], "output": {}, "graph": {}}
+    assert whole["steps"]
+    assert (api.ok(f"GET /instances/{run}", steps=False), reads) == (whole | empty, [])
+    assert api.ok(f"GET /instances/{run}/wait", timeout=0.1)["steps"] == whole["steps"]
+    assert reads == [1]

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Query, Request
@@ -57,8 +58,15 @@ def count_instances(
 
 
 @router.get("/{id}")
-def get_instance(caller: Viewer, id: str) -> InstanceDetail:
-    return _detail(caller, caller.wf.instances.get(id))
+def get_instance(caller: Viewer, id: str, steps: bool = True) -> InstanceDetail:
+    """With `steps=false`, `steps`, `escalations`, `path`, `output` and `graph` are empty."""
+    found = caller.wf.instances.get(id, steps=False)
+    if steps:
+        return _detail(caller, found)
+    (shown,) = instances_for(caller, [found])
+    values = {each.name: getattr(shown, each.name) for each in fields(shown)}
+    values.update(_steps=list, _escalations=list)
+    return InstanceDetail(**values, graph={})
 
 
 @router.get("/{id}/wait")
@@ -70,8 +78,9 @@ async def wait_for_instance(
 ) -> InstanceDetail:
     """Answers once it has ended or, after `timeout` seconds, with the instance as it stands."""
     began, in_thread = time.monotonic(), caller.wf.runtime.database.in_thread
+    look = partial(caller.wf.instances.get, id, steps=False)
     while True:  # no thread is held between two looks
-        found = await run_in_threadpool(in_thread, caller.wf.instances.get, id)
+        found = await run_in_threadpool(in_thread, look)
         waited = time.monotonic() - began
         if found.ended_at or waited >= timeout or await request.is_disconnected():
             detail: InstanceDetail = await run_in_threadpool(in_thread, _detail, caller, found)
@@ -82,7 +91,8 @@ async def wait_for_instance(
 @router.get("/{id}/children")
 def list_children(caller: Viewer, id: str, paging: Paging) -> Page[InstanceView]:
     instances = caller.wf.instances
-    found = instances.list(parent=instances.get(id).id, limit=paging.size, before=paging.read_id())
+    parent = instances.get(id, steps=False)
+    found = instances.list(parent=parent.id, limit=paging.size, before=paging.read_id())
     return paging.page(instances_for(caller, found), lambda each: each.id)
 
 

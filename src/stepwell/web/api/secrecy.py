@@ -97,7 +97,7 @@ def failure_groups_for(caller: Caller, groups: list[FailureGroup]) -> list[Failu
     examples = []
     for group in groups:
         with suppress(StepwellError):  # pruned or erased since
-            examples.append(caller.wf.instances.get(group.example))
+            examples.append(caller.wf.instances.get(group.example, steps=False))
     told = {
         each.id: each.failure.message for each in instances_for(caller, examples) if each.failure
     }
