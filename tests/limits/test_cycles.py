@@ -122,7 +122,8 @@ def test_a_cycle_through_several_definitions_stops_as_soon(wf, harness):
     publish(wf, "c", chain(emit("go")))
     publish(wf, "b", chain(call("c")))
     wf.emit("go")
-    assert_stops(wf, harness, below=2.5 * LIMIT)
+    first_rounds = 11 + 55  # until then it could be a flow of constant width
+    assert_stops(wf, harness, below=first_rounds + 1.25 * LIMIT)
 
 
 @SQLITE_ONLY
@@ -197,6 +198,44 @@ def test_a_few_branches_that_do_not_multiply_run_on(wf, harness, each_time):
     wf.start(publish(wf, "flow", chain(NAP, node("branch", "t.branch"))), input={"first": True})
     harness.travel(45 * SECOND)
     assert outcomes(wf) == {"completed": 2 * 45 - 1, "waiting": 2}
+
+
+@pytest.mark.parametrize("renews_first", [True, False])
+def test_a_flow_of_constant_width_runs_on(wf, harness, renews_first):
+    @wf.step("t.page")
+    def page(ctx):
+        leaves = sorted([False] + [True] * 15, reverse=not renews_first)
+        for leaf in () if ctx.input["leaf"] else leaves:
+            wf.start("flow", input={"leaf": leaf})
+
+    wf.start(publish(wf, "flow", chain(NAP, node("page", "t.page"))), input={"leaf": False})
+    harness.travel(9 * SECOND)
+    assert outcomes(wf) == {"completed": 1 + 8 * 16, "waiting": 16}
+
+
+@SQLITE_ONLY
+@pytest.mark.parametrize("limit", [10])
+def test_a_maps_children_may_each_emit_to_the_listener_that_started_it(wf, harness):
+    wf.step("t.react")(lambda ctx: {"id": ctx.trigger["payload"] and wf.start("batch").id})
+    publish(wf, "hears", chain(node("react", "t.react"), trigger=on("go")))
+    publish(wf, "part", chain(emit("go")))
+    step, edges = mapping("part", list(range(25)))
+    publish(wf, "batch", graph([step], ["start map", *edges]))
+    wf.emit("go", {"all": True})
+    harness.drain()
+    assert outcomes(wf) == {"completed": 2 + 2 * 25}
+
+
+@SQLITE_ONLY
+def test_a_flow_that_leaves_one_more_line_running_each_time_stops(wf, harness):
+    @wf.step("t.leak")
+    def leak(ctx):
+        wf.start("flow", input=ctx.input)
+        if ctx.input["first"]:
+            wf.start("flow", input={"first": False})
+
+    wf.start(publish(wf, "flow", chain(NAP, node("leak", "t.leak"))), input={"first": True})
+    assert_stops(wf, harness, below=3.5 * LIMIT)
 
 
 @SQLITE_ONLY

@@ -163,6 +163,7 @@ def test_another_subjects_flow_goes_on_without_the_data(wf, harness, how):
     (bobs,) = wf.instances.list(definition="bobs")
     left = output(wf, bobs.id, "got")["copy" if how == "start" else "payload"]
     assert left == {"mail": None, "kind": "welcome", "age": None}
+    assert not bobs.paused  # nothing ahead of it reads the values
     wf.emit("never", subject=BOB)
     harness.assert_completed(bobs.id)
     assert wf.instances.count(definition="onward") == 1
@@ -255,6 +256,8 @@ def test_a_debounced_flow_still_runs_for_the_others_in_its_burst(wf, harness):
     wf.emit("changed", {"mail": "first@example.com"}, BOB)
     wf.emit("changed", {"mail": ADDRESS}, ADA)
     erase_ada(wf, harness)
+    (paused,) = wf.instances.list(paused=True)
+    wf.instances.resume(paused.id)
     harness.travel(DAY)
     assert [each.status for each in wf.instances.list()] == ["completed"]
 

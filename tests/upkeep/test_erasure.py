@@ -110,17 +110,17 @@ def test_a_parent_about_another_subject_goes_on(wf, harness):
     assert (ids(wf), wf.instances.get(parent).status) == ({parent}, "completed")
 
 
-def test_a_child_about_another_subject_goes_only_if_it_was_given_input(wf, harness):
-    wf.subjects.put("ticket", TICKET, {"twin": "other"})
+def test_a_child_about_another_subject_stays_without_what_it_was_given(wf, harness):
+    wf.subjects.put("ticket", TICKET, {"twin": "other", "total": 7654321})
     wf.subjects.put("ticket", "other", {})
     publish(wf, "child", waiting(), "ticket")
-    told = about_twin("child", id="told", input={"text": TEXT})
+    told = about_twin("child", id="told", input={"text": {"ref": "subject.total"}})
     publish(wf, "parent", chain(told, about_twin("child")), "ticket")
     wf.start("parent", SUBJECT)
     harness.drain()
     wf.erase(subject=SUBJECT)
-    ((child),) = wf.instances.list()
-    assert (child.status, child.input) == ("waiting", {})
+    assert [each.status for each in wf.instances.list()] == ["waiting"] * 2
+    assert rows_with(wf, "7654321") == {}
 
 
 def test_an_erasure_that_died_is_finished_by_running_it_again(wf, harness, monkeypatch):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import ColumnElement, delete, exists, false, func, select, true
+from sqlalchemy import ColumnElement, delete, exists, func, select, true
 
 from ..db.json_paths import text_at
 from ..db.sql import among, listed
@@ -103,10 +103,9 @@ def delete_instances(tx: Transaction, ids: Sequence[str]) -> int:
     return [share.delete(tx) for share in of_instances(ids)][-1]
 
 
-def heirs(tx: Transaction, ids: Sequence[str], owner: str, *, informed: bool) -> list[str]:
-    """Their children about no subject and, with `informed`, the others that were given input."""
-    told = (i.subject_id == "") | ((i.input != {}) if informed else false())
-    query = select(i.id).where(listed(i.parent_id, ids), told, _owned(i.owner, owner))
+def heirs(tx: Transaction, ids: Sequence[str], owner: str) -> list[str]:
+    """Their children about no subject."""
+    query = select(i.id).where(listed(i.parent_id, ids), i.subject_id == "", _owned(i.owner, owner))
     return list(tx.run(query).scalars())
 
 

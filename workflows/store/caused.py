@@ -6,15 +6,15 @@ of an emit step, the inbox, a parent, and a trigger that repeats its event.
 
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Row, Table, exists, or_, select, true, update
+from sqlalchemy import ColumnElement, Row, Table, bindparam, exists, or_, select, true, update
 
 from ..db.sql import listed
 from ..db.transaction import Transaction
 from ..steps.emit import Emit
 from . import history
-from .fans import items
+from .fans import fans, items
 from .keys import digest
 from .shares import Share
 from .tables import events, inbox, instances, step_runs, versions
@@ -23,10 +23,24 @@ i, e, n, r = instances.c, events.c, inbox.c, step_runs.c
 
 _INSTANCES = select(
     *(i.id, i.owner, i.subject_type, i.subject_id, i.version_id, i.parent_id, i.awaited),
-    *(i.input, i.trigger, i.key, i.source, i.source_owner),
+    *(i.input, i.trigger, i.key, i.cause_id, i.source, i.source_owner),
 )
-_EVENTS = select(e.id, e.name, e.owner, e.subject, e.target_id, e.payload, e.source, e.source_owner)
+_EVENTS = select(
+    *(e.id, e.name, e.owner, e.subject, e.target_id, e.payload),
+    *(e.cause_id, e.source, e.source_owner),
+)
+_RELAYED = "via:"
 _STARTS_WITHIN = timedelta(seconds=5)  # of their event, whose transaction stores them next
+
+
+class Ids(NamedTuple):
+    started: list[str]  # instances
+    emitted: list[str]  # events
+
+
+def relayed(source: str | None) -> str | None:
+    """A source beyond the first hop, where the data may be anyone's."""
+    return source and _RELAYED + source.removeprefix(_RELAYED)
 
 
 def instances_by_id(tx: Transaction, ids: Sequence[str]) -> Sequence[Row[Any]]:
@@ -38,18 +52,21 @@ def events_by_id(tx: Transaction, ids: Sequence[str]) -> Sequence[Row[Any]]:
     return tx.run(_EVENTS.where(listed(e.id, ids))).all()
 
 
-def given(tx: Transaction, subject: str, owner: str) -> tuple[list[str], list[str]]:
-    """The ids of the instances and events with data of the subject, the owner, or both."""
+def given(tx: Transaction, subject: str, owner: str, *, directly: bool) -> Ids:
+    """Those whose provenance names the subject, the owner or both: at the first hop, or later."""
+    source = digest(subject or owner)
+    wanted = source if directly else relayed(source)
 
     def ids(table: Table) -> list[str]:
         t = table.c
-        where = t.source_owner == digest(owner)
+        where = t.source_owner == wanted
         if subject:
-            whose = (where | ((t.owner == owner) & t.source_owner.is_(None))) if owner else true()
-            where = (t.source == digest(subject)) & whose
+            theirs = t.source_owner.in_([digest(owner), relayed(digest(owner))])
+            whose = (theirs | ((t.owner == owner) & t.source_owner.is_(None))) if owner else true()
+            where = (t.source == wanted) & whose
         return sorted(tx.search(select(t.id).where(where)).scalars())
 
-    return ids(instances), ids(events)
+    return Ids(ids(instances), ids(events))
 
 
 def forget(tx: Transaction, row_id: str, *, of_subject: bool) -> None:
@@ -102,8 +119,8 @@ def started_by(tx: Transaction, event: Row[Any]) -> list[str]:
 
 
 def offers(tx: Transaction, event_ids: Sequence[str]) -> Sequence[Row[Any]]:
-    """Each `event_id` with the `instance_id` of one that has taken it, or is about to."""
-    return tx.run(select(n.event_id, n.instance_id).where(listed(n.event_id, event_ids))).all()
+    """Each `event_id` with the `instance_id` of one that has `taken` it, or is about to."""
+    return tx.run(select(*inbox.c).where(listed(n.event_id, event_ids))).all()
 
 
 def offered_to(tx: Transaction, instance_id: str) -> Sequence[Row[Any]]:
@@ -111,10 +128,10 @@ def offered_to(tx: Transaction, instance_id: str) -> Sequence[Row[Any]]:
     return tx.run(_EVENTS.where(theirs.holds(e.id, n.event_id))).all()
 
 
-def outputs(tx: Transaction, instance_id: str) -> list[Any]:
-    """Of its step runs, the earliest first."""
-    query = select(r.output).where(r.instance_id == instance_id).order_by(r.number, r.attempt)
-    return list(tx.run(query).scalars())
+def runs(tx: Transaction, instance_id: str) -> Sequence[Row[Any]]:
+    """Its step runs, the earliest first."""
+    query = select(r.number, r.step_type, r.input, r.output)
+    return tx.run(query.where(r.instance_id == instance_id).order_by(r.number, r.attempt)).all()
 
 
 def graph(tx: Transaction, version_id: str) -> Any:
@@ -124,8 +141,19 @@ def graph(tx: Transaction, version_id: str) -> Any:
 
 def items_of(tx: Transaction, parent_id: str) -> Sequence[Row[Any]]:
     t = items.c
-    query = select(t.child_id, t.item, t.output, t.failure).where(t.instance_id == parent_id)
-    return tx.run(query).all()
+    query = select(t.number, t.position, t.child_id, t.item, t.output, t.failure)
+    return tx.run(query.where(t.instance_id == parent_id)).all()
+
+
+def items_without_child(tx: Transaction, forms: Sequence[Any]) -> Sequence[Row[Any]]:
+    """The items that are one of `forms` and have started nothing, each with its map's `plan`."""
+    t, f = items.c, fans.c
+    keys = select(f.instance_id, f.number, f.plan).where((f.taken < f.total) | (f.failed > 0))
+    query = keys.add_columns(t.position, t.item).join_from(
+        fans, items, (t.instance_id == f.instance_id) & (t.number == f.number)
+    )
+    equal = or_(*(t.item == bindparam(None, each, t.item.type) for each in forms))
+    return tx.search(query.where(t.child_id.is_(None), equal)).all()
 
 
 def taken_by_others(

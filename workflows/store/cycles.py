@@ -4,7 +4,7 @@ Each row hangs on the instance that it last counted, and so is pruned and erased
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Column, Integer, Row, Table, Text, bindparam, case, select
 
@@ -29,6 +29,8 @@ cycles = Table(
     instance_column(),
     required("counted", Integer),
     required("branched_in", Integer),  # the highest round with a branch
+    Column("counted_in", Integer, nullable=False, server_default="0"),  # the highest round
+    Column("renewed", Integer, nullable=False, server_default="0"),  # of the counted
 )
 c = cycles.c
 index("cycles_instance", c.instance_id)
@@ -36,22 +38,38 @@ index("cycles_instance", c.instance_id)
 _RENEW = upsert(
     renewals, lambda insert: insert.on_conflict_do_nothing().returning(renewals.c.instance_id)
 )
-_BRANCHED = select(cycles).where(among(c.id, texts("cycles")))
+_BRANCHED = select(c.id, c.counted, c.branched_in, c.renewed).where(among(c.id, texts("cycles")))
 
-_round = bindparam("round", type_=Integer)
-_latest = case((_round > c.branched_in, _round), else_=c.branched_in)
-_left = c.counted - (_latest - c.branched_in) * bindparam("refund", type_=Integer)
+_round, _branch, _renewal, _allowed = (
+    bindparam(name, type_=Integer) for name in ("round", "branch", "renewal", "allowed")
+)
+_latest = case((_round > c.counted_in, _round), else_=c.counted_in)
+_excess = c.renewed - (_latest - c.counted_in) * _allowed
 _COUNT = upsert(
     cycles,
-    lambda insert: insert.values(counted=1, branched_in=_round).on_conflict_do_update(
+    lambda insert: insert.values(
+        counted=1, renewed=1, branched_in=_round, counted_in=_round
+    ).on_conflict_do_update(
         index_elements=[c.id],
         set_={
             "instance_id": insert.excluded.instance_id,
-            "counted": case((_left > 0, _left), else_=0) + 1,
-            "branched_in": _latest,
+            "counted": case((_excess > 0, c.counted + 1), else_=1),
+            # A count begins with a renewal, or with a branch, whose cause has had its renewal.
+            "renewed": case((_excess > 0, _excess + _renewal), else_=1),
+            "branched_in": case((_branch > c.branched_in, _branch), else_=c.branched_in),
+            "counted_in": _latest,
         },
     ),
 )
+
+
+class Counted(NamedTuple):
+    """A new instance. One that neither renews nor branches is of another definition."""
+
+    instance_id: str
+    round: int
+    renews: bool
+    branches: bool
 
 
 def renew(tx: Transaction, renewed_id: str, instance_id: str) -> bool:
@@ -65,7 +83,20 @@ def branched(tx: Transaction, cycle_ids: Sequence[str]) -> list[Row[Any]]:
     return sorted(rows, key=lambda row: cycle_ids.index(row.id))
 
 
-def count(tx: Transaction, cycle_id: str, instance_id: str, branched_in: int, refund: int) -> None:
-    """Add one, after taking off `refund` for each round by which `branched_in` advances."""
-    values = {"id": cycle_id, "instance_id": instance_id, "round": branched_in, "refund": refund}
-    tx.rows(_COUNT(tx.dialect), **values)
+def has_renewal(tx: Transaction, instance_id: str) -> bool:
+    """Whether it has renewed another instance, or been renewed."""
+    either = (renewals.c.renewed_id == instance_id) | (renewals.c.instance_id == instance_id)
+    return tx.run(select(renewals.c.renewed_id).where(either).limit(1)).first() is not None
+
+
+def count(tx: Transaction, cycle_id: str, new: Counted, allowed: int) -> None:
+    """Add one. Each new round takes off `allowed` renewals; with none left, the count restarts."""
+    tx.rows(
+        _COUNT(tx.dialect),
+        id=cycle_id,
+        instance_id=new.instance_id,
+        round=new.round,
+        branch=new.round if new.branches else 0,
+        renewal=int(new.renews),
+        allowed=allowed,
+    )

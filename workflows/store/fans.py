@@ -27,6 +27,7 @@ from .rows import Failure, State, names_of
 from .tables import instance_column, instances, metadata, required, step_runs
 
 ItemStatus = Literal["not_started", "running", "completed", "failed", "cancelled"]
+ERASED_ITEM = "[erased]"  # in place of the id of a subject that was erased before its turn
 
 
 class Plan(Struct, frozen=True):

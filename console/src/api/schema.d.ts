@@ -2877,6 +2877,8 @@ export interface components {
             cancelled: number;
             /** Failed Calls */
             failed_calls: number;
+            /** Paused */
+            paused: string[];
         };
         /** EscalationRun */
         EscalationRun: {

@@ -135,6 +135,8 @@ def erase(
     erased = wf.erase(owner=owner, subject=about, dry=True)
     if (dry or not yes) and not as_json:
         _print_counts("Would erase", erased.rows, "Nothing is held.", erased.cancelled)
+        if erased.paused:
+            output.say(f"Would pause, as they may read erased values: {len(erased.paused):,}")
     if erased.cancelled:
         warn_without_app(context, app, "no listener of yours is called")
     if not dry and (yes or (erased.rows and _confirmed(as_json))):
@@ -146,6 +148,9 @@ def erase(
             _print_counts("Erased", erased.rows, "Nothing was held.", erased.cancelled)
         if erased.failed_calls:
             output.warn(f"cancel hooks or listeners that raised: {erased.failed_calls}")
+        if erased.paused:
+            paused = ", ".join(erased.paused)
+            output.warn(f"resume or cancel these, paused as they may read erased values: {paused}")
     if as_json:
         output.print_json(asdict(erased) | {"dry": dry})
 

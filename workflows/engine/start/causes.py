@@ -2,7 +2,8 @@
 
 A cycle is a definition that is among its own causes. The first instance of its definition that an
 instance causes is its renewal, and any further one is a branch. Renewals alone cannot multiply, so
-a cycle's instances are counted only while it branches. Other workflows run no statement here.
+a cycle's instances are counted only while it branches. Nor can branches that nothing renews, so
+the count stands only while renewals keep pace with it. Other workflows run no statement here.
 """
 
 from collections.abc import Collection
@@ -10,13 +11,14 @@ from collections.abc import Collection
 from ...db.transaction import Transaction
 from ...language.errors import StepwellError
 from ...store import cycles
+from ...store.caused import relayed
 from ...store.keys import digest
 from ...store.rows import Ancestor, Lineage, Link, Provenance
 from ..runtime import CAUSE, Runtime
 
 BRANCHING = "branching_exceeded"
 ROUNDS_COUNTED = 10  # from a branch on, since each may cause many instances before the next
-REFUND = 10  # for each round, so that a cycle of constant, small width runs on
+RENEWALS_ALLOWED = 10  # in each round; a cycle that keeps within them is counted afresh
 
 
 def provenance(cause: Ancestor | None, subject: str, owner: str, about: str = "") -> Provenance:
@@ -25,15 +27,17 @@ def provenance(cause: Ancestor | None, subject: str, owner: str, about: str = ""
     if about and about != subject:
         source = digest(about)
     elif cause:
-        source = digest(cause.subject) if cause.subject else cause.source
+        source = digest(cause.subject) if cause.subject else relayed(cause.source)
     if cause:
-        inherited = None if cause.subject else cause.source_owner
+        inherited = None if cause.subject else relayed(cause.source_owner)
         source_owner = inherited or (digest(cause.owner) if cause.owner else None)
     return Provenance(
-        cause.id if cause else None,
-        source if source and source != digest(subject) else None,
-        source_owner if source_owner and source_owner != digest(owner) else None,
+        cause.id if cause else None, _unless_own(source, subject), _unless_own(source_owner, owner)
     )
+
+
+def _unless_own(source: str | None, own: str) -> str | None:
+    return source if source and relayed(source) != relayed(digest(own)) else None
 
 
 def next_in_chain(runtime: Runtime, what: str) -> int:
@@ -73,7 +77,7 @@ def check_branching(
     """At the limit even renewals are refused, or all the branches so far would run on for ever."""
     limit = runtime.settings.max_branching
     branched = cycles.branched(tx, [link.cycle_id for link in _lineage(cause).path])
-    if any(cycle.counted >= limit for cycle in branched):
+    if any(cycle.counted >= limit and cycle.renewed > 1 for cycle in branched):
         raise StepwellError(
             BRANCHING,
             f"{definition} is among its own causes and has multiplied to the limit of {limit}"
@@ -85,13 +89,16 @@ def count(tx: Transaction, cause: Ancestor | None, lineage: Lineage) -> None:
     """Count a new instance of a cycle: in the outermost that is branching, so none multiply."""
     path, new = _lineage(cause).path, lineage.path[-1]
     earlier = next((link for link in path if link.definition == new.definition), None)
-    is_branch = earlier is not None and not cycles.renew(tx, earlier.instance_id, new.instance_id)
-    for cycle in cycles.branched(tx, [link.cycle_id for link in path]):
-        if lineage.round < cycle.branched_in + ROUNDS_COUNTED:
-            cycles.count(tx, cycle.id, new.instance_id, lineage.round if is_branch else 0, REFUND)
-            return
-    if is_branch:
-        cycles.count(tx, new.cycle_id, new.instance_id, lineage.round, REFUND)
+    renews = earlier is not None and cycles.renew(tx, earlier.instance_id, new.instance_id)
+    branches = earlier is not None and not renews
+    branching = (
+        cycle.id
+        for cycle in cycles.branched(tx, [link.cycle_id for link in path])
+        if lineage.round < cycle.branched_in + ROUNDS_COUNTED
+    )
+    if cycle_id := next(branching, new.cycle_id if branches else None):
+        counted = cycles.Counted(new.instance_id, lineage.round, renews, branches)
+        cycles.count(tx, cycle_id, counted, RENEWALS_ALLOWED)
 
 
 def _lineage(cause: Ancestor | None) -> Lineage:

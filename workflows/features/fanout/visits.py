@@ -176,6 +176,9 @@ class _Progress:
         fan, count = self._fan, min(self.room(), _STARTS_AT_ONCE)
         for row in fans.upcoming(self._tx, fan, count) if count else ():
             fan.taken += 1
+            if fan.plan.item_is_subject and row.item == fans.ERASED_ITEM:
+                self._erased(row.position, None)
+                continue
             try:
                 child_id = start_item(self._attempt, self._tx, fan.plan, row.position, row.item)
             except (DatabaseUnavailable, LackingHere):
@@ -243,7 +246,7 @@ class _Progress:
             failure = Failure("child_cancelled", f"the child was cancelled{reason}")
             self._failed(position, child.id, failure)
 
-    def _erased(self, position: int, child_id: str) -> None:
+    def _erased(self, position: int, child_id: str | None) -> None:
         self._fan.erased += 1
         self._failed(position, child_id, Failure("child_missing", "the child was erased"))
 

@@ -5,19 +5,26 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from ...db.transaction import Transaction
+from ...engine.audit import By
 from ...engine.runtime import CAUSE, Runtime
+from ...engine.state import matching
 from ...language.errors import StepwellError
-from ...store import belongings, copies, instances
+from ...store import belongings, caused, copies, instances, pauses, tables
+from ...store.fans import ERASED_ITEM
+from ...store.instances import Instance
 from ...store.shares import Share
 from .batches import give_way
 from .encryption import closed, opened
+from .readers import START, would_read
 from .spread import Spread
 from .values import ERASED, Values
 
 PATIENCE = 30.0  # seconds to wait for a worker to let go of an instance
 _POLL = 0.02
+_LOSS = "an erasure has removed values that its remaining steps may read"
 
 
 class Copy(NamedTuple):
@@ -27,6 +34,7 @@ class Copy(NamedTuple):
     key: dict[str, Any]
     found: list[Any]
     cleaned: dict[str, Any]  # the columns that held it
+    whole: bool  # an item that goes, whose place in the map stays
 
 
 def find(runtime: Runtime, spread: Spread) -> Iterator[Copy]:
@@ -40,36 +48,55 @@ def find(runtime: Runtime, spread: Spread) -> Iterator[Copy]:
                 yield copy
 
 
-def remove(runtime: Runtime, spread: Spread) -> None:
-    """The last receiver comes first, so that a run after a crash still finds the way to the rest.
+def to_pause(runtime: Runtime, spread: Spread) -> list[str]:
+    """The active instances that `remove` would pause."""
+    misled = []
+    for receiver in sorted(spread.informed):
+        with runtime.database.open() as tx:
+            if (instance := instances.get(tx, receiver)) and not instance.state.ended_at:
+                found = list(_copies(runtime, tx, spread, receiver))
+                if _is_misled(runtime, tx, instance, found):
+                    misled.append(receiver)
+    return misled
 
+
+def remove(runtime: Runtime, spread: Spread, by: By) -> set[str]:
+    """Gives the instances that it has paused.
+
+    The last receiver comes first, so that a run after a crash still finds the way to the rest.
     A live instance may pass a copy on meanwhile, so it goes on until none has.
     """
-    before = None
+    before, paused = None, set()
     while before != spread.held:
         before = dict(spread.held)
         for receiver in reversed(before):
             if receiver in spread.events:
                 with runtime.database.open() as tx:
                     _write(tx, list(_copies(runtime, tx, spread, receiver)))
-            else:
-                _clean_instance(runtime, spread, receiver)
+            elif _clean_instance(runtime, spread, receiver, by):
+                paused.add(receiver)
         spread.follow()
+    return paused
 
 
-def _clean_instance(runtime: Runtime, spread: Spread, instance_id: str) -> None:
-    """While no worker has it, since one would write back what it has read."""
+def _clean_instance(runtime: Runtime, spread: Spread, instance_id: str, by: By) -> bool:
+    """While no worker has it, since one would write back what it has read. True if it is paused."""
     give_up = time.monotonic() + PATIENCE
     while True:
         with runtime.database.open() as tx:
             instance = instances.lock(tx, instance_id)
             if instance is None:
-                return
+                return False
             state, overdue = instance.state, time.monotonic() > give_up
             if not state.token or state.running or overdue:
                 found = list(_copies(runtime, tx, spread, instance_id))
                 if not (state.token and found):
                     _write(tx, found)
+                    misled = instance_id in spread.informed and _is_misled(
+                        runtime, tx, instance, found
+                    )
+                    if misled:
+                        _stop(runtime, tx, instance, by)
                     break
         if overdue or CAUSE.get().instance_id == instance_id:
             raise StepwellError(
@@ -79,6 +106,49 @@ def _clean_instance(runtime: Runtime, spread: Spread, instance_id: str) -> None:
             )
         time.sleep(_POLL if not state.running else 10 * _POLL)
     give_way(runtime)
+    return misled and not state.ended_at
+
+
+def _is_misled(runtime: Runtime, tx: Transaction, instance: Instance, found: list[Copy]) -> bool:
+    """Whether it would go on with wrong values, now or after a retry."""
+    state, changed = instance.state, set()
+    if state.ended_at and not state.failure:
+        return False
+    for copy in found:
+        match copy.share.name:
+            case "instances" if "wait" in copy.cleaned:
+                return True
+            case "instances":
+                if copy.cleaned.keys() & {"input", "trigger"}:
+                    changed.add(START)
+                if copy.cleaned.keys() & {"signal", "live_input", "live_output"}:
+                    changed.add(state.node)
+            case "step_runs" if "output" in copy.cleaned:
+                changed.add(copy.key["node"])
+            case "fans" | "fan_items" if copy.key["number"] == state.steps and not copy.whole:
+                return True
+            case "fan_items" if copy.key["number"] == state.steps:
+                changed.add(state.node)
+            case "events" if not all(each.taken for each in caused.offers(tx, [copy.key["id"]])):
+                return True
+            case "effects" | "forms" | "task_calls":
+                changed.add(state.node)
+    return bool(changed) and would_read(runtime, tx, instance, changed)
+
+
+def _stop(runtime: Runtime, tx: Transaction, instance: Instance, by: By) -> None:
+    """Leave it to an operator. A retry would end a pause, so a failure tells of the loss."""
+    origin, state = instances.get(tx, instance.state.id) or instance  # as it has been cleaned
+    if state.failure:
+        if _LOSS not in state.failure.message:
+            told = replace(state.failure, message=f"{state.failure.message} ({_LOSS})")
+            copies.rewrite(tx, tables.instances, {"id": state.id}, {"failure": told})
+        return
+    if pauses.set_paused(tx, state.id, True) and state.permits:  # so that it frees its slot
+        matching.nudge(runtime, tx, [state.id])
+    By(by.user, _LOSS).record(
+        tx, "instance.paused", origin.owner, origin.definition, state.id, node=state.node
+    )
 
 
 def _write(tx: Transaction, found: list[Copy]) -> None:
@@ -91,7 +161,8 @@ def _copies(runtime: Runtime, tx: Transaction, spread: Spread, receiver: str) ->
     for share in [belongings.of_events([receiver])] if is_event else copies.of_instance(receiver):
         for row in copies.rows(tx, share):
             stored, found = opened(runtime, share.table, row), list[Any]()
-            whole = stored.get("child_id") in spread.erased  # an item, whose place in the map stays
+            item = receiver, stored.get("number"), stored.get("position")
+            whole = stored.get("child_id") in spread.erased or item in spread.items
             cleaned: dict[str, Any] = {}
             for column, *path in copies.PLACES[share.name]:
                 data, count = cleaned.get(column, stored[column]), len(found)
@@ -104,9 +175,11 @@ def _copies(runtime: Runtime, tx: Transaction, spread: Spread, receiver: str) ->
                     )
                 if len(found) > count:
                     cleaned[column] = data
+            if item in spread.items and "item" in cleaned:
+                cleaned["item"] = ERASED_ITEM  # also for a number
             if cleaned:
                 key = {each.name: stored[each.name] for each in share.table.primary_key}
-                yield Copy(share, key, found, closed(runtime, share.table, row, cleaned))
+                yield Copy(share, key, found, closed(runtime, share.table, row, cleaned), whole)
 
 
 def _cleaned(data: Any, path: list[str], values: Values | None, found: list[Any]) -> Any:

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from itertools import chain
 
@@ -29,6 +29,7 @@ class Erased:
     rows: dict[str, int]  # by table
     cancelled: int  # instances that were active
     failed_calls: int = 0  # cancel hooks and listener calls that raised, and were dropped
+    paused: list[str] = field(default_factory=list)  # others' instances that may read what is gone
 
 
 def erase(holdings: Holdings, by: By, *, dry: bool, progress: Progress | None) -> Erased:
@@ -41,7 +42,7 @@ def erase(holdings: Holdings, by: By, *, dry: bool, progress: Progress | None) -
         ]
         active = len(live)
         if dry:
-            return Erased(rows, active)
+            return Erased(rows, active, paused=copies.to_pause(runtime, spread))
         at = (belongings.step_types(tx, some) for some in batches.chunks(live, AT_ONCE))
         for step_type in chain.from_iterable(at):
             if runtime.catalogue.get(step_type) is None:
@@ -54,11 +55,12 @@ def erase(holdings: Holdings, by: By, *, dry: bool, progress: Progress | None) -
             owners.pause(tx, holdings.owner)  # so that nothing new starts; erased last of all
     refusals, *loose = holdings.loose(ids)
     batches.delete(runtime, refusals)  # while the instances that they name can still be found
-    failed = _erase_instances(holdings, spread, progress)
+    paused: set[str] = set()
+    failed = _erase_instances(holdings, spread, by, paused, progress)
     for share in loose:
         for page in batches.pages(runtime, share):
             batches.delete(runtime, share.only(page))
-    failed += _erase_instances(holdings, spread, None)  # started while its record was there
+    failed += _erase_instances(holdings, spread, by, paused, None)  # started in the meantime
     for cleaned in sorted(spread.given - spread.erased):  # one by one, as a worker may want each
         with runtime.database.open() as tx:
             caused.forget(tx, cleaned, of_subject=bool(holdings.subject))
@@ -74,11 +76,13 @@ def erase(holdings: Holdings, by: By, *, dry: bool, progress: Progress | None) -
             sha256=hashlib.sha256(whom.encode()).hexdigest(),
             rows=rows,
         )
-    return Erased(rows, active, failed)
+    return Erased(rows, active, failed, sorted(paused))
 
 
-def _erase_instances(holdings: Holdings, spread: Spread, progress: Progress | None) -> int:
-    """Gives the number of calls that failed.
+def _erase_instances(
+    holdings: Holdings, spread: Spread, by: By, paused: set[str], progress: Progress | None
+) -> int:
+    """Gives the number of calls that failed, and adds to `paused`.
 
     All are cancelled before any is deleted, since a running one may start another child. Copies
     and children go first, since they are found through the originals and the parents.
@@ -88,8 +92,8 @@ def _erase_instances(holdings: Holdings, spread: Spread, progress: Progress | No
     while fresh := _without((found := holdings.find()).instances, ended):
         failed += sum(_end(runtime, some) for some in batches.chunks(fresh, AT_ONCE))
         ended += fresh
-    holdings.trace(found, spread)
-    copies.remove(runtime, spread)
+    spread.add(*found)
+    paused |= copies.remove(runtime, spread, by)
     for events in batches.chunks(found.events, BATCH):
         batches.delete(runtime, belongings.of_events(events))
     done = 0

@@ -17,22 +17,27 @@ from ...engine.runtime import Runtime
 from ...language.errors import StepwellError
 from ...language.jsondata import HIDDEN, parse
 from ...language.secret_names import LINK_TOKEN
-from ...store import belongings, caused, derived, history, records
+from ...store import belongings, caused, definitions, derived, history, records
+from ...store.caused import Ids
 from ...store.rows import subject_key
 from ...store.shares import BATCH, Share
 from . import copies
 from .batches import chunks, pages
 from .encryption import opened
+from .given import ENGINE_WORDS, Given, Known, events_of, instances_of, start_data
+from .sharing import is_shared
 from .spread import Spread
+from .values import Scalar, Values, scalars
 
 AT_ONCE = 100  # instances
 
 
 class Found(NamedTuple):
-    """What goes whole."""
+    """What goes whole, and who else was given the data."""
 
     instances: list[str]  # each after the one through which it was found
     events: list[str]  # those that the instances emitted about no subject
+    given: Given
 
 
 @dataclass(frozen=True)
@@ -49,58 +54,113 @@ class Holdings:
         if self.subject:
             equal["subject_type"], equal["subject_id"] = self.subject
         found: dict[str, None] = {}
-        unrecorded = self._started_without_provenance
         with self.runtime.database.open() as tx:
             while page := history.ids(tx, equal, after=next(reversed(found), None), limit=BATCH):
                 found |= dict.fromkeys(page)
                 if len(page) < BATCH:
                     break
+        given, unrecorded = self._given(list(found)), self._started_without_provenance
+        direct, marked = {*given.direct.started, *given.direct.emitted}, set(given.marked)
+        started = [
+            each for each in (*given.direct.started, *given.relayed.started) if each in marked
+        ] + unrecorded
+        emitted = [
+            each for each in (*given.direct.emitted, *given.relayed.emitted) if each in marked
+        ]
+        with self.runtime.database.open() as tx:
+
+            def has_only_their_data(row: Row[Any], *data: Any) -> bool:
+                if row.id in direct:
+                    return True
+                if row.cause_id is None or row.cause_id in found:
+                    return given.values.are_in(*data)
+                # What a pruned cause worked for can no longer be told.
+                told = given.values.make_up(*data)
+                return told and not caused.instances_by_id(tx, [row.cause_id])
+
+            def is_alone(row: Row[Any]) -> bool:
+                return not is_shared(tx, self._known, row, self._key, direct.__contains__)
+
             level = list(found) if self.subject else []  # an owner's children are that owner's
-            while level:
-                level = self._heirs(tx, level, found, informed=True)
-            started, emitted = self._given(tx)
-            started += unrecorded
-            level = list(found) if self.subject else []
+            candidates: dict[str, Row[Any]] = {}
             while level or started:
+                children = []
                 for some in chunks(level, BATCH):
+                    children += belongings.heirs(tx, some, self.owner if self.confined else "")
                     more = caused.by_emit_steps(tx, some)
                     started += more[0]
                     emitted += more[1]
-                rows = [
-                    r for some in chunks(started, BATCH) for r in caused.instances_by_id(tx, some)
+                candidates |= {
+                    row.id: row
+                    for row in instances_of(tx, started)
+                    if not (row.subject_id or row.parent_id or row.trigger.get("payload") == {})
+                    if self._owns(row)
+                }
+                rows = [*instances_of(tx, children)] + [
+                    candidates.pop(each)
+                    for each, row in list(candidates.items())
+                    if has_only_their_data(row, *start_data(row))
                 ]
-                level = [
-                    row.id for row in rows if row.id not in found and self._is_only_for(tx, row)
-                ]
+                level = [row.id for row in rows if row.id not in found and is_alone(row)]
                 found |= dict.fromkeys(level)
-                started, heirs = [], level
-                while heirs := self._heirs(tx, heirs, found, informed=False):
-                    level = level + heirs
-            events = [r for some in chunks(emitted, BATCH) for r in caused.events_by_id(tx, some)]
-        theirs = (each for each in events if not (each.subject or each.target_id))
-        return Found(list(found), [each.id for each in theirs if each.payload and self._owns(each)])
+                started = []
+            events = [
+                each.id
+                for each in events_of(tx, emitted)
+                if each.payload and not (each.subject or each.target_id) and self._owns(each)
+                if has_only_their_data(each, each.payload)
+            ]
+        return Found(list(found), events, given)
 
-    def _heirs(
-        self, tx: Transaction, ids: Sequence[str], found: dict[str, None], *, informed: bool
-    ) -> list[str]:
-        """Those that are new to `found`, which gains them."""
-        owner = self.owner if informed or self.confined else ""
-        heirs = (
-            belongings.heirs(tx, some, owner, informed=informed) for some in chunks(ids, BATCH)
-        )
-        fresh = [each for some in heirs for each in some if each not in found]
-        found |= dict.fromkeys(fresh)
-        return fresh
+    @property
+    def _key(self) -> str:
+        return subject_key(*self.subject) if self.subject else ""
 
-    def _given(self, tx: Transaction) -> tuple[list[str], list[str]]:
-        """The ids of the instances and events whose provenance says that they have the data."""
-        return caused.given(tx, subject_key(*self.subject) if self.subject else "", self.owner)
+    @cached_property
+    def _known(self) -> Known:
+        return Known(self.runtime)
 
-    def _is_only_for(self, tx: Transaction, row: Row[Any]) -> bool:
-        """Whether a caused instance is nobody else's work. A burst may have gathered others'."""
-        if row.subject_id or not self._owns(row) or row.trigger.get("payload") == {}:
-            return False
-        return not (caused.graph(tx, row.version_id) or {}).get("settings", {}).get("debounce")
+    def _given(self, own: Sequence[str]) -> Given:
+        """`own` are the instances of the subject or the owner."""
+        common: set[Scalar] = set(ENGINE_WORDS)
+        personal = scalars(self.owner)
+        events: list[str] = []
+        if self.subject:  # an owner's own events reach no other's instances
+            about = belongings.events_about(*self.subject, self.owner)
+            events += (row.id for rows in pages(self.runtime, about) for row in rows)
+        direct = Ids([*self._started_without_provenance], [*events])
+        with self.runtime.database.open() as tx:
+            first = caused.given(tx, self._key, self.owner, directly=True)
+            later = caused.given(tx, self._key, self.owner, directly=False)
+            for started, emitted in (first, *(caused.by(tx, some) for some in chunks(own, BATCH))):
+                direct.started.extend(started)
+                direct.emitted.extend(emitted)
+            if self.subject:  # an owner's graphs are that owner's data
+                for version_id in {row.version_id for row in instances_of(tx, own)}:
+                    common |= self._known.literals(version_id)
+                personal = self._known.subject(*self.subject, self.owner or None) - personal
+            values = Values(frozenset(personal - {""})) | Values.of(
+                *(start_data(row) for row in instances_of(tx, direct.started)),
+                *(event.payload for event in events_of(tx, direct.emitted)),
+            )
+            items = list(self._items(tx))
+        marked = [each for ids in (*first, *later) for each in ids]
+        return Given(events, direct, later, marked, items, values.without(common), personal, common)
+
+    def _items(self, tx: Transaction) -> Iterator[Row[Any]]:
+        """The items of maps that name the subject, and have started no child."""
+        if not self.subject:
+            return
+        kind, identity = self.subject
+        forms: list[Any] = [identity]
+        with suppress(ValueError):
+            forms += [int(identity)] if str(int(identity)) == identity else []
+        for item in caused.items_without_child(tx, forms):
+            for parent in instances_of(tx, [item.instance_id] if item.plan.item_is_subject else []):
+                child = definitions.in_effect(tx, item.plan.children[0].definition, parent.owner)
+                in_reach = self.owner in ("", parent.owner) or not (parent.owner or self.confined)
+                if child and child.subject_type == kind and in_reach:
+                    yield item
 
     def _owns(self, row: Row[Any]) -> bool:
         """Whether a row with the data is its owner's, or no owner's and in reach."""
@@ -122,18 +182,9 @@ class Holdings:
 
     def spread(self, found: Found) -> Spread:
         """Where the data has got to in what stays."""
-        spread = Spread(self.runtime, graphs_stay=bool(self.subject))
-        self.trace(found, spread)
+        spread = Spread(self.runtime, self._known)
+        spread.add(*found)
         return spread
-
-    def trace(self, found: Found, spread: Spread) -> None:
-        events = list(found.events)
-        if self.subject:  # an owner's own events reach no other's instances
-            about = belongings.events_about(*self.subject, self.owner)
-            events += (row.id for rows in pages(self.runtime, about) for row in rows)
-        with self.runtime.database.open() as tx:
-            given = self._given(tx)
-        spread.add(found.instances, events, given)
 
     def loose(self, instance_ids: Sequence[str]) -> list[Share]:
         """What hangs on no instance, and is found without one."""

@@ -6,76 +6,93 @@ receiver also has from elsewhere is its own, and is followed no further.
 
 from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cache
+from itertools import takewhile
 from typing import Any
 
 from sqlalchemy import Row
 
 from ...db.transaction import Transaction
-from ...engine.execute.failures import isolated
 from ...engine.runtime import Runtime
 from ...features.fanout.results import brief
-from ...language.jsondata import plain
 from ...store import caused, instances
 from ...store.rows import Failure
 from ...store.shares import BATCH
-from ...subjects.sources import Reader
 from .batches import chunks
-from .values import Scalar, Values, has_object, scalars
+from .given import Given, Known, events_of, instances_of, start_data
+from .values import Scalar, Values, has_object, is_ordinary, scalars
 
-# They steer a waiting step, and a graph need not spell them out.
-_ENGINE_WORDS = {"next", "completed", "failed", "cancelled", "subject", "any", "started"}
+# Their output is what came to them, and nothing that they looked up.
+_RECEIVING = {"wait", "stepwell.events", "start_workflow", "stepwell.map", "stepwell.parallel"}
+
+Item = tuple[str, int, int]  # the parent's id, the visit's number and the position
 
 
 class Spread:
     """It remembers what it has found, so it can look again once the originals are gone."""
 
-    def __init__(self, runtime: Runtime, *, graphs_stay: bool) -> None:
-        """With `graphs_stay`, what the erased instances' graphs spell out is no one's data."""
+    def __init__(self, runtime: Runtime, known: Known) -> None:
         self.held: dict[str, Values] = {}  # by the receiver's id, after the one that gave to it
         self.events: set[str] = set()  # the receivers that are no instances
+        self.informed: set[str] = set()  # the instances that lose more than an item of a map
         self.owners: set[str] = set()  # of the receivers
         self.given: set[str] = set()  # those whose provenance names the subject or the owner
         self.erased: set[str] = set()  # the ids of the instances and events that go whole
-        self._runtime, self._graphs_stay = runtime, graphs_stay
-        self._common: set[Scalar] = set(_ENGINE_WORDS)
+        self.items: set[Item] = set()  # those that name the subject, and have no child
+        self._runtime, self._known = runtime, known
+        self._common: set[Scalar] = set()
+        self._personal: set[Scalar] = set()  # the subject's id and fields
         self._sent: dict[str, tuple[Row[Any], Values]] = {}  # by the event's id
         self._results: dict[str, _Results] = {}  # by the parent's id
         self._grown: deque[str] = deque()
-        self._literals = cache(self._read_literals)
-        self._subject = cache(self._read_subject)
 
-    def add(
-        self,
-        instance_ids: Sequence[str],
-        event_ids: Sequence[str],
-        given: tuple[list[str], list[str]],
-    ) -> None:
-        """Begin from those that go whole, and those whose provenance says they were `given` it."""
-        self.erased.update(instance_ids, event_ids)
-        self.given.update(*given)
-        started, emitted = [*given[0]], [*event_ids, *given[1]]
+    def add(self, instance_ids: Sequence[str], event_ids: Sequence[str], given: Given) -> None:
+        """Begin from those that go whole, and those that were `given` the data."""
+        self.erased.update(instance_ids, event_ids, given.events)
+        self.given.update(given.marked)
+        self._common |= given.common
+        self._personal |= given.personal
+        started, emitted = [*given.relayed.started], [*given.relayed.emitted]
         children: list[Row[Any]] = []
         with self._runtime.database.open() as tx:
             for some in chunks(instance_ids, BATCH):
                 rows = caused.instances_by_id(tx, some)
                 children += (row for row in rows if self._has_parent_that_stays(row))
-                for version_id in {row.version_id for row in rows if self._graphs_stay}:
-                    self._common |= self._literals(version_id)
                 more = caused.by(tx, some)
                 started += more[0]
                 emitted += more[1]
+            for row in self._staying(tx, given.direct.started):
+                self._give(tx, row, Values.of(*start_data(row)))
             for row in self._staying(tx, started):
-                self._give(row, Values.of(*_start_data(row)))
-            for event in _events(tx, emitted):
+                if not self._has_cause_that_stays(tx, row.cause_id or row.parent_id):
+                    self._give(tx, row, given.values.within(*start_data(row)))
+            for event in events_of(tx, [*event_ids, *given.direct.emitted]):
                 self._send(event, Values.of(event.payload))
-            for child in children:
-                self._results_of(tx, child.parent_id).leave_out(child.id)
-                self.held.setdefault(child.parent_id, Values())  # the item goes in any case
-            for child in children:
-                noted = self._results_of(tx, child.parent_id).noted.get(child.id, [])
-                self._return(tx, child, Values.of(*_result(tx, child.id), *noted))
+            for event in events_of(tx, emitted):
+                values = given.values.within(event.payload)
+                if values and not self._has_cause_that_stays(tx, event.cause_id):
+                    self._send(event, values)
+            self._take_items(tx, children, given.items)
         self.follow()
+
+    def _take_items(
+        self, tx: Transaction, children: list[Row[Any]], unstarted: list[Row[Any]]
+    ) -> None:
+        """Each of these items goes, whatever else its parent knows."""
+        unstarted = [each for each in unstarted if each.instance_id not in self.erased]
+        leaving = [(child.parent_id, child.id) for child in children]
+        leaving += ((each.instance_id, (each.number, each.position)) for each in unstarted)
+        for parent_id, key in leaving:
+            self._results_of(tx, parent_id).leave_out(key)
+            self.held.setdefault(parent_id, Values())
+        for child in children:
+            noted = self._results_of(tx, child.parent_id).noted.get(child.id, [])
+            result = _result(tx, child.id)
+            self._return(tx, child, Values.of(*result, *noted), informs=any(result))
+        for each in unstarted:
+            self.items.add((each.instance_id, each.number, each.position))
+            others = self._results_of(tx, each.instance_id).of_others
+            for row in self._staying(tx, [each.instance_id]):
+                self._give(tx, row, Values.of(each.item), others, informs=False)
 
     def follow(self) -> None:
         """Find all that the receivers have passed on by now."""
@@ -89,35 +106,66 @@ class Spread:
         values = self.held[instance_id]
         started, emitted = caused.by(tx, [instance_id])
         for row in self._staying(tx, started):
-            if values.are_in(*_start_data(row)):
-                self._give(row, values)
-        carrying = [each for each in _events(tx, emitted) if values.are_in(each.payload)]
+            self._give(tx, row, values.within(*start_data(row)))
+        carrying = [each for each in events_of(tx, emitted) if values.are_in(each.payload)]
         for event in carrying:
-            self._send(event, values)
+            self._send(event, values.within(event.payload))
         self._offer(tx, [event.id for event in carrying])
         for row in caused.instances_by_id(tx, [instance_id]):
-            if self._has_parent_that_stays(row) and values.are_in(*_result(tx, row.id)):
+            if self._has_parent_that_stays(row) and (told := values.within(*_result(tx, row.id))):
                 self._results_of(tx, row.parent_id).leave_out(row.id)
-                self._return(tx, row, values)
+                self._return(tx, row, told)
 
-    def _give(self, row: Row[Any], values: Values, *known: Collection[Scalar]) -> None:
-        subject = self._subject(row.subject_type, row.subject_id, row.owner)
-        for own in (self._common, self._literals(row.version_id), subject, {row.id}, *known):
-            values = values.without(own)
+    def _give(
+        self,
+        tx: Transaction,
+        row: Row[Any],
+        values: Values,
+        *known: Collection[Scalar],
+        informs: bool = True,
+    ) -> None:
+        if not values:
+            return
+        subject = self._known.subject(row.subject_type, row.subject_id, row.owner)
+        literals = self._known.literals(row.version_id)
+        values = values.without(self._common, literals, subject, {row.id}, *known)
         before = self.held.get(row.id, Values())
+        values = values.without(self._looked_up(tx, row.id, before | values))
+        if values and informs:
+            self.informed.add(row.id)
         if values and (now := before | values) != before:
             self.held[row.id] = now
             self.owners.add(row.owner)
             self._grown.append(row.id)
 
+    def _looked_up(self, tx: Transaction, instance_id: str, values: Values) -> set[Scalar]:
+        """What its steps returned whose config had none of the values.
+
+        A handler can also read past its config, so only what is ordinary may coincide with them.
+        """
+        outputs = [
+            run.output
+            for run in caused.runs(tx, instance_id)
+            if run.step_type not in _RECEIVING
+            if not (values.are_in(run.input) or values.have_object_in(run.output))
+        ]
+        rare = (each for each in values.scalars if each in self._personal or not is_ordinary(each))
+        identifying = Values(frozenset(rare))
+        return {
+            each
+            for each in scalars(*outputs) - identifying.scalars
+            if not (isinstance(each, str) and identifying.are_in(each))
+        }
+
     def _send(self, event: Row[Any], values: Values) -> None:
         values = values.without(self._common)
         if event.id not in self.erased:
             kind, _, identity = event.subject.partition(":")
-            values = values.without(self._subject(kind, identity, event.owner))
+            values = values.without(self._known.subject(kind, identity, event.owner))
             values = self.held[event.id] = self.held.get(event.id, Values()) | values
             self.events.add(event.id)
-        self._sent[event.id] = self._sent.get(event.id, (event,))[0], values
+        first, before = self._sent.get(event.id, (event, Values()))
+        self._sent[event.id] = first, before | values
 
     def _offer(self, tx: Transaction, event_ids: Sequence[str]) -> None:
         """A taker's own values are those that it had before, and those of others' like events."""
@@ -125,83 +173,67 @@ class Spread:
             for offer in caused.offers(tx, some):
                 event, values = self._sent[offer.event_id]
                 for row in self._staying(tx, [offer.instance_id]):
-                    outputs = caused.outputs(tx, row.id)
-                    took = (n for n, each in enumerate(outputs) if has_object(each, event.payload))
+                    runs = caused.runs(tx, row.id)
+                    took = (each.number for each in runs if has_object(each.output, event.payload))
+                    number = next(took, 0)
+                    earlier = [run.output for run in runs if run.number < number or not offer.taken]
                     alike = [
                         each.payload
                         for each in caused.offered_to(tx, row.id)
                         if each.name == event.name and each.id not in self._sent
                     ]
-                    known = scalars(*_start_data(row), *outputs[: next(took, 0)], *alike)
-                    self._give(row, values, known)
+                    self._give(tx, row, values, scalars(*start_data(row), *earlier, *alike))
 
-    def _return(self, tx: Transaction, child: Row[Any], values: Values) -> None:
-        """A parent's own values are those that it gave the child, and those of other children."""
+    def _return(
+        self, tx: Transaction, child: Row[Any], values: Values, *, informs: bool = True
+    ) -> None:
+        """A parent's own values are other children's, and all that it had before but the item."""
+        results = self._results_of(tx, child.parent_id)
+        item = results.items.get(child.id)
+
+        def is_earlier(run: Row[Any]) -> bool:
+            return bool(run.number < item.number) if item else not has_object(run.output, child.id)
+
+        earlier = [run.output for run in takewhile(is_earlier, caused.runs(tx, child.parent_id))]
         lent = scalars({name: each for name, each in child.input.items() if name != "item"})
         for row in self._staying(tx, [child.parent_id]):
-            self._give(row, values, lent, self._results_of(tx, row.id).of_others)
+            had = scalars(*start_data(row), *earlier) - scalars(item and item.item)
+            self._give(tx, row, values, lent, had, results.of_others, informs=informs)
+
+    def _has_cause_that_stays(self, tx: Transaction, cause_id: str | None) -> bool:
+        """Then only what that one holds of the data can have been passed on."""
+        return bool(cause_id and list(self._staying(tx, [cause_id])))
 
     def _has_parent_that_stays(self, row: Row[Any]) -> bool:
         return bool(row.awaited and row.parent_id not in self.erased)
 
     def _staying(self, tx: Transaction, ids: Iterable[str]) -> Iterator[Row[Any]]:
-        for some in chunks([each for each in dict.fromkeys(ids) if each not in self.erased], BATCH):
-            yield from caused.instances_by_id(tx, some)
+        return instances_of(tx, (each for each in ids if each not in self.erased))
 
     def _results_of(self, tx: Transaction, parent_id: str) -> "_Results":
         if parent_id not in self._results:
             self._results[parent_id] = _Results(caused.items_of(tx, parent_id))
         return self._results[parent_id]
 
-    def _read_literals(self, version_id: str) -> set[Scalar]:
-        with self._runtime.database.open() as tx:
-            graph = caused.graph(tx, version_id)
-        return {each for each in scalars(graph) if isinstance(each, str)}
-
-    def _read_subject(self, kind: str, identity: str, owner: str) -> set[Scalar]:
-        """Its id and, if this process can load it, its fields."""
-        own = scalars(identity, owner)
-        runtime = self._runtime
-        if kind in runtime.subjects.types:
-            with (
-                isolated(f"Loading a {kind} during an erasure or export"),
-                runtime.acting_for(owner),
-                Reader(runtime.database) as reader,
-            ):
-                if subject := runtime.subjects.load_unless_gone(reader, kind, identity, owner):
-                    own |= scalars(
-                        *(plain(subject.raw(n), n, "invalid_value") for n in subject.fields)
-                    )
-        return own
-
 
 class _Results:
     """What a parent has noted of the children of its maps and parallel steps."""
 
     def __init__(self, items: Iterable[Row[Any]]) -> None:
-        self.noted: dict[str, list[Any]] = {}  # by the child's id
-        self.of_others: Counter[Scalar] = Counter()
-        self._left_out: set[str] = set()
-        for each in items:
-            data = self.noted[each.child_id] = [each.item, each.output, *_told(each.failure)]
-            self.of_others.update(scalars(*data))
+        self.items = {each.child_id or (each.number, each.position): each for each in items}
+        self.noted = {
+            key: [each.item, each.output, *_told(each.failure)] for key, each in self.items.items()
+        }
+        self.of_others = Counter(each for data in self.noted.values() for each in scalars(*data))
+        self._left_out: set[object] = set()
 
-    def leave_out(self, child_id: str) -> None:
-        if child_id not in self._left_out:
-            self._left_out.add(child_id)
-            for scalar in scalars(*self.noted.get(child_id, ())):
+    def leave_out(self, key: object) -> None:
+        if key not in self._left_out:
+            self._left_out.add(key)
+            for scalar in scalars(*self.noted.get(key, ())):
                 self.of_others[scalar] -= 1
                 if not self.of_others[scalar]:
                     del self.of_others[scalar]
-
-
-def _events(tx: Transaction, ids: Iterable[str]) -> Iterator[Row[Any]]:
-    for some in chunks(list(dict.fromkeys(ids)), BATCH):
-        yield from caused.events_by_id(tx, some)
-
-
-def _start_data(row: Row[Any]) -> list[Any]:
-    return [row.input, row.trigger.get("payload"), row.key]
 
 
 def _result(tx: Transaction, child_id: str) -> list[Any]:
