@@ -15,7 +15,7 @@ from stepwell.testing import Harness
 from stepwell.workflows.db import connect
 from stepwell.workflows.db.connect import DatabaseUnavailable
 from stepwell.workflows.engine.execute import once
-from stepwell.workflows.store import claims, instances, transitions
+from stepwell.workflows.store import effects, instances, transitions
 from stepwell.workflows.worker.process import Worker
 from tests.engine.models import Order
 from tests.engine.steering import PATIENCE, deliver, in_thread, log, step
@@ -56,7 +56,7 @@ def start(wf, *before):
 
 
 def test_an_outage_in_once_repeats_the_effect_and_not_the_handler(wf, harness, outage):
-    calls, failures = [], outage(claims, "is_held")
+    calls, failures = [], outage(effects, "finish")
 
     @wf.step("t.work", retry=ONCE)
     def work(ctx):

@@ -2,12 +2,14 @@
 
 import logging
 import os
+import queue
 import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +71,7 @@ class Database:
         self._driver: Any = None
         self._same: weakref.WeakSet[Engine] = weakref.WeakSet()
         self._spare: list[tuple[Connection, float]] = []
+        self._permits = _permits(tuning.connections)
         self._trusted_until = 0.0  # that the tables are at this code's revision
         self._full_at = float("-inf")
         self._pid = os.getpid()
@@ -79,7 +82,7 @@ class Database:
         if self._pid != os.getpid():
             self._pid, self._lock = os.getpid(), threading.Lock()
             _INHERITED.extend(self._spare)
-            self._spare = []
+            self._spare, self._permits = [], _permits(self.tuning.connections)
             for engine in self._engines.values():
                 engine.dispose(close=False)
         if own not in self._engines:
@@ -92,6 +95,22 @@ class Database:
                     self._driver = self._driver or connect.watching_driver(url, tuning.timeout)
                     self._engines[own] = connect.create(url, tuning, self._driver, own=own)
         return self._engines[own]
+
+    def admit(self, patience: float) -> Action:
+        """Wait until a step's session may take a connection. Gives what to call when it is back.
+
+        Slots far outnumber connections, and the pool itself would fail them after 30 s.
+        """
+        permits = self._permits
+        try:
+            permits.get(timeout=patience)
+        except queue.Empty:
+            raise connect.DatabaseUnavailable(
+                "database_unavailable",
+                f"other steps held this process's connections for {patience:g} s;"
+                " raise STEPWELL_MAX_CONNECTIONS or lower STEPWELL_THREADS",
+            ) from None
+        return partial(permits.put, None)
 
     def migrate(self) -> None:
         with self.explaining():
@@ -207,7 +226,7 @@ class Database:
             caller = caller()
         if isinstance(caller, Session):
             tx = Transaction(caller.connection(), self.clock, commit_actions(caller), None)
-            tx.session = caller
+            tx.session, tx.is_direct = caller, caller.bind is self._engines.get(False)
         elif isinstance(caller, Connection):
             tx = Transaction(caller, self.clock, None, None)
         else:
@@ -240,6 +259,10 @@ class Database:
         """Surrounds the session of a `once()`, whose commit it may put off until it ends."""
         return nullcontext()
 
+    def lend(self) -> Action:
+        """A slot is about to make an attempt in this thread. Gives what to call when it has."""
+        return lambda: None
+
     def visit(self) -> Action:
         """The host's code is about to run in this thread. Gives what to call when it has."""
         return lambda: None
@@ -263,6 +286,14 @@ class Database:
                     return True
             self.close()
         return False
+
+
+def _permits(connections: int) -> queue.SimpleQueue[None]:
+    """One connection is left over, for the calls of a handler that holds another already."""
+    permits: queue.SimpleQueue[None] = queue.SimpleQueue()
+    for _ in range(max(connections - 1, 1)):
+        permits.put(None)
+    return permits
 
 
 def _identity(connection: Connection) -> object:

@@ -1,9 +1,15 @@
 """The session that subjects are read with and `once()` effects are written in."""
 
-from typing import Protocol
+import weakref
+from collections.abc import Callable
+from typing import Any, Protocol
 
-from sqlalchemy import Connection, Engine
-from sqlalchemy.orm import Session
+from sqlalchemy import Connection, Engine, event
+from sqlalchemy.orm import Session, SessionTransaction
+
+from .transaction import Action
+
+Admit = Callable[[], Action | None]  # waits for leave to take a connection; gives how to return it
 
 
 class Guest(Protocol):
@@ -24,11 +30,28 @@ class HostSession(Session):
 
     in_effect = False
 
-    def __init__(self, bind: Engine | Connection) -> None:
+    def __init__(self, bind: Engine | Connection, admit: Admit | None = None) -> None:
         super().__init__(
             bind, autoflush=False, expire_on_commit=False, join_transaction_mode="rollback_only"
         )
         self.guests: list[Guest] = []
+        self._admit = admit
+        self._leave: Action | None = None
+
+    def get_bind(self, *args: Any, **kwargs: Any) -> Engine | Connection:
+        """SQLAlchemy asks before each statement, so also before a lazy load."""
+        if self._admit and not self._leave and (leave := self._admit()):
+            self._leave = weakref.finalize(self, leave)
+        return super().get_bind(*args, **kwargs)
+
+    def close(self) -> None:
+        super().close()
+        self.leave()
+
+    def leave(self) -> None:
+        leave, self._leave = self._leave, None
+        if leave:
+            leave()
 
     @property
     def has_changes(self) -> bool:
@@ -65,3 +88,10 @@ class HostSession(Session):
             self.rollback()
         else:
             super().commit()
+
+
+@event.listens_for(HostSession, "after_transaction_end")
+def _leave(session: HostSession, transaction: SessionTransaction) -> None:
+    """Before the work that follows a commit, which may run other steps inline."""
+    if transaction.parent is None:
+        session.leave()

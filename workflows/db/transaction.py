@@ -35,6 +35,7 @@ class Transaction:
         self.dialect = connection.dialect.name
         self.session: Session | None = None
         self.own = begin is not None
+        self.is_direct = self.own  # whether the engine is one that stepwell made
         self._actions = actions
         self._begin = begin
         self._sent = 0.0
@@ -75,7 +76,7 @@ class Transaction:
 
     def rows(self, statement: Executable, /, **values: Any) -> list[Any]:
         """As `run`, for a hot statement that is built once. Gives named tuples, if anything."""
-        if not self.own:
+        if not self.is_direct:
             result = self.run(statement, **values)
             return list(result) if result.returns_rows else []
         self._sent = time.monotonic()

@@ -7,7 +7,7 @@ from enum import Enum
 from functools import singledispatch
 from typing import Any, NamedTuple, Protocol
 
-from sqlalchemy import ColumnElement, Connection, DateTime, event, exc, inspect, select
+from sqlalchemy import ColumnElement, Connection, DateTime, bindparam, event, exc, inspect, select
 from sqlalchemy.ext.asyncio import async_session
 from sqlalchemy.orm import Mapper, Session, object_session
 from sqlalchemy.util.concurrency import in_greenlet
@@ -139,6 +139,7 @@ class MappedModel:
         if len(self._mapper.primary_key) != 1:
             raise composite_key(model)
         self._key = self._mapper.primary_key[0]
+        self._by_key = select(model).where(self._key == bindparam("key"))
         self._names: set[str] = set()
 
     def declare(self, paths: Iterable[str]) -> None:
@@ -166,6 +167,8 @@ class MappedModel:
         key = _as_column(self._key, record_id)
         if key is None:
             return None
+        if not (lock or session.identity_map):  # `get` would build this statement every time
+            return session.scalars(self._by_key, {"key": key}).unique().one_or_none()
         return session.get(
             self.model,
             key,

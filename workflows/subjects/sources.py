@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from sqlalchemy.orm import Session
 
 from ..db.database import Database
-from ..db.sessions import HostSession
+from ..db.sessions import Admit, HostSession
 from ..db.transaction import Transaction
 from ..language.errors import StepwellError
 from ..language.fields import Field, read_value
@@ -21,8 +21,10 @@ from .mapped import Model, attribute_of, comparisons, identity
 class Reader:
     """Reaches records: through the caller's transaction, which sees its own uncommitted ones."""
 
-    def __init__(self, database: Database, tx: Transaction | None = None) -> None:
-        self._database = database
+    def __init__(
+        self, database: Database, tx: Transaction | None = None, admit: Admit | None = None
+    ) -> None:
+        self._database, self._admit = database, admit
         self._tx = tx
         self._session: HostSession | None = None
         self._leave = database.visit()
@@ -33,7 +35,7 @@ class Reader:
             # The engine's own connections are tuned for its statements, and have no transaction
             # in which an owner context could set anything.
             callers = self._tx.connection if self._tx and not self._tx.own else None
-            self._session = HostSession(callers or self._database.engine(own=False))
+            self._session = HostSession(callers or self._database.engine(own=False), self._admit)
         return self._session
 
     @property

@@ -4,8 +4,10 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from typing import Any
 
+from ...db.transaction import Action
 from ...language.scope import Scope
 from ...steps.context import StepContext
 from ...store import instances
@@ -13,7 +15,7 @@ from ...store.rows import Ancestor, Origin, State, key_node, names_of
 from ...subjects.sources import Reader, Subject
 from ..runtime import CAUSE, Cause, Runtime
 from ..state.program import Program
-from .loop import Loop
+from .loop import Loop, is_on_loop
 from .once import Ledger
 
 
@@ -33,7 +35,7 @@ class Attempt:
         self.runtime, self.program, self.origin, self.state = runtime, program, origin, state
         self.node = program.graph.nodes[state.node]
         self.timeout = program.timeout(self.node)
-        self.reader = Reader(runtime.database)
+        self.reader = Reader(runtime.database, admit=partial(_admit, runtime, self.timeout))
         self.key_node = key_node(origin, state)
         self.ledger = Ledger(runtime, self.reader, state, self.timeout, self.key_node)
         self.subject: Subject | None = None
@@ -43,10 +45,12 @@ class Attempt:
     def entered(self) -> Iterator[None]:
         ancestor = Ancestor.of(self.state.id, self.origin)
         outer = CAUSE.set(Cause(self.runtime, self.state.chain, self.state.id, ancestor))
+        give_back = self.runtime.database.lend()
         try:
             with self.runtime.acting_for(self.origin.owner), self.reader:
                 yield
         finally:
+            give_back()
             CAUSE.reset(outer)
 
     def load_subject(self) -> None:
@@ -126,6 +130,11 @@ class Attempt:
             names = names_of(self.origin, node_id)
             found = (instances.latest_output(tx, self.state.id, name) for name in names)
             return next((each for each in found if each is not None), None)
+
+
+def _admit(runtime: Runtime, patience: float) -> Action | None:
+    """The event loop does not queue, since the steps that it would wait for need it to finish."""
+    return None if is_on_loop() else runtime.database.admit(patience)
 
 
 def trigger_output(origin: Origin) -> dict[str, Any]:

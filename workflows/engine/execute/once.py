@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import secrets
 import threading
 import time
 from collections.abc import Callable
@@ -18,7 +19,7 @@ from ...db.connect import LOCK_WAIT, DatabaseUnavailable, SchemaMismatch
 from ...language.arguments import identifier
 from ...language.errors import StepwellError
 from ...language.jsondata import plain_object, printable
-from ...store import claims, effects
+from ...store import effects
 from ...store.rows import State
 from ...subjects.sources import Reader
 from ..outages import persist
@@ -50,7 +51,6 @@ class Ledger:
         self._give_up = time.monotonic() + timeout
         self._prefix = f"{node or state.node}:{state.visit}"
         self._awaitables: list[Any] = []
-        self._last: effects.ServerTransaction | None = None
         self._lock = threading.RLock()  # an async step may await several effects at once
 
     def once(self, name: str, fn: Callable[[Session], Any]) -> Any:
@@ -101,13 +101,14 @@ class Ledger:
 
             began = time.monotonic()
             for tries in count(1):
+                tag = secrets.randbits(63)  # a handler may have seeded `random`
                 try:
                     with database.explaining(host_code=True), database.effect():
-                        return self._transact(key, counted)
+                        return self._transact(key, tag, counted)
                 except BaseException as error:
                     session.rollback()
-                    if self._last and effects.went_silent(error):
-                        self._end(self._last)
+                    if effects.went_silent(error):
+                        self._end(tag)
                     if time.monotonic() - began >= LOCK_WAIT and (lock := effects.lock_in(error)):
                         raise _lock_timeout(lock) from error
                     pause = self._pause_after(error, tries)
@@ -116,12 +117,12 @@ class Ledger:
                     time.sleep(pause)
         return None
 
-    def _end(self, silent: effects.ServerTransaction) -> None:
+    def _end(self, tag: int) -> None:
         """Behind a pooler it would keep all its locks until the step's timeout."""
 
         def end(_repeated: bool) -> None:
             with self._runtime.database.open() as tx:
-                effects.end(tx, silent)
+                effects.end(tx, tag)
 
         with suppress(DatabaseUnavailable):
             persist(end, self._give_up - time.monotonic())
@@ -136,12 +137,11 @@ class Ledger:
             return min(0.1 * tries**2, 1)
         return None
 
-    def _transact(self, key: str, fn: Callable[[Session], Any]) -> Any:
+    def _transact(self, key: str, tag: int, fn: Callable[[Session], Any]) -> Any:
         """The key first and the claim last, so the host's rows are locked before the instance."""
         runtime, state, session = self._runtime, self._state, self._reader.own_session
         tx = runtime.database.join(session)
-        self._last = effects.bound_waits(tx, idle=self._timeout, lock=LOCK_WAIT)
-        if not effects.begin(tx, state.id, key):
+        if not effects.begin(tx, state.id, key, tag=tag, idle=self._timeout, lock=LOCK_WAIT):
             result = effects.result(tx, state.id, key)
             self._reader.release()
             return result
@@ -162,12 +162,12 @@ class Ledger:
                 "once()'s function rolled back or closed its session; raise instead",
             )
         result = self._storable(returned)
-        effects.store(tx, state.id, key, result)
         # A transaction that holds the instance, as to pause it, must not cost it an attempt.
         patience = self._timeout if self.spent else LOCK_WAIT
-        effects.bound_waits(tx, idle=runtime.settings.lease, lock=patience)
         has_overrun = time.monotonic() > self._give_up  # though its claim may last a little longer
-        if state.token and (has_overrun or not claims.is_held(tx, state.id, state.token)):
+        if (state.token and has_overrun) or not effects.finish(
+            tx, state.id, key, result, token=state.token, idle=runtime.settings.lease, lock=patience
+        ):
             raise StepwellError(
                 "claim_lost", "the attempt was cancelled or given up on, so its effect is undone"
             )
