@@ -19,6 +19,7 @@ from stepwell.workflows.language.errors import StepwellError
 
 from . import commits, threads
 from .lending import Lent
+from .slots import SlotConnections
 
 
 class _Joined(Transaction):
@@ -41,6 +42,7 @@ class DjangoDatabase(Database):
         self._alias, self._locate = alias, locate
         self._first = connections[alias]  # the one that the test runner uses
         self._name = self._first.settings_dict["NAME"]
+        self._slots = SlotConnections()
         lent = Lent(self._djangos)
         self._borrowed = connect.borrow(self.url, lambda: lent)
         event.listen(self._borrowed, "handle_error", self._note_error)
@@ -131,6 +133,19 @@ class DjangoDatabase(Database):
             with self._explaining_orm(surely_ours=True):
                 block.close()
         commits.settle(connection)
+
+    def admit(self, patience: float) -> Action:
+        return lambda: None  # each thread has a connection of Django's
+
+    def lend(self) -> Action:
+        give_back = self._slots.lend(self.tuning.timeout)
+        if give_back and self._driver:
+            self._driver.guests.add(connections[self._alias])
+        return give_back or super().lend()
+
+    def close(self) -> None:
+        self._slots.close()
+        super().close()
 
     def visit(self) -> Action:
         connection = connections[self._alias]

@@ -14,6 +14,8 @@ from stepwell.workflows.db import silence
 from stepwell.workflows.db.connect import PING_AFTER
 from stepwell.workflows.db.transaction import Action
 
+SLOT = "stepwell-slot"  # how the names of the threads for plain handlers begin
+
 _pinged: WeakKeyDictionary[Any, float] = WeakKeyDictionary()
 
 
@@ -23,20 +25,29 @@ def in_transaction(connection: Any) -> bool:
 
 def _is_usable(connection: Any, timeout: float) -> bool:
     """Django's own check would wait for ever on a connection that has gone silent."""
-    if connection.vendor == "postgresql":
+    if connection.vendor == "postgresql" and connection.Database.__name__ == "psycopg":
         return silence.answers(connection.connection, timeout)
     return bool(connection.is_usable())
 
 
-def visit(connection: Any, timeout: float) -> Action:
-    """Drop the connection if it has died. Gives what lets go of one that is opened meanwhile."""
-    thread, was_open = threading.current_thread(), connection.connection is not None
-    if was_open and not in_transaction(connection):
+def drop_if_dead(connection: Any, timeout: float) -> None:
+    if connection.connection is not None and not in_transaction(connection):
         now = time.monotonic()
         if connection.errors_occurred or now - _pinged.get(connection, 0) > PING_AFTER:
             _pinged[connection] = now
             if not _is_usable(connection, timeout):
                 connection.close()
+
+
+def is_pooled(connection: Any) -> bool:
+    """Whether closing it only hands it to Django's own pool."""
+    return bool(connection.settings_dict["OPTIONS"].get("pool"))
+
+
+def visit(connection: Any, timeout: float) -> Action:
+    """Drop the connection if it has died. Gives what lets go of one that is opened meanwhile."""
+    thread, was_open = threading.current_thread(), connection.connection is not None
+    drop_if_dead(connection, timeout)
     if thread.name.startswith("stepwell-async"):  # whose `await Model.objects.aget()` runs there
         SyncToAsync.single_thread_executor.submit(
             lambda: visit(connections[connection.alias], timeout)
@@ -45,7 +56,11 @@ def visit(connection: Any, timeout: float) -> Action:
     def leave() -> None:
         if thread is not threading.current_thread() or in_transaction(connection):
             return
-        if thread.name.startswith("stepwell-"):  # of which there may be hundreds
+        if thread.name.startswith(SLOT):
+            lent = connections[connection.alias]  # which it keeps for the whole attempt
+            if is_pooled(lent) and not in_transaction(lent):
+                lent.close()
+        elif thread.name.startswith("stepwell-"):  # of which there may be hundreds
             connection.close()
         elif not was_open and thread is not threading.main_thread():
             connection.close_if_unusable_or_obsolete()
