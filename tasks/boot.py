@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Callable
 from typing import Any, cast
 
 from billiard.process import current_process
@@ -27,8 +28,10 @@ log = logging.getLogger("stepwell")
 class Boot:
     """Celery's signals are process-wide, so each receiver checks that the app is its own."""
 
-    def __init__(self, runtime: Runtime, app: Celery, publisher: Publisher) -> None:
-        self._runtime, self._publisher = runtime, publisher
+    def __init__(
+        self, runtime: Runtime, app: Celery, publisher: Publisher, flush_events: Callable[[], None]
+    ) -> None:
+        self._runtime, self._publisher, self._flush_events = runtime, publisher, flush_events
         self._app = cast(Any, app)
         self._worker_pid: int | None = None
         self._heirlooms: Heirlooms | None = None
@@ -136,6 +139,7 @@ class Boot:
     def _finish_work(self, **_: object) -> None:
         if self._worker_pid is not None:
             self._runtime.local(Worker).slots.finish()
+            self._flush_events()
             self._runtime.observer.drained()
             spans.flush()
 

@@ -1,5 +1,6 @@
 """Stepwell's tasks on a Celery app, with no change to how the app's other tasks behave."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -45,10 +46,10 @@ class Fleet:
         self.runtime = runtime
         self.app: Any = app
         self.publisher = Publisher(app, shares_messages=runtime.settings.dispatch != "broker")
-        self.boot = Boot(runtime, app, self.publisher)
+        self.boot = Boot(runtime, app, self.publisher, self._flush_events)
         self.app.steps["consumer"].add(Reconnect)
-        self.trace = tracing.Tracer(app)
-        self._announcer: Trace | None = None
+        self.trace = tracing.Tracer(app, runtime)
+        self._announcers: dict[int, tracing.Announcer] = {}  # by process
 
         self._task(names.WAKE, self._run_wake, send_events=False)
         self._task(names.VISIT, self._run_visit, self._wake_for_visit, throws=(StepwellError,))
@@ -133,9 +134,7 @@ class Fleet:
         worker.lease.keeper = self.boot.keeper_id
         trace: Trace = self.trace
         if request.get(names.WATCHED):
-            trace = self._announcer = self._announcer or tracing.Announcer(
-                self.app, self.publisher, self.trace, request.hostname
-            )
+            trace = self._announcer(request.hostname)
         queue = None if request.is_eager else (request.delivery_info or {}).get("routing_key")
         if self.boot.is_pool_child:
             worker.slots.overruns.end_process = alarm.end_process
@@ -144,6 +143,15 @@ class Fleet:
             worker.answer(named, source, lambda _, seconds: set_alarm(seconds))
         if request.is_eager:
             self.runtime.observer.drained()
+
+    def _announcer(self, hostname: str) -> tracing.Announcer:
+        return self._announcers.get(os.getpid()) or self._announcers.setdefault(
+            os.getpid(), tracing.Announcer(self.app, self.publisher, self.trace, hostname)
+        )
+
+    def _flush_events(self) -> None:
+        if announcer := self._announcers.get(os.getpid()):
+            announcer.flush()
 
     def _run_visit(self, request: Any, instance_id: str, /, *rest: Any, **_: Any) -> str | None:
         if claimed := tracing.CLAIMED.get():

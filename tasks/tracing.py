@@ -1,16 +1,18 @@
 """Running a visit as a Celery task in this process, where signals and Flower can see it."""
 
 import logging
-import socket
+import os
+import threading
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
-from functools import cached_property
 from typing import Any
 
-from celery.app import trace
+from celery.exceptions import Retry
 
+from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.state import commands as c
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import printable
@@ -27,13 +29,14 @@ log = logging.getLogger("stepwell")
 # The claimed visit that the next `stepwell.visit` task in this context is to run.
 CLAIMED: ContextVar[Callable[[], str] | None] = ContextVar("stepwell_claimed", default=None)
 
+_LINGER = 0.1  # seconds for which events wait for others to share their message
+
+Event = dict[str, Any]
+
 
 class Tracer:
-    """What `Task.apply` does, less building Celery's tracer again for every visit."""
-
-    def __init__(self, app: Any) -> None:
-        self._app = app
-        self._hostname = socket.gethostname()
+    def __init__(self, app: Any, runtime: Runtime) -> None:
+        self._app, self._runtime = app, runtime
 
     def __call__(self, state: State, execute: Callable[[], c.Outcome]) -> c.Outcome:
         outcomes: list[c.Outcome] = []
@@ -47,6 +50,8 @@ class Tracer:
             if not isinstance(outcome, c.Failed):
                 return _summary(outcome)
             error = _exception(outcome)
+            if isinstance(error, Retry):  # `apply` would run it at once, and retries are ours
+                vars(error)["sig"] = None
             if isinstance(error, StepwellError):  # Celery logs the others, with their traceback
                 log.warning("%s failed: %s", task_id, printable(str(error)))
             return without_secrets(error, known_secrets())
@@ -57,66 +62,121 @@ class Tracer:
                 raise result
             return result
 
-        request = {
-            "id": task_id,
-            "task": names.VISIT,
-            "retries": state.attempt - 1,
-            "is_eager": True,
-            "hostname": self._hostname,
-            "headers": {},
-        }
         CLAIMED.set(body)
-        traced = self._trace(task_id, place, {}, request)
+        give_back = self._runtime.database.lend()  # here, for the receivers of Celery's signals
+        try:
+            traced = self._app.tasks[names.VISIT].apply(
+                place, task_id=task_id, retries=state.attempt - 1, throw=False, headers={}
+            )
+        finally:
+            give_back()
         if not outcomes:
-            raise RuntimeError(f"Celery did not run the visit: {traced.retval!r}")
+            raise RuntimeError(f"Celery did not run the visit: {traced.result!r}")
         return outcomes[0]
-
-    @cached_property
-    def _trace(self) -> Any:
-        task = self._app.tasks[names.VISIT]
-        return trace.build_tracer(task.name, task, app=self._app, eager=True)
 
 
 class Announcer:
-    """Sends the task events that Celery leaves out for a task run in process."""
+    """Sends the task events that Celery leaves out for a task run in process.
+
+    They leave in batches, as a worker's own do. A monitor pays for each event, so a visit that
+    ends before its batch leaves has only the last, which then carries the fields of the others.
+    """
 
     def __init__(self, app: Any, publisher: Publisher, tracer: Tracer, hostname: str) -> None:
         self._publisher, self._tracer = publisher, tracer
-        self._events = app.events.Dispatcher(
-            hostname=hostname, enabled=False, buffer_while_offline=False
-        )
+        self._dispatcher = app.events.Dispatcher(hostname=hostname, enabled=False)
+        # With no `clock` and no `utcoffset`, a receiver keeps the order and the times as they are.
+        self._sender = {"hostname": hostname, "pid": os.getpid()}
+        self._events: list[Event] = []
+        self._begun: dict[object, Event] = {}  # running visits that no batch has told of
+        self._timer: threading.Timer | None = None
+        self._lock, self._sending = threading.Lock(), threading.Lock()
 
     def __call__(self, state: State, execute: Callable[[], c.Outcome]) -> c.Outcome:
-        place = (state.id, state.node, state.visit)
-        task_id = _task_id(state)
-        described = {"name": state.step_type, "args": repr(place), "kwargs": "{}"}
-        if state.attempt > 1:
-            self._reopen(task_id)
-        self._send("task-received", task_id, retries=state.attempt - 1, **described)
-        self._send("task-started", task_id)
+        task_id, call, now = _task_id(state), object(), time.time()
+        described = {
+            "uuid": task_id,
+            "name": state.step_type,
+            "args": repr((state.id, state.node, state.visit)),
+            "kwargs": "{}",
+            "retries": state.attempt - 1,
+            "received": now,
+            "started": now,
+        }
+        with self._lock:
+            if state.attempt > 1:
+                self._reopen(task_id)
+            self._begun[call] = described
+            self._set_timer()
         began = time.monotonic()
         outcome = self._tracer(state, execute)
-        if isinstance(outcome, c.Failed):
-            failure = f"{outcome.failure.code}: {scrubbed(outcome.failure.message)}"
-            frames = traceback.format_tb(_exception(outcome).__traceback__)
-            stack = scrubbed("".join(frames), is_code=True)
-            if state.signal:  # it succeeded as it began to wait
+        kind, fields = _ending(outcome, time.monotonic() - began)
+        with self._lock:
+            if isinstance(outcome, c.Failed) and state.signal:  # it succeeded as it began to wait
                 self._reopen(task_id)
-            self._send("task-failed", task_id, exception=failure, traceback=stack)
-        elif isinstance(outcome, c.PutBack):
-            self._send("task-retried", task_id, exception=scrubbed(outcome.reason))
-        else:
-            took = time.monotonic() - began
-            self._send("task-succeeded", task_id, result=_summary(outcome), runtime=took)
+            self._add(kind, time.time(), self._begun.pop(call, {"uuid": task_id}) | fields)
+            will_leave = self._set_timer()
+        # A visit that is not over may go on in another process, whose events must come later.
+        if not (will_leave and isinstance(outcome, c.Completed)):
+            self.flush()
         return outcome
+
+    def flush(self) -> None:
+        with self._sending:
+            with self._lock:
+                for described in self._begun.values():
+                    at = described.pop("started")
+                    self._add("task-received", at, described)
+                    self._add("task-started", at, {"uuid": described["uuid"]})
+                batch, self._events, self._begun = self._events, [], {}
+            if batch:
+                self._publisher.publish(lambda producer: self._publish(batch, producer))
+
+    def _publish(self, batch: list[Event], producer: Any) -> None:
+        like = self._dispatcher
+        producer.publish(
+            batch,
+            routing_key="task.multi",
+            exchange=like.exchange.name,
+            declare=[like.exchange],
+            serializer=like.serializer,
+            headers=like.headers,
+            delivery_mode=like.delivery_mode,
+        )
+
+    def _ring(self) -> None:
+        with self._lock:
+            self._timer = None
+        self.flush()
+
+    # All below is called with the lock held.
 
     def _reopen(self, task_id: str) -> None:
         """Only after this event does a monitor let a task go back to an earlier state."""
-        self._send("task-retried", task_id, result=None)
+        self._add("task-retried", time.time(), {"uuid": task_id, "result": None})
 
-    def _send(self, kind: str, task_id: str, **fields: Any) -> None:
-        fields["uuid"] = task_id
-        self._publisher.publish(lambda producer: self._events.publish(kind, fields, producer))
+    def _add(self, kind: str, at: float, fields: Event) -> None:
+        self._events.append({"type": kind, "timestamp": at, **self._sender, **fields})
+
+    def _set_timer(self) -> bool:
+        if self._timer is None:
+            timer = threading.Timer(_LINGER, self._ring)
+            timer.name, timer.daemon = "stepwell-events", True
+            with suppress(RuntimeError):  # out of threads
+                timer.start()
+                self._timer = timer
+        return self._timer is not None
+
+
+def _ending(outcome: c.Outcome, took: float) -> tuple[str, Event]:
+    if isinstance(outcome, c.Failed):
+        failure = f"{outcome.failure.code}: {scrubbed(outcome.failure.message)}"
+        frames = traceback.format_tb(_exception(outcome).__traceback__)
+        stack = scrubbed("".join(frames), is_code=True)
+        return "task-failed", {"exception": failure, "traceback": stack}
+    if isinstance(outcome, c.PutBack):
+        return "task-retried", {"exception": scrubbed(outcome.reason)}
+    return "task-succeeded", {"result": _summary(outcome), "runtime": took}
 
 
 def _task_id(state: State) -> str:

@@ -6,7 +6,7 @@ from tests.support.graphs import graph, node, publish
 
 from .batches import run_in_a_batch
 from .flower import Flower
-from .waiting import until
+from .waiting import PATIENCE, until
 
 
 def signals(fleet, run, visit, attempts=1):
@@ -134,3 +134,19 @@ def failing_after_a_wait(fleet, watcher):
 
     fleet.wf.signal(run, "answer")
     watcher.shows(run, START | {"ask:1": ("t.ask", "FAILURE", None)})
+
+
+def test_a_warm_shutdown_sends_the_events_that_it_holds(new_fleet, postgres):
+    fleet = new_fleet(postgres, threads=2)
+    app, events = fleet.wf.celery, []
+    with app.connection() as connection:
+        receiver = app.events.Receiver(connection, handlers={"task-succeeded": events.append})
+        with receiver.consumer_context(wakeup=False) as (listening, _, _):
+            worker = fleet.staff("-E")
+            run = fleet.start(node("hold", "t.pay_then_hold"))
+            fleet.called(run)
+            worker.container.terminate()
+            worker.assert_log_exists("Warm shutdown")
+            fleet.journal.open(run)
+            while f"wf:{run}:hold:1" not in [event["uuid"] for event in events]:
+                listening.drain_events(timeout=PATIENCE)
