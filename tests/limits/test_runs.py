@@ -126,6 +126,22 @@ def test_a_long_maps_authoriser_always_sees_the_subject(wf, lists, monkeypatch):
     assert verdict(run(wf, OVER_THE_SUBJECT, "list", subject=("list", 5))) == "completed"
 
 
+def test_an_authoriser_is_asked_for_each_item_without_a_load_of_the_list(wf, lists, monkeypatch):
+    monkeypatch.setattr("stepwell.workflows.features.fanout.visits._SUBJECT_CHECKS", 2)
+    asked, loads = [], []
+    wf.authorize(lambda actor, ability, ctx: asked.append(ctx.subject) or len(asked) < 50)
+    publish(wf, "child", chain())
+    one_by_one = fanning(items={"ref": "subject.items"}, concurrency=1)
+    for size in (10, 30):
+        lists.loads = 0
+        assert verdict(run(wf, one_by_one, "list", subject=("list", size))) == "completed"
+        loads.append(lists.loads)
+    assert loads[0] == loads[1] < 10
+    assert None not in asked
+    assert verdict(run(wf, one_by_one, "list", subject=("list", 90))) == "authorization_denied"
+    assert wf.instances.count(definition="child") < 50
+
+
 def test_a_long_maps_children_and_escalations_still_get_the_subject(wf, lists, monkeypatch):
     monkeypatch.setattr("stepwell.workflows.features.fanout.visits._SUBJECT_CHECKS", 1)
     publish(wf, "child", chain(node("a", "delay", {"for": "PT1H"})), "list")

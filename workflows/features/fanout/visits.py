@@ -24,6 +24,7 @@ from ...store.fans import Change, Fan, Plan
 from ...store.rows import Failure
 from ..people.authority import Authority
 from . import results
+from .subjects import LastSubjects
 
 WATCHER = "fan"
 MAX_ITEMS = 100_000
@@ -100,9 +101,7 @@ def _advance(attempt: Attempt, tx: Transaction, fan: Fan) -> None:
         progress.take_back_repaired()
     progress.note_endings()
     if progress.room():
-        if _needs_subject(attempt, tx, fan, progress.room()):
-            attempt.load_subject()
-        attempt.authorize(attempt.node.type, attempt.context())
+        _authorize(attempt, tx, fan, progress.room())
     elif not (progress.changes or progress.verdict()):
         return
     tx.atomic()
@@ -125,15 +124,22 @@ def _advance(attempt: Attempt, tx: Transaction, fan: Fan) -> None:
     progress.save()
 
 
-def _needs_subject(attempt: Attempt, tx: Transaction, fan: Fan, room: int) -> bool:
-    """For the authoriser or a child, or to notice that it is gone or has changed hands."""
-    if not attempt.origin.subject_type:
-        return False
-    stride = max(fan.total // _SUBJECT_CHECKS, 1)
-    if fan.taken // stride != (fan.taken + room) // stride or fan.plan.names:
-        return True
-    if attempt.runtime.feature(Authority).authorizer:
-        return True
+def _authorize(attempt: Attempt, tx: Transaction, fan: Fan, room: int) -> None:
+    """Each new stretch loads the subject, to notice that it is gone or has changed hands."""
+    runtime, stride = attempt.runtime, max(fan.total // _SUBJECT_CHECKS, 1)
+    stretch, last = (fan.taken + room) // stride, runtime.local(LastSubjects)
+    if attempt.origin.subject_type:
+        if fan.taken // stride != stretch or fan.plan.names or _gives_subject(attempt, tx, fan):
+            attempt.load_subject()
+        elif runtime.feature(Authority).authorizer:
+            if last.allows(attempt, stretch):
+                return
+            attempt.load_subject()
+            last.keep(attempt, stretch)
+    attempt.authorize(attempt.node.type, attempt.context())
+
+
+def _gives_subject(attempt: Attempt, tx: Transaction, fan: Fan) -> bool:
     (child,) = fan.plan.children
     if child.subject != "same":
         return False
