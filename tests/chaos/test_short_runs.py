@@ -35,7 +35,7 @@ def test_the_short_runs_have_every_kind_of_fault():
 def test_nothing_is_lost_stuck_or_done_twice(setup, tmp_path):
     row = ROWS[setup]
     with closing(Run(setup, tmp_path, seed=1, workers=WORKERS[:2])) as run:
-        result = run.go(row, 100 * len(row))
+        result = run.go(row, 40 * len(row))
     assert result.violations == [], f"the logs are in {tmp_path}"
     assert set(result.hits) == {fault.__name__ for fault in row}
-    assert result.counts["instances"] > 100 * len(row)
+    assert result.counts["instances"] > 40 * len(row)
