@@ -154,7 +154,7 @@ def test_a_connection_that_died_costs_no_attempt(wf, harness, postgres_url):
             pid = connection.connection.info.backend_pid
             other.execute("SELECT pg_terminate_backend(%s, 5000)", [pid])
 
-    attempts = []
+    attempts, calls = [], []
 
     @wf.step("t.write")
     def write(ctx):
@@ -164,7 +164,8 @@ def test_a_connection_that_died_costs_no_attempt(wf, harness, postgres_url):
         ctx.once("write", create)
 
     def create(_):
-        if len(attempts) == 2:
+        calls.append("effect")
+        if len(calls) == 1:
             cut()
         Receipt.objects.create(text="r")
 
@@ -172,7 +173,7 @@ def test_a_connection_that_died_costs_no_attempt(wf, harness, postgres_url):
     run = wf.start("flow", Order.objects.create())
     cut()
     harness.travel(timedelta(seconds=20))
-    assert (wf.instances.get(run.id).status, attempts) == ("completed", [1, 1, 1])
+    assert (wf.instances.get(run.id).status, attempts, len(calls)) == ("completed", [1], 2)
 
 
 @POSTGRES_ONLY
