@@ -138,7 +138,7 @@ class Boot:
 
     def _finish_work(self, **_: object) -> None:
         if self._worker_pid is not None:
-            self._runtime.local(Worker).slots.finish()
+            self._runtime.local(Worker).finish()
             self._flush_events()
             self._runtime.observer.drained()
             spans.flush()

@@ -12,11 +12,11 @@ from kombu.utils.uuid import uuid
 from stepwell.workflows.engine.background.sweep import sweep
 from stepwell.workflows.engine.observer import Trace
 from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.engine.settings import QUEUE
 from stepwell.workflows.features.task_calls import endings
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.operations.observability import spans
 from stepwell.workflows.worker.claim import Source
-from stepwell.workflows.worker.deliveries import deliver_due
 from stepwell.workflows.worker.inline import InlineDispatcher
 from stepwell.workflows.worker.process import Worker
 
@@ -141,6 +141,8 @@ class Fleet:
         with alarm.armed(replaceable=self.boot.is_pool_child) as set_alarm:
             named, source = [instance_id, *others], Source(trace, queue)
             worker.answer(named, source, lambda _, seconds: set_alarm(seconds))
+            if queue == QUEUE:
+                worker.deliveries.between_visits(set_alarm)
         if request.is_eager:
             self.runtime.observer.drained()
 
@@ -159,10 +161,14 @@ class Fleet:
         self._run_wake(request, instance_id, *rest)
         return None
 
-    def _run_deliver(self, /, *_: Any, **__: Any) -> None:
-        self.runtime.local(Worker).lease.keeper = self.boot.keeper_id
+    def _run_deliver(self, request: Any, /, *_: Any, **__: Any) -> None:
+        worker = self.runtime.local(Worker)
+        worker.lease.keeper = self.boot.keeper_id
         with alarm.armed(replaceable=self.boot.is_pool_child) as set_alarm:
-            deliver_due(self.runtime, set_alarm)
+            if request.is_eager:
+                worker.deliveries.drain()
+            else:
+                worker.deliveries.answer(request.get(names.SENT_AT), set_alarm)
 
     def _run_sweep(self, /, *_: Any, **__: Any) -> None:
         sweep(self.runtime)

@@ -12,6 +12,8 @@ REPLY, ERRBACK = "stepwell.reply", "stepwell.errback"
 
 SWEEP_QUEUE = "stepwell.sweep"
 
+SENT_AT = "stepwell_sent_at"  # the header with the Unix time at which a message was sent
+
 # Headers that a worker's main process adds for the process that runs the task.
 WATCHED = "stepwell_watched"
 RAW_BODY = "stepwell_body"

@@ -68,7 +68,7 @@ class Publisher:
         self._send(names.VISIT, names.visit_id(*place), args, first.queue, first.step_type)
 
     def send_outbox(self) -> None:
-        self._send(names.DELIVER, uuid(), (), QUEUE)
+        self._send(names.DELIVER, uuid(), (), QUEUE, headers={names.SENT_AT: time.time()})
 
     def send_sweep(self) -> None:
         """One sweep does the work of all that wait, so none pile up while no worker runs."""
@@ -82,7 +82,13 @@ class Publisher:
         self._send(names.SWEEP, uuid(), (), queue.name)
 
     def _send(
-        self, task: str, task_id: str, args: tuple[Any, ...], queue: str, shadow: str | None = None
+        self,
+        task: str,
+        task_id: str,
+        args: tuple[Any, ...],
+        queue: str,
+        shadow: str | None = None,
+        headers: dict[str, Any] | None = None,
     ) -> None:
         amqp = self._app.amqp
         message = amqp.as_task_v2(
@@ -94,6 +100,7 @@ class Publisher:
             argsrepr=repr(args),
             kwargsrepr="{}",
         )
+        message.headers.update(headers or {})
         self.publish(
             lambda producer: amqp.send_task_message(
                 producer,

@@ -73,6 +73,12 @@ def deliver(wf, named, worker=None, queue=None):
     (worker or Worker(wf.runtime)).answer(named, Source(wf.fleet.trace, queue))
 
 
+def send_now(courier, runtime, entry):
+    """Both parts of a webhook's or a notification's delivery, in this thread."""
+    if rest := courier.deliver(runtime, entry):
+        rest()
+
+
 def deliver_and_crash(wf, instance_id, worker=None, **place):
     """The dead worker's lease has to run out: it tells nobody."""
     worker = worker or Worker(wf.runtime)

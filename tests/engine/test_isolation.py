@@ -13,8 +13,7 @@ from stepwell.workflows.engine.background import sweep
 from stepwell.workflows.store import leases
 from stepwell.workflows.store.tables import versions
 from stepwell.workflows.worker import committer
-from stepwell.workflows.worker.deliveries import deliver_due
-from stepwell.workflows.worker.process import Worker
+from stepwell.workflows.worker.process import Worker, deliver_due
 from tests.engine.steering import (
     PATIENCE,
     Crash,

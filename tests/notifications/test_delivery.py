@@ -10,7 +10,7 @@ from stepwell.workflows.features.notifications.channels import Undeliverable
 from stepwell.workflows.features.notifications.delivery import courier
 from stepwell.workflows.features.notifications.sending import send
 from stepwell.workflows.store import secrets
-from tests.engine.steering import Crash
+from tests.engine.steering import Crash, send_now
 from tests.notifications.support import log, notify, on_sqlite, run
 from tests.support.sql_log import logged_session
 
@@ -105,7 +105,7 @@ def test_a_repeated_outbox_entry_sends_nothing_more(wf, harness):
     seen = recording(wf, failing={"bob": ConnectionError()})
     run(wf, harness, notify("ada", "bob"))
     for each in wf.notifications.deliveries():
-        courier.deliver(wf.runtime, {"delivery": each.id, "turn": 0})
+        send_now(courier, wf.runtime, {"delivery": each.id, "turn": 0})
     assert len(seen) == 2
 
 
@@ -116,7 +116,7 @@ def test_of_two_overlapping_attempts_only_one_schedules_the_next(wf, harness):
     def overtaken(message):
         calls.append(harness.now)
         if len(calls) == 1:
-            courier.deliver(wf.runtime, {"delivery": message.idempotency_key, "turn": 0})
+            send_now(courier, wf.runtime, {"delivery": message.idempotency_key, "turn": 0})
         raise ConnectionError
 
     run(wf, harness, notify("ada"))
@@ -132,7 +132,7 @@ def test_attempts_that_kill_their_worker_count(wf, harness):
     failing["ada"] = Crash()
     for _ in range(7):
         with pytest.raises(Crash):
-            courier.deliver(wf.runtime, {"delivery": seen[0].idempotency_key, "turn": 1})
+            send_now(courier, wf.runtime, {"delivery": seen[0].idempotency_key, "turn": 1})
     harness.travel(timedelta(days=1))
     assert (len(seen), log(wf)) == (8, [("ada", "failed", 8)])
 

@@ -35,6 +35,8 @@ T = TypeVar("T")
 Opener = Callable[[], AbstractContextManager[Transaction]]
 # For validation: the names of one kind that an owner's graphs may use, or None for no adapter.
 Names = Callable[[Opener, str], Collection[str] | None]
+# The rest of a delivery, which waits for another system and runs none of the application's code.
+Waiting = Callable[[], None]
 
 _PROGRAMS_KEPT = 2000
 
@@ -101,7 +103,9 @@ class Runtime:
         self.catalogue = Catalogue(settings)
         self.subjects = Subjects()
         self.listeners: dict[str, list[Callable[[Any], object]]] = {}
-        self.deliveries: dict[str, Callable[[Runtime, dict[str, Any]], None]] = {}
+        self.deliveries: dict[str, Callable[[Runtime, dict[str, Any]], Waiting | None]] = {}
+        # For each kind that may give a `Waiting`: how many of one owner's a process overlaps.
+        self.deliveries_at_once: dict[str, int] = {}
         # What features add. A performer is called as (attempt, transaction, effect), and gives
         # Complete, Wait or Fail; a guard as (attempt, ability, ctx), and refuses by raising.
         self.performers: dict[type, Callable[[Any, Transaction, Any], Complete | Wait | Fail]] = {}

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Row, Text, bindparam, delete, func, insert, select, type_coerce, update
 
-from ..db.sql import NOW, upsert
+from ..db.sql import NOW, fixed, upsert
 from ..db.transaction import Transaction
 from .keys import new_id
 from .tables import RESTING, definitions, instances, versions
@@ -22,7 +22,15 @@ _CREATE = upsert(
         insert.values(status="draft", created_at=NOW).on_conflict_do_nothing().returning(d.id)
     ),
 )
-_DUE = select(d.id).where(d.next_slot_at <= NOW).order_by(d.next_slot_at).limit(bindparam("limit"))
+_due = (  # ordered and limited, or PostgreSQL may read every definition in the order of owners
+    select(d.id, d.owner, d.next_slot_at.label("at"))
+    .where(d.next_slot_at <= NOW)
+    .order_by(d.next_slot_at)
+    .limit(fixed(10_000))
+    .subquery()
+)
+_place = func.row_number().over(partition_by=_due.c.owner, order_by=_due.c.at)
+_DUE = select(_due.c.id).order_by(_place, _due.c.at).limit(bindparam("limit"))
 
 
 def get(tx: Transaction, key: str, owner: str) -> Row[Any] | None:
@@ -176,6 +184,7 @@ def delete_version(tx: Transaction, version_id: str) -> None:
 
 
 def with_due_slot(tx: Transaction, limit: int) -> Sequence[str]:
+    """Each owner's first, then each one's second."""
     return tx.run(_DUE, limit=limit).scalars().all()
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     BigInteger,
+    Executable,
     Row,
+    Select,
     bindparam,
     case,
     delete,
@@ -16,11 +18,12 @@ from sqlalchemy import (
     literal,
     null,
     select,
+    tuple_,
     update,
 )
 
 from ..db.json_paths import text_at
-from ..db.sql import NOW, Instant, among, listed
+from ..db.sql import NOW, Instant, among, fixed, listed
 from ..db.transaction import Transaction
 from .tables import outbox, workers
 
@@ -38,12 +41,23 @@ _ADD = insert(outbox).values(
 )
 _due = select(o.id).where(o.due_at <= NOW).order_by(o.due_at, o.id).correlate(None)
 _unlocked = _due.with_for_update(key_share=True, skip_locked=True)
-_CLAIM = (
-    update(outbox)
-    .where(among(o.id, _unlocked.limit(1).scalar_subquery()))
-    .values(attempts=o.attempts + 1, sent_at=null())
-    .returning(o.id, o.kind, o.payload, o.attempts)
-)
+_LANE = (o.owner, o.kind)
+_GIVEN_LANE = (bindparam("of_owner", type_=o.owner.type), bindparam("of_kind", type_=o.kind.type))
+
+
+def _claim(candidates: Select[Any]) -> Executable:
+    return (
+        update(outbox)
+        .where(among(o.id, candidates.limit(fixed(1)).scalar_subquery()))
+        .values(attempts=o.attempts + 1, sent_at=null())
+        .returning(o.id, o.kind, o.payload, o.attempts, o.owner)
+    )
+
+
+_CLAIM = _claim(_unlocked)
+_CLAIM_IN_LANE = _claim(_unlocked.where(tuple_(*_LANE) == tuple_(*_GIVEN_LANE)))
+_FIRST_LANE = select(*_LANE).where(o.due_at <= NOW).order_by(*_LANE).limit(fixed(1))
+_NEXT_LANE = _FIRST_LANE.where(tuple_(*_LANE) > tuple_(*_GIVEN_LANE))
 _DONE = delete(outbox).where(o.id == bindparam("entry"))
 _HEAD = _due.with_only_columns(o.id, o.sent_at).limit(1)
 _SEND_HEAD = (
@@ -63,16 +77,37 @@ _LOCK_ORPHAN = (
 )
 
 
+class Lane(NamedTuple):
+    """One owner's entries of one kind. Lanes take turns."""
+
+    owner: str
+    kind: str
+
+
 def add(
-    tx: Transaction, entries: Sequence[tuple[str, dict[str, Any]]], at: datetime | None
+    tx: Transaction,
+    entries: Sequence[tuple[str, dict[str, Any]]],
+    at: datetime | None,
+    owner: str = "",
 ) -> None:
-    when = {"at": at, "sent": tx.sees_commit and at is None}
-    tx.run_many(_ADD, [{"kind": kind, "payload": payload, **when} for kind, payload in entries])
+    common = {"owner": owner, "at": at, "sent": tx.sees_commit and at is None}
+    tx.run_many(_ADD, [{"kind": kind, "payload": payload, **common} for kind, payload in entries])
 
 
-def claim(tx: Transaction, worker_id: str, deadline: datetime) -> Row[Any] | None:
-    """Claim the oldest due entry. At `deadline` it is simply due again."""
-    return tx.run(_CLAIM, worker_id=worker_id, due_at=deadline).first()
+def next_lane(tx: Transaction, after: Lane) -> Lane | None:
+    """The next with a due entry, going round from the last to the first."""
+    rows = tx.rows(_NEXT_LANE, of_owner=after.owner, of_kind=after.kind) or tx.rows(_FIRST_LANE)
+    return Lane(*rows[0]) if rows else None
+
+
+def claim(
+    tx: Transaction, worker_id: str, deadline: datetime, lane: Lane | None = None
+) -> Row[Any] | None:
+    """Claim the oldest due entry, of the lane or of all. At `deadline` it is simply due again."""
+    mine = {"worker_id": worker_id, "due_at": deadline}
+    if lane is None:
+        return tx.run(_CLAIM, **mine).first()
+    return tx.run(_CLAIM_IN_LANE, **mine, of_owner=lane.owner, of_kind=lane.kind).first()
 
 
 def disown(tx: Transaction, worker_id: str, deadline: datetime) -> None:

@@ -40,7 +40,7 @@ class Progress:
             update(table)
             .where(among(d.id, unlocked.scalar_subquery()))
             .values(turn=d.turn + 1, waits_for=null())
-            .returning(d.id, d.turn)
+            .returning(d.id, d.turn, d.owner)
         )
 
     def begin(self, tx: Transaction, delivery: Row[Any]) -> int | None:
@@ -56,7 +56,7 @@ class Progress:
         return self._next_turn(tx, delivery, status=status, attempts=attempts, next_attempt_at=at)
 
     def call_up(self, tx: Transaction, destination: str, at: datetime) -> Row[Any] | None:
-        """The `id` and new `turn` of the oldest delivery that was waiting for the destination."""
+        """The `id`, `owner` and new `turn` of the destination's oldest waiting delivery."""
         return tx.run(self._call_up, destination=destination, next_attempt_at=at).first()
 
     def _next_turn(self, tx: Transaction, delivery: Row[Any], **values: Any) -> bool:

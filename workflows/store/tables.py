@@ -315,8 +315,10 @@ outbox = Table(
     Column("sent_at", Instant),
     Column("worker_id", Text),
     Column("error", Text),
+    Column("owner", Text, nullable=False, server_default=""),  # whose turn it takes
     sqlite_autoincrement=True,
 )
+index("outbox_lane", outbox.c.owner, outbox.c.kind, outbox.c.due_at, outbox.c.id)
 index("outbox_due", outbox.c.due_at, outbox.c.id)
 index("outbox_claimed", outbox.c.worker_id, where=outbox.c.worker_id.is_not(None))
 

@@ -66,7 +66,7 @@ _THIS = d.id == bindparam("delivery")
 
 _ADD = insert(deliveries).values(logged=0, turn=0, **AFRESH)
 _TO_SEND = (
-    select(d.id, d.turn, d.endpoint_id, d.body, NOW.label("now"))
+    select(d.id, d.turn, d.owner, d.endpoint_id, d.body, NOW.label("now"))
     .add_columns(e.url, e.disabled_reason)
     .add_columns(e.secret, e.old_secret, e.overlap_until)
     .join_from(deliveries, endpoints)

@@ -9,8 +9,7 @@ from ..engine.observer import Trace
 from ..engine.runtime import Runtime
 from ..store.rows import Hint
 from .claim import Source
-from .deliveries import deliver_due
-from .process import Worker
+from .process import Worker, deliver_due
 
 
 class LocalQueue:

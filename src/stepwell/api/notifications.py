@@ -93,9 +93,10 @@ class Notifications(Scoped):
         """Give a delivery that has ended a fresh set of attempts, to the address as it is then."""
         wanted = identifier(delivery_id, "id")
         with self.runtime.transaction(session) as tx:
-            if not notification_deliveries.find(tx, 1, id=wanted, owner=self._owner(None)):
+            found = notification_deliveries.find(tx, 1, id=wanted, owner=self._owner(None))
+            if not found:
                 raise StepwellError("unknown_delivery", f"there is no delivery {shown(wanted)}")
-            delivery.resend(self.runtime, tx, wanted)
+            delivery.resend(self.runtime, tx, found[0].owner, wanted)
 
     def _mark(self, ids: list[str] | None, user: object, owner: object, session: Caller) -> int:
         with self.runtime.transaction(session) as tx:

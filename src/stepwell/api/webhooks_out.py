@@ -143,7 +143,7 @@ class Endpoints(Scoped):
             turn = webhook_deliveries.restart(tx, row.id)
             if turn is None:
                 raise queueing.not_found(row.owner, row.endpoint)
-            courier.schedule(self.runtime, tx, row.id, turn)
+            courier.schedule(self.runtime, tx, row.owner, row.id, turn)
 
     def list(
         self, *, owner: object = None, after: str | None = None, limit: int = 100

@@ -6,7 +6,7 @@ import pytest
 
 from stepwell.workflows.db.connect import DatabaseUnavailable
 from stepwell.workflows.store import outbox
-from stepwell.workflows.worker.deliveries import deliver_due
+from stepwell.workflows.worker.process import deliver_due
 from tests.engine.steering import deliver, lose_messages, rows
 from tests.support.graphs import chain, publish
 

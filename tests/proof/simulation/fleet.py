@@ -10,7 +10,6 @@ from celery.exceptions import Reject
 from stepwell.workflows.db.connect import DatabaseUnavailable
 from stepwell.workflows.engine.background.sweep import sweep
 from stepwell.workflows.worker.claim import Source
-from stepwell.workflows.worker.deliveries import deliver_due
 from stepwell.workflows.worker.process import Worker
 from tests.proof.simulation.scheduler import Process
 
@@ -39,7 +38,7 @@ class Fleet:
             self.publish(partial(self._visit, group))
 
     def send_outbox(self):
-        self.publish(partial(deliver_due, self._runtime))
+        self.publish(lambda: self._runtime.local(Worker).deliveries.answer())
 
     def publish(self, work, *, durable=False):
         self._scheduler.check_alive()

@@ -12,7 +12,7 @@ from unittest.mock import patch
 from stepwell.workflows.engine.execute import exits, loop, once
 from stepwell.workflows.features.delivery import courier
 from stepwell.workflows.store import keys
-from stepwell.workflows.worker import lease, slots
+from stepwell.workflows.worker import deliveries, lease, slots
 from tests.proof.simulation.scheduler import Crash
 
 
@@ -96,7 +96,7 @@ def installed(scheduler, rng):
             (each, "time", still if ".store." in each.__name__ else virtual)
             for each in _users_of_time()
         ),
-        *((each, "threading", threads) for each in (lease, slots)),
+        *((each, "threading", threads) for each in (deliveries, lease, slots)),
         *((each, "random", rng) for each in (once, courier)),
         (exits, "stops_process", lambda error: isinstance(error, Crash)),
         (loop.Loop, "wait_for", _run_coroutine),

@@ -83,7 +83,7 @@ def announce(
         event = LifecycleEvent(name, tx.now(), definition, owner or None, data)
         cause = CAUSE.get()
         payload = {"event": event, "chain": cause.chain, "cause": cause.ancestor, "wanted": True}
-        enqueue(runtime, tx, [("lifecycle", payload)])
+        enqueue(runtime, tx, [("lifecycle", payload)], owner=owner)
 
 
 def tell_listeners(runtime: Runtime, payload: dict[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """Handing an outbox entry to its kind's handler, and noting what came of it."""
 
 import logging
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
@@ -18,14 +19,19 @@ log = logging.getLogger("stepwell")
 _LONGEST_PAUSE = 3600
 
 
-def deliver(runtime: Runtime, entry: Row[Any]) -> None:
+def deliver(runtime: Runtime, entry: Row[Any]) -> Iterator[None]:
+    """Yields once if the rest only waits, so that another thread may go on with it."""
     failure = None
     with runtime.observer.delivering(entry.kind, entry.payload):
         try:
             if entry.kind not in runtime.deliveries:
                 raise LookupError(f'only a later release of stepwell can deliver a "{entry.kind}"')
             with contained():
-                runtime.deliveries[entry.kind](runtime, entry.payload)
+                rest = runtime.deliveries[entry.kind](runtime, entry.payload)
+            if rest:
+                yield
+                with contained():
+                    rest()
         except Exception as error:
             failure = runtime.observer.undelivered(error, describe(error))
             log.exception("A %s delivery failed and will be tried again", entry.kind)

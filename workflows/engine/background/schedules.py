@@ -23,7 +23,7 @@ from .backlog import work_through
 
 log = logging.getLogger("stepwell")
 
-_BATCH = 100
+_BATCH = 20  # each takes a transaction, and the timers wait for the pass to end
 _PAGE = 200
 _SKIPS_LISTED = 1000  # after a longer outage the last record stands for all the rest
 _ON_TIME = timedelta(minutes=1)  # with `"missed": "none"`, a slot older than this is missed
@@ -66,13 +66,14 @@ def _take(runtime: Runtime, tx: Transaction, definition: Row[Any]) -> None:
         slots.record(tx, definition.id, slot, "skipped" if paused else "started")
     run = [] if paused else run
     definitions.change(tx, definition.id, next_slot_at=schedule.after(last))
-    start_slots(runtime, tx, definition.id, run)
+    start_slots(runtime, tx, definition, run)
 
 
 def start_slots(
-    runtime: Runtime, tx: Transaction, definition_id: str, times: list[datetime]
+    runtime: Runtime, tx: Transaction, definition: Row[Any], times: list[datetime]
 ) -> None:
-    enqueue(runtime, tx, [("slot", {"definition": definition_id, "at": at}) for at in times])
+    entries = [("slot", {"definition": definition.id, "at": at}) for at in times]
+    enqueue(runtime, tx, entries, owner=definition.owner)
 
 
 def _record_skipped(
@@ -135,7 +136,9 @@ class _Slot:
             later.append(payload | {"after": list(page)[-1], "count": count})
         with self.runtime.database.open() as tx:
             tx.atomic()
-            enqueue(self.runtime, tx, [("slot", each) for each in later])
+            enqueue(
+                self.runtime, tx, [("slot", each) for each in later], owner=self.definition.owner
+            )
 
     def _start_if(self, where: dict[str, Any] | None, subject: Subject | None) -> bool:
         if not (subject and self._covers(subject)):

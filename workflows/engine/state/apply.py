@@ -49,7 +49,7 @@ def write_batch(
     stored: dict[str, State] = {}
     hints: list[Hint] = []
     waits = _WaitChanges()
-    deliveries: list[tuple[str, dict[str, Any]]] = []
+    deliveries: dict[str, list[tuple[str, dict[str, Any]]]] = {}  # by owner
     for transition, state in zip(batch, states, strict=True):
         if state.id not in written:
             continue
@@ -57,7 +57,7 @@ def write_batch(
             if isinstance(write, c.Subscribe | c.TakeEvent):
                 waits.note(state.id, write)
             elif isinstance(write, c.Deliver):
-                deliveries.append(
+                deliveries.setdefault(transition.origin.owner, []).append(
                     (write.kind, runtime.observer.outgoing(transition, write.payload))
                 )
             else:
@@ -72,7 +72,8 @@ def write_batch(
     waits.write(tx)
     if hints:
         tx.after_commit(lambda: runtime.dispatcher.send(hints))
-    enqueue(runtime, tx, deliveries)
+    for owner, entries in deliveries.items():
+        enqueue(runtime, tx, entries, owner=owner)
     return stored
 
 
@@ -87,9 +88,11 @@ def enqueue(
     tx: Transaction,
     entries: list[tuple[str, dict[str, Any]]],
     at: datetime | None = None,
+    *,
+    owner: str = "",
 ) -> None:
     """Put work in the outbox, to be delivered at least once if `tx` commits: now, or from `at`."""
-    outbox.add(tx, entries, at)
+    outbox.add(tx, entries, at, owner)
     if entries and at is None:
         tx.after_commit(lambda: runtime.dispatcher.send_outbox())
 

@@ -10,15 +10,17 @@ even if the worker dies. Usually it goes sooner: each attempt that ends calls up
 import logging
 import random
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
 from sqlalchemy import Row
 
 from ...db.transaction import Transaction
 from ...engine.keyring import Keyring
-from ...engine.runtime import Runtime
+from ...engine.runtime import Runtime, Waiting
 from ...engine.state.apply import enqueue
 from ...store import destinations
 from ...store.progress import Progress
@@ -32,7 +34,7 @@ SLOW = 0.5  # seconds
 class Outcome:
     status: str  # "pending" asks for another attempt
     error: str | None = None
-    held: float = 0  # seconds for which the destination kept the worker; if SLOW, it rests as long
+    held: float = 0  # seconds that the destination took; if SLOW, it rests as long
     retry_after: float = 0  # seconds, which can only lengthen the pause
 
 
@@ -47,7 +49,7 @@ class Courier(ABC, Generic[Result]):
 
     @abstractmethod
     def load(self, tx: Transaction, delivery_id: str, turn: int) -> Row[Any] | None:
-        """What `send` needs, with `id` and `turn`; None if that turn is over."""
+        """What `send` needs, with `id`, `owner` and `turn`; None if that turn is over."""
 
     @abstractmethod
     def secrets(self, delivery: Row[Any]) -> tuple[str | None, ...]:
@@ -57,7 +59,8 @@ class Courier(ABC, Generic[Result]):
     def destination(self, delivery: Row[Any]) -> str: ...
 
     @abstractmethod
-    def send(self, runtime: Runtime, delivery: Row[Any]) -> Result: ...
+    def send(self, runtime: Runtime, delivery: Row[Any]) -> Result | Callable[[], Result]:
+        """Do all that needs the application's code. Gives the result, or what waits for it."""
 
     @abstractmethod
     def abandoned(self, message: str) -> Result:
@@ -71,38 +74,45 @@ class Courier(ABC, Generic[Result]):
         self,
         runtime: Runtime,
         tx: Transaction,
+        owner: str,
         delivery_id: str,
         turn: int,
         at: datetime | None = None,
     ) -> None:
-        enqueue(runtime, tx, [self.entry(delivery_id, turn)], at)
+        enqueue(runtime, tx, [self.entry(delivery_id, turn)], at, owner=owner)
 
     @classmethod
     def entry(cls, delivery_id: str, turn: int = 0) -> tuple[str, dict[str, Any]]:
         return cls.kind, {"delivery": delivery_id, "turn": turn}
 
-    def deliver(self, runtime: Runtime, entry: dict[str, Any]) -> None:
+    def deliver(self, runtime: Runtime, entry: dict[str, Any]) -> Waiting | None:
         with runtime.database.open() as tx:
             delivery = self.load(tx, entry["delivery"], entry["turn"])
             if delivery:  # without their key the entry stays in the outbox, and uses no attempt
                 runtime.feature(Keyring).check(*self.secrets(delivery))
             attempts = delivery and self._begin(runtime, tx, delivery)
         if delivery is None or attempts is None:
-            return
+            return None
         most = len(self.pauses) + 1
+        end = partial(self._end, runtime, delivery, min(attempts, most))
         if attempts > most:
-            outcome = self.abandoned("the worker stopped during the last attempt")
+            end(self.abandoned("the worker stopped during the last attempt"))
+        elif callable(sent := self.send(runtime, delivery)):
+            return lambda: end(sent())
         else:
-            outcome = self.send(runtime, delivery)
+            end(sent)
+        return None
+
+    def _end(self, runtime: Runtime, delivery: Row[Any], attempts: int, outcome: Result) -> None:
         with runtime.database.open() as tx:
             tx.atomic()
             now, destination = tx.now(), self.destination(delivery)
             rests_until = now + timedelta(seconds=outcome.held) if outcome.held >= SLOW else None
             free = destinations.release(tx, destination, _claim(delivery), rests_until)
             self.record(tx, delivery, outcome)
-            self._settle(runtime, tx, delivery, min(attempts, most), outcome, now)
+            self._settle(runtime, tx, delivery, attempts, outcome, now)
             if free and (waiter := self.progress.call_up(tx, destination, rests_until or now)):
-                self.schedule(runtime, tx, waiter.id, waiter.turn, rests_until)
+                self.schedule(runtime, tx, waiter.owner, waiter.id, waiter.turn, rests_until)
 
     def _begin(self, runtime: Runtime, tx: Transaction, delivery: Row[Any]) -> int | None:
         """The attempt's number, or None if it is not to be made now."""
@@ -113,7 +123,7 @@ class Courier(ABC, Generic[Result]):
         until = state.rests_until if state.claim in (None, claim) else state.claimed_until
         if until and until > state.now:
             if self.progress.wait(tx, delivery, name, until):
-                self.schedule(runtime, tx, delivery.id, delivery.turn + 1, until)
+                self.schedule(runtime, tx, delivery.owner, delivery.id, delivery.turn + 1, until)
             return None
         attempts = self.progress.begin(tx, delivery)
         if attempts and (self.one_at_a_time or state.rests_until):
@@ -139,7 +149,7 @@ class Courier(ABC, Generic[Result]):
         if not self.progress.settle(tx, delivery, status, attempts, at):
             return
         if at:
-            self.schedule(runtime, tx, delivery.id, delivery.turn + 1, at)
+            self.schedule(runtime, tx, delivery.owner, delivery.id, delivery.turn + 1, at)
         if status in ("pending", "failed"):
             fate = "will be tried again" if at else "is given up"
             to = self.destination(delivery)

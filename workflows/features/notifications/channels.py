@@ -35,6 +35,10 @@ class NotSent(Exception):
     """An attempt failed, for a reason that is safe to store as it is."""
 
 
+class BuiltIn:
+    """A sender of stepwell's own, which is thread-safe and only waits."""
+
+
 class Choosy(ABC):
     """A sender that can tell, without sending, that it would refuse a message."""
 
@@ -52,6 +56,10 @@ class Channel:
 
     def carries(self, notification: str, owner: str) -> bool:
         return self.owner in ("", owner) and (self.only is None or notification in self.only)
+
+    @property
+    def overlaps(self) -> bool:
+        return isinstance(getattr(self.send, "__self__", None), BuiltIn)
 
     def check(self, message: Message) -> None:
         if isinstance(sender := getattr(self.send, "__self__", None), Choosy):

@@ -4,7 +4,7 @@ import re
 
 from apprise import NotifyFormat
 
-from .channels import Message, NotSent, Undeliverable
+from .channels import BuiltIn, Message, NotSent, Undeliverable
 from .services import invalid_url, logs_withheld, service
 from .text import inert, one_line
 
@@ -12,7 +12,7 @@ _STATUS = re.compile(r"\berror=([45]\d\d)\b")  # how Apprise's warnings give an 
 _HOPELESS = ("400", "404", "410", "413")
 
 
-class Chat:
+class Chat(BuiltIn):
     def __init__(self, url: str) -> None:
         if service(url) is None:
             raise invalid_url("is not one that Apprise can use, such as slack://token/token/token")

@@ -1,6 +1,8 @@
 """One attempt at a notification, on one channel."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Row
@@ -18,7 +20,7 @@ from ...store.keys import new_id
 from ..delivery.courier import Courier, Outcome
 from ..people.directory import Directory
 from . import wording
-from .channels import Channels, Message, NotSent, Undeliverable
+from .channels import Channel, Channels, Message, NotSent, Undeliverable
 
 
 class _NotWanted(Exception):
@@ -40,12 +42,17 @@ class NotificationCourier(Courier[Outcome]):
     def destination(self, delivery: Row[Any]) -> str:
         return f"channel:{delivery.channel}"
 
-    def send(self, runtime: Runtime, delivery: Row[Any]) -> Outcome:
+    def send(self, runtime: Runtime, delivery: Row[Any]) -> Outcome | Callable[[], Outcome]:
         began = time.monotonic()
-        status, error = _outcome(runtime, delivery)
-        error = error and scrub(error, stored=True)  # it may quote the link or a password
-        # A channel is the operator's, so it may be slow as long as it works.
-        return Outcome(status, error, time.monotonic() - began if status == "pending" else 0)
+        try:
+            with runtime.acting_for(delivery.owner):
+                channel, message = _prepare(runtime, delivery)
+                send = partial(call_host, runtime, runtime.feature(Channels).send, channel, message)
+                if not channel.overlaps:
+                    send()
+        except Exception as error:
+            return _failure(error, began)
+        return partial(_outcome, send, began) if channel.overlaps else Outcome("delivered")
 
     def abandoned(self, message: str) -> Outcome:
         return Outcome("failed", message)
@@ -57,39 +64,46 @@ class NotificationCourier(Courier[Outcome]):
 courier = NotificationCourier()
 
 
-def resend(runtime: Runtime, tx: Transaction, delivery_id: str) -> None:
+def resend(runtime: Runtime, tx: Transaction, owner: str, delivery_id: str) -> None:
     tx.atomic()
     turn = deliveries.reopen(tx, delivery_id, new_id())
     if turn is None:
         raise StepwellError(
             "delivery_pending", f'the delivery "{delivery_id}" is still being tried'
         )
-    courier.schedule(runtime, tx, delivery_id, turn)
+    courier.schedule(runtime, tx, owner, delivery_id, turn)
 
 
-def _outcome(runtime: Runtime, delivery: Row[Any]) -> tuple[str, str | None]:
+def _outcome(send: Callable[[], None], began: float) -> Outcome:
     try:
-        with runtime.acting_for(delivery.owner):
-            _send(runtime, delivery)
-    except _NotWanted as reason:
-        return "skipped", str(reason)
-    except Undeliverable as error:
-        return "failed", printable(str(error)) or "undeliverable"
-    except NotSent as error:
-        return "pending", printable(str(error))
-    except OutOfTime:
-        return "pending", "the channel took longer than STEPWELL_STEP_TIMEOUT"
+        send()
     except Exception as error:
-        return "pending", describe(error)
-    return "delivered", None
+        return _failure(error, began)
+    return Outcome("delivered")
 
 
-def _send(runtime: Runtime, delivery: Row[Any]) -> None:
+def _failure(error: Exception, began: float) -> Outcome:
+    match error:
+        case _NotWanted():
+            status, text = "skipped", str(error)
+        case Undeliverable():
+            status, text = "failed", printable(str(error)) or "undeliverable"
+        case NotSent():
+            status, text = "pending", printable(str(error))
+        case OutOfTime():
+            status, text = "pending", "the channel took longer than STEPWELL_STEP_TIMEOUT"
+        case _:
+            status, text = "pending", describe(error)
+    # A channel is the operator's, so it may be slow as long as it works.
+    held = time.monotonic() - began if status == "pending" else 0
+    return Outcome(status, scrub(text, stored=True), held)  # it may quote the link or a password
+
+
+def _prepare(runtime: Runtime, delivery: Row[Any]) -> tuple[Channel, Message]:
     recipient = runtime.feature(Directory).user(delivery.recipient, delivery.owner)
     if recipient is None:
         raise _NotWanted("the recipient is no active member now")
-    channels = runtime.feature(Channels)
-    channel = channels.get(delivery.channel)
+    channel = runtime.feature(Channels).get(delivery.channel)
     if channel is None:  # another worker may have it, during a deployment
         raise NotSent(f'this worker has no channel "{delivery.channel}"')
     shared = delivery.shared_body is not None
@@ -99,7 +113,7 @@ def _send(runtime: Runtime, delivery: Row[Any]) -> None:
         title, body, data = wording.Wording(delivery.shared_title, delivery.shared_body, {})
     else:
         title, body, data = wording.read(runtime.feature(Keyring), delivery)
-    message = Message(
+    return channel, Message(
         name=delivery.name,
         recipient=recipient,
         title=title,
@@ -110,4 +124,3 @@ def _send(runtime: Runtime, delivery: Row[Any]) -> None:
         instance_id=delivery.instance_id,
         idempotency_key=delivery.key,
     )
-    call_host(runtime, channels.send, channel, message)

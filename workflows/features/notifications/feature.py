@@ -12,4 +12,5 @@ def install(runtime: Runtime) -> None:
     runtime.catalogue.add_action(step.NotifyAction())
     runtime.performers[step.Notify] = step.perform
     runtime.deliveries[courier.kind] = courier.deliver
+    runtime.deliveries_at_once[courier.kind] = 3  # mail servers limit an account's connections
     runtime.names["notification"] = lambda _open, _owner: templates.names()

@@ -10,7 +10,7 @@ from apprise.plugins.email import NotifyEmail
 from apprise.plugins.email.smtp import AppriseSMTPController
 
 from ...language.jsondata import shown
-from .channels import Choosy, Message, NotSent, Undeliverable
+from .channels import BuiltIn, Choosy, Message, NotSent, Undeliverable
 from .services import invalid_url, logs_withheld, service
 from .text import one_line
 
@@ -28,7 +28,7 @@ class _Connection(AppriseSMTPController):
         self._socket.sendmail(sender, [address], mail)
 
 
-class Mail(Choosy):
+class Mail(BuiltIn, Choosy):
     def __init__(self, url: str) -> None:
         account = service(url)
         if not isinstance(account, NotifyEmail):

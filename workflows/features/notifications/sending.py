@@ -78,7 +78,7 @@ def send(
     tx.atomic()
     notifications.add(tx, inbox)
     notification_deliveries.add(tx, deliveries)
-    enqueue(runtime, tx, [courier.entry(each["id"]) for each in deliveries])
+    enqueue(runtime, tx, [courier.entry(each["id"]) for each in deliveries], owner=owner)
     return len(users)
 
 

@@ -158,7 +158,7 @@ class TaskStep(StepType):
             timeout_at=wanted.timeout_at,
         )
         payload = {"instance_id": ctx.instance_id, "call": call_id}
-        enqueue(self._runtime, tx, [(endings.SEND, payload)])
+        enqueue(self._runtime, tx, [(endings.SEND, payload)], owner=ctx.owner or "")
 
 
 def _failure(program: Program, ctx: StepContext, call: Row[Any]) -> Fail:

@@ -10,3 +10,4 @@ def install(runtime: Runtime) -> None:
     runtime.catalogue.add(WebhookStep(runtime.feature(DeclaredEvents)))
     runtime.performers[QueueWebhook] = queue_delivery
     runtime.deliveries[courier.kind] = courier.deliver
+    runtime.deliveries_at_once[courier.kind] = 50

@@ -42,7 +42,7 @@ def queue_delivery(attempt: Attempt, tx: Transaction, effect: QueueWebhook) -> C
         body=body.decode(),
         created_at=now,
     )
-    courier.schedule(runtime, tx, delivery_id, turn=0)
+    courier.schedule(runtime, tx, owner, delivery_id, turn=0)
     return Complete("queued", {"delivery": delivery_id})
 
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlsplit
@@ -56,7 +57,7 @@ class WebhookCourier(Courier[_Result]):
     def destination(self, delivery: Row[Any]) -> str:
         return destination_of(delivery.endpoint_id)
 
-    def send(self, runtime: Runtime, delivery: Row[Any]) -> _Result:
+    def send(self, runtime: Runtime, delivery: Row[Any]) -> _Result | Callable[[], _Result]:
         if delivery.disabled_reason:
             message = "not sent: the endpoint is disabled"
             return _Result("failed", "endpoint_disabled", message=message)
@@ -67,7 +68,7 @@ class WebhookCourier(Courier[_Result]):
         if divert := runtime.feature(Diversion).divert:
             divert(delivery.id, url)
             return _Result("delivered", http_status=HTTPStatus.OK.value, reply="")
-        return _send(delivery, url, keys, runtime.settings)
+        return partial(_send, delivery, url, keys, runtime.settings)
 
     def abandoned(self, message: str) -> _Result:
         return _Result("failed", "worker_stopped", message=message)

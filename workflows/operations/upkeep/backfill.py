@@ -100,7 +100,7 @@ def backfill(
         for row in recorded:  # one that stood for a long outage may reach past this range
             if row.through and row.through >= following:
                 slots.record(tx, definition.id, following, "skipped", row.through)
-        schedules.start_slots(runtime, tx, definition.id, missing)
+        schedules.start_slots(runtime, tx, definition, missing)
         span = {"first": missing[0], "last": missing[-1], "slots": len(missing)}
         by.record(tx, "schedule.backfilled", definition.owner, definition.key, None, **span)
     return Backfilled(
