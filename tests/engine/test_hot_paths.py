@@ -83,7 +83,7 @@ def test_the_statements_of_each_stage_alone_and_in_a_batch(shop):
     assert {stage: (alone[stage], ten[stage]) for stage in alone} == {
         "starts": (2, 20),  # one of each two asks whether the owner is paused
         "to the wait": (9, 46),  # a handler's commit and a look at a wait are each instance's own
-        "emits": (8, 80),
+        "emits": (5, 50),
         "to the timer": (10, 47),
         "sweep": (12, 12),
         "to the end": (5, 15),

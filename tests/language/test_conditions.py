@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stepwell.workflows.language.conditions import holds
-from stepwell.workflows.language.correlation import payload_correlation, wait_correlation
+from stepwell.workflows.language.correlation import payload_correlation, wait_correlations
 
 from .support import NOW, Row, clause, graph_of, instant, quick, scope_of
 
@@ -154,7 +154,7 @@ def test_a_filter_is_keyed_by_the_clause_that_tells_instances_apart():
     mine = clause("input.integer", "equals", {"ref": "trigger.order.id"})
     where = {"all": [clause("trigger.state", "equals", "paid"), mine]}
 
-    path, key = wait_correlation(where, scope_of(TYPED, input={"integer": 7}))
+    ((path, key),) = wait_correlations(where, scope_of(TYPED, input={"integer": 7}))
 
     assert path == "order.id"
     assert payload_correlation({"order": {"id": "7.0"}}, path) == key
@@ -169,12 +169,14 @@ def test_a_filter_is_keyed_by_the_clause_that_tells_instances_apart():
         clause("trigger.id", "equals", {"ref": "trigger.other"}),
         clause("trigger.id", "equals", {"relative": "P1D"}),
         clause("trigger.id", "gt", 1),
-        {"any": [clause("trigger.id", "equals", 1)]},
+        {"any": [clause("trigger.id", "equals", 1), clause("trigger.id", "gt", 1)]},
+        clause("trigger.id", "in", [1, {"ref": "subject.count"}]),
+        clause("input.integer", "in", {"ref": "trigger.ids"}),
         {"not": clause("trigger.id", "equals", 1)},
     ],
 )
 def test_a_filter_that_pins_no_fixed_value_has_no_key(where):
-    assert wait_correlation(where, scope_of(subject={"count": 1})) is None
+    assert wait_correlations(where, scope_of(subject={"count": 1})) is None
 
 
 def test_a_key_is_the_one_that_waits_have_been_stored_with():
@@ -189,16 +191,23 @@ LOOKALIKES += [10**30, 1e30, "a", "", None, [7], "2027-01-08", "2027-01-08T00:00
 
 def assert_keys_agree(mine, theirs):
     scope = scope_of(
-        TYPED, input=dict.fromkeys(TYPES, mine), outputs={"work": {"x": mine}}, starter="7"
+        TYPED,
+        input=dict.fromkeys(TYPES, mine),
+        outputs={"work": {"x": mine, "xs": [mine, "z"]}},
+        starter="7",
     )
     filters = [clause("trigger.x", "equals", value) for value in (mine, {"kind": "triggered_by"})]
     for path in ["steps.work.output.x", *(f"input.{type}" for type in TYPES)]:
         filters.append(clause("trigger.x", "equals", {"ref": path}))
         filters.append(clause(path, "equals", {"ref": "trigger.x"}))
+        filters.append(clause("trigger.x", "in", [{"ref": path}, "z"]))
+    filters += [
+        clause("trigger.x", "in", each) for each in ([mine], {"ref": "steps.work.output.xs"})
+    ]
     for where in filters:
-        keyed = wait_correlation(where, scope)
-        if keyed and holds(where, scope.with_event({"x": theirs})):
-            assert payload_correlation({"x": theirs}, keyed[0]) == keyed[1], where
+        keyed = wait_correlations(where, scope)
+        if keyed is not None and holds(where, scope.with_event({"x": theirs})):
+            assert ("x", payload_correlation({"x": theirs}, "x")) in keyed, where
 
 
 def test_values_that_look_alike_have_one_key_whenever_they_are_equal():

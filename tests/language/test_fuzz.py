@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stepwell.workflows.language.conditions import holds
-from stepwell.workflows.language.correlation import wait_correlation
+from stepwell.workflows.language.correlation import wait_correlations
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.graph import blank_graph, compile_graph
 from stepwell.workflows.language.inputs import check_input
@@ -115,7 +115,7 @@ def check(document, data):
             with suppress(StepwellError):
                 result = APP.catalogue.get(node.type).handle(ctx)
                 if where := getattr(result, "where", None):
-                    wait_correlation(where, ctx.scope)
+                    wait_correlations(where, ctx.scope)
                     holds(where, ctx.scope.with_event({"x": value}))
 
 

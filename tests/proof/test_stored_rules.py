@@ -109,7 +109,7 @@ DAMAGE = [
     ),
     (
         "cancelled",
-        "INSERT INTO @waits VALUES (:id, 'go', '', '', '', '')",
+        "INSERT INTO @waits VALUES (:id, 'go', '', '', '', '', NULL)",
         "wait_refired",
         "still subscribed",
     ),

@@ -10,7 +10,8 @@ import pytest
 from stepwell import Workflows
 from stepwell.tasks import intake
 from stepwell.testing import Harness
-from stepwell.workflows.store import moves
+from stepwell.workflows.store import event_keys, moves
+from stepwell.workflows.store.rows import ANY_SUBJECT, Subscription
 from tests.engine.conftest import MONDAY
 from tests.fanout import furnishing as fanout
 from tests.flow_control import furnishing as flow_control
@@ -77,7 +78,12 @@ class Shop:
         own.hooks.get("hooked")
         own.tokens.create("ada", "viewer")
         own.schedules.backfill("daily", MONDAY - timedelta(days=2), MONDAY, reason=owner)
+        listed = {"field": "trigger.n", "op": "in", "value": [1, 2]}
+        own.start(publish(own, "lists", chain(node("w", "wait", {"event": "n", "where": listed}))))
         self.add_ticket(owner, ticket, text)
+        with self.wf.runtime.database.open() as tx:  # as a wait does that finds many events
+            noted = Subscription("noted", owner, ANY_SUBJECT)
+            event_keys.fill(tx, event_keys.gap(tx, noted, "text", MONDAY), {})
         self._refuse(owner, definition="absent", owner=owner)
 
     def add_ticket(self, owner, ticket, text):

@@ -242,6 +242,7 @@ def test_all_that_hangs_on_an_instance_goes_with_it_but_nothing_that_is_pending(
         "fills",
         "holds",
         "child",
+        "lists",
         "limited",
     }
     shop.listener_works = True

@@ -1,7 +1,7 @@
 """Keys that let an event find the few waits it may satisfy without testing them all.
 
-If a wait's `where` holds for a payload, their keys are equal. The converse is not promised, so
-`where` is still tested on each wait that a key finds.
+If a wait's `where` holds for a payload, the payload has one of the wait's keys. The converse is
+not promised, so `where` is still tested on each wait that a key finds.
 """
 
 import hashlib
@@ -18,20 +18,20 @@ _PAYLOAD = "trigger."
 _FIXED_WHILE_WAITING = ("input.", "steps.")
 
 
-def wait_correlation(where: Mapping[str, Any] | None, scope: Scope) -> tuple[str, str] | None:
-    """A payload path and the 32-character key that an event must have there, if there is one."""
-    if not where:
+def wait_correlations(where: Mapping[str, Any], scope: Scope) -> list[tuple[str, str]] | None:
+    """Payload paths with 32-character keys, of which an event must have one; None if any may do."""
+    if "all" in where:
+        found = [(part, wait_correlations(part, scope)) for part in where["all"]]
+        # A reference tells instances apart, where a literal is the same for all.
+        ranked = [(not _refers(part), len(keys), keys) for part, keys in found if keys is not None]
+        return min(ranked, key=lambda each: each[:2])[2] if ranked else None
+    if "any" in where:
+        parts = [wait_correlations(part, scope) for part in where["any"]]
+        return None if None in parts else sorted({key for keys in parts for key in keys or ()})
+    path, values = _pinned(where, scope)
+    if not path or len(path) > MAX_PATH or any(isinstance(each, date) for each in values):
         return None
-    found = [
-        (path, value)
-        for clause in _required_clauses(where)
-        for path, value in _equated(clause, scope)
-        if len(path) <= MAX_PATH and not isinstance(value, date)
-    ]
-    for path, value in found:
-        if key := _key(value):
-            return path, key
-    return None
+    return sorted({(path, key) for key in map(_key, values) if key})
 
 
 def payload_correlation(payload: Mapping[str, Any], path: str) -> str | None:
@@ -39,22 +39,31 @@ def payload_correlation(payload: Mapping[str, Any], path: str) -> str | None:
     return _key(dig_event(payload, path))
 
 
-def _required_clauses(where: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    """The `equals` clauses that must hold; those with a reference first, as they tell apart."""
-    if "all" not in where:
-        return [where] if where.get("op") == "equals" else []
-    clauses = [clause for part in where["all"] for clause in _required_clauses(part)]
-    return sorted(clauses, key=lambda clause: not isinstance(clause.get("value"), dict))
+def _refers(where: Mapping[str, Any]) -> bool:
+    if parts := where.get("all") or where.get("any"):
+        return any(map(_refers, parts))
+    return any(isinstance(each, dict) for each in _written(where))
 
 
-def _equated(clause: Mapping[str, Any], scope: Scope) -> list[tuple[str, Any]]:
-    field, written = clause["field"], clause.get("value")
-    ref = written.get("ref", "") if is_reference(written) else None
-    if field.startswith(_PAYLOAD) and (ref is None or ref.startswith(_FIXED_WHILE_WAITING)):
-        return [(field.removeprefix(_PAYLOAD), operand(written, scope))]
-    if field.startswith(_FIXED_WHILE_WAITING) and ref and ref.startswith(_PAYLOAD):
-        return [(ref.removeprefix(_PAYLOAD), scope.read(field))]
-    return []
+def _written(clause: Mapping[str, Any]) -> list[Any]:
+    value = clause.get("value")
+    return value if isinstance(value, list) else [value]
+
+
+def _pinned(clause: Mapping[str, Any], scope: Scope) -> tuple[str, list[Any]]:
+    """The payload path that the clause holds to fixed values, or "", and those values."""
+    op, field = clause.get("op"), clause.get("field", "")
+    if op not in ("equals", "in"):
+        return "", []
+    refs = [each.get("ref", "") for each in _written(clause) if is_reference(each)]
+    if field.startswith(_PAYLOAD) and all(ref.startswith(_FIXED_WHILE_WAITING) for ref in refs):
+        value = operand(clause.get("value"), scope)
+        listed = op == "in" and isinstance(value, list)
+        return field.removeprefix(_PAYLOAD), value if listed else [value]
+    reads_payload = op == "equals" and refs and refs[0].startswith(_PAYLOAD)
+    if reads_payload and field.startswith(_FIXED_WHILE_WAITING):
+        return refs[0].removeprefix(_PAYLOAD), [scope.read(field)]
+    return "", []
 
 
 def _key(value: object) -> str | None:

@@ -1,18 +1,21 @@
 """Stored events, the waits that subscribe to them, and each instance's inbox."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-import msgspec
 from sqlalchemy import (
     ColumnElement,
+    Insert,
     Row,
     Select,
+    Table,
     Text,
     bindparam,
     case,
     delete,
     false,
+    func,
     literal,
     select,
     true,
@@ -25,15 +28,16 @@ from ..db.sql import STAMP, among, fixed, texts, upsert
 from ..db.transaction import Transaction
 from . import keys
 from .rows import ANY_SUBJECT, Subscription
-from .tables import UNMATCHED, events, inbox, instances, waits
+from .tables import UNKEYED, UNMATCHED, events, inbox, instances, wait_keys, waits
 
-e, w, n = events.c, waits.c, inbox.c
+e, w, k, n = events.c, waits.c, wait_keys.c, inbox.c
 
 LOCKED = "@locked"  # the event that stands for a nudge of an instance that was locked
-_UNKNOWN = datetime(9000, 1, 1, tzinfo=UTC)
+FEW = 32  # from so many on, a wait finds stored events by their keys
+UNKNOWN = datetime(9000, 1, 1, tzinfo=UTC)
 
 _INSERT = keys.Keyed(
-    events, lambda insert: insert.values(created_at=STAMP, matched=False, committed_by=_UNKNOWN)
+    events, lambda insert: insert.values(created_at=STAMP, matched=False, committed_by=UNKNOWN)
 )
 
 
@@ -73,24 +77,30 @@ def unmatched(tx: Transaction, limit: int) -> list[str]:
     return [row.id for row in tx.rows(_UNMATCHED, limit=limit)]
 
 
-def begin_matching(tx: Transaction, event_id: str) -> Row[Any] | None:
-    """Mark the event as matched and give it, unless it was, or somebody else is matching it."""
-    tx.atomic()
-    return next(iter(tx.rows(_MARK_MATCHED, event=event_id)), None)
-
-
 def discard(tx: Transaction, event_id: str) -> None:
     tx.rows(_DELETE, event=event_id)
 
 
 _SUBSCRIBE = upsert(waits, lambda insert: insert.on_conflict_do_nothing())
+_LIST = upsert(wait_keys, lambda insert: insert.on_conflict_do_nothing())
 _UNSUBSCRIBE = delete(waits).where(among(w.instance_id, texts("instances")))
 
 
 def subscribe(tx: Transaction, wanted: list[tuple[str, Subscription]]) -> None:
     """Each is an instance's id with its subscription."""
-    rows = [{"instance_id": whose, **msgspec.structs.asdict(each)} for whose, each in wanted]
+    rows: list[dict[str, Any]] = []
+    listed: list[dict[str, Any]] = []
+    for whose, each in wanted:
+        row = {"instance_id": whose, **_about(each)}
+        key = {"path": each.path, "correlation": each.correlation}
+        rows.append({**row, **key, "listed": each.any_of is not None or None})
+        listed += [row | {"path": path, "correlation": key} for path, key in each.any_of or ()]
     tx.for_each(_SUBSCRIBE(tx.dialect), rows)
+    tx.for_each(_LIST(tx.dialect), listed)
+
+
+def _about(event: Subscription | Row[Any]) -> dict[str, Any]:
+    return {"name": event.name, "owner": event.owner, "subject": event.subject}
 
 
 def unsubscribe(tx: Transaction, instance_ids: list[str]) -> None:
@@ -98,38 +108,66 @@ def unsubscribe(tx: Transaction, instance_ids: list[str]) -> None:
         tx.rows(_UNSUBSCRIBE, instances=instance_ids)
 
 
-_SAME_EVENT = (w.name == bindparam("name")) & (w.owner == bindparam("owner"))
+def _paths(name: ColumnElement[str], owner: ColumnElement[str], subject: ColumnElement[str]) -> Any:
+    """The distinct paths of the waits for an event, by one index probe for each."""
+
+    def of(table: Table, whose: ColumnElement[str]) -> Select[Any]:
+        c = table.c
+        first = select(c.path).where(c.name == name, c.owner == owner, c.subject == whose)
+        first = first.order_by(c.path).limit(fixed(1))
+        found = select(first.scalar_subquery().label("path")).cte(recursive=True)
+        following = first.where(c.path > found.c.path).scalar_subquery()
+        found = found.union_all(select(following).where(found.c.path.is_not(None)))
+        return select(found.c.path).where(found.c.path.is_not(None))
+
+    subjects = (subject, literal(ANY_SUBJECT))
+    return union(*(of(table, whose) for table in (waits, wait_keys) for whose in subjects))
 
 
-def _paths(subject: ColumnElement[str], name: str) -> Select[Any]:
-    """The distinct paths of a subject's waits, by one index probe for each."""
-    first = select(w.path).where(_SAME_EVENT, w.subject == subject).order_by(w.path).limit(fixed(1))
-    found = select(first.scalar_subquery().label("path")).cte(name, recursive=True)
-    following = first.where(w.path > found.c.path).scalar_subquery()
-    found = found.union_all(select(following).where(found.c.path.is_not(None)))
-    return select(found.c.path).where(found.c.path.is_not(None))
-
-
-_PATHS = union(
-    _paths(bindparam("subject", type_=Text), "own"), _paths(literal(ANY_SUBJECT), "anyones")
+_NAMING = ("name", "owner", "subject")
+_PATHS = _paths(*(bindparam(name, type_=Text) for name in _NAMING))
+_marked = _MARK_MATCHED.cte("marked")
+_awaited = _paths(*(select(_marked.c[name]).scalar_subquery() for name in _NAMING)).subquery()
+_MARK_WITH_PATHS = select(
+    _marked, select(func.array_agg(_awaited.c.path)).scalar_subquery().label("paths")
 )
-_WAITERS = select(w.instance_id).where(
-    _SAME_EVENT,
-    w.subject.in_([bindparam("subject"), ANY_SUBJECT]),
-    w.path == bindparam("path"),
-    w.correlation == bindparam("correlation"),
+
+
+def begin_matching(tx: Transaction, event_id: str) -> tuple[Row[Any], list[str]] | None:
+    """Mark the event as matched and give it, unless it was, or somebody else is matching it.
+
+    With it come the payload paths by which waits narrow it; "" for those that do not.
+    """
+    tx.atomic()
+    at_once = tx.dialect == "postgresql"
+    for event in tx.rows(_MARK_WITH_PATHS if at_once else _MARK_MATCHED, event=event_id):
+        paths = event.paths if at_once else [row.path for row in tx.rows(_PATHS, **_about(event))]
+        return event, paths or []
+    return None
+
+
+def _waiters(table: Table, *fitting: ColumnElement[bool]) -> Select[Any]:
+    c = table.c
+    return select(c.instance_id).where(
+        c.name == bindparam("name"),
+        c.owner == bindparam("owner"),
+        c.subject.in_([bindparam("subject"), ANY_SUBJECT]),
+        *fitting,
+    )
+
+
+_UNKEYED_WAITERS = _waiters(waits, UNKEYED)
+_KEYED_WAITERS = union_all(
+    *(
+        _waiters(each, each.c.path == bindparam("path"), each.c.correlation == bindparam("key"))
+        for each in (waits, wait_keys)
+    )
 )
-
-
-def awaited_paths(tx: Transaction, event: Row[Any]) -> list[str]:
-    """The payload paths by which waits narrow this event; "" for those that do not."""
-    rows = tx.rows(_PATHS, name=event.name, owner=event.owner, subject=event.subject)
-    return [row.path for row in rows]
 
 
 def waiters(tx: Transaction, subscription: Subscription) -> list[str]:
-    """The instances with this subscription, or the same for any subject."""
-    return [row[0] for row in tx.rows(_WAITERS, **msgspec.structs.asdict(subscription))]
+    """The instances that wait for every such event, about this subject or any."""
+    return [row.instance_id for row in tx.rows(_UNKEYED_WAITERS, **_about(subscription))]
 
 
 _AWAITED = select(w.name).where(w.instance_id == bindparam("instance"))
@@ -139,12 +177,23 @@ def is_awaited(tx: Transaction, signal: Row[Any]) -> bool:
     return any(row.name == signal.name for row in tx.rows(_AWAITED, instance=signal.target_id))
 
 
-_offers = select(instances.c.id, bindparam("event", type_=Text), false()).where(
-    among(instances.c.id, texts("instances"))
-)
-_OFFER = upsert(
-    inbox, lambda insert: insert.from_select(inbox.c.keys(), _offers).on_conflict_do_nothing()
-)
+def _offering(instance_ids: ColumnElement[Any]) -> Callable[[str], Insert]:
+    offers = select(instances.c.id, bindparam("event", type_=Text), false()).where(
+        among(instances.c.id, instance_ids)
+    )
+    return upsert(
+        inbox,
+        lambda insert: (
+            insert.from_select(inbox.c.keys(), offers)
+            .on_conflict_do_nothing()
+            .returning(n.instance_id)
+        ),
+    )
+
+
+_OFFER = _offering(texts("instances"))
+_OFFER_TO_UNKEYED = _offering(_UNKEYED_WAITERS.scalar_subquery())
+_OFFER_TO_KEYED = _offering(_KEYED_WAITERS.scalar_subquery())
 _TAKE = upsert(
     inbox,
     lambda insert: insert.on_conflict_do_update(
@@ -159,6 +208,14 @@ _DECLINE = delete(inbox).where(
 def offer(tx: Transaction, event_id: str, instance_ids: list[str]) -> None:
     if instance_ids:
         tx.rows(_OFFER(tx.dialect), event=event_id, instances=instance_ids)
+
+
+def offer_to_waiters(tx: Transaction, event: Row[Any], path: str, key: str) -> list[str]:
+    """Gives those with this key at this path, but for any that has the event already."""
+    statement = (_OFFER_TO_KEYED if path else _OFFER_TO_UNKEYED)(tx.dialect)
+    narrowed = {"path": path, "key": key} if path else {}
+    rows = tx.rows(statement, event=event.id, **_about(event), **narrowed)
+    return [row.instance_id for row in rows]
 
 
 def take(tx: Transaction, taken: list[tuple[str, str]]) -> None:
@@ -176,23 +233,31 @@ _ABOUT = select(
     e.id, e.name, e.owner, e.subject, e.target_id, e.created_at, e.committed_by, e.chain
 )
 _OFFERED = _ABOUT.where(among(e.id, select(n.event_id).where(_mine, ~n.taken).scalar_subquery()))
-_named = _ABOUT.where(
-    e.name == bindparam("name"),
-    e.owner == bindparam("owner"),
-    e.committed_by > bindparam("since"),
-    e.target_id.is_(None),
-    # With a join, a plan made on empty tables would read all events in the order of their ids.
-    ~among(e.id, select(n.event_id).where(_mine, n.taken).scalar_subquery()),
-)
+# With a join, a plan made on empty tables would read all events in the order of their ids.
+_NOT_TAKEN = ~among(e.id, select(n.event_id).where(_mine, n.taken).scalar_subquery())
+
+
+def named(any_subject: bool) -> ColumnElement[bool]:
+    """The events, and no signals, with the parameters `name`, `owner` and maybe `subject`."""
+    same = (e.name == bindparam("name")) & (e.owner == bindparam("owner")) & e.target_id.is_(None)
+    return same if any_subject else same & (e.subject == bindparam("subject"))
+
+
+def _with_offers(found: Select[Any], limit: int | None = None) -> Any:
+    found = found.where(_NOT_TAKEN).add_columns(false().label("offered"))
+    if limit:
+        found = select(found.order_by(e.committed_by).limit(fixed(limit)).subquery())
+    return union_all(found, _OFFERED.add_columns(true()))
+
+
 _CANDIDATES = {
-    any_subject: union_all(
-        recent.add_columns(false().label("offered")), _OFFERED.add_columns(true())
+    (any_subject, few): _with_offers(
+        _ABOUT.where(named(any_subject), e.committed_by > bindparam("since")), FEW if few else None
     )
-    for any_subject, recent in (
-        (True, _named),
-        (False, _named.where(e.subject == bindparam("subject"))),
-    )
+    for any_subject in (True, False)
+    for few in (True, False)
 }
+_CHOSEN = _with_offers(_ABOUT.where(among(e.id, texts("events"))))
 _PAYLOADS = select(e.id, e.payload).where(among(e.id, texts("events")))
 
 
@@ -204,21 +269,23 @@ def candidates(
     started: datetime,
     mark: datetime,
     probed: bool,
+    by_key: Callable[[], list[str]] | None = None,
 ) -> tuple[list[Row[Any]], set[str]]:
     """The events and signals that a wait might take, oldest first, and the ids of those offered.
 
     The first look covers all since the mark. Later ones need only what is still unmatched and the
-    inbox, in one statement, since matching moves an event from the one to the other.
+    inbox, in one statement, since matching moves an event from the one to the other. Where a first
+    look finds many, `by_key` is asked for the ids of those that may fit.
     """
-    any_subject = wanted.subject == ANY_SUBJECT
+    any_subject, few = wanted.subject == ANY_SUBJECT, bool(by_key and not probed)
     rows = tx.rows(
-        _CANDIDATES[any_subject],
+        _CANDIDATES[any_subject, few],
         instance=instance_id,
-        name=wanted.name,
-        owner=wanted.owner,
-        subject=wanted.subject,
-        since=_UNKNOWN - timedelta(days=1) if probed else mark,
+        since=UNKNOWN - timedelta(days=1) if probed else mark,
+        **_about(wanted),
     )
+    if by_key and few and sum(not event.offered for event in rows) == FEW:
+        rows = tx.rows(_CHOSEN, instance=instance_id, events=by_key())
 
     def fits(event: Row[Any]) -> bool:
         # An event counts from its commit, which may be long after it was emitted.

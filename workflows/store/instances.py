@@ -157,14 +157,15 @@ _asleep = (
 _LOCK_FOR_NUDGE = UNLOCKED.with_only_columns(*HINT, _asleep.label("asleep"), i.sent_at).where(
     _LISTED
 )
-_NUDGE = (
-    update(instances)
-    .where(_LISTED)
-    .values(
-        nudges=i.nudges + 1,
-        due_at=case((_asleep, NOW), else_=i.due_at),
-        sent_at=case((_asleep & bindparam("sent"), NOW), else_=i.sent_at),
-    )
+_nudging = update(instances).values(
+    nudges=i.nudges + 1,
+    due_at=case((_asleep, NOW), else_=i.due_at),
+    sent_at=case((_asleep & bindparam("sent"), NOW), else_=i.sent_at),
+)
+_NUDGE = _nudging.where(_LISTED)
+_locked = _LOCK_FOR_NUDGE.cte("locked")
+_LOCK_AND_NUDGE = select(_locked).add_cte(
+    _nudging.where(among(i.id, select(_locked.c.id).scalar_subquery())).cte("nudged")
 )
 
 
@@ -177,8 +178,11 @@ class Nudged(NamedTuple):
 def nudge(tx: Transaction, instance_ids: list[str], *, sent: bool) -> Nudged:
     """Make waiting instances look at their waits again. If not `sent`, the sweep tells workers."""
     tx.atomic()
-    rows = tx.rows(_LOCK_FOR_NUDGE, instances=instance_ids)
-    tx.rows(_NUDGE, instances=[row.id for row in rows], sent=sent)
+    if tx.dialect == "postgresql":
+        rows = tx.rows(_LOCK_AND_NUDGE, instances=instance_ids, sent=sent)
+    else:
+        rows = tx.rows(_LOCK_FOR_NUDGE, instances=instance_ids)
+        tx.rows(_NUDGE, instances=[row.id for row in rows], sent=sent)
     missed = list(set(instance_ids) - {row.id for row in rows})
     # One that was ready is sent again, since a worker may have passed over it for this very lock.
     hints = [hint_from(row) for row in rows if sent and (row.asleep or row.sent_at)]

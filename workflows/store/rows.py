@@ -24,6 +24,12 @@ class Subscription(Struct, frozen=True):
     subject: str
     path: str = ""
     correlation: str = ""
+    # Paths with keys, of which one must fit. Code that does not know it wakes for every event.
+    any_of: tuple[tuple[str, str], ...] | None = None
+
+    @property
+    def keys(self) -> tuple[tuple[str, str], ...] | None:
+        return ((self.path, self.correlation),) if self.path else self.any_of
 
 
 class Waiting(Struct, frozen=True, omit_defaults=True):

@@ -8,6 +8,7 @@ from sqlalchemy import (
     Column,
     ColumnElement,
     ForeignKey,
+    ForeignKeyConstraint,
     Index,
     Integer,
     MetaData,
@@ -264,10 +265,24 @@ waits = Table(
     required("subject"),
     required("path"),
     required("correlation"),
+    Column("listed", Boolean),  # true if its keys are in `wait_keys`, else null
     PrimaryKeyConstraint("instance_id", "name"),
 )
 _w = waits.c
 index("waits_event", _w.name, _w.owner, _w.subject, _w.path, _w.correlation)
+UNKEYED = (_w.path == literal_column("''")) & _w.listed.is_(None)
+index("waits_unkeyed", _w.name, _w.owner, _w.subject, where=UNKEYED)
+
+# The keys of a wait that takes any of several values.
+wait_keys = Table(
+    "stepwell_wait_keys",
+    metadata,
+    *map(required, ("instance_id", "name", "owner", "subject", "path", "correlation")),
+    PrimaryKeyConstraint("instance_id", "name", "path", "correlation"),
+    ForeignKeyConstraint(["instance_id", "name"], [_w.instance_id, _w.name], ondelete="CASCADE"),
+)
+_k = wait_keys.c
+index("wait_keys_event", _k.name, _k.owner, _k.subject, _k.path, _k.correlation)
 
 events = Table(
     "stepwell_events",
@@ -292,6 +307,21 @@ index("events_name", _e.name, _e.owner, _e.committed_by)
 index("events_subject", _e.subject, _e.name, _e.owner, _e.committed_by)
 index_provenance(events)
 index("events_digest", _e.digest, where=_e.digest.is_not(None), unique=True)
+
+event_keys = Table(
+    "stepwell_event_keys",
+    metadata,
+    Column("event_id", Text, ForeignKey(_e.id, ondelete="CASCADE"), nullable=False),
+    required("scope"),
+    required("correlation"),
+    required("committed_by", Instant),  # the event's, when it was read
+    required("since", Instant),
+    required("through", Instant),
+    PrimaryKeyConstraint("event_id", "scope"),
+)
+_ek = event_keys.c
+index("event_keys_key", _ek.scope, _ek.correlation, _ek.committed_by)
+index("event_keys_span", _ek.scope, _ek.through, _ek.since)
 
 # Events offered to an instance, and those that it has taken.
 inbox = Table(

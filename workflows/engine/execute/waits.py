@@ -6,15 +6,16 @@ facts here, so an event, a timeout and an escalation that coincide are settled i
 
 import logging
 from datetime import datetime
+from functools import partial
 from itertools import takewhile
 
 from ...db.connect import DatabaseUnavailable
 from ...db.transaction import Transaction
 from ...language.conditions import holds
-from ...language.correlation import wait_correlation
+from ...language.correlation import payload_correlation, wait_correlations
 from ...language.errors import StepwellError
 from ...steps.results import Fail, Signal, Wait
-from ...store import events, instances
+from ...store import event_keys, events, instances
 from ...store.rows import ANY_SUBJECT, Escalation, Failure, Subscription, Waiting, subject_key
 from ..state import commands as c
 from . import effects, failures
@@ -32,9 +33,12 @@ def waiting_for(attempt: Attempt, wait: Wait) -> Waiting:
     subject = subject_key(origin.subject_type, origin.subject_id)
     subscription = None
     if wait.event:
-        narrowed = wait.where and wait_correlation(wait.where, attempt.scope())
-        whose = ANY_SUBJECT if wait.match == "any" else subject
-        subscription = Subscription(wait.event, origin.owner, whose, *(narrowed or ()))
+        keys = wait_correlations(wait.where, attempt.scope()) if wait.where else None
+        about = (wait.event, origin.owner, ANY_SUBJECT if wait.match == "any" else subject)
+        if keys and len(keys) == 1:
+            subscription = Subscription(*about, *keys[0])
+        else:
+            subscription = Subscription(*about, any_of=None if keys is None else tuple(keys))
     elif wait.child or wait.watch:
         subscription = Subscription(c.CHILD_ENDED, "", attempt.state.id)
     elif wait.turn:
@@ -102,14 +106,16 @@ def _event(
 ) -> c.Fired | None:
     assert wait.subscription is not None
     state, scope, database = attempt.state, attempt.scope(), attempt.runtime.database
+    wanted = wait.subscription
     with database.open() as tx:
         found, offered = events.candidates(
             tx,
             state.id,
-            wait.subscription,
+            wanted,
             started=attempt.origin.created_at,
             mark=state.mark,
             probed=probed,
+            by_key=None if wanted.keys is None else partial(_by_key, tx, wanted, state.mark),
         )
     if limit:
         latest = database.clock.stamp(limit)
@@ -126,6 +132,24 @@ def _event(
             if event.id in offered and event.target_id is None:  # a signal is kept for a later wait
                 declined.append(event.id)
     return None
+
+
+def _by_key(tx: Transaction, wanted: Subscription, mark: datetime) -> list[str]:
+    """The events since `mark` with one of the wait's keys. No later wait reads the others again."""
+    gaps, found = [], []
+    for path in sorted({path for path, _ in wanted.keys or ()}):
+        gap = event_keys.gap(tx, wanted, path, mark)
+        theirs: dict[str, str | None] = {}
+        for start in range(0, len(gap.events), _PAGE):
+            page = events.payloads(tx, [event.id for event in gap.events[start : start + _PAGE]])
+            theirs |= {each: payload_correlation(page[each], path) for each in page}
+        mine = {key for at, key in wanted.keys or () if at == path}
+        found += [event_id for event_id, key in theirs.items() if key in mine]
+        found += event_keys.find(tx, gap.scope, sorted(mine), mark)
+        gaps.append((gap, theirs))
+    for gap, theirs in gaps:
+        event_keys.fill(tx, gap, theirs)
+    return found
 
 
 def _child(tx: Transaction, child_id: str) -> c.Fired | None:

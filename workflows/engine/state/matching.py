@@ -73,9 +73,10 @@ def match(runtime: Runtime, event_id: str) -> int:
 def try_to_match(runtime: Runtime, event_id: str) -> int | None:
     """As `match`; None if the event has been matched, or another transaction has it."""
     with runtime.database.open() as tx:
-        event = events.begin_matching(tx, event_id)
-        if event is None:
+        begun = events.begin_matching(tx, event_id)
+        if begun is None:
             return None
+        event, paths = begun
         if event.name == events.LOCKED or (event.name.startswith("@") and not event.target_id):
             events.discard(tx, event.id)
             if event.name == events.LOCKED:
@@ -85,12 +86,10 @@ def try_to_match(runtime: Runtime, event_id: str) -> int | None:
             waiting = [event.target_id] if events.is_awaited(tx, event) else []
         else:
             waiting = []
-            for path in events.awaited_paths(tx, event):
-                correlation = path and payload_correlation(event.payload, path)
-                if correlation is not None:
-                    wanted = Subscription(event.name, event.owner, event.subject, path, correlation)
-                    waiting += events.waiters(tx, wanted)
-            events.offer(tx, event.id, waiting)
+            for path in paths:
+                key = path and payload_correlation(event.payload, path)
+                if key is not None:
+                    waiting += events.offer_to_waiters(tx, event, path, key)
         return nudge(runtime, tx, waiting)
 
 

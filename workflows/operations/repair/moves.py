@@ -347,7 +347,9 @@ def _holds_an_event(tx: Transaction, instance: Instance) -> bool:
     has_looked = not (state.token or state.sent_at or state.stalled_since)
     times = {"started": origin.created_at, "mark": state.mark}
     return any(
-        events.candidates(tx, state.id, each.subscription, **times, probed=wait.probed)[0]
+        events.candidates(
+            tx, state.id, each.subscription, **times, probed=wait.probed, by_key=None
+        )[0]
         for each in wait.alternatives
         if each.subscription and not (each.where and has_looked)
     )
