@@ -227,7 +227,7 @@ def test_no_statement_of_a_run_reads_a_whole_table_or_index(wf, harness, worker)
         wf.sweep()
         wf.runtime.dispatcher.drain()
     assert len(scans) > 50
-    assert [scan for scan in scans if is_whole(scan)] == []
+    assert [scan.get("Index Name", scan) for scan in scans if is_whole(scan)] == []
 
     scans.clear()
     with statements(explain), wf.runtime.database.open() as tx:

@@ -34,7 +34,7 @@ GREEN = f"""
 from gevent import monkey, spawn_later
 monkey.patch_all()
 import asyncio
-from stepwell.workflows.engine.loop import Loop
+from stepwell.workflows.engine.execute.loop import Loop
 
 async def step():
     answer = asyncio.get_running_loop().create_future()

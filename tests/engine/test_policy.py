@@ -21,8 +21,9 @@ NODES = [
 
 
 @pytest.fixture(scope="module")
-def claim_at():
-    wf = Workflows()
+def claim_at(tmp_path_factory):
+    wf = Workflows(database_url=f"sqlite:///{tmp_path_factory.mktemp('policy')}/test.db")
+    wf.migrate()
     for name, options in {
         "plain": {},
         "far": {"queue": "far"},

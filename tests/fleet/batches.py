@@ -21,7 +21,7 @@ def queue_up(fleet, starts):
 
 
 def run_in_a_batch(fleet, mischief):
-    """Round after round, since a type must prove quick first, which a busy machine can delay."""
+    """Round after round, since on a busy machine the others may have been handed back first."""
     plain = {"definition": fleet.publish(node("a", "t.quick"), node("b", "t.quick"))}
     odd = {"definition": fleet.publish(node("a", "t.quick")), "input": {"mischief": mischief}}
 

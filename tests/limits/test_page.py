@@ -113,7 +113,6 @@ SOURCES = {
     "A URL": ["features.webhooks_out.guard.MAX_URL_LENGTH"],
     "Redirects": ["features.webhooks_out.transport.MAX_REDIRECTS"],
     "A reply's headers": ["features.webhooks_out.transport.MAX_HEAD_BYTES"],
-    "Those kept in a call's output": ["features.http_calls.reply.MAX_HEADER_BYTES"],
     "A call's `timeout`": ["features.http_calls.config.MAX_TIMEOUT"],
     "A call's secret": [
         "features.http_calls.secrets.SHORTEST",

@@ -72,6 +72,7 @@ class Slots:
         self._locked: list[Claim] = []
         self._exclusive: Claim | None = None  # which runs, or waits for all others to finish
         self._is_committing = self._wants_review = self._is_stopping = False
+        self._arranged_at = 0.0
         self._changed = threading.Condition(lock)
         self._working = ExitStack()
 
@@ -189,8 +190,8 @@ class Slots:
     def _review(self) -> None:
         """For the watchdog, since every slot may be in a long handler."""
         with self._lock:
-            pools = (self._plain, self._overlapping)
-            if self._finished or self._locked or any(p.waiting or p.runnable for p in pools):
+            is_held_up = time.monotonic() - self._arranged_at > PATIENCE
+            if is_held_up or self._locked or self._is_closed:
                 self._wants_review = True
                 self._wake(self._spare)
             self._changed.notify_all()
@@ -225,7 +226,7 @@ class Slots:
     def _arrange(self) -> list[Claim]:
         """Give the free slots to the claims that wait for one. Gives all that is to be written."""
         now, finished, self._finished = time.monotonic(), self._finished, []
-        self._wants_review = False
+        self._wants_review, self._arranged_at = False, now
         for claim in finished:
             kept_slot = self._unmark(claim)
             if claim.state.token and claim.move is Move.MARK:
@@ -307,6 +308,7 @@ class Slots:
             return
         if not self._pool_of:
             self._working.enter_context(self._lease.working(self._review))
+            self._arranged_at = time.monotonic()
         self._pool_of[claim] = pool
         pool.held += 1
         if present:
@@ -330,7 +332,7 @@ class Slots:
     def _withdraw(self, claim: Claim) -> None:
         if claim in (waiting := self._pool_of[claim].waiting):
             waiting.remove(claim)
-        self._unmark(claim)
+        self._wants_review |= self._unmark(claim)  # another may be waiting for its slot
 
     def _drop(self, claim: Claim) -> None:
         self._withdraw(claim)

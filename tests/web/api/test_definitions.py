@@ -84,7 +84,9 @@ def test_the_overlay_counts_each_node(api):
 def test_templates_go_out_and_come_in(api):
     exported = api.ok("GET /definitions/waits/export")
     yaml = {"text": api.call("GET /definitions/waits/export.yaml").text, "format": "yaml"}
-    assert api.ok("POST /templates/parse", yaml) == exported
+    parsed = api.ok("POST /templates/parse", yaml)
+    assert parsed.pop("exported_at") >= exported.pop("exported_at")
+    assert parsed == exported
     assert api.ok("POST /templates/check", yaml)["report"]["valid"]
     assert api.ok("POST /templates/import", yaml)["key"] == "waits-2"
     synced = api.ok("POST /templates/sync", {"template": template("a", WAITING), "publish": True})
