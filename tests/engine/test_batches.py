@@ -212,6 +212,7 @@ def test_no_statement_of_a_run_reads_a_whole_table_or_index(wf, harness, worker)
         node("pause", "delay", {"for": "PT1S"}),
     ]
     publish(wf, "flow", chain(node("a", "t.nothing"), *waits))
+    wf.sweep()  # a database's first looks for secrets to encrypt
     with wf.runtime.database.open() as tx:
         tx.connection.exec_driver_sql("VACUUM ANALYZE")
 
