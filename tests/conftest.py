@@ -9,6 +9,7 @@ import pytest
 from sqlalchemy import make_url
 
 from stepwell import Workflows
+from stepwell.workflows.operations.observability import counting
 from stepwell.workflows.store.tables import metadata
 from stepwell.workflows.worker import slots
 from tests.support import compiled
@@ -44,6 +45,12 @@ def _shared_compiled_sql():
     with pytest.MonkeyPatch.context() as monkeypatch:
         compiled.share(monkeypatch)
         yield
+
+
+@pytest.fixture
+def steady_counters(monkeypatch):
+    """For a test that counts statements: now and then a write of the counters also folds them."""
+    monkeypatch.setattr(counting, "_FOLD_EVERY", 10**9)
 
 
 @pytest.fixture(scope="session")

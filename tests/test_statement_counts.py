@@ -9,6 +9,7 @@ from tests.support.statements import statements
 
 WAIT = node("wait", "wait", {"event": "never"})
 USER = {"user": "user0"}
+pytestmark = pytest.mark.usefixtures("steady_counters")
 
 
 @pytest.fixture

@@ -65,7 +65,7 @@ class Shop:
 
 
 @pytest.fixture
-def shop(postgres, monkeypatch):
+def shop(postgres, monkeypatch, steady_counters):
     """On a database of its own, whose statistics no other test has touched."""
     monkeypatch.setattr(Worker, "is_in_demand", True)
     url = postgres.create_database()

@@ -249,7 +249,7 @@ def test_workers_that_race_take_no_more_than_the_limit(wf, harness):
 
 
 @POSTGRES
-def test_a_freed_slot_costs_the_same_however_many_are_held(wf, harness):
+def test_a_freed_slot_costs_the_same_however_many_are_held(wf, harness, steady_counters):
     costs = []
     for count in (2, 30):
         ids = start(wf, count, flow(wf, WAIT, key=f"flow-{count}", concurrency=1))

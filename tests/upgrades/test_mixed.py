@@ -15,7 +15,7 @@ from tests.support.graphs import chain, publish
 from .shapes import shapes
 
 # Fields that the last release does not know as they are now, and why it may drop them.
-HARMLESS = {}
+HARMLESS = {"Subscription.any_of": "0.1.0 is stopped for the upgrade, and so never reads it"}
 
 on_sqlite = pytest.mark.parametrize("server", ["sqlite"], indirect=True)
 

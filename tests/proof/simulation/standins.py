@@ -85,7 +85,7 @@ def installed(scheduler, rng):
         process_time=lambda: 0,
         sleep=sleep,
     )
-    # The store's would ping a connection by its age, which goes back to earlier seeds.
+    # The pool would ping a connection by its age, which goes back to earlier seeds.
     still = SimpleNamespace(monotonic=lambda: 0, sleep=sleep)
     threads = SimpleNamespace(
         Lock=partial(_Lock, scheduler), Thread=thread, Condition=partial(_Condition, scheduler)
@@ -93,7 +93,7 @@ def installed(scheduler, rng):
     serials = itertools.count(1)
     replaced = [
         *(
-            (each, "time", still if ".store." in each.__name__ else virtual)
+            (each, "time", still if ".db." in each.__name__ else virtual)
             for each in _users_of_time()
         ),
         *((each, "threading", threads) for each in (deliveries, lease, slots)),

@@ -147,3 +147,5 @@ def test_a_look_without_steps_reads_no_history_and_a_wait_reads_it_once(api, mon
     assert (api.ok(f"GET /instances/{run}", steps=False), reads) == (whole | empty, [])
     assert api.ok(f"GET /instances/{run}/wait", timeout=0.1)["steps"] == whole["steps"]
     assert reads == [1]
+    api.ok(f"POST /instances/{run}/cancel", {})
+    assert api.ok(f"GET /instances/{run}", steps=False)["output"] == {}

@@ -119,7 +119,7 @@ class InstanceView:
     @property
     def output(self) -> dict[str, Any]:
         """What its `end` gave; empty until it has reached one."""
-        last = self.steps[-1] if self.ended_at else None
+        last = self.steps[-1] if self.ended_at and self.steps else None
         return last.output if last and last.type == "end" else {}
 
     @property
