@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -19,9 +20,10 @@ from . import orders, stepwell_flows
 from .observer import SQLITE, Ask, count_writes, observing
 from .services import Process, background, inherited_environment
 from .stepwell_flows import EVENT, SUBJECT
-from .workload import PROCESSES, BenchmarkError, Flow, FullEngine
+from .workload import PROCESSES, BenchmarkError, Flow, FullEngine, Work
 
 APP = "benchmarks.stepwell_app:wf"
+SLOW_DISK_CALLERS = 8
 ACTIVE = "from stepwell_instances where ended_at is null"
 
 
@@ -39,6 +41,7 @@ class Stepwell(FullEngine):
         self.wf = wf
         self.environment = environment
         self._url = url
+        self._callers = 1
         self._ask = ask
         self._has_messages = has_messages
         self._publish(stepwell_flows.five_blocks())
@@ -49,16 +52,28 @@ class Stepwell(FullEngine):
         self._publish(stepwell_flows.map_of_one_steps())
         self._publish(stepwell_flows.round_trip())
 
+    def prepare(self, work: Work) -> None:
+        """On the slow disk, one caller's own commits would be all that is measured."""
+        self._callers = SLOW_DISK_CALLERS if work.on_slow_disk else 1
+
     def start(self, flow: Flow, numbers: range) -> None:
         if flow is Flow.MAP:
             self.wf.start(flow.value, input={"items": list(numbers)})
             return
-        for number in numbers:
-            self.wf.start(
-                flow.value,
-                (SUBJECT, number) if flow is Flow.FIVE_UPDATES else None,
-                input={"id": number} if flow is Flow.ROUND_TRIP else None,
-            )
+
+        def call(share: range) -> None:
+            for number in share:
+                self.wf.start(
+                    flow.value,
+                    (SUBJECT, number) if flow is Flow.FIVE_UPDATES else None,
+                    input={"id": number} if flow is Flow.ROUND_TRIP else None,
+                )
+
+        if self._callers == 1:
+            call(numbers)
+            return
+        with ThreadPoolExecutor(self._callers) as pool:
+            list(pool.map(call, (numbers[n :: self._callers] for n in range(self._callers))))
 
     def emit(self, numbers: Sequence[int]) -> None:
         for number in numbers:

@@ -34,6 +34,7 @@ def _options():
     add("--faults", type=_positive, help="over all set-ups; by default those of their plans")
     add("--only", nargs="+", choices=sorted(_KINDS), metavar="KIND", help="these faults in turn")
     add("--long-outage", type=float, default=30, help="seconds; see docs/reliability.md")
+    add("--threads", type=_positive, default=1, help="of each worker process")
     add("--seed", type=int, default=random.randrange(10**6))
     add("--keep", action="store_true", help="keep the logs of a clean run too")
     options = parser.parse_args()
@@ -62,7 +63,14 @@ def main():
         count = _share(options.faults, setup, planned) if options.faults else planned[setup]
         row = schedule(setup, count, options.seed, options.only)
         long_outage = options.long_outage if setup == options.setup[0] else 0
-        run = Run(setup, folder / setup, seed=options.seed, long_outage=long_outage, say=say)
+        run = Run(
+            setup,
+            folder / setup,
+            seed=options.seed,
+            long_outage=long_outage,
+            say=say,
+            threads=options.threads,
+        )
         with closing(run):
             results.append(run.go(row, _share(options.instances, setup, loads)))
         for violation in run.result.violations[:_SHOWN]:

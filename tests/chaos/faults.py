@@ -230,7 +230,7 @@ def _silence(run, proxy, crashing, bound):
 
 def silence_postgres(run):
     return _silence(
-        run, run.site.cluster.proxy, run.crashing(run.site.slots), SILENT_POSTGRES_BOUND
+        run, run.site.cluster.proxy, run.crashing(run.site.pool_size), SILENT_POSTGRES_BOUND
     )
 
 
@@ -286,7 +286,7 @@ def black_out(run):
     """Every process is killed at once, with PostgreSQL and Redis if they are there."""
     site = run.site
     run.strike()
-    with run.crashing(site.slots):
+    with run.crashing(site.pool_size):
         site.kill_all()
     if site.cluster:
         site.cluster.primary.stop(hard=True)

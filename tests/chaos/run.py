@@ -83,13 +83,15 @@ def _weight(fault):
 class Run:
     """`long_outage` is how long the first outage of each kind lasts; the others are brief."""
 
-    def __init__(self, setup, folder, *, seed, long_outage=0, workers=WORKERS, say=print):
+    def __init__(
+        self, setup, folder, *, seed, long_outage=0, workers=WORKERS, threads=1, say=print
+    ):
         self.setup, self.random = setup, random.Random(seed)
         self.result, self.crashes = Result(setup), []
         self._long_outage, self._say = long_outage, say
         self._began = time.monotonic()
         with ExitStack() as stack:
-            self.site = stack.enter_context(closing(Site(setup, folder, workers)))
+            self.site = stack.enter_context(closing(Site(setup, folder, workers, threads)))
             self.load = stack.enter_context(closing(Load(self.site, seed)))
             self._stack = stack.pop_all()
         self.has_redis = isinstance(self.site.broker, Redis)
@@ -154,14 +156,18 @@ class Run:
             self.site.cluster.proxy.cut(faults.CUT_TABLES)
 
     @contextmanager
-    def crashing(self, slots):
+    def crashing(self, processes):
         """While workers die or cannot renew their leases. Only then may an attempt be lost."""
         began = datetime.now(UTC)
         try:
             yield
         finally:
             self.crashes.append(
-                Crash(began - _CLOCK_ERROR, datetime.now(UTC) + _CLOCK_ERROR, slots)
+                Crash(
+                    began - _CLOCK_ERROR,
+                    datetime.now(UTC) + _CLOCK_ERROR,
+                    processes * self.site.threads,
+                )
             )
 
     def new_cuts(self):

@@ -34,8 +34,9 @@ i = instances.c
 class Site:
     """`setup` is redis, rabbitmq, pgbouncer or embedded."""
 
-    def __init__(self, setup, folder, workers=WORKERS):
-        self.folder, self.workers, self.slots = folder, workers, POOL * len(workers)
+    def __init__(self, setup, folder, workers=WORKERS, threads=1):
+        self.threads = threads
+        self.folder, self.workers, self.pool_size = folder, workers, POOL * len(workers)
         self.cluster = self.broker = self.broker_proxy = self.clock = None
         self.processes = {}
         self._launches = 0
@@ -45,7 +46,7 @@ class Site:
         with ExitStack() as stack:
             self.disk = stack.enter_context(closing(Disk()))
             settings = {"lease": LEASE, "backoff": [BACKOFF], "max_attempts": ATTEMPTS}
-            settings |= {"database_timeout": DATABASE_TIMEOUT}
+            settings |= {"database_timeout": DATABASE_TIMEOUT, "threads": threads}
             settings |= {"home": folder / "home"} | self._start_servers(setup, stack)
             self._environment = {
                 **{k: v for k, v in os.environ.items() if not k.startswith(("STEPWELL", "CELERY"))},

@@ -24,6 +24,7 @@ ROWS = {
     "pgbouncer": [f.read_only, f.fail_over, f.hold_instances, f.fill_disk],
     "embedded": [f.die_in_step, f.fill_disk, f.black_out],
 }
+THREADS = {"rabbitmq": 8, "pgbouncer": 8}
 TOO_SLOW = {f.silence_redis}  # the Redis client's time limits add up to twenty seconds
 
 
@@ -34,7 +35,9 @@ def test_the_short_runs_have_every_kind_of_fault():
 @pytest.mark.parametrize("setup", ROWS)
 def test_nothing_is_lost_stuck_or_done_twice(setup, tmp_path):
     row = ROWS[setup]
-    with closing(Run(setup, tmp_path, seed=1, workers=WORKERS[:2])) as run:
+    with closing(
+        Run(setup, tmp_path, seed=1, workers=WORKERS[:2], threads=THREADS.get(setup, 1))
+    ) as run:
         result = run.go(row, 40 * len(row))
     assert result.violations == [], f"the logs are in {tmp_path}"
     assert set(result.hits) == {fault.__name__ for fault in row}

@@ -51,7 +51,7 @@ class OpenTransaction:
     def hold_running(self):
         """More than there are slots, one after another. Each handler then returns."""
         site = self._site
-        definitions = ["async-hold"] * len(_ACTIONS) + ["single-hold"] * (site.slots + 1)
+        definitions = ["async-hold"] * len(_ACTIONS) + ["single-hold"] * (site.pool_size + 1)
         with site.calls(from_now=True) as file:
             for place, definition in enumerate(definitions):
                 each = self._load.probe(definition)

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from sqlalchemy import Connection, Engine, event
 from sqlalchemy.orm import Session, SessionTransaction
 
-from .transaction import Action
+from .transaction import Action, listen_to_every
 
 Admit = Callable[[], Action | None]  # waits for leave to take a connection; gives how to return it
 
@@ -95,3 +95,6 @@ def _leave(session: HostSession, transaction: SessionTransaction) -> None:
     """Before the work that follows a commit, which may run other steps inline."""
     if transaction.parent is None:
         session.leave()
+
+
+listen_to_every(HostSession)

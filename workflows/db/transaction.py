@@ -20,6 +20,7 @@ log = logging.getLogger("stepwell")
 Action = Callable[[], object]
 
 _NOW = select(NOW.label("now"))
+_LISTENED_TO: set[type[Session]] = set()
 _COMPILED: dict[tuple[Executable, str], Compiled] = {}
 
 
@@ -135,9 +136,20 @@ def commit_actions(session: Session) -> list[Action] | None:
     actions: list[Action] | None = session.info.get("stepwell.actions")
     if actions is None:
         actions = session.info["stepwell.actions"] = []
-        event.listen(session, "after_commit", _note_commit)
-        event.listen(session, "after_transaction_end", _finish)
+        if type(session) not in _LISTENED_TO:
+            _listen(session)
     return actions
+
+
+def listen_to_every(kind: type[Session]) -> None:
+    """For stepwell's own class of sessions, since listening to one costs as much as a statement."""
+    _LISTENED_TO.add(kind)
+    _listen(kind)
+
+
+def _listen(target: Session | type[Session]) -> None:
+    event.listen(target, "after_commit", _note_commit)
+    event.listen(target, "after_transaction_end", _finish)
 
 
 def _note_commit(session: Session) -> None:
@@ -147,8 +159,9 @@ def _note_commit(session: Session) -> None:
 def _finish(session: Session, transaction: SessionTransaction) -> None:
     if transaction.parent is not None:
         return
-    actions = session.info["stepwell.actions"][:]
-    session.info["stepwell.actions"].clear()
+    noted = session.info.get("stepwell.actions", [])
+    actions = noted[:]
+    noted.clear()
     if session.info.pop("stepwell.committed", False) and actions:
         if in_greenlet():  # an AsyncSession: keep the event loop free
             await_(asyncio.to_thread(perform, actions))
