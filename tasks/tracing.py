@@ -2,15 +2,17 @@
 
 import logging
 import os
+import socket
 import threading
 import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
+from functools import cached_property
 from typing import Any
 
-from celery.exceptions import Retry
+from celery.app import trace
 
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.state import commands as c
@@ -35,8 +37,14 @@ Event = dict[str, Any]
 
 
 class Tracer:
+    """What `Task.apply` does, less building Celery's tracer again for every visit.
+
+    That is a fifth of a worker's processor time for an empty step.
+    """
+
     def __init__(self, app: Any, runtime: Runtime) -> None:
         self._app, self._runtime = app, runtime
+        self._hostname = socket.gethostname()
 
     def __call__(self, state: State, execute: Callable[[], c.Outcome]) -> c.Outcome:
         outcomes: list[c.Outcome] = []
@@ -50,8 +58,6 @@ class Tracer:
             if not isinstance(outcome, c.Failed):
                 return _summary(outcome)
             error = _exception(outcome)
-            if isinstance(error, Retry):  # `apply` would run it at once, and retries are ours
-                vars(error)["sig"] = None
             if isinstance(error, StepwellError):  # Celery logs the others, with their traceback
                 log.warning("%s failed: %s", task_id, printable(str(error)))
             return without_secrets(error, known_secrets())
@@ -62,17 +68,28 @@ class Tracer:
                 raise result
             return result
 
+        request = {
+            "id": task_id,
+            "task": names.VISIT,
+            "retries": state.attempt - 1,
+            "is_eager": True,
+            "hostname": self._hostname,
+            "headers": {},
+        }
         CLAIMED.set(body)
         give_back = self._runtime.database.lend()  # here, for the receivers of Celery's signals
         try:
-            traced = self._app.tasks[names.VISIT].apply(
-                place, task_id=task_id, retries=state.attempt - 1, throw=False, headers={}
-            )
+            traced = self._trace(task_id, place, {}, request)
         finally:
             give_back()
         if not outcomes:
-            raise RuntimeError(f"Celery did not run the visit: {traced.result!r}")
+            raise RuntimeError(f"Celery did not run the visit: {traced.retval!r}")
         return outcomes[0]
+
+    @cached_property
+    def _trace(self) -> Any:
+        task = self._app.tasks[names.VISIT]
+        return trace.build_tracer(task.name, task, app=self._app, eager=True)
 
 
 class Announcer:
