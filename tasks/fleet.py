@@ -138,6 +138,7 @@ class Fleet:
         queue = None if request.is_eager else (request.delivery_info or {}).get("routing_key")
         if self.boot.is_pool_child:
             worker.slots.overruns.end_process = alarm.end_process
+            worker.slots.overruns.is_shared = self.app.main != names.APP
         with alarm.armed(replaceable=self.boot.is_pool_child) as set_alarm:
             named, source = [instance_id, *others], Source(trace, queue)
             worker.answer(named, source, lambda _, seconds: set_alarm(seconds))

@@ -6,12 +6,13 @@ import random
 import threading
 import time
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 
 import pytest
 
 from stepwell.workflows.operations.upkeep import doctor
+from stepwell.workflows.store import claims
 from stepwell.workflows.store.tables import instances
 from stepwell.workflows.worker import committer, load, slots
 from stepwell.workflows.worker.process import Worker
@@ -259,3 +260,26 @@ def test_the_doctor_says_when_every_slot_only_waits(wf, worker, monkeypatch, cou
     until(found if says_so else lambda: len(periods) > 1)
     assert found() == says_so
     release.set()
+
+
+def test_a_handler_that_has_returned_leaves_no_timer_for_the_next(wf, worker):
+    ends_in, seen = [], []
+    worker.lease.working = lambda *_: nullcontext()  # as when a handler holds the GIL
+    worker.slots.overruns.end_process = ends_in.append
+    wf.step("t.brief", timeout=5)(lambda ctx: None)
+    wf.step("t.long")(lambda ctx: seen.append(ends_in[-1]))
+    send(wf, worker, start(wf, 1, "t.brief", "t.long"))
+    completed(wf, 1)
+    assert seen[0] > 600
+
+
+def test_a_run_of_exclusive_steps_gives_way_after_its_time_slice(wf, worker, monkeypatch):
+    wf.step("t.alone", exclusive=True)(lambda ctx: monkeypatch.setattr(slots, "TIME_SLICE", 0))
+    send(wf, worker, start(wf, 1, "t.alone", "t.alone"))
+    assert until(lambda: wf.runtime.dispatcher.messages)[0].node == "s1"
+
+
+def test_a_messages_first_visit_runs_even_if_the_others_cannot_be_claimed(wf, worker, monkeypatch):
+    monkeypatch.setattr(claims, "named", lambda *_, **__: 1 / 0)
+    send(wf, worker, start(wf, 3, "t.nothing")).result(PATIENCE)
+    completed(wf, 1)

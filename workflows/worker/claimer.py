@@ -1,5 +1,6 @@
 """Which visits a message's process takes: those that it names, or others whose turn it is."""
 
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -15,6 +16,8 @@ from ..store.claims import Lease
 from ..store.instances import Instance
 from .claim import Claim, Source
 from .lease import ProcessLease
+
+log = logging.getLogger("stepwell")
 
 OVERTAKES = 9  # in a row, after which a message is taken as it comes
 
@@ -41,7 +44,10 @@ class Claimer:
         else:
             self._overtaken = 0
             if named[1:]:
-                taken += self._take(partial(claims.named, instance_ids=named[1:]), source)
+                try:
+                    taken += self._take(partial(claims.named, instance_ids=named[1:]), source)
+                except Exception:  # the first is claimed, and must still run
+                    log.exception("A message's other visits are left to the sweep")
         if taken:
             self._served = taken[0].origin.owner
         return taken

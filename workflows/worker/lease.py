@@ -32,8 +32,13 @@ class ProcessLease:
         # When each is next to be given up, and the pause after that.
         self._abandoned: dict[tuple[Lease, str | None], tuple[float, float]] = {}
         self._complaint: str | None = None
-        self._watchdog: threading.Thread | None = None
+        self._has_watchdog = False
         self._lock = threading.Lock()
+
+    @property
+    def tasks(self) -> int:
+        """How many are `working`: the slots as one, and each delivery."""
+        return len(self._watched)
 
     def deadline(self, seconds: float) -> datetime:
         return self.runtime.clock.now() + timedelta(seconds=seconds)
@@ -54,12 +59,10 @@ class ProcessLease:
         """Keep the lease alive, and have the watchdog call `check` many times a second."""
         key = object()
         with self._lock:
+            if not self._has_watchdog:
+                threading.Thread(target=self._watch, name="stepwell-watchdog", daemon=True).start()
+                self._has_watchdog = True
             self._watched[key] = check
-            if self._watchdog is None:
-                self._watchdog = threading.Thread(
-                    target=self._watch, name="stepwell-watchdog", daemon=True
-                )
-                self._watchdog.start()
         try:
             yield
         finally:
@@ -94,7 +97,7 @@ class ProcessLease:
                 if checks or self._abandoned:
                     busy_at = time.monotonic()
                 elif time.monotonic() - busy_at > _LINGER:
-                    self._watchdog = None
+                    self._has_watchdog = False
                     return
             if (checks or self._abandoned) and not self._attend(*checks):
                 time.sleep(min(self._interval / 4, 1))

@@ -71,7 +71,8 @@ def _run(runtime: Runtime, claim: Claim, alarm: Alarm) -> None:
     claim.has_result |= calls_handler(claim)
     trace = None if claim.state.wait else claim.source.trace  # a look at a wait is no task
     attempt = WatchedAttempt(runtime, claim.program, claim.origin, claim.state, claim.outputs)
-    alarm(claim, attempt.timeout)
+    if not (claim.step.is_async and calls_handler(claim)):  # the event loop cancels those
+        alarm(claim, attempt.timeout)
     try:
         outcome = runtime.observer.visit(
             attempt, partial(visit.execute, attempt, claim.step), trace

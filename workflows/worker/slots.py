@@ -173,7 +173,7 @@ class Slots:
     def _run(self, pool: _Pool, claim: Claim, alarm: Alarm) -> None:
         def must_yield() -> bool:
             has_had_its_time = time.monotonic() - claim.since > TIME_SLICE
-            return has_had_its_time and not (pool.size and pool.has_room)
+            return has_had_its_time and not (pool.size and pool.has_room and not self._exclusive)
 
         pool.busy += 1
         self._wake(pool)
@@ -195,7 +195,7 @@ class Slots:
                 self._wants_review = True
                 self._wake(self._spare)
             self._changed.notify_all()
-        self.overruns.check(len(self._pool_of))
+        self.overruns.check(len(self._pool_of) + self._lease.tasks - 1)  # and its deliveries
         if self._overlapping.size:
             self._load.sample(is_full=self._plain.held >= max(self._plain.capacity, 1))
 
