@@ -27,7 +27,9 @@ T = TypeVar("T")
 _ANSWER_TIME = 5.0  # seconds, for the question itself
 _REPLY_TIME = 0.2  # for a reply that left the server just before the question came
 _SUSPECT_TIME = 1.0  # in place of the timeout, once a connection as old has gone silent
-_REFUSALS = 30  # timeouts for which a server that is up may leave the question unanswered
+# Timeouts for which a server that is up may leave the question unanswered. A pooler whose
+# connections are all silent looks just like a full one, and work must resume within a minute.
+_REFUSALS = 3
 
 _SESSIONS = """
 FROM pg_stat_activity
