@@ -1,1 +1,1 @@
-"""The engine on Celery: tasks, dispatch, the worker's keeper and the embedded broker."""
+"""The engine on Celery: its tasks, their messages, and what a worker does beside them."""

@@ -15,10 +15,8 @@ _kombu: Any = kombu.connection
 NAME = f"{__name__}:AMQP"
 
 _IN_PLACE_OF = {
-    "kombu.transport.pyamqp:Transport": "stepwell.tasks.rabbitmq_transport:Transport",
-    "kombu.transport.pyamqp:SSLTransport": "stepwell.tasks.rabbitmq_transport:SSLTransport",
-    "kombu.transport.redis:Transport": "stepwell.tasks.redis_transport:Transport",
-    "kombu.transport.redis:SentinelTransport": "stepwell.tasks.redis_transport:SentinelTransport",
+    "kombu.transport.pyamqp": "stepwell.tasks.brokers.rabbitmq_transport",
+    "kombu.transport.redis": "stepwell.tasks.brokers.redis_transport",
 }
 
 
@@ -39,8 +37,8 @@ class Connection(kombu.Connection):
     def get_transport_cls(self) -> Any:
         """By name, as the Redis client is slow to import."""
         usual: Any = super().get_transport_cls()
-        name = _IN_PLACE_OF.get(f"{usual.__module__}:{usual.__name__}")
-        return get_transport_cls(name) if name else usual
+        module = _IN_PLACE_OF.get(usual.__module__)
+        return get_transport_cls(f"{module}:{usual.__name__}") if module else usual
 
 
 def settings_of(connection: Any) -> dict[str, Any]:

@@ -4,8 +4,9 @@ from celery import Celery
 
 from stepwell.workflows.engine.settings import Settings
 
-from . import amqp, names, spool
-from .addresses import broker_settings
+from . import amqp, names
+from .brokers import spool
+from .brokers.addresses import broker_settings
 
 
 def create_app(settings: Settings) -> Celery:

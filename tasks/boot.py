@@ -17,10 +17,11 @@ from stepwell.workflows.operations.observability.watcher import Watcher
 from stepwell.workflows.store.keys import new_id
 from stepwell.workflows.worker.process import Worker
 
-from . import admission, names, probes, secrecy
+from . import hiding_secrets, names
 from .forking import require_fork
-from .keeper import Keeper
 from .publisher import Publisher, declared_queue
+from .supervisor import broker_guard, probes
+from .supervisor.process import Supervisor
 
 log = logging.getLogger("stepwell")
 
@@ -35,20 +36,22 @@ class Boot:
         self._app = cast(Any, app)
         self._worker_pid: int | None = None
         self._heirlooms: Heirlooms | None = None
-        self.keeper_id: str | None = None
+        self.supervisor_id: str | None = None
         boot = self
 
-        class KeeperStep(bootsteps.StartStopStep):
+        class SupervisorStep(bootsteps.StartStopStep):
             label = "stepwell"
 
             def __init__(self, parent: Any, **options: Any) -> None:
                 super().__init__(parent, **options)
-                self.keeper = boot._prepare_worker()
+                self.supervisor = boot._prepare_worker()
                 self.probes = None
-                if self.keeper:
+                if self.supervisor:
                     require_fork(parent)
-                    parent.app.steps["consumer"].add(admission.consumer_step(self.keeper.admission))
-                    self.probes = probes.of_worker(boot._runtime, parent, self.keeper.admission)
+                    parent.app.steps["consumer"].add(
+                        broker_guard.consumer_step(self.supervisor.guard)
+                    )
+                    self.probes = probes.of_worker(boot._runtime, parent, self.supervisor.guard)
 
             def include(self, parent: Any) -> bool:
                 """First, so that it stops after the pool. Celery would leave that to chance."""
@@ -56,8 +59,8 @@ class Boot:
                 return True
 
             def start(self, parent: Any) -> None:
-                if self.keeper:
-                    self.keeper.start(green=parent.pool_cls.is_green, probes=self.probes)
+                if self.supervisor:
+                    self.supervisor.start(green=parent.pool_cls.is_green, probes=self.probes)
 
             def close(self, parent: Any) -> None:
                 if self.probes:
@@ -69,10 +72,10 @@ class Boot:
                 self.terminate(parent)
 
             def terminate(self, parent: Any) -> None:
-                if self.keeper:
-                    self.keeper.stop()
+                if self.supervisor:
+                    self.supervisor.stop()
 
-        self._app.steps["worker"].add(KeeperStep)
+        self._app.steps["worker"].add(SupervisorStep)
         self._app.on_after_configure.connect(self._schedule_sweep)
         if self._app.configured:
             self._schedule_sweep()
@@ -95,7 +98,7 @@ class Boot:
 
     def _prepare_logs(self, instance: Any, **_: object) -> None:
         if instance.app is self._app:
-            secrecy.prepare_logs()
+            hiding_secrets.prepare_logs()
 
     def _check_tables(self) -> None:
         """A host's own app starts all the same, for the sake of its other tasks."""
@@ -110,7 +113,7 @@ class Boot:
         finally:
             self._runtime.database.close()
 
-    def _prepare_worker(self) -> Keeper | None:
+    def _prepare_worker(self) -> Supervisor | None:
         """Before the pool forks, so that its children inherit all this."""
         self._worker_pid = os.getpid()
         self._runtime.dispatcher = self._publisher  # `inline` is for callers, not for sweeps
@@ -121,9 +124,9 @@ class Boot:
             return None
         self._check_tables()
         if len(queues.consume_from) > 1:
-            queues.deselect(names.SWEEP_QUEUE)  # the keeper takes these
-        self.keeper_id = new_id()
-        return Keeper(self.keeper_id, self._app, self._runtime)
+            queues.deselect(names.SWEEP_QUEUE)  # the supervisor takes these
+        self.supervisor_id = new_id()
+        return Supervisor(self.supervisor_id, self._app, self._runtime)
 
     def _inherit_counts(self, **_: object) -> None:
         """The pool gives a new process the index of the one that it replaces."""

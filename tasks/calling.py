@@ -18,7 +18,7 @@ from stepwell.workflows.language.redaction import scrub, secrets_in
 from stepwell.workflows.store import task_calls
 from stepwell.workflows.worker.inline import LocalQueue
 
-from . import names, replies, secrecy
+from . import hiding_secrets, names, replies
 
 
 class Caller:
@@ -76,8 +76,8 @@ class Caller:
             "expires": seconds_left,
             "link": replies.signature(names.REPLY, call.id),
             "link_error": replies.signature(names.ERRBACK, call.id),
-            "argsrepr": secrecy.shown(tuple(args), secrets),
-            "kwargsrepr": secrecy.shown(kwargs, secrets),
+            "argsrepr": hiding_secrets.shown(tuple(args), secrets),
+            "kwargsrepr": hiding_secrets.shown(kwargs, secrets),
             "add_to_parent": False,
         }
         if queue:

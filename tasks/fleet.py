@@ -20,12 +20,12 @@ from stepwell.workflows.worker.claim import Source
 from stepwell.workflows.worker.inline import InlineDispatcher
 from stepwell.workflows.worker.process import Worker
 
-from . import alarm, intake, names, replies, secrecy, tracing
+from . import hiding_secrets, names, public_tasks, replies, time_limits, tracing
 from .boot import Boot
+from .brokers.reconnect import Reconnect, fail_softly_once_lost
 from .calling import Caller
-from .handback import body_of
 from .publisher import Publisher
-from .reconnect import Reconnect, fail_softly_once_lost
+from .requeue import body_of
 
 _OPTIONS = {
     "shared": False,
@@ -55,16 +55,24 @@ class Fleet:
         self._task(names.VISIT, self._run_visit, self._wake_for_visit, throws=(StepwellError,))
         self._task(names.DELIVER, self._run_deliver, send_events=False)
         self._task(names.SWEEP, self._run_sweep, send_events=False, apply_async=self._send_sweep)
-        for name in names.INTAKE:  # the app's own setting says whether their results are kept
-            run = partial(self._run_intake, name)
-            self._task(name, run, intake.keep_raw_body, ignore_result=None, Request=secrecy.Request)
+        for name in names.PUBLIC:  # the app's own setting says whether their results are kept
+            run = partial(self._run_public, name)
+            self._task(
+                name,
+                run,
+                public_tasks.keep_raw_body,
+                ignore_result=None,
+                Request=hiding_secrets.Request,
+            )
         self._add_task_calls()
 
         inline = runtime.settings.dispatch == "inline"
         runtime.dispatcher = InlineDispatcher(runtime, self.trace) if inline else self.publisher
 
     def _add_task_calls(self) -> None:
-        self._task(names.REPLY, self._run_reply, intake.keep_raw_body, Request=secrecy.Request)
+        self._task(
+            names.REPLY, self._run_reply, public_tasks.keep_raw_body, Request=hiding_secrets.Request
+        )
         unbound = _OPTIONS | {"bind": False, "Strategy": self._strategy_with(None)}
         self.app.task(replies.errback(self.runtime, self.app), name=names.ERRBACK, **unbound)
         caller = Caller(self.runtime, self.app)
@@ -107,14 +115,14 @@ class Fleet:
                 )
                 message.headers[names.WATCHED] = bool(watched)
                 if limited:  # the app's limit is meant for one handler, not for a run of visits
-                    message.headers["timelimit"] = (self._longest_shift(),) * 2
+                    message.headers["timelimit"] = (self._longest_run(),) * 2
                 if prepare:
                     prepare(message)
             return handle(message, body, *callbacks)
 
         return on_message
 
-    def _longest_shift(self) -> float:
+    def _longest_run(self) -> float:
         return 2 * self.runtime.longest_timeout() + 60
 
     @staticmethod
@@ -131,15 +139,15 @@ class Fleet:
     def _run_wake(self, request: Any, instance_id: str, /, *rest: Any, **_: Any) -> None:
         others = rest[2:]  # after the node and the visit
         worker = self.runtime.local(Worker)
-        worker.lease.keeper = self.boot.keeper_id
+        worker.lease.supervisor = self.boot.supervisor_id
         trace: Trace = self.trace
         if request.get(names.WATCHED):
             trace = self._announcer(request.hostname)
         queue = None if request.is_eager else (request.delivery_info or {}).get("routing_key")
         if self.boot.is_pool_child:
-            worker.slots.overruns.end_process = alarm.end_process
+            worker.slots.overruns.end_process = time_limits.end_process
             worker.slots.overruns.is_shared = self.app.main != names.APP
-        with alarm.armed(replaceable=self.boot.is_pool_child) as set_alarm:
+        with time_limits.armed(replaceable=self.boot.is_pool_child) as set_alarm:
             named, source = [instance_id, *others], Source(trace, queue)
             worker.answer(named, source, lambda _, seconds: set_alarm(seconds))
             if queue == QUEUE:
@@ -164,8 +172,8 @@ class Fleet:
 
     def _run_deliver(self, request: Any, /, *_: Any, **__: Any) -> None:
         worker = self.runtime.local(Worker)
-        worker.lease.keeper = self.boot.keeper_id
-        with alarm.armed(replaceable=self.boot.is_pool_child) as set_alarm:
+        worker.lease.supervisor = self.boot.supervisor_id
+        with time_limits.armed(replaceable=self.boot.is_pool_child) as set_alarm:
             if request.is_eager:
                 worker.deliveries.drain()
             else:
@@ -177,9 +185,9 @@ class Fleet:
     def _send_sweep(self, *_: object, **__: object) -> None:
         self.publisher.send_sweep()
 
-    def _run_intake(self, task: str, request: Any, /, *_: Any, **__: Any) -> dict[str, Any]:
+    def _run_public(self, task: str, request: Any, /, *_: Any, **__: Any) -> dict[str, Any]:
         with spans.within(spans.of_message(request.headers or {})):
-            return intake.receive(self.runtime, task, request.id or uuid(), body_of(request))
+            return public_tasks.receive(self.runtime, task, request.id or uuid(), body_of(request))
 
     def _run_reply(self, request: Any, /, *_: Any, **__: Any) -> None:
         replies.receive(self.runtime, request.id or uuid(), body_of(request))

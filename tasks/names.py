@@ -7,7 +7,7 @@ WAKE = "stepwell.wake"
 DELIVER = "stepwell.deliver"
 SWEEP = "stepwell.sweep"
 START, EMIT, SIGNAL = "stepwell.start", "stepwell.emit", "stepwell.signal"
-INTAKE = (START, EMIT, SIGNAL)
+PUBLIC = (START, EMIT, SIGNAL)  # which any producer may send
 REPLY, ERRBACK = "stepwell.reply", "stepwell.errback"
 
 SWEEP_QUEUE = "stepwell.sweep"

@@ -16,8 +16,9 @@ from kombu.utils.uuid import uuid
 from stepwell.workflows.engine.settings import QUEUE
 from stepwell.workflows.store.rows import Hint
 
-from . import connections, names
-from .bursts import Bursts
+from . import names
+from .batching import Batcher
+from .brokers import connections
 
 log = logging.getLogger("stepwell")
 
@@ -43,7 +44,7 @@ class Publisher:
         self._answered_at = 0.0
         self._failed_at: float | None = None
         self._refusals: set[str] = set()
-        self._bursts = Bursts(self._send_visits)
+        self._batcher = Batcher(self._send_visits)
 
     def _reset_if_forked(self) -> None:
         if self._pid != os.getpid():
@@ -58,7 +59,7 @@ class Publisher:
             else:
                 self._send_visits([hint])
         if light:
-            self._bursts.add(light)
+            self._batcher.add(light)
 
     def _send_visits(self, hints: Sequence[Hint]) -> None:
         """The message is the first one's, and its last arguments are the other instances."""
@@ -164,7 +165,7 @@ class Publisher:
 
     def close(self) -> None:
         self._reset_if_forked()
-        self._bursts.flush()
+        self._batcher.flush()
         with self._lock:
             self._disconnect()
 

@@ -13,7 +13,7 @@ from stepwell.workflows.language.jsondata import printable
 from stepwell.workflows.language.redaction import scrub, secrets_in
 from stepwell.workflows.store import task_calls
 
-from . import intake, names
+from . import names, public_tasks
 
 log = logging.getLogger("stepwell")
 
@@ -56,7 +56,7 @@ def receive(runtime: Runtime, task_id: str, body: str) -> None:
     try:
         args, kwargs, *_ = json.loads(body)
         call_id = printable(kwargs["call"])
-        result = intake.untag(args[0]) if "error" not in kwargs else None
+        result = public_tasks.untag(args[0]) if "error" not in kwargs else None
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
         log.warning("%s[%s] is no reply to a call, and is dropped", names.REPLY, task_id)
         return
@@ -74,4 +74,4 @@ def receive(runtime: Runtime, task_id: str, body: str) -> None:
             else:
                 endings.succeed(runtime, tx, call, result)
 
-    intake.patiently(names.REPLY, task_id, store)
+    public_tasks.patiently(names.REPLY, task_id, store)

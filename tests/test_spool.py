@@ -16,7 +16,7 @@ from celery import Celery
 from kombu import Connection, Exchange, Queue
 from kombu.exceptions import OperationalError
 
-from stepwell.tasks.spool import register, spool_url
+from stepwell.tasks.brokers.spool import register, spool_url
 from tests.support.servers import free_port
 
 register()
@@ -25,7 +25,7 @@ TINY_APP = """
 import os, time
 from pathlib import Path
 from celery import Celery
-from stepwell.tasks.spool import register
+from stepwell.tasks.brokers.spool import register
 
 register()
 app = Celery(broker=os.environ["SPOOL"])
@@ -48,7 +48,7 @@ def note(name, hang_once=False):
 PRELUDE = """
 import os, sys, time
 from kombu import Connection, Exchange, Queue
-from stepwell.tasks.spool import register
+from stepwell.tasks.brokers.spool import register
 
 register()
 connection = Connection(os.environ["SPOOL"])

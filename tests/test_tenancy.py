@@ -12,7 +12,7 @@ from sqlalchemy import select
 
 from stepwell import StepwellError, Workflows
 from stepwell.api.tenancy import Scoped
-from stepwell.tasks import intake
+from stepwell.tasks import public_tasks
 from stepwell.testing import Harness
 from stepwell.workflows.store.tables import metadata
 from tests.engine.conftest import MONDAY
@@ -89,7 +89,7 @@ def furnish(wf, harness, owner, text, url):
     keys = ("waits", "fails", "fills", "fans")
     instances += [own.start(key, input={"text": text}).id for key in keys]
     refused = json.dumps([[], {"definition": "absent", "owner": owner, "input": {"text": text}}])
-    intake.receive(wf.runtime, "stepwell.start", f"task-{owner}", refused)
+    public_tasks.receive(wf.runtime, "stepwell.start", f"task-{owner}", refused)
     harness.drain()
     deliveries = [*own.endpoints.deliveries(), *own.notifications.deliveries()]
     return {

@@ -169,7 +169,7 @@ def every_query_fits_the_metrics(stack, prometheus):
 
 @contextmanager
 def frozen(stack, names):
-    """Their main processes only. The worker's keeper, which answers its probes, runs on."""
+    """Their main processes only. The worker's supervisor, which answers its probes, runs on."""
     for name in names:
         os.kill(stack.processes[name].pid, signal.SIGSTOP)
     yield

@@ -80,7 +80,7 @@ def test_an_overdue_instance_says_whether_beat_or_a_worker_is_missing(wf, harnes
 def test_the_harness_keeps_off_a_database_that_workers_run_on(wf, tmp_path):
     publish(wf, "real", chain())
     with wf.runtime.database.open() as tx:
-        leases.renew(tx, "worker", keeper="keeper", pid=os.getpid(), interval=60)
+        leases.renew(tx, "worker", supervisor="supervisor", pid=os.getpid(), interval=60)
     with pytest.raises(StepwellError, match="database_in_use"), Harness(wf):
         pass
     for name in ("a", "b"):

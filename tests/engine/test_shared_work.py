@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import update
 
 from stepwell import StepwellError
-from stepwell.tasks import bursts
+from stepwell.tasks import batching
 from stepwell.workflows.engine.state import commands as c
 from stepwell.workflows.engine.state import decide
 from stepwell.workflows.store import claims, leases
@@ -29,13 +29,13 @@ def hints(count, queue="stepwell"):
     return [Hint(f"{queue}{n}", "start", 1, "trigger", queue, True) for n in range(count)]
 
 
-def test_a_burst_shares_messages_and_every_hint_is_sent_once(monkeypatch):
-    monkeypatch.setattr(bursts, "_GAP", PATIENCE)
-    monkeypatch.setattr(bursts, "_LINGER", 0.3)
+def test_calls_in_quick_succession_share_messages_and_every_hint_is_sent_once(monkeypatch):
+    monkeypatch.setattr(batching, "_GAP", PATIENCE)
+    monkeypatch.setattr(batching, "_LINGER", 0.3)
     sent, given = [], hints(50)
-    burst = bursts.Bursts(sent.append)
+    batcher = batching.Batcher(sent.append)
     for each in given:
-        burst.add([each])
+        batcher.add([each])
     give_up = time.monotonic() + PATIENCE
     while sum(map(len, sent)) < 50 and time.monotonic() < give_up:  # the rest comes by itself
         time.sleep(0.01)
@@ -44,17 +44,17 @@ def test_a_burst_shares_messages_and_every_hint_is_sent_once(monkeypatch):
 
 
 def test_calls_with_pauses_between_them_are_never_held_back(monkeypatch):
-    monkeypatch.setattr(bursts, "_GAP", 0)
+    monkeypatch.setattr(batching, "_GAP", 0)
     sent = []
-    burst = bursts.Bursts(sent.append)
+    batcher = batching.Batcher(sent.append)
     for number, each in enumerate(hints(20), 1):
-        burst.add([each])
+        batcher.add([each])
         assert len(sent) == number
 
 
 def test_a_message_holds_one_queues_visits_and_no_more_than_a_batch():
     sent = []
-    bursts.Bursts(sent.append).add([*hints(40), *hints(2, "pdf")])
+    batching.Batcher(sent.append).add([*hints(40), *hints(2, "pdf")])
     assert [({each.queue for each in message}, len(message)) for message in sent] == [
         ({"stepwell"}, 32),
         ({"stepwell"}, 8),

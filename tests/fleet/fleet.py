@@ -10,7 +10,7 @@ from pathlib import Path
 from sqlalchemy import create_engine, select
 
 from stepwell import Workflows
-from stepwell.tasks.spool import spool_url
+from stepwell.tasks.brokers.spool import spool_url
 from tests.support.graphs import chain, publish
 from tests.support.keys import SECRET_KEY
 from tests.support.servers import Redis

@@ -10,7 +10,7 @@ import pytest
 import redis
 
 from stepwell import StepwellError, Workflows
-from stepwell.tasks import connections
+from stepwell.tasks.brokers import connections
 from tests.support.graphs import chain, publish
 from tests.support.servers import HOST, Redis, free_port
 

@@ -12,9 +12,10 @@ from celery.app.task import Context
 from kombu import Queue
 
 from stepwell import Workflows
-from stepwell.tasks import connections, handback
-from stepwell.tasks.keeper import Keeper
+from stepwell.tasks import requeue
+from stepwell.tasks.brokers import connections
 from stepwell.tasks.publisher import declared_queue
+from stepwell.tasks.supervisor.process import Supervisor
 from stepwell.workflows.engine.background.sweep import Broker
 from stepwell.workflows.store.rows import Hint
 from tests.engine.steering import in_thread
@@ -59,7 +60,7 @@ def test_a_message_that_is_handed_back_keeps_its_place_in_a_group(rabbitmq):
     queue = app.amqp.queues.add(Queue("handed-back"))
     app.amqp.queues["stepwell"] = queue  # the other tests' is a quorum queue
     kept = {"group": "g", "group_index": 2, "root_id": "r", "parent_id": "p", "ignore_result": True}
-    handback._send_copy(app, "stepwell.start", Context(kept, id="m", args=["flow"], kwargs={}))
+    requeue._send_copy(app, "stepwell.start", Context(kept, id="m", args=["flow"], kwargs={}))
 
     with connections.connect(app, 10) as connection:
         copy = until(lambda: queue.bind(connection.default_channel).get(no_ack=True))
@@ -78,12 +79,12 @@ def test_sweeps_go_on_when_rabbitmq_refuses_one_queues_declaration(rabbitmq, sql
             answers.append([runtime.local(Broker).is_drained(q) for q in ("classic", "unused")])
 
         wf.runtime.duties.append(ask)
-        keeper = Keeper("keeper", wf.celery, wf.runtime)
-        answering = in_thread(keeper._answer_sweeps)
+        supervisor = Supervisor("supervisor", wf.celery, wf.runtime)
+        answering = in_thread(supervisor._answer_sweeps)
         try:
             until(lambda: wf.fleet.publisher.send_sweep() or len(answers) > 3, "a fourth sweep")
         finally:
-            keeper.stop()
+            supervisor.stop()
             answering.result(30)
     assert answers[:4] == [[False, True]] * 4
 

@@ -17,7 +17,7 @@ import redis
 from kombu import Connection, Queue
 from kombu.transport import redis as kombu_redis
 
-from stepwell.tasks import redis_transport
+from stepwell.tasks.brokers import redis_transport
 from tests.support.servers import Redis
 
 from .waiting import until

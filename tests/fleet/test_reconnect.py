@@ -13,7 +13,7 @@ from kombu.utils import functional
 
 from stepwell import Workflows
 from stepwell.tasks import amqp
-from stepwell.tasks.reconnect import fail_softly_once_lost
+from stepwell.tasks.brokers.reconnect import fail_softly_once_lost
 from tests.engine.steering import in_thread
 from tests.support.servers import HOST, Redis, free_port
 

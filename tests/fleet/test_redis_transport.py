@@ -92,7 +92,7 @@ def test_a_start_outlives_a_worker_that_is_killed_as_redis_hands_it_over(new_fle
         redis.Redis.from_url(fleet.redis.url) as client,
         Celery(broker=fleet.redis.url, set_as_current=False) as producer,
     ):
-        until(lambda: client.info()["blocked_clients"] > 1, "the worker and its keeper waiting")
+        until(lambda: client.info()["blocked_clients"] > 1, "the worker and its supervisor waiting")
         doomed.container.kill(signal.SIGSTOP)
         producer.send_task(START, kwargs={"definition": flow}, queue="stepwell")
         assert client.llen("stepwell") == 1
@@ -276,7 +276,7 @@ def test_every_kind_of_redis_address_has_the_transport(addresses, send):
 
 
 def test_the_doctor_tells_a_joined_app_how_to_lose_none(broker, sqlite_url, monkeypatch):
-    monkeypatch.setattr("stepwell.tasks.checkup.REPLY_TIME", 0.01)
+    monkeypatch.setattr("stepwell.tasks.doctor_checks.REPLY_TIME", 0.01)
 
     def advice(**options):
         app = Celery("shop", broker=broker.url, set_as_current=False, **options)

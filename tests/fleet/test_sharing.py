@@ -9,7 +9,7 @@ import redis
 from celery import Celery
 
 from stepwell import Workflows
-from stepwell.tasks.spool import spool_url
+from stepwell.tasks.brokers.spool import spool_url
 from stepwell.workflows.store.tables import metadata
 from tests.support.asking import fetch
 from tests.support.servers import Redis, free_port
@@ -49,7 +49,7 @@ def test_a_refused_worker_never_takes_over_and_one_that_replaces_it_can(two_flee
     until(lambda: " ready." in stray.logs() or not stray.container.ready(), "a decision")
     assert "broker_shared" in stray.logs()
     assert "a Redis database of its own" in stray.logs()
-    assert stray.container.ready(), "it has ended, so a supervisor would start it again"
+    assert stray.container.ready(), "it has ended, so a process manager would start it again"
     assert queues_by_worker(first, 2) == [[], ["far", "stepwell"]]
     assert (fetch(port, "/healthz")[0], fetch(port, "/readyz")) == (200, (503, "broker_shared\n"))
 
@@ -93,21 +93,21 @@ def test_a_worker_that_starts_without_its_database_takes_no_start_until_it_knows
 
 
 class Keeping:
-    """The part of a worker's keeper that holds the broker."""
+    """The part of a worker's supervisor that holds the broker."""
 
     def __init__(self, wf):
-        from stepwell.tasks.admission import Admission
+        from stepwell.tasks.supervisor.broker_guard import BrokerGuard
 
-        self.wf, self.admission = wf, Admission(wf.celery, wf.runtime)
+        self.wf, self.guard = wf, BrokerGuard(wf.celery, wf.runtime)
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._keep, daemon=True)
-        self.admission.learn()
+        self.guard.learn()
 
     def _keep(self):
         while not self._stopping.is_set():
             try:
-                self.admission.hold(lambda: not self._stopping.is_set())
-            except Exception as error:  # as the keeper does
+                self.guard.hold(lambda: not self._stopping.is_set())
+            except Exception as error:  # as the supervisor does
                 self.error = error
             self._stopping.wait(0.05)
 
@@ -117,7 +117,7 @@ class Keeping:
 
     @property
     def state(self):
-        return until(lambda: self.admission.state, "a decision").name
+        return until(lambda: self.guard.state, "a decision").name
 
     def close(self):
         self._stopping.set()
@@ -169,7 +169,7 @@ def test_a_restored_backup_is_the_same_database_and_another_is_not(
     ]
     assert states == ["ADMITTED", "ADMITTED", "ADMITTED", "REFUSED"]
 
-    monkeypatch.setattr("stepwell.tasks.checkup.REPLY_TIME", 0.01)
+    monkeypatch.setattr("stepwell.tasks.doctor_checks.REPLY_TIME", 0.01)
     ours = keeping("shop", broker_url=broker_url).wf
     assert "broker_shared" not in {each.code for each in ours.doctor().findings}
     (finding,) = (each for each in last.wf.doctor().findings if each.code == "broker_shared")
@@ -179,9 +179,9 @@ def test_a_restored_backup_is_the_same_database_and_another_is_not(
 def test_of_two_databases_whose_workers_start_at_once_one_gets_the_broker(
     keeping, broker_url, monkeypatch
 ):
-    from stepwell.tasks import presence
+    from stepwell.tasks.brokers import announcements
 
-    both_have_looked, made = threading.Barrier(2, timeout=60), presence.of
+    both_have_looked, made = threading.Barrier(2, timeout=60), announcements.of
     turns = iter(range(2))
 
     def in_step(connection, database):
@@ -197,18 +197,18 @@ def test_of_two_databases_whose_workers_start_at_once_one_gets_the_broker(
             here.announce = announce_together
         return here
 
-    monkeypatch.setattr(presence, "of", in_step)
+    monkeypatch.setattr(announcements, "of", in_step)
     rivals = [keeping(name, broker_url=broker_url).start() for name in ("shop", "billing")]
     assert sorted(each.state for each in rivals) == ["ADMITTED", "REFUSED"]
 
 
 def test_a_worker_is_not_ready_before_it_is_admitted(keeping, tmp_path, monkeypatch):
-    from stepwell.tasks import probes
+    from stepwell.tasks.supervisor import probes
 
     monkeypatch.setattr(probes, "_Server", lambda *_: None)
     kept = keeping("shop", broker_url=spool_url(tmp_path / "broker"))
     checks = probes.Probes(kept.wf.runtime, kept.wf.celery, longest_turn=0, needs_database=True)
-    checks.admission = kept.admission
+    checks.guard = kept.guard
     checks.pulse.turn()
     assert "not yet checked" in checks.why_not_ready()
     assert (kept.start().state, checks.why_not_ready()) == ("ADMITTED", None)
@@ -250,10 +250,10 @@ def test_workers_follow_a_database_that_is_replaced_under_them(keeping, tmp_path
     with early.wf.runtime.database.open() as tx:
         tx.run(metadata.tables["stepwell_identity"].delete())
 
-    monkeypatch.setattr("stepwell.tasks.admission._READ_EVERY", 0)
-    early.admission.learn()
+    monkeypatch.setattr("stepwell.tasks.supervisor.broker_guard._READ_EVERY", 0)
+    early.guard.learn()
     until(lambda: early.state == "DISPLACED")
-    late.admission.learn()
+    late.guard.learn()
     until(lambda: early.state == late.state == "ADMITTED")
 
 

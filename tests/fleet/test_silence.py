@@ -1,4 +1,4 @@
-"""Silent connections, a stuck keeper and a missing beat, under real workers."""
+"""Silent connections, a stuck supervisor and a missing beat, under real workers."""
 
 import psycopg
 
@@ -30,14 +30,14 @@ def test_work_resumes_when_a_proxy_stops_forwarding_the_open_connections(new_fle
     worker.assert_log_exists("has been silent")
 
 
-def test_a_worker_whose_keeper_is_stuck_fails_both_probes(new_fleet, postgres):
+def test_a_worker_whose_supervisor_is_stuck_fails_both_probes(new_fleet, postgres):
     fleet, port = new_fleet(postgres, lease=1), free_port()
     fleet.worker(env={"STEPWELL_PROBE_PORT": str(port)})
     answers(200, port, "/readyz")
     with psycopg.connect(fleet.environment["STEPWELL_DATABASE_URL"]) as other:
         other.execute("LOCK stepwell_workers")
         for path in ("/healthz", "/readyz"):
-            assert answers(503, port, path).startswith("its keeper has been stuck in ")
+            assert answers(503, port, path).startswith("its supervisor has been stuck in ")
     answers(200, port, "/healthz")
 
 

@@ -46,7 +46,7 @@ def many(wf, count, key):
 
 
 def sweep_and_run(wf):
-    """As the keeper and a worker would. A sweep that blocks or never stops fails the test."""
+    """As the supervisor and a worker would. A sweep that blocks or never stops fails the test."""
     in_thread(wf.sweep).result(PATIENCE)
     in_thread(wf.runtime.dispatcher.drain).result(PATIENCE)
 

@@ -6,7 +6,7 @@ from celery.utils.saferepr import saferepr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stepwell.tasks import secrecy
+from stepwell.tasks import hiding_secrets
 from stepwell.workflows.language import redaction
 from stepwell.workflows.language.jsondata import printable
 from stepwell.workflows.language.redaction import scrub, scrub_data, secrets_in
@@ -135,7 +135,7 @@ def test_of_a_large_message_only_what_a_monitor_shows_is_scrubbed(monkeypatch):
     scrubbed = []
     monkeypatch.setattr(redaction, "scrub", lambda text, _, **__: scrubbed.append(text) or text)
     data = {"input": {"deep": [["a"] * 5000, {"b": 1}, []], "rows": [""] * 5000}}
-    assert secrecy.shown(data, []) == saferepr(data, 1024)
+    assert hiding_secrets.shown(data, []) == saferepr(data, 1024)
     assert len(scrubbed) <= 1024
 
 

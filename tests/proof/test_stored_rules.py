@@ -7,7 +7,7 @@ from unittest.mock import patch
 import pytest
 from sqlalchemy import text, update
 
-from stepwell.tasks import checkup
+from stepwell.tasks import doctor_checks
 from stepwell.workflows.operations.upkeep import deep
 from stepwell.workflows.store import derived, integrity
 from stepwell.workflows.store.tables import instances
@@ -158,7 +158,7 @@ def test_each_kind_of_damage_is_named(wf, sound, subtests):
 
 
 def test_the_doctor_looks_deep_only_when_asked_and_names_a_few(wf, sound, monkeypatch):
-    monkeypatch.setattr(checkup, "examine", lambda runtime, app: [])
+    monkeypatch.setattr(doctor_checks, "examine", lambda runtime, app: [])
     monkeypatch.setattr(deep, "PAGE", 4)
     assert wf.doctor(deep=True).passes()
     with wf.runtime.database.open() as tx:

@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 
 from stepwell import Workflows
-from stepwell.tasks import intake
+from stepwell.tasks import public_tasks
 from stepwell.testing import Harness
 from stepwell.workflows.store import event_keys, moves
 from stepwell.workflows.store.rows import ANY_SUBJECT, Subscription
@@ -108,7 +108,7 @@ class Shop:
 
     def _refuse(self, task_id, /, **arguments):
         body = json.dumps([[], arguments])
-        assert "refused" in intake.receive(self.wf.runtime, "stepwell.start", task_id, body)
+        assert "refused" in public_tasks.receive(self.wf.runtime, "stepwell.start", task_id, body)
 
 
 def _splits():

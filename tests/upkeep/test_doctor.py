@@ -7,7 +7,7 @@ import redis
 from sqlalchemy import text, update
 
 from stepwell import Workflows
-from stepwell.tasks import checkup, intake
+from stepwell.tasks import doctor_checks, public_tasks
 from stepwell.testing import Harness
 from stepwell.workflows.db.schema import VERSION_TABLE
 from stepwell.workflows.store.tables import definitions, instances
@@ -27,7 +27,7 @@ MINUTE = timedelta(minutes=1)
 @pytest.fixture
 def wf(make, monkeypatch):
     """With no broker to look at."""
-    monkeypatch.setattr(checkup, "examine", lambda runtime, app: [])
+    monkeypatch.setattr(doctor_checks, "examine", lambda runtime, app: [])
     return make(retention_days=30)
 
 
@@ -123,7 +123,7 @@ def test_failures_failing_listeners_and_refused_messages_are_counted(wf, harness
     wf.step("t.fail")(lambda ctx: ctx.fail("no", "no"))
     wf.on("instance.failed")(lambda event: int("hunter2"))
     wf.start(publish(wf, "flow", chain(node("work", "t.fail"))))
-    intake.receive(wf.runtime, "stepwell.start", "1", '[["absent"], {}]')
+    public_tasks.receive(wf.runtime, "stepwell.start", "1", '[["absent"], {}]')
     harness.drain()
     assert found(wf).keys() == {"recent_failures", "outbox_failing", "messages_refused"}
     assert "hunter2" not in repr(wf.doctor())
@@ -153,7 +153,7 @@ def test_it_goes_on_when_both_servers_are_down_and_shows_no_password():
 
 
 def test_servers_that_may_lose_work_are_named(monkeypatch):
-    monkeypatch.setattr(checkup, "REPLY_TIME", 0.01)
+    monkeypatch.setattr(doctor_checks, "REPLY_TIME", 0.01)
     lossy = {"fsync_off", "synchronous_commit_off", "redis_not_persistent", "redis_evicts"}
     with Postgres(durable=False) as postgres, Redis() as broker:
         wf = Workflows(database_url=postgres.url, broker_url=broker.url)
@@ -166,7 +166,7 @@ def test_servers_that_may_lose_work_are_named(monkeypatch):
 
 
 def test_a_real_fleet_is_sound_but_for_a_queue_that_nobody_takes(new_fleet, postgres, monkeypatch):
-    monkeypatch.setattr(checkup, "REPLY_TIME", 0.3)
+    monkeypatch.setattr(doctor_checks, "REPLY_TIME", 0.3)
     fleet = new_fleet(postgres)
     fleet.staff("-Xfar")
 

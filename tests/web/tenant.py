@@ -3,7 +3,7 @@
 import json
 from itertools import count
 
-from stepwell.tasks import intake
+from stepwell.tasks import public_tasks
 from tests.support.graphs import chain, graph, node, publish, template
 
 ADA = [{"kind": "user", "id": "ada"}]
@@ -103,6 +103,6 @@ class Tenant:
     def refusal(self):
         """A start that came before its definition."""
         body = json.dumps([[], {"definition": (key := self._name()), "owner": self.owner}])
-        intake.receive(self.app.runtime, "stepwell.start", key, body)
+        public_tasks.receive(self.app.runtime, "stepwell.start", key, body)
         publish(self.wf, key, WAITING)
         return next(each.id for each in self.wf.refused.list() if key in each.message)

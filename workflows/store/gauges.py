@@ -29,7 +29,7 @@ _DELIVERIES = select(func.count().label("size"), func.min(o.due_at).label("oldes
     o.due_at <= NOW
 )
 _FAILING = select(func.count()).where(o.error.is_not(None))
-_KEEPERS = select(w.renewed_at, w.interval_ms, NOW.label("now")).where(w.keeper == w.id)
+_SUPERVISORS = select(w.renewed_at, w.interval_ms, NOW.label("now")).where(w.keeper == w.id)
 
 
 def backlogs(tx: Transaction) -> Sequence[Row[Any]]:
@@ -57,5 +57,5 @@ def failing_deliveries(tx: Transaction) -> int:
 
 
 def live_workers(tx: Transaction) -> int:
-    """Each has a keeper, which holds a lease under its own id."""
-    return sum(map(is_fresh, tx.run(_KEEPERS)))
+    """Each has a supervisor, which holds a lease under its own id."""
+    return sum(map(is_fresh, tx.run(_SUPERVISORS)))

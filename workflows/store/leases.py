@@ -24,15 +24,15 @@ _ALL = select(workers, NOW.label("now"))
 
 
 def renew(
-    tx: Transaction, worker_id: str, *, keeper: str | None, pid: int, interval: float
+    tx: Transaction, worker_id: str, *, supervisor: str | None, pid: int, interval: float
 ) -> None:
-    values = {"id": worker_id, "keeper": keeper, "pid": pid, "interval_ms": round(interval * 1000)}
-    tx.run(_RENEW(tx.dialect), **values)
+    values = {"id": worker_id, "pid": pid, "interval_ms": round(interval * 1000)}
+    tx.run(_RENEW(tx.dialect), **values, keeper=supervisor)
     tx.now()
 
 
-def kept_by(tx: Transaction, keeper: str) -> Sequence[Row[Any]]:
-    return tx.run(_ALL.where(w.keeper == keeper)).all()
+def kept_by(tx: Transaction, supervisor: str) -> Sequence[Row[Any]]:
+    return tx.run(_ALL.where(w.keeper == supervisor)).all()
 
 
 def fleet_is_live(tx: Transaction) -> bool:

@@ -356,7 +356,7 @@ workers = Table(
     "stepwell_workers",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("keeper", Text),
+    Column("keeper", Text),  # the id of its supervisor
     required("pid", Integer),
     required("renewed_at", Instant),
     required("interval_ms", Integer),

@@ -103,7 +103,7 @@ def put_off_timeout(runtime: Runtime, claim: Claim) -> None:
     deadline = claim.stored.deadline
     if deadline and deadline - runtime.clock.now() < timedelta(seconds=2 * _HELD_RENEWAL):
         with suppress(DatabaseUnavailable), runtime.database.open() as tx:
-            leases.renew(tx, claim.state.id, keeper=None, pid=0, interval=_HELD_RENEWAL)
+            leases.renew(tx, claim.state.id, supervisor=None, pid=0, interval=_HELD_RENEWAL)
 
 
 def _close(lease: ProcessLease, fenced: Claim) -> None:

@@ -25,7 +25,7 @@ class ProcessLease:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         self.id = new_id()
-        self.keeper: str | None = None
+        self.supervisor: str | None = None
         self._interval = runtime.settings.lease / 3
         self._renewed_at: datetime | None = None
         self._watched: dict[object, Callable[[], object]] = {}
@@ -74,7 +74,11 @@ class ProcessLease:
         if last is None or abs((now - last).total_seconds()) >= self._interval:
             with self.runtime.database.open() as tx:
                 leases.renew(
-                    tx, self.id, keeper=self.keeper, pid=os.getpid(), interval=self._interval
+                    tx,
+                    self.id,
+                    supervisor=self.supervisor,
+                    pid=os.getpid(),
+                    interval=self._interval,
                 )
             self._renewed_at = self.runtime.clock.now()
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Row
 
-from stepwell.tasks import intake
+from stepwell.tasks import public_tasks
 from stepwell.workflows.engine.read.undone import FailingDelivery, Refusal
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.start.emits import Emitted
@@ -28,12 +28,12 @@ class Refused(Scoped):
         try:
             with self.runtime.transaction() as tx:
                 tx.atomic()
-                result: Started | Emitted = intake.carry_out(
+                result: Started | Emitted = public_tasks.carry_out(
                     self.runtime, tx, row.task, row.task_id, row.body
                 )
                 refusals.remove(tx, row.id)
         except StepwellError as error:
-            intake.keep_refusal(self.runtime, row.task, row.task_id, row.body, error)
+            public_tasks.keep_refusal(self.runtime, row.task, row.task_id, row.body, error)
             raise
         return result
 

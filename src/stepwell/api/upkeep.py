@@ -6,7 +6,7 @@ from typing import Any
 
 from celery import Celery
 
-from stepwell.tasks import checkup
+from stepwell.tasks import doctor_checks
 from stepwell.workflows.engine.audit import By
 from stepwell.workflows.language.arguments import Progress, identifier
 from stepwell.workflows.language.errors import StepwellError
@@ -34,7 +34,7 @@ class Upkeep(Scoped):
         self._for_all("doctor")
         findings = list(doctor.examine(self.runtime, deep=deep))
         if self.runtime.settings.dispatch != "inline":
-            findings += checkup.examine(self.runtime, self.celery)
+            findings += doctor_checks.examine(self.runtime, self.celery)
         return Diagnosis(sorted(findings, key=lambda each: SEVERITIES.index(each.severity)))
 
     def prune(

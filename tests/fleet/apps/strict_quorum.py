@@ -3,10 +3,10 @@
 from kombu import Queue
 
 from stepwell import Workflows
-from stepwell.tasks import intake
+from stepwell.tasks import public_tasks
 
 QUEUE = Queue("stepwell", queue_arguments={"x-queue-type": "quorum", "x-delivery-limit": 1})
 
-intake._PATIENCE = 0
+public_tasks._PATIENCE = 0
 wf = Workflows()
 wf.celery.conf.task_queues = [QUEUE]

@@ -12,7 +12,7 @@ from sqlalchemy import exc
 from sqlalchemy.orm import Session
 
 from stepwell import StepwellError
-from stepwell.tasks import intake
+from stepwell.tasks import public_tasks
 from stepwell.workflows.db.connect import DatabaseUnavailable
 from tests.proof.simulation import flows
 from tests.proof.simulation.scheduler import Process
@@ -207,7 +207,7 @@ class Outside:
 
         def as_message():
             body = json.dumps([[], given])
-            return intake.receive(wf.runtime, f"stepwell.{kind}", "task", body)
+            return public_tasks.receive(wf.runtime, f"stepwell.{kind}", "task", body)
 
         ways = {"call": call, "message": as_message}
         self._request(kind, about, ways.get(way, in_transaction), after)

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from standardwebhooks import Webhook
 
-from stepwell.tasks import intake, names, replies
+from stepwell.tasks import names, public_tasks, replies
 from tests.support.graphs import node
 
 from .kind import Kind, inputs, ref, user, wait
@@ -161,7 +161,7 @@ class TaskCalls(Kind):
 
 class RefusedMessages(Kind):
     def fill(self, shop):
-        intake.receive(shop.wf.runtime, names.START, "early", '[["not-yet"], {}, null]')
+        public_tasks.receive(shop.wf.runtime, names.START, "early", '[["not-yet"], {}, null]')
 
     def resume(self, shop):
         shop.publish("not-yet")

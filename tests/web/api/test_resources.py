@@ -5,7 +5,7 @@ import json
 import pytest
 
 from stepwell import StepwellError
-from stepwell.tasks import intake
+from stepwell.tasks import public_tasks
 from tests.support.graphs import publish
 
 from .support import HOOKED, NOWHERE, TELLING, WAITING, each
@@ -73,7 +73,7 @@ def test_hooks(api, client_of, wf):
 def test_refused_messages(api, wf):
     body, error = json.dumps([["waits"], {}, {}]), StepwellError("unknown_definition", "not yet")
     for task_id in "abc":
-        intake.keep_refusal(wf.runtime, "stepwell.start", task_id, body, error)
+        public_tasks.keep_refusal(wf.runtime, "stepwell.start", task_id, body, error)
     kept = api.all("/refused")
     assert each(kept, "task_id") == ["c", "b", "a"]
     assert api.ok(f"POST /refused/{kept[0]['id']}/resend")["created"]

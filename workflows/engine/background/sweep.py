@@ -59,7 +59,7 @@ class _Heads:
 
 
 class Broker(threading.local):
-    """What this thread can see of the broker. A keeper, which is connected to it, knows more."""
+    """What this thread can see of the broker. A supervisor is connected, and knows more."""
 
     def __init__(self, _runtime: Runtime) -> None:
         self.is_drained: Callable[[str], bool] = lambda queue: False

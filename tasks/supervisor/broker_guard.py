@@ -1,10 +1,10 @@
 """Keeping a worker off a broker whose queues another database's workers serve.
 
 It would take their start, emit and signal messages, and carry them out in the wrong application.
-The keeper finds out, since it may wait for the database and the broker. The worker's main process
-consumes the queue `stepwell` only while the keeper says that it may.
+The supervisor finds out, since it may wait for the database and the broker. The worker's main
+process consumes the queue `stepwell` only while the supervisor says that it may.
 
-A refused worker stays up and idle. If it ended, its supervisor would start it again and again,
+A refused worker stays up and idle. If it ended, a process manager would start it again and again,
 until it took the broker while the rightful workers were restarting.
 """
 
@@ -24,7 +24,8 @@ from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.settings import QUEUE
 from stepwell.workflows.store import identity
 
-from . import connections, names, presence
+from .. import names
+from ..brokers import announcements, connections
 
 log = logging.getLogger("stepwell")
 
@@ -33,7 +34,7 @@ SHARED = "workers of another database serve stepwell's queues on this broker"
 _TIMEOUT = 3.0
 _HEAD_START = 2.0  # seconds that workers which were there before an outage get after it
 _READ_EVERY = 5.0
-_PATIENCE = 5.0  # for the keeper's first word
+_PATIENCE = 5.0  # for the supervisor's first word
 
 
 class State(IntEnum):
@@ -44,8 +45,8 @@ class State(IntEnum):
     REFUSED = 4  # for good, or it would take the queues when the others next restart
 
 
-class Admission:
-    """Made before the keeper forks. `learn` and `hold` are duties that the keeper repeats."""
+class BrokerGuard:
+    """Made before the supervisor forks, which then repeats `learn` and `hold`."""
 
     def __init__(self, app: Any, runtime: Runtime) -> None:
         self._app, self._runtime = app, runtime
@@ -70,7 +71,7 @@ class Admission:
             with self._runtime.database.open() as tx:
                 found = identity.establish(tx)
             self._database, self._read_at = found, time.monotonic()
-        except DatabaseUnavailable:  # which the keeper's other duties report
+        except DatabaseUnavailable:  # which the supervisor's other duties report
             if self.state is State.UNKNOWN:
                 self._shared[0] = State.WAITING
 
@@ -89,7 +90,7 @@ class Admission:
             self._has_missed_the_broker = False
             if is_late and self.state < State.ADMITTED:
                 time.sleep(_HEAD_START)
-            here = presence.of(connection, database)
+            here = announcements.of(connection, database)
             try:
                 if here.has_rivals():
                     self._turn_away(here)
@@ -100,7 +101,7 @@ class Admission:
                 log.warning(
                     "The broker will not say if another database's workers use it: %s", error
                 )
-                here = presence.Presence(connection, database)
+                here = announcements.Announcement(connection, database)
             if self.state is State.DISPLACED:
                 log.warning("The other database's workers have gone, so workflows run again")
             self._shared[0] = State.ADMITTED
@@ -108,27 +109,27 @@ class Admission:
                 here.stay(0.5)
         return True
 
-    def _turn_away(self, here: presence.Presence) -> None:
+    def _turn_away(self, here: announcements.Announcement) -> None:
         if not self.is_turned_away:
             log.error(
                 "broker_shared: %s, so this worker does not take the queue %s. %s",
-                *(SHARED, QUEUE, presence.advice(here)),
+                *(SHARED, QUEUE, announcements.advice(here)),
             )
             self._shared[0] = State.DISPLACED if self.state is State.ADMITTED else State.REFUSED
 
 
-def consumer_step(admission: Admission) -> type[bootsteps.StartStopStep]:
+def consumer_step(guard: BrokerGuard) -> type[bootsteps.StartStopStep]:
     """Celery starts it after each connection to the broker, before anything is consumed."""
 
-    class AdmissionStep(bootsteps.StartStopStep):
-        label = "stepwell-admission"
+    class BrokerGuardStep(bootsteps.StartStopStep):
+        label = "stepwell-guard"
         requires = ("celery.worker.consumer.tasks:Tasks",)
         entry: Any = None
         withheld: list[Any]
 
         def start(self, parent: Any) -> None:
             give_up = time.monotonic() + _PATIENCE
-            while admission.state is State.UNKNOWN and time.monotonic() < give_up:
+            while guard.state is State.UNKNOWN and time.monotonic() < give_up:
                 time.sleep(0.01)
             self.withheld = []
             self.follow(parent)
@@ -139,14 +140,14 @@ def consumer_step(admission: Admission) -> type[bootsteps.StartStopStep]:
                 self.entry.cancel()
 
         def tick(self, parent: Any) -> None:
-            if self.withheld or admission.state is not State.ADMITTED:
+            if self.withheld or guard.state is not State.ADMITTED:
                 parent.call_soon(self.follow, parent)
 
         def follow(self, parent: Any) -> None:
-            state, consumer = admission.state, parent.task_consumer
+            state, consumer = guard.state, parent.task_consumer
             if state is not State.ADMITTED:
                 # A host's own app goes on with its other tasks.
-                takes_none = admission.is_turned_away and parent.app.main == names.APP
+                takes_none = guard.is_turned_away and parent.app.main == names.APP
                 for queue in [each for each in consumer.queues if takes_none or each.name == QUEUE]:
                     self.withheld.append(queue)
                     consumer.cancel_by_queue(queue.name)
@@ -155,4 +156,4 @@ def consumer_step(admission: Admission) -> type[bootsteps.StartStopStep]:
                     consumer.add_queue(self.withheld.pop())
                 consumer.consume()
 
-    return AdmissionStep
+    return BrokerGuardStep

@@ -10,12 +10,13 @@ from kombu.utils import json as kombu_json
 
 from stepwell.workflows.engine.settings import QUEUE
 
-from . import connections, names
+from . import names
+from .brokers import connections
 from .publisher import declared_queue
 
 _TIMEOUT = 5.0
 _PERSISTENT = 2
-_ONLY_COPIES = (*names.INTAKE, names.REPLY, names.ERRBACK)
+_ONLY_COPIES = (*names.PUBLIC, names.REPLY, names.ERRBACK)
 # Celery's own headers, by which a message may be part of a group or a chord.
 _PLACE = ("id", "expires", "group", "group_index", "root_id", "parent_id", "ignore_result")
 

@@ -11,8 +11,9 @@ from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.operations.upkeep.findings import Finding
 from stepwell.workflows.store import identity
 
-from . import amqp, connections, presence
-from .admission import SHARED
+from . import amqp
+from .brokers import announcements, connections
+from .supervisor.broker_guard import SHARED
 
 _TIMEOUT = 2.0
 REPLY_TIME = 1.0  # seconds for which workers' answers are collected
@@ -57,7 +58,7 @@ def _redis(info: dict[str, Any]) -> Iterator[Finding]:
 
 
 def _redis_transport(transport: Any) -> Iterator[Finding]:
-    from .redis_transport import Transport  # the Redis client is slow to import
+    from .brokers.redis_transport import Transport  # the Redis client is slow to import
 
     if not isinstance(transport, Transport):
         yield Finding(
@@ -72,16 +73,16 @@ def _redis_transport(transport: Any) -> Iterator[Finding]:
 def _sharing(runtime: Runtime, connection: Any) -> Iterator[Finding]:
     try:
         with runtime.database.open() as tx:
-            here = presence.of(connection, identity.read(tx) or "none")
+            here = announcements.of(connection, identity.read(tx) or "none")
     except StepwellError:  # which is another finding
         return
     with suppress(*here.refusals):
         if here.has_rivals():
-            yield Finding("error", "broker_shared", SHARED, presence.advice(here))
+            yield Finding("error", "broker_shared", SHARED, announcements.advice(here))
 
 
 def _queues(runtime: Runtime, app: Any, connection: Any) -> Iterator[Finding]:
-    """No worker lists the sweep's queue, which its keeper takes; the sweeps show that instead."""
+    """No worker lists the sweep's queue, which its supervisor takes; sweeps show that instead."""
     if not connection.supports_exchange_type("fanout"):
         yield Finding(
             "note",

@@ -10,7 +10,7 @@ from kombu.transport import TRANSPORT_ALIASES
 from stepwell import celeryconfig
 from stepwell.workflows.language.errors import StepwellError, did_you_mean
 
-from .amqp import AddressedHost
+from ..amqp import AddressedHost
 
 
 def broker_settings(text: str) -> dict[str, Any]:

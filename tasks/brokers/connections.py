@@ -4,7 +4,7 @@ from typing import Any
 
 import kombu
 
-from . import amqp
+from .. import amqp
 
 _PULSE = 3  # seconds between the checks of a connection that only listens
 

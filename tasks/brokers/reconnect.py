@@ -4,7 +4,7 @@ from typing import Any
 
 from celery import bootsteps
 
-from . import amqp
+from .. import amqp
 
 _PAUSE = 2
 _LONGEST_PAUSE = 30

@@ -1,7 +1,7 @@
 """How a worker shows, on each kind of broker, which database it works for.
 
-A presence lasts as long as its connection. So it needs no expiry, a killed worker leaves nothing
-to clear away, and flushing Redis does not remove it.
+An announcement lasts as long as its connection. So it needs no expiry, a killed worker leaves
+nothing to clear away, and flushing Redis does not remove it.
 """
 
 import time
@@ -16,7 +16,7 @@ _NAME = "stepwell.database"
 _TIMEOUT = 3.0
 
 
-class Presence:
+class Announcement:
     """On a broker of another kind, which shows nobody."""
 
     remedy = "a broker of its own"
@@ -35,11 +35,11 @@ class Presence:
         return True
 
     def stay(self, seconds: float) -> None:
-        """Raises if the presence has been lost."""
+        """Raises if the announcement has been lost."""
         time.sleep(seconds)
 
 
-class _OnRedis(Presence):
+class _OnRedis(Announcement):
     """A subscription to a channel, whose name must hold what keeps keys apart."""
 
     remedy = "a Redis database of its own, by the number at the end of the URL: redis://host:6379/1"
@@ -66,7 +66,7 @@ class _OnRedis(Presence):
         self.announce()
 
 
-class _OnRabbitMQ(Presence):
+class _OnRabbitMQ(Announcement):
     """A queue bound to an exchange that goes with its last binding.
 
     The id is an argument that RabbitMQ compares when the exchange is declared again.
@@ -101,7 +101,7 @@ class _OnRabbitMQ(Presence):
         self._connection.heartbeat_check()
 
 
-class _InFolder(Presence):
+class _InFolder(Announcement):
     """A binding that lasts as long as its process."""
 
     remedy = "a broker folder of its own, by STEPWELL_HOME or STEPWELL_BROKER_URL"
@@ -123,15 +123,15 @@ class _InFolder(Presence):
             raise ConnectionError("the broker's folder has been emptied")
 
 
-def of(connection: Any, database: str) -> Presence:
+def of(connection: Any, database: str) -> Announcement:
     transport = connection.transport
     kinds = {"redis": _OnRedis, "amqp": _OnRabbitMQ}
     kind = _InFolder if transport.driver_name == "spool" else kinds.get(transport.driver_type)
-    return (kind or Presence)(connection, database)
+    return (kind or Announcement)(connection, database)
 
 
-def advice(presence: Presence) -> str:
+def advice(announcement: Announcement) -> str:
     return (
-        f"Give each database {presence.remedy}. If this database has replaced the other,"
+        f"Give each database {announcement.remedy}. If this database has replaced the other,"
         " stop the other's workers and then restart this one's."
     )

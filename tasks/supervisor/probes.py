@@ -1,6 +1,6 @@
 """`/healthz` and `/readyz` for a worker and for beat.
 
-A restart mends a main loop or a keeper that has stopped. It mends no outage, so only readiness
+A restart mends a main loop or a supervisor that has stopped. It mends no outage, so only readiness
 minds those.
 """
 
@@ -21,15 +21,15 @@ from celery.concurrency import solo
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.language.errors import StepwellError
 
-from . import connections
-from .admission import Admission, State
+from ..brokers import connections
+from .broker_guard import BrokerGuard, State
 
 _TURNED_AT, _IS_TAKING_WORK, _IS_STOPPING = range(3)
 _TIMEOUT = 2.0
 
 
 class Pulse:
-    """What a main loop last said of itself, in memory that a forked keeper shares."""
+    """What a main loop last said of itself, in memory that a forked supervisor shares."""
 
     def __init__(self) -> None:
         self._cells = memoryview(mmap.mmap(-1, 24)).cast("d")
@@ -68,8 +68,8 @@ class Probes:
         self._runtime, self._app, self._needs_database = runtime, app, needs_database
         self._patience = runtime.settings.lease + longest_turn
         self._excused_at = 0.0
-        self.admission: Admission | None = None  # a worker's
-        self._duties: dict[str, float] = {}  # of the keeper, each with when it began
+        self.guard: BrokerGuard | None = None  # a worker's
+        self._duties: dict[str, float] = {}  # of the supervisor, each with when it began
         self._server = _Server(runtime.settings.probe_host, runtime.settings.probe_port or 0, self)
 
     def serve(self) -> None:
@@ -79,7 +79,7 @@ class Probes:
 
     @contextmanager
     def minding(self, duty: str) -> Iterator[None]:
-        """Around what the keeper should finish well within a lease."""
+        """Around what the supervisor should finish well within a lease."""
         self._duties[duty] = time.monotonic()
         try:
             yield
@@ -106,10 +106,10 @@ class Probes:
             return "it has not connected to the broker yet"
         if self._is_silent_since(self.pulse.turned_at):
             return self._silence()
-        if self.admission and self.admission.is_turned_away:
+        if self.guard and self.guard.is_turned_away:
             return "broker_shared"
         fault = self._stuck_duty() or (self._database_fault() if self._needs_database else None)
-        if not fault and self.admission and self.admission.state is not State.ADMITTED:
+        if not fault and self.guard and self.guard.state is not State.ADMITTED:
             return "it has not yet checked whether another database's workers use the broker"
         return fault
 
@@ -123,7 +123,7 @@ class Probes:
     def _stuck_duty(self) -> str | None:
         for duty, began in self._duties.copy().items():
             if (taken := time.monotonic() - began) > self._runtime.settings.lease:
-                return f"its keeper has been stuck in {duty} for {taken:.0f} s"
+                return f"its supervisor has been stuck in {duty} for {taken:.0f} s"
         return None
 
     def _is_silent_since(self, moment: float) -> bool:
@@ -140,14 +140,14 @@ class Probes:
             return False
 
 
-def of_worker(runtime: Runtime, worker: Any, admission: Admission) -> Probes | None:
-    """Before the pool and the keeper fork. The keeper is to serve them."""
+def of_worker(runtime: Runtime, worker: Any, guard: BrokerGuard) -> Probes | None:
+    """Before the pool and the supervisor fork. The supervisor is to serve them."""
     if runtime.settings.probe_port is None:
         return None
     is_solo = issubclass(worker.pool_cls, solo.TaskPool)  # whose main loop runs the handlers
     longest_turn = runtime.longest_timeout() if is_solo else 0
     probes = Probes(runtime, worker.app, longest_turn=longest_turn, needs_database=True)
-    probes.admission = admission
+    probes.guard = guard
     interval = min(runtime.settings.lease / 6, 1)
     worker.app.steps["consumer"].add(_pulse_step(probes.pulse, interval))
     return probes

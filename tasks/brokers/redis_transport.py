@@ -22,7 +22,7 @@ from kombu.utils.uuid import uuid
 from redis.exceptions import ConnectionError as RedisError
 from redis.exceptions import OutOfMemoryError
 
-from . import names
+from .. import names
 
 log = logging.getLogger("stepwell")
 

@@ -1,4 +1,4 @@
-"""Letting a burst of starts and woken waits share messages.
+"""Letting starts and woken waits that come in quick succession share messages.
 
 A message costs its sender, the broker and the worker more than a quick step does. Every visit is
 still named by one, and if this process dies with some held back, the sweep sends them.
@@ -13,12 +13,12 @@ from contextlib import suppress
 from stepwell.workflows.store.rows import Hint
 
 BATCH = 32  # visits that one message names
-_GAP = 0.005  # seconds between two calls of one burst
+_GAP = 0.005  # seconds between two calls of one streak
 _STREAK = 8  # calls that are sent at once, so that a short exchange is never held back
 _LINGER = 0.02
 
 
-class Bursts:
+class Batcher:
     """`send` is given the hints of one message, all for one queue."""
 
     def __init__(self, send: Callable[[Sequence[Hint]], None]) -> None:
@@ -31,8 +31,8 @@ class Bursts:
     def add(self, hints: Sequence[Hint]) -> None:
         with self._lock:
             now = time.monotonic()
-            in_burst = self._timer or now - self._last_call < _GAP
-            self._last_call, self._streak = now, self._streak + 1 if in_burst else 0
+            goes_on = self._timer or now - self._last_call < _GAP
+            self._last_call, self._streak = now, self._streak + 1 if goes_on else 0
             self._held += hints
             if self._streak >= _STREAK and len(self._held) < BATCH and self._set_timer():
                 return
@@ -52,7 +52,7 @@ class Bursts:
         """It is no daemon, so a script that exits straight after its last start waits for it."""
         if self._timer is None:
             timer = threading.Timer(_LINGER, self._ring)
-            timer.name, timer.daemon = "stepwell-burst", False
+            timer.name, timer.daemon = "stepwell-batch", False
             with suppress(RuntimeError):  # out of threads, or the interpreter is exiting
                 timer.start()
                 self._timer = timer

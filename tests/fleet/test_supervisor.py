@@ -11,12 +11,12 @@ from .fleet import attempts
 from .waiting import until
 
 
-def keeper_of(fleet, worker):
+def supervisor_of(fleet, worker):
     """For a worker with one pool process."""
     run = fleet.start(node("note", "t.note"))
     fleet.completed(run)
-    (keeper,) = worker.container.members() - {worker.pid, fleet.called(run).pid}
-    return keeper
+    (supervisor,) = worker.container.members() - {worker.pid, fleet.called(run).pid}
+    return supervisor
 
 
 def test_the_sweep_goes_on_while_every_pool_process_is_busy(fleet):
@@ -41,31 +41,31 @@ def test_the_sweep_goes_on_while_every_pool_process_is_busy(fleet):
     fleet.completed(unsent)
 
 
-def test_a_killed_keeper_comes_back_and_sweeps_again(new_fleet, server):
+def test_a_killed_supervisor_comes_back_and_sweeps_again(new_fleet, server):
     fleet = new_fleet(server)
     worker = fleet.staff()
 
-    os.kill(keeper_of(fleet, worker), signal.SIGKILL)
+    os.kill(supervisor_of(fleet, worker), signal.SIGKILL)
 
-    worker.assert_log_exists("The keeper ended with code -9")
+    worker.assert_log_exists("The supervisor ended with code -9")
     timed = fleet.start(node("pause", "delay", {"for": "PT1S"}))
     assert fleet.completed(timed).path == ["start", "pause", "done"]
     assert len(worker.container.members()) == 3
 
 
-def test_the_keeper_ends_with_a_main_process_that_was_killed_alone(new_fleet):
+def test_the_supervisor_ends_with_a_main_process_that_was_killed_alone(new_fleet):
     fleet = new_fleet(None)
     worker = fleet.worker()
     worker.ready()
-    keeper = keeper_of(fleet, worker)
+    supervisor = supervisor_of(fleet, worker)
 
     os.kill(worker.pid, signal.SIGKILL)
 
-    until(lambda: keeper not in worker.container.members(), "the keeper's end")
+    until(lambda: supervisor not in worker.container.members(), "the supervisor's end")
     assert worker.container.wait() == -signal.SIGKILL
 
 
-def test_the_keeper_vouches_for_a_handler_throughout_a_warm_shutdown(new_fleet, postgres):
+def test_the_supervisor_vouches_for_a_handler_throughout_a_warm_shutdown(new_fleet, postgres):
     fleet = new_fleet(postgres, lease=3)
     fleet.worker("-Qfar")  # sweeps, and would end a lease that nobody renews
     leaving = fleet.staff("-Qstepwell")

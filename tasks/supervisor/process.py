@@ -1,4 +1,4 @@
-"""The keeper: one small process beside each worker's pool that runs none of the host's code.
+"""The supervisor: one small process beside each worker's pool that runs none of the host's code.
 
 It answers beat's sweeps, so that a pool full of long handlers cannot starve them. It also vouches
 for the pool's processes: one that holds the GIL cannot renew its own lease, and one that has died
@@ -27,11 +27,12 @@ from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.operations.upkeep.feature import missing_sweeps
 from stepwell.workflows.store import leases
 
-from . import connections, names
-from .admission import Admission, State
+from .. import names
+from ..brokers import connections
+from ..publisher import declared_queue
+from .broker_guard import BrokerGuard, State
 from .exporter import Exporter
 from .probes import Probes
-from .publisher import declared_queue
 
 log = logging.getLogger("stepwell")
 
@@ -39,11 +40,11 @@ _PAUSE = 0.5
 _TIMEOUT = 3.0
 
 
-class Keeper:
-    def __init__(self, keeper_id: str, app: Any, runtime: Runtime) -> None:
-        self.id = keeper_id
+class Supervisor:
+    def __init__(self, supervisor_id: str, app: Any, runtime: Runtime) -> None:
+        self.id = supervisor_id
         self._app, self._runtime = app, runtime
-        self.admission = Admission(app, runtime)
+        self.guard = BrokerGuard(app, runtime)
         self._worker_pid = os.getpid()
         self._stopping = threading.Event()
         self._process: Any = None
@@ -52,13 +53,13 @@ class Keeper:
         self._misses_beat = False
 
     def start(self, *, green: bool, probes: Probes | None) -> None:
-        """A green pool's greenlets would live on in a fork, so there the keeper is one of them."""
+        """A green pool's greenlets would live on in a fork, so there it is one of them."""
         self._probes = probes
         if green or not hasattr(os, "fork"):
-            threading.Thread(target=self._keep, name="stepwell-keeper", daemon=True).start()
+            threading.Thread(target=self._keep, name="stepwell-supervisor", daemon=True).start()
         else:
             self._fork()
-            threading.Thread(target=self._restart, name="stepwell-keeper", daemon=True).start()
+            threading.Thread(target=self._restart, name="stepwell-supervisor", daemon=True).start()
 
     def stop(self) -> None:
         self._stopping.set()
@@ -67,7 +68,7 @@ class Keeper:
 
     def _fork(self) -> None:
         context = multiprocessing.get_context("fork")
-        self._process = context.Process(target=self._run_forked, name="Keeper", daemon=True)
+        self._process = context.Process(target=self._run_forked, name="Supervisor", daemon=True)
         self._process.start()
 
     def _restart(self) -> None:
@@ -76,7 +77,7 @@ class Keeper:
             if self._stopping.wait(_PAUSE):
                 return
             log.warning(
-                "The keeper ended with code %s and is started again", self._process.exitcode
+                "The supervisor ended with code %s and is started again", self._process.exitcode
             )
             self._fork()
 
@@ -97,10 +98,10 @@ class Keeper:
     def _keep(self) -> None:
         if self._probes:
             self._probes.serve()
-        hold = partial(self.admission.hold, self._is_wanted)
-        for duty in (self.admission.learn, hold, self._vouch, Exporter(self._runtime).serve):
+        hold = partial(self.guard.hold, self._is_wanted)
+        for duty in (self.guard.learn, hold, self._vouch, Exporter(self._runtime).serve):
             threading.Thread(target=self._repeat, args=(duty,), daemon=True).start()
-        while self.admission.state is not State.ADMITTED:
+        while self.guard.state is not State.ADMITTED:
             if self._stopping.wait(0.05):
                 return
         self._repeat(self._answer_sweeps)
@@ -114,13 +115,13 @@ class Keeper:
             except Exception as error:
                 # A full disk has a line of its own.
                 if str(error) != complaint and not is_full(error.__cause__ or error):
-                    log.warning("The keeper is held up: %s", error)
+                    log.warning("The supervisor is held up: %s", error)
                 complaint = str(error)
             if self._stopping.wait(min(_PAUSE, self._runtime.settings.lease / 6)):
                 return
 
     def _answer_sweeps(self) -> None:
-        if self.admission.is_turned_away:
+        if self.guard.is_turned_away:
             return
         self._look_at = time.monotonic() + self._runtime.settings.lease
         asked = threading.Event()
@@ -131,7 +132,7 @@ class Keeper:
         ):
             # RabbitMQ closes the channel of a declaration that it refuses, with its consumers.
             self._runtime.local(Broker).is_drained = partial(self._is_drained, connection.channel())
-            while self._is_wanted() and not self.admission.is_turned_away:
+            while self._is_wanted() and not self.guard.is_turned_away:
                 with suppress(TimeoutError):
                     connection.drain_events(timeout=1)
                 connection.heartbeat_check()
@@ -152,7 +153,7 @@ class Keeper:
         self._look_at = time.monotonic() + self._runtime.settings.lease
 
     def _look_for_beat(self) -> None:
-        """Other keepers may be getting all its messages, so the database has the last word."""
+        """Other supervisors may be getting all its messages, so the database has the last word."""
         self._look_at = time.monotonic() + self._runtime.settings.lease / 3
         with self._runtime.database.open() as tx:
             missing = missing_sweeps(self._runtime, tx)
@@ -183,7 +184,9 @@ class Keeper:
             if self._has_worker() and self.id not in (row.id for row in kept):
                 # It holds no claim. By this lease an idle worker, too, is seen to be alive.
                 interval = self._runtime.settings.lease / 3
-                leases.renew(tx, self.id, keeper=self.id, pid=self._worker_pid, interval=interval)
+                leases.renew(
+                    tx, self.id, supervisor=self.id, pid=self._worker_pid, interval=interval
+                )
             for row in kept:
                 status = _status(row.pid)
                 if status in (psutil.STATUS_DEAD, psutil.STATUS_ZOMBIE):

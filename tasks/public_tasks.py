@@ -19,7 +19,7 @@ from stepwell.workflows.language.redaction import scrub, secrets_in
 from stepwell.workflows.store import keys, refusals
 
 from . import names
-from .handback import hand_back
+from .requeue import hand_back
 
 log = logging.getLogger("stepwell")
 
