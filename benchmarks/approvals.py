@@ -17,7 +17,7 @@ import psycopg
 from stepwell import Workflows
 from stepwell.api.interface import Interface
 from stepwell.workflows.features.approvals.ballot import Ballot, Seat, Stage
-from stepwell.workflows.store.approvals import party
+from stepwell.workflows.features.approvals.queries import party
 from stepwell.workflows.store.tables import instances
 from tests.support.servers import Postgres
 

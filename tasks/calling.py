@@ -13,9 +13,9 @@ from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.settings import QUEUE
 from stepwell.workflows.engine.state import operations
 from stepwell.workflows.features.task_calls import endings
+from stepwell.workflows.features.task_calls import queries as task_calls
 from stepwell.workflows.features.task_calls.allowed import AllowedTasks
 from stepwell.workflows.language.redaction import scrub, secrets_in
-from stepwell.workflows.store import task_calls
 from stepwell.workflows.worker.inline import LocalQueue
 
 from . import hiding_secrets, names, replies

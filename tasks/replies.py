@@ -9,9 +9,9 @@ from stepwell.workflows.engine.execute.failures import describe
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.settings import QUEUE
 from stepwell.workflows.features.task_calls import endings
+from stepwell.workflows.features.task_calls import queries as task_calls
 from stepwell.workflows.language.jsondata import printable
 from stepwell.workflows.language.redaction import scrub, secrets_in
-from stepwell.workflows.store import task_calls
 
 from . import names, public_tasks
 

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from stepwell import User
-from stepwell.workflows.store import approvals
+from stepwell.workflows.features.approvals import queries as approvals
 from tests.engine.steering import PATIENCE, in_thread
 
 

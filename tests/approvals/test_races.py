@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from stepwell.workflows.store import approvals
+from stepwell.workflows.features.approvals import queries as approvals
 from tests.approvals.office import reassign, stage
 from tests.engine.steering import PATIENCE, Gate, deliver, in_thread
 

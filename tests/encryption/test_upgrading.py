@@ -11,7 +11,7 @@ import pytest
 
 from stepwell.testing import Harness
 from stepwell.workflows.operations.upkeep import encryption
-from stepwell.workflows.store import shares
+from stepwell.workflows.operations.upkeep.queries import shares
 from tests.upgrades.conftest import empty_url, server  # noqa: F401
 from tests.upgrades.releases import ROOT, ask, check_out
 

@@ -6,7 +6,8 @@ import pytest
 from sqlalchemy.orm import Session
 
 from stepwell.workflows.features.flow_control import gates
-from stepwell.workflows.store import gauges, health
+from stepwell.workflows.operations.observability.queries import gauges
+from stepwell.workflows.operations.upkeep.queries import health
 from stepwell.workflows.store.tables import records
 from stepwell.workflows.worker.process import Worker
 from tests.engine.conftest import host  # noqa: F401

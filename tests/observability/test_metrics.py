@@ -14,7 +14,8 @@ from sqlalchemy.orm import Session
 from stepwell import StepwellError, Workflows
 from stepwell.cli import main
 from stepwell.workflows.operations.observability import counting, tally
-from stepwell.workflows.store import counts, gauges, instances, tables
+from stepwell.workflows.operations.observability.queries import counts, gauges
+from stepwell.workflows.store import instances, tables
 from tests.engine.steering import Crash
 from tests.support.graphs import chain, node, publish
 from tests.test_docs import PAGES

@@ -51,7 +51,7 @@ from sqlalchemy import bindparam, select
 from stepwell.workflows.db.sql import among, texts
 from stepwell.workflows.operations.upkeep import deep
 from stepwell.workflows.operations.upkeep.deep import Violation
-from stepwell.workflows.store import integrity
+from stepwell.workflows.operations.upkeep.queries import integrity
 from stepwell.workflows.store.tables import instances, step_runs
 
 i, r = instances.c, step_runs.c

@@ -9,7 +9,8 @@ from sqlalchemy import text, update
 
 from stepwell.tasks import doctor_checks
 from stepwell.workflows.operations.upkeep import deep
-from stepwell.workflows.store import derived, integrity
+from stepwell.workflows.operations.upkeep.queries import integrity
+from stepwell.workflows.store import derived
 from stepwell.workflows.store.tables import instances
 from tests.support.graphs import chain, graph, node, publish
 from tests.upkeep.support import call, waiting

@@ -10,7 +10,8 @@ import pytest
 from stepwell import Workflows
 from stepwell.tasks import public_tasks
 from stepwell.testing import Harness
-from stepwell.workflows.store import event_keys, moves
+from stepwell.workflows.features.lifecycles import queries as moves
+from stepwell.workflows.store import event_keys
 from stepwell.workflows.store.rows import ANY_SUBJECT, Subscription
 from tests.engine.conftest import MONDAY
 from tests.fanout import furnishing as fanout

@@ -356,7 +356,7 @@ def test_an_erasure_waits_for_a_step_that_is_working_with_a_copy(wf, harness, mo
 @SQLITE_ONLY
 @pytest.mark.parametrize("rows", [1, 3, 4])
 def test_an_erasure_that_died_among_the_copies_finds_the_rest(wf, harness, monkeypatch, rows):
-    from stepwell.workflows.store import copies
+    from stepwell.workflows.operations.upkeep.queries import copies
 
     publish(wf, "hears", chain(echo("trigger.payload"), trigger=on("again")))
     taking(wf, harness, emit("again", {"ref": "steps.got.output.payload"}))
@@ -379,7 +379,7 @@ def test_an_erasure_that_died_among_the_copies_finds_the_rest(wf, harness, monke
 @SQLITE_ONLY
 def test_every_json_column_of_an_instances_rows_is_cleaned_or_holds_no_data():
     from stepwell.workflows.db.sql import Json
-    from stepwell.workflows.store import belongings, copies
+    from stepwell.workflows.operations.upkeep.queries import belongings, copies
 
     tables = {
         each.name: each.table

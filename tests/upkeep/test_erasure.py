@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from stepwell import StepwellError, Workflows
-from stepwell.workflows.store import belongings
+from stepwell.workflows.operations.upkeep.queries import belongings
 from stepwell.workflows.store.tables import metadata
 from tests.engine.steering import Crash
 from tests.support.graphs import chain, node, publish

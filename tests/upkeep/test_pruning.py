@@ -10,7 +10,7 @@ from stepwell import StepwellError
 from stepwell.testing import Harness
 from stepwell.workflows.operations.upkeep import prune, trees
 from stepwell.workflows.operations.upkeep.prune import Pruned
-from stepwell.workflows.store import belongings, pruning
+from stepwell.workflows.operations.upkeep.queries import belongings, pruning
 from tests.engine.conftest import MONDAY
 from tests.engine.steering import PATIENCE, Crash, in_thread
 from tests.fleet.waiting import until

@@ -16,7 +16,7 @@ from stepwell import Identity, StepwellError, Workflows
 from stepwell.web import problems
 from stepwell.web.access import static_files
 from stepwell.web.callers import Author, Role
-from stepwell.workflows.store import tokens
+from stepwell.workflows.operations.tokens import queries as tokens
 from tests.upkeep.support import rows_with
 
 SCRIPT = {"X-Stepwell": "1"}

@@ -7,9 +7,9 @@ import pytest
 from stepwell import StepwellError
 from stepwell.workflows.features.delivery import courier as attempts
 from stepwell.workflows.features.webhooks_out import transport
+from stepwell.workflows.features.webhooks_out.queries import deliveries as webhook_deliveries
 from stepwell.workflows.features.webhooks_out.retries import retry_after
 from stepwell.workflows.features.webhooks_out.sending import courier
-from stepwell.workflows.store import webhook_deliveries
 from tests.engine.conftest import MONDAY
 from tests.engine.steering import Crash, rows, send_now
 from tests.webhooks_out.receiver import answer, silence

@@ -16,8 +16,7 @@ from typing import overload
 
 from ..db.transaction import Transaction
 from ..language.errors import StepwellError
-from ..store import encrypted
-from ..store.encrypted import PREFIX
+from ..store.secrets import PREFIX, any_encrypted
 from .runtime import Runtime
 
 KEY_FILE = "secret_key"
@@ -79,7 +78,7 @@ class Keyring:
 
     def require(self, tx: Transaction, what: str) -> None:
         """Before making `what`. Under a mistyped key, no other process could read it."""
-        self.check(encrypted.any_value(tx))
+        self.check(any_encrypted(tx))
         if not self.can_encrypt:
             message = f"{what} is stored encrypted, and there is no key; {HOW_TO_SET}"
             raise StepwellError("secret_key_needed", message)

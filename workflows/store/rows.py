@@ -113,6 +113,14 @@ class Provenance(NamedTuple):
     source_owner: str | None = None
 
 
+_RELAYED = "via:"
+
+
+def relayed(source: str | None) -> str | None:
+    """A source beyond the first hop, where the data may be anyone's."""
+    return source and _RELAYED + source.removeprefix(_RELAYED)
+
+
 class Origin(Struct, frozen=True, kw_only=True):
     """The columns of an instance that its start fixes. Only a move changes any."""
 

@@ -1,16 +1,22 @@
-"""Keys that stepwell makes itself."""
+"""Keys that stepwell makes itself, and finding which key encrypts stored secrets."""
 
-from sqlalchemy import Column, Table, Text, bindparam, delete, select
+from functools import cache
+
+from sqlalchemy import Column, Executable, Table, Text, bindparam, delete, select, union_all
 
 from ..db.sql import Confidential, upsert
 from ..db.transaction import Transaction
-from .tables import metadata, required
+from .tables import metadata
+
+PREFIX = "enc1:"  # of an encrypted value
+# The `info` of a column in a small table, of any feature, where `any_encrypted` is to look.
+SHOWS_KEY = {"shows_key": True}
 
 secrets = Table(
     "stepwell_secrets",
     metadata,
     Column("name", Text, primary_key=True),
-    required("value", Confidential),
+    Column("value", Confidential, nullable=False, info=SHOWS_KEY),
 )
 
 _NAMED = secrets.c.name == bindparam("name")
@@ -42,3 +48,20 @@ def drop(tx: Transaction, name: str, value: str) -> None:
 
 def drop_starting_with(tx: Transaction, prefix: str) -> None:
     tx.run(delete(secrets).where(secrets.c.name.startswith(prefix, autoescape=True)))
+
+
+def any_encrypted(tx: Transaction) -> str | None:
+    """One encrypted value, which shows the key that is in use."""
+    return tx.run(_any_encrypted()).scalar()
+
+
+@cache
+def _any_encrypted() -> Executable:
+    """Built at its first use, when the features have declared their tables."""
+    columns = [each for table in metadata.tables.values() for each in table.c]
+    firsts = (
+        select(select(column).where(column.startswith(PREFIX)).limit(1).subquery())
+        for column in columns
+        if column.info == SHOWS_KEY
+    )
+    return union_all(*firsts).limit(1)

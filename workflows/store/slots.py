@@ -8,10 +8,11 @@ from sqlalchemy import Row, exists, func, select
 
 from ..db.sql import upsert
 from ..db.transaction import Transaction
-from .pruning import FORGOTTEN
 from .tables import definitions, slots
 
 s = slots.c
+
+FORGOTTEN = "pruned"  # the status of a slot that stands for itself and all before it
 
 _RECORD = upsert(slots, lambda insert: insert.on_conflict_do_nothing())
 _PUT = upsert(

@@ -5,12 +5,12 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from stepwell.workflows.db.database import Caller
+from stepwell.workflows.features.calendars import queries as calendars
 from stepwell.workflows.features.calendars import trial
 from stepwell.workflows.features.calendars.opening_hours import OpeningHours
 from stepwell.workflows.features.calendars.registry import Registry, missing, stored_name
 from stepwell.workflows.features.calendars.rules import check_rules
 from stepwell.workflows.language.arguments import identifier
-from stepwell.workflows.store import calendars
 
 from .tenancy import Scoped
 

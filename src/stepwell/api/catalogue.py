@@ -11,9 +11,9 @@ from stepwell.workflows.authoring.definitions.choices import (
 from stepwell.workflows.authoring.definitions.lookup import Validator
 from stepwell.workflows.features.approvals.config import Presets
 from stepwell.workflows.features.lifecycles.registry import Lifecycles
+from stepwell.workflows.features.webhooks_out.queries import endpoints
 from stepwell.workflows.features.webhooks_out.step import DeclaredEvents
 from stepwell.workflows.language.jsondata import clone
-from stepwell.workflows.store import endpoints
 
 from .arguments import MAX_PAGE
 from .tenancy import Scoped

@@ -10,12 +10,13 @@ from stepwell.workflows.db.database import Caller
 from stepwell.workflows.engine.keyring import Keyring
 from stepwell.workflows.features.notifications import delivery, wording
 from stepwell.workflows.features.notifications.channels import Channel, Channels, Message
+from stepwell.workflows.features.notifications.queries import deliveries as notification_deliveries
+from stepwell.workflows.features.notifications.queries import inbox as notifications
 from stepwell.workflows.features.notifications.templates import Templates
 from stepwell.workflows.features.notifications.views import Notification, NotificationDelivery
 from stepwell.workflows.language.arguments import identifier, optional
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
-from stepwell.workflows.store import notification_deliveries, notifications
 
 from .arguments import check_status, page_size
 from .tenancy import F, Scoped

@@ -4,13 +4,13 @@ from typing import get_args
 
 from stepwell.workflows.engine.start.calls import instance_key
 from stepwell.workflows.engine.state import operations
+from stepwell.workflows.features.fanout import queries as fans
 from stepwell.workflows.features.fanout import results
+from stepwell.workflows.features.fanout.queries import ItemStatus
 from stepwell.workflows.features.fanout.results import ChildResult
 from stepwell.workflows.language.arguments import optional
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
-from stepwell.workflows.store import fans
-from stepwell.workflows.store.fans import ItemStatus
 
 from .arguments import check_status
 from .tenancy import Scoped

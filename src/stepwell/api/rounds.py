@@ -8,12 +8,12 @@ from stepwell.web.words import Shown, Words
 from stepwell.workflows.db.database import Caller
 from stepwell.workflows.db.transaction import Transaction
 from stepwell.workflows.engine.state import operations
+from stepwell.workflows.features.approvals import queries as approvals
 from stepwell.workflows.features.approvals.kinds import Kind
 from stepwell.workflows.features.approvals.pending import pending
 from stepwell.workflows.features.approvals.rounds import Round
 from stepwell.workflows.language.arguments import identifier, optional
 from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.store import approvals
 
 from .arguments import page_size
 from .tenancy import Scoped

@@ -4,13 +4,12 @@ from datetime import timedelta
 
 from stepwell.workflows.db.database import Caller
 from stepwell.workflows.engine.audit import By
-from stepwell.workflows.features.people import holders
 from stepwell.workflows.language.arguments import identifier, optional
 from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.operations.tokens import issuing
+from stepwell.workflows.operations.tokens import holders, issuing
+from stepwell.workflows.operations.tokens import queries as tokens
 from stepwell.workflows.operations.tokens.identities import HostUsers, Identity
 from stepwell.workflows.operations.tokens.issuing import NewToken, Token
-from stepwell.workflows.store import tokens
 
 from .tenancy import F, Scoped
 

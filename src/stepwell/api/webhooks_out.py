@@ -10,9 +10,12 @@ from sqlalchemy import Row
 from stepwell.workflows.db.database import Caller
 from stepwell.workflows.db.transaction import Transaction
 from stepwell.workflows.engine.keyring import Keyring
+from stepwell.workflows.features.delivery.queries import destinations
 from stepwell.workflows.features.delivery.secrets import check_overlap, new_secret
 from stepwell.workflows.features.webhooks_out import arguments, queueing, views
 from stepwell.workflows.features.webhooks_out.guard import check_url
+from stepwell.workflows.features.webhooks_out.queries import deliveries as webhook_deliveries
+from stepwell.workflows.features.webhooks_out.queries import endpoints
 from stepwell.workflows.features.webhooks_out.sending import courier, destination_of
 from stepwell.workflows.features.webhooks_out.step import DeclaredEvents
 from stepwell.workflows.features.webhooks_out.views import (
@@ -24,7 +27,6 @@ from stepwell.workflows.features.webhooks_out.views import (
 from stepwell.workflows.language.arguments import identifier, optional
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
-from stepwell.workflows.store import destinations, endpoints, webhook_deliveries
 from stepwell.workflows.store.keys import new_id
 
 from .arguments import check_status, page_size

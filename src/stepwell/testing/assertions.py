@@ -6,6 +6,7 @@ from typing import NoReturn
 
 from stepwell.api.arguments import MAX_PAGE
 from stepwell.api.workflows import Workflows
+from stepwell.testing import queries
 from stepwell.workflows.engine.read.views import (
     EscalationRun,
     InstanceStatus,
@@ -20,7 +21,7 @@ from stepwell.workflows.features.notifications.views import Notification
 from stepwell.workflows.language.arguments import optional
 from stepwell.workflows.language.errors import StepwellError, did_you_mean
 from stepwell.workflows.language.graph import Node
-from stepwell.workflows.store import instances, testing
+from stepwell.workflows.store import instances
 
 from . import story
 from .counting import miscount
@@ -238,7 +239,7 @@ class Assertions(ABC):
 
     def _notifications(self, instance_id: str) -> list[Notification]:
         with self.wf.runtime.transaction() as tx:
-            users = testing.notified(tx, instance_id)
+            users = queries.notified(tx, instance_id)
         inboxes = (self.wf.notifications.inbox(user=user, limit=MAX_PAGE) for user in users)
         told = (each for inbox in inboxes for each in inbox if each.instance_id == instance_id)
         return sorted(told, key=lambda each: each.id)

@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import URL
 
 from stepwell.api.workflows import Workflows
+from stepwell.testing import queries
 from stepwell.workflows.db import migrating
 from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.store import testing
 
 
 def migrated_file(folder: Path) -> Path:
@@ -32,7 +32,7 @@ def borrowed(wf: Workflows, url: str) -> Iterator[str]:
     """Stepwell's tables must be empty at first, so that emptying them deletes only the test's."""
     with wf.runtime.on_database(url):
         with wf.runtime.database.explaining(), wf.runtime.database.unchecked() as tx:
-            tables = testing.occupied(tx)
+            tables = queries.occupied(tx)
         if tables:
             raise StepwellError(
                 "database_not_empty",
@@ -44,7 +44,7 @@ def borrowed(wf: Workflows, url: str) -> Iterator[str]:
         yield url
     finally:
         with wf.runtime.on_database(url), wf.runtime.database.open() as tx:
-            testing.empty(tx)
+            queries.empty(tx)
 
 
 def _url(file: Path | str) -> URL:

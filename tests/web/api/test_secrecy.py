@@ -47,7 +47,10 @@ def test_only_operators_see_secret_looking_values(api, client_of, wf):
 def test_the_overview_hides_them_too(api, client_of, wf, monkeypatch):
     publish(wf, "hears", chain(trigger={"trigger": "event", "event": "paid"}))
     started = wf.emit("paid", {"password": SECRET}).started
-    monkeypatch.setattr("stepwell.workflows.store.overview.longest_overdue", lambda *_: started)
+    monkeypatch.setattr(
+        "stepwell.workflows.operations.observability.queries.overview.longest_overdue",
+        lambda *_: started,
+    )
     assert SECRET in api.get("/overview").text
     (late,) = client_of("viewer").ok("GET /overview")["longest_overdue"]
     assert late["trigger"]["payload"] == {"password": "[redacted]"}

@@ -11,9 +11,8 @@ from collections.abc import Collection
 from ...db.transaction import Transaction
 from ...language.errors import StepwellError
 from ...store import cycles
-from ...store.caused import relayed
 from ...store.keys import digest
-from ...store.rows import Ancestor, Lineage, Link, Provenance
+from ...store.rows import Ancestor, Lineage, Link, Provenance, relayed
 from ..runtime import CAUSE, Runtime
 
 BRANCHING = "branching_exceeded"

@@ -2,13 +2,13 @@
 
 from ...db.transaction import Transaction
 from ...engine.runtime import Runtime
-from ...store.approvals import Stored
 from ..notifications.sending import send
 from ..notifications.templates import Templates
 from ..people.directory import User
 from .ballot import Ballot
 from .kinds import APPROVAL
 from .links import links_for
+from .queries import Stored
 
 _TITLE = "Approval needed: {{ title }}"
 _BODY = """\

@@ -21,7 +21,8 @@ from ...engine.execute.effects import LackingHere
 from ...engine.keyring import Keyring, key_id
 from ...engine.runtime import Runtime
 from ...language.errors import StepwellError
-from ...store import chores, notifications, secrets
+from ...store import chores, secrets
+from ..notifications.queries import inbox as notifications
 
 log = logging.getLogger("stepwell")
 

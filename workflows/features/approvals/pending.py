@@ -6,8 +6,8 @@ from functools import cache, partial
 
 from ...db.transaction import Transaction
 from ...engine.runtime import Runtime
-from ...store import approvals
 from ..people.directory import Directory
+from . import queries
 from .kinds import Kind
 from .roster import Hooks, Roster
 from .rounds import Round
@@ -31,20 +31,20 @@ def pending(
             if roster(owner).user(user) is None:
                 return []
     parties: dict[str, list[str] | None] = {
-        approvals.party("user", user, kind.name): None if owner is None else [owner]
+        queries.party("user", user, kind.name): None if owner is None else [owner]
     }
     for role, owners in _roles_of(runtime, tx, kind, user, owner).items():
-        parties[approvals.party("role", role, kind.name)] = owners
+        parties[queries.party("role", role, kind.name)] = owners
     found: list[Round] = []
     size = limit
     while True:
         proposed = {
             approval_id
             for party, owners in parties.items()
-            for approval_id in approvals.asking(tx, party, owners, user, after, size)
+            for approval_id in queries.asking(tx, party, owners, user, after, size)
         }
         page = sorted(proposed)[:size]
-        for row in approvals.listed(tx, page):
+        for row in queries.listed(tx, page):
             round = Round(runtime, tx, row, roster(row.owner))
             with runtime.acting_for(row.owner):
                 if round.status == "pending" and round.roster.seat(round.ballot, user):
@@ -64,15 +64,15 @@ def _roles_of(
         for role, whose in roles_of(user) or ():
             held[role].append("" if whose is None else str(whose))
     elif directory.find_members:
-        for role, owners in approvals.roles(tx, owner):
+        for role, owners in queries.roles(tx, owner):
             for whose in owners:
                 try:
                     with runtime.acting_for(whose):
                         if user in directory.members(role, whose):
                             held[role].append(whose)
                 except Exception:  # the role may be long gone, or only another owner's
-                    asked = approvals.party("role", role, kind.name)
-                    if approvals.asking(tx, asked, [whose], user, "", 1):
+                    asked = queries.party("role", role, kind.name)
+                    if queries.asking(tx, asked, [whose], user, "", 1):
                         if owner is not None:
                             raise
                         log.exception("The role %s of %s is left out", role, whose or "nobody")

@@ -10,13 +10,12 @@ from ...engine.runtime import Runtime
 from ...engine.state import matching
 from ...language.errors import StepwellError
 from ...language.jsondata import shown
-from ...store import approvals
-from ...store.approvals import Stored
 from ..notifications.channels import Channels
 from ..people.directory import Directory
-from . import asking
+from . import asking, queries
 from .ballot import Ballot, Seat, Verdict
 from .kinds import APPROVAL, Kind
+from .queries import Stored
 from .roster import Roster
 from .tally import outcome, tally
 
@@ -52,9 +51,9 @@ class Round:
         lock: bool,
     ) -> Self:
         """With `owner`, another's round is neither found nor locked."""
-        row = None if lock and owner is None else approvals.get(tx, round_id)
+        row = None if lock and owner is None else queries.get(tx, round_id)
         if lock and (owner is None or (row and row.owner == owner)):
-            row = approvals.lock(tx, round_id)
+            row = queries.lock(tx, round_id)
         found = cls(runtime, tx, row) if row and owner in (None, row.owner) else None
         if found is None or found.ballot.kind is not kind:
             message = f"there is no {kind.name} {shown(round_id)}"
@@ -108,7 +107,7 @@ class Round:
         comment: str | None = None,
         to: Iterable[str] = (),
     ) -> None:
-        approvals.note(
+        queries.note(
             self.tx,
             approval_id=self.row.id,
             user_id=user,
@@ -162,8 +161,8 @@ class Round:
     def save(self) -> None:
         row, stage = self.row, self.ballot.stage
         voters = [seat.user for seat in stage.seats if seat.vote]
-        approvals.save(self.tx, row.id, "pending", self.ballot)
-        approvals.ask(
+        queries.save(self.tx, row.id, "pending", self.ballot)
+        queries.ask(
             self.tx,
             row.id,
             row.owner,
@@ -175,8 +174,8 @@ class Round:
 
     def close(self, status: str) -> None:
         self.row = self.row._replace(status=status)
-        approvals.save(self.tx, self.row.id, status, self.ballot)
-        approvals.ask(self.tx, self.row.id, self.row.owner, self.ballot.kind_name)
+        queries.save(self.tx, self.row.id, status, self.ballot)
+        queries.ask(self.tx, self.row.id, self.row.owner, self.ballot.kind_name)
 
     def wake(self) -> None:
         """Resume the step, which reads the round's status itself."""

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from ...db.transaction import Transaction
-from ...store import approvals
+from . import queries
 from .rounds import Round
 
 
@@ -50,7 +50,7 @@ class Approval(Asked):
 
 def described(tx: Transaction, rounds: Sequence[Round]) -> list[Approval]:
     histories = defaultdict(list)
-    for approval_id, *entry in approvals.histories(tx, [round.row.id for round in rounds]):
+    for approval_id, *entry in queries.histories(tx, [round.row.id for round in rounds]):
         histories[approval_id].append(HistoryEntry(*entry))
     return [_approval(round, histories[round.row.id]) for round in rounds]
 

@@ -14,9 +14,10 @@ from ...language.jsondata import plain, plain_object
 from ...steps.context import StepContext
 from ...steps.host import HostStep
 from ...steps.results import Complete, Effect, Fail, Wait
-from ...store import approvals, instances
+from ...store import instances
 from ...store.keys import new_id
 from ..people.directory import Directory, User
+from . import queries
 from .ballot import Ballot, Seat, Stage
 from .config import Parties
 from .deciding import replace_undecided
@@ -141,15 +142,15 @@ def close_round(attempt: Attempt, tx: Transaction, effect: CloseRound) -> Comple
 def reminder_variables(attempt: Attempt, tx: Transaction, user: User) -> dict[str, Any]:
     """For a `notify` escalation. A link is of no use to someone who may not decide."""
     state, runtime = attempt.state, attempt.runtime
-    ids = approvals.of_visit(tx, state.id, attempt.key_node, state.visit)
+    ids = queries.of_visit(tx, state.id, attempt.key_node, state.visit)
     return {"link": link_for(runtime, tx, ids[-1], user.id, attempt.origin.owner)} if ids else {}
 
 
 def lock_latest(
     runtime: Runtime, tx: Transaction, instance_id: str, node: str, visit: int
 ) -> Round | None:
-    ids = approvals.of_visit(tx, instance_id, node, visit)
-    row = approvals.lock(tx, ids[-1]) if ids else None
+    ids = queries.of_visit(tx, instance_id, node, visit)
+    row = queries.lock(tx, ids[-1]) if ids else None
     return Round(runtime, tx, row) if row else None
 
 
@@ -199,7 +200,7 @@ def output(tx: Transaction, round: Round) -> dict[str, Any]:
     return {
         "request_id": row.id,
         "expires_at": plain(row.expires_at, "expires_at", "invalid_output"),
-        "rounds": approvals.of_visit(tx, row.instance_id, row.node, row.visit),
+        "rounds": queries.of_visit(tx, row.instance_id, row.node, row.visit),
     }
 
 
@@ -217,7 +218,7 @@ def _add(
     attempt: Attempt, tx: Transaction, ballot: Ballot, expires_at: datetime | None, number: int
 ) -> Round:
     approval_id, state = new_id(), attempt.state
-    approvals.add(
+    queries.add(
         tx,
         id=approval_id,
         instance_id=state.id,
@@ -225,7 +226,7 @@ def _add(
         visit=state.visit,
         number=number,
         owner=attempt.origin.owner,
-        title=attempt.node.config.get("title") or approvals.title(tx, attempt.origin.version_id),
+        title=attempt.node.config.get("title") or queries.title(tx, attempt.origin.version_id),
         status="pending",
         ballot=ballot,
         expires_at=expires_at,

@@ -6,8 +6,8 @@ from ...language.calendars import DEFAULT_CALENDAR, Calendar
 from ...language.errors import StepwellError, did_you_mean
 from ...language.jsondata import shown
 from ...language.names import spelled
-from ...store import calendars
 from ...subjects.sources import Reader
+from . import queries
 from .hosted import Chooser, chooser
 from .opening_hours import OpeningHours
 
@@ -36,14 +36,14 @@ class Registry:
         """Stored hours are read each time, so that an edit holds at once in every process."""
         if name.startswith(PREFIX):
             with reader.transaction() as tx:
-                row = calendars.in_effect(tx, name.removeprefix(PREFIX), owner)
+                row = queries.in_effect(tx, name.removeprefix(PREFIX), owner)
             return None if row is None else OpeningHours.of(row)
         return self.hosted[name](owner) if name in self.hosted else None
 
     def names(self, transaction: Opener, owner: str) -> list[str]:
         """An app-wide graph runs under its subject's owner, so it may name any owner's hours."""
         with transaction() as tx:
-            return [*self.hosted, *(PREFIX + name for name in calendars.names(tx, owner))]
+            return [*self.hosted, *(PREFIX + name for name in queries.names(tx, owner))]
 
 
 def stored_name(name: object) -> str:
@@ -56,7 +56,7 @@ def stored_name(name: object) -> str:
 
 
 def missing(tx: Transaction, name: str, owner: str) -> StepwellError:
-    known = [row.name for row in calendars.listed(tx, owner) if row.name != name]
+    known = [row.name for row in queries.listed(tx, owner) if row.name != name]
     message = (
         f'the owner "{owner}" has no calendar' if owner else "there is no app-wide calendar"
     ) + f' "{name}"{did_you_mean(name, known)}'

@@ -9,7 +9,7 @@ from ...language.calendars import DEFAULT_CALENDAR, Calendar, Weekdays
 from ...language.durations import Duration, parse_duration
 from ...language.errors import StepwellError
 from ...language.jsondata import shown
-from ...store import calendars
+from . import queries
 from .opening_hours import OpeningHours
 from .registry import PREFIX, Registry, missing
 
@@ -35,7 +35,7 @@ def _find(runtime: Runtime, name: str, owner: str) -> Calendar:
     """Stored hours first, since the other calls take their names without the prefix too."""
     bare = name.removeprefix(PREFIX)
     with runtime.transaction() as tx:
-        row = calendars.in_effect(tx, bare, owner)
+        row = queries.in_effect(tx, bare, owner)
     if row is not None:
         return OpeningHours.of(row)
     if name == DEFAULT_CALENDAR:

@@ -22,8 +22,8 @@ from ...db.transaction import Transaction
 from ...engine.keyring import Keyring
 from ...engine.runtime import Runtime, Waiting
 from ...engine.state.apply import enqueue
-from ...store import destinations
-from ...store.progress import Progress
+from .queries import destinations
+from .queries.progress import Progress
 
 log = logging.getLogger("stepwell")
 

@@ -6,9 +6,9 @@ from typing import Any
 from ...db.transaction import Transaction
 from ...language.errors import StepwellError
 from ...language.jsondata import plain_object, printable
-from ...store import fans
-from ...store.fans import Fan, ItemStatus
 from ...store.rows import Failure
+from . import queries
+from .queries import Fan, ItemStatus
 
 _FAILURES_SHOWN = 10
 
@@ -40,7 +40,7 @@ def page(
             row.output,
             row.failure,
         )
-        for row in fans.page(tx, fan, status, after, limit)
+        for row in queries.page(tx, fan, status, after, limit)
     ]
 
 
@@ -77,7 +77,7 @@ def _results(tx: Transaction, fan: Fan, max_bytes: int) -> Any:
     """All of them or None, since a part could be mistaken for the whole."""
     if fan.result_bytes > max_bytes:
         return None
-    outputs, names = fans.outputs(tx, fan), fan.plan.names
+    outputs, names = queries.outputs(tx, fan), fan.plan.names
     results = dict(zip(names, outputs, strict=True)) if names else outputs
     try:
         return plain_object({"results": results}, "output", "invalid_output", max_bytes)["results"]

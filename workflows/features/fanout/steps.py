@@ -13,7 +13,7 @@ from ...steps.context import StepContext
 from ...steps.contract import StepType
 from ...steps.results import Complete, Result
 from ...steps.start_workflow import CHILD_KEYS, check_child, child_of
-from ...store.fans import Plan
+from .tables import Plan
 from .visits import CloseFan, OpenFan
 
 CONCURRENCY, MAX_CONCURRENCY = 10, 1000

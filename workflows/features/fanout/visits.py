@@ -19,12 +19,13 @@ from ...language.errors import StepwellError
 from ...language.jsondata import encode, loggable, plain, printable, shown
 from ...steps.results import Complete, Effect, Signal, Wait
 from ...steps.start_workflow import subject_id_of
-from ...store import children, claims, definitions, effects, fans
-from ...store.fans import Change, Fan, Plan
+from ...store import children, claims, definitions, effects
 from ...store.rows import Failure
 from ..people.authority import Authority
-from . import results
+from . import queries, results
+from .queries import Change, Fan
 from .subjects import LastSubjects
+from .tables import Plan
 
 WATCHER = "fan"
 MAX_ITEMS = 100_000
@@ -62,7 +63,7 @@ def open_fan(attempt: Attempt, tx: Transaction, effect: OpenFan) -> Wait:
     state, items = attempt.state, effect.checked_items()
     if items:
         check_depth(attempt, effect.plan.children[0].definition)
-    fans.create(tx, Fan(state.id, state.steps, state.visit, effect.plan, len(items)), items)
+    queries.create(tx, Fan(state.id, state.steps, state.visit, effect.plan, len(items)), items)
     if "items" in (config := attempt.node.config):
         # Every look writes the logged input again, so it does without the items.
         logged = {key: attempt.scope().resolve(config[key]) for key in config if key != "items"}
@@ -71,7 +72,7 @@ def open_fan(attempt: Attempt, tx: Transaction, effect: OpenFan) -> Wait:
 
 
 def close_fan(attempt: Attempt, tx: Transaction, _: CloseFan) -> Complete:
-    if (fan := fans.get(tx, attempt.state)) and fan.outcome is None:
+    if (fan := queries.get(tx, attempt.state)) and fan.outcome is None:
         fan.outcome = "abandoned"
         progress = _Progress(attempt, tx, fan)
         progress.take_back_repaired()
@@ -84,7 +85,7 @@ def look(attempt: Attempt) -> Signal | None:
     """Note the children that have ended, and start as many others as there is room for."""
     runtime, state = attempt.runtime, attempt.state
     with runtime.database.open() as tx:
-        fan = fans.get(tx, state)
+        fan = queries.get(tx, state)
         assert fan is not None
         if fan.outcome is None:
             _advance(attempt, tx, fan)
@@ -180,9 +181,9 @@ class _Progress:
 
     def start_more(self) -> None:
         fan, count = self._fan, min(self.room(), _STARTS_AT_ONCE)
-        for row in fans.upcoming(self._tx, fan, count) if count else ():
+        for row in queries.upcoming(self._tx, fan, count) if count else ():
             fan.taken += 1
-            if fan.plan.item_is_subject and row.item == fans.ERASED_ITEM:
+            if fan.plan.item_is_subject and row.item == queries.ERASED_ITEM:
                 self._erased(row.position, None)
                 continue
             try:
@@ -212,7 +213,7 @@ class _Progress:
     def take_back_repaired(self) -> None:
         """A failed child that has been retried or skipped by hand counts by its new end."""
         fan = self._fan
-        if fan.failed and (repaired := fans.revived(self._tx, fan)):
+        if fan.failed and (repaired := queries.revived(self._tx, fan)):
             for row in repaired:
                 fan.failed -= 1
                 self._runs(row.position, row.child_id)
@@ -224,7 +225,7 @@ class _Progress:
         self.note_endings()
 
     def save(self) -> None:
-        fans.save(self._tx, self._fan, list(self.changes.values()))
+        queries.save(self._tx, self._fan, list(self.changes.values()))
 
     def _runs(self, position: int, child_id: str) -> None:
         self._fan.running[child_id] = position

@@ -13,12 +13,13 @@ from ...language.schemas import any_object, closed, shared, text
 from ...language.validation import NodeCheck
 from ...steps.context import StepContext
 from ...steps.results import Complete, Described, Effect, Fail, Result, Wait
-from ...store import approvals, forms
+from ..approvals import queries as approvals
 from ..approvals import visits
 from ..approvals.config import Parties, check_expiry
 from ..approvals.kinds import FORM
 from ..approvals.step import RoundStep
 from ..people.directory import User
+from . import queries
 
 _SCHEMA = closed(
     {
@@ -105,7 +106,7 @@ class FormStep(RoundStep):
         if row.status == "expired" and row.expires_at is None:
             return Fail("no_assignees", f"nobody has been left to submit {round.name} for a week")
         with self._runtime.database.open() as tx:
-            sheet = forms.get(tx, row.id)
+            sheet = queries.get(tx, row.id)
         return Complete(row.status, {"form_id": row.id, "data": sheet.data, "user": sheet.user_id})
 
     def _registered(self, name: str) -> dict[str, Any]:
@@ -120,7 +121,9 @@ def open_form(attempt: Attempt, tx: Transaction, effect: OpenForm) -> Wait:
     """The schema is stored with the form, so people are held to the one that they were shown."""
     staged = {"stages": [{"approvers": effect.assignees}]}
     round = visits.begin(attempt, tx, FORM, staged, effect.expires_at)
-    forms.add(tx, id=round.row.id, name=effect.name, schema=effect.schema, prefilled=effect.values)
+    queries.add(
+        tx, id=round.row.id, name=effect.name, schema=effect.schema, prefilled=effect.values
+    )
     waiting = visits.wait(round)
     expires_at = plain(round.row.expires_at, "expires_at", "invalid_output")
     waiting.output = {"form_id": round.row.id, "expires_at": expires_at}

@@ -5,8 +5,8 @@ from typing import Any
 from ...language.errors import StepwellError
 from ...language.jsondata import plain, plain_object, shown
 from ...language.values import as_plain_number
-from ...store import forms
 from ..approvals.rounds import Round
+from . import queries
 
 _INVALID = "invalid_form_data"
 
@@ -27,11 +27,11 @@ def submit(round: Round, user: str, given: object) -> None:
     limit = round.runtime.settings.max_output_bytes
     typed = plain_object(given, "data", _INVALID, limit, decimals=True)
     data = plain({"data": typed}, "output", _INVALID)["data"]  # the output nests it one deeper
-    sheet = forms.get(round.tx, round.row.id)
+    sheet = queries.get(round.tx, round.row.id)
     (FormShape if sheet.name else InlineShape)(sheet.schema).require(
         _as_offered(typed, sheet.prefilled), "data", _INVALID
     )
-    forms.fill(round.tx, sheet.id, data, user, round.row.now)
+    queries.fill(round.tx, sheet.id, data, user, round.row.now)
     round.close("submitted")
     round.wake()
 

@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import Any
 
 from ...db.transaction import Transaction
-from ...store import forms
 from ..approvals.rounds import Round
 from ..approvals.views import Asked, about
+from . import queries
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,11 +23,11 @@ class Form(Asked):
 
 
 def described(tx: Transaction, rounds: Sequence[Round]) -> list[Form]:
-    sheets = forms.listed(tx, [round.row.id for round in rounds])
+    sheets = queries.listed(tx, [round.row.id for round in rounds])
     return [_form(round, sheets[round.row.id]) for round in rounds if round.row.id in sheets]
 
 
-def _form(round: Round, sheet: forms.Sheet) -> Form:
+def _form(round: Round, sheet: queries.Sheet) -> Form:
     return Form(
         **about(round),
         name=sheet.name,

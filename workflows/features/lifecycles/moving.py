@@ -13,10 +13,11 @@ from ...language.fields import read_value
 from ...language.jsondata import shown
 from ...steps.context import StepContext
 from ...steps.results import Complete, Effect, Fail
-from ...store import definitions, moves
+from ...store import definitions
 from ...store.keys import digest
 from ...store.rows import subject_key
 from ...subjects.sources import AdaptedSource, MappedSource, Reader, Subject
+from . import queries
 from .machines import Denial, Lifecycle, Move, Rule
 
 
@@ -69,11 +70,11 @@ def announce(runtime: Runtime, effect: MakeTransition) -> None:
     if rule is None or effect.ctx.simulating or not isinstance(source, AdaptedSource):
         return
     with runtime.database.open() as tx:
-        mover = moves.lock(tx, effect.lock_key)
+        mover = queries.lock(tx, effect.lock_key)
         subject = source.load(Reader(runtime.database, tx), effect.subject_id)
         if effect.state_of(subject) in rule.sources:
             mover = effect.ctx.idempotency_key
-        moves.note(tx, effect.lock_key, mover)
+        queries.note(tx, effect.lock_key, mover)
 
 
 def perform(attempt: Attempt, tx: Transaction, effect: MakeTransition) -> Complete | Fail:
@@ -85,7 +86,7 @@ def perform(attempt: Attempt, tx: Transaction, effect: MakeTransition) -> Comple
         if isinstance(source, MappedSource):
             source.mapped.get(reader.session, effect.subject_id, lock=True)
         else:
-            moves.lock_record(tx, source.name, effect.subject_id)
+            queries.lock_record(tx, source.name, effect.subject_id)
         denial = _move(attempt, tx, reader, effect, _load(attempt, reader, effect))
     if denial is None:
         changed = subject_key(source.name, effect.subject_id)
@@ -96,12 +97,12 @@ def perform(attempt: Attempt, tx: Transaction, effect: MakeTransition) -> Comple
 def _move_adapted(
     attempt: Attempt, tx: Transaction, reader: Reader, effect: MakeTransition
 ) -> Denial | None:
-    mover = moves.lock(tx, effect.lock_key)
+    mover = queries.lock(tx, effect.lock_key)
     subject, rule = _load(attempt, reader, effect), effect.rule
     state, noted = effect.state_of(subject), mover == effect.ctx.idempotency_key
     made_earlier = noted and rule and state == rule.arrived and state not in rule.sources
     denial = None if made_earlier else _move(attempt, tx, reader, effect, subject)
-    moves.note(tx, effect.lock_key, mover if denial and not noted else "")
+    queries.note(tx, effect.lock_key, mover if denial and not noted else "")
     return denial
 
 

@@ -15,12 +15,12 @@ from ...engine.runtime import Runtime
 from ...language.errors import StepwellError
 from ...language.jsondata import printable
 from ...language.redaction import scrub
-from ...store import notification_deliveries as deliveries
 from ...store.keys import new_id
 from ..delivery.courier import Courier, Outcome
 from ..people.directory import Directory
 from . import wording
 from .channels import Channel, Channels, Message, NotSent, Undeliverable
+from .queries import deliveries
 
 
 class _NotWanted(Exception):

@@ -8,11 +8,12 @@ from ...engine.keyring import Keyring
 from ...engine.runtime import Runtime
 from ...engine.state.apply import enqueue
 from ...language.jsondata import plain_object
-from ...store import notification_deliveries, notifications
 from ...store.keys import new_id
 from ..people.directory import User
 from .channels import Channels
 from .delivery import courier
+from .queries import deliveries as notification_deliveries
+from .queries import inbox as notifications
 from .templates import Templates, refused
 from .variables import for_recipient, surroundings, with_amounts
 from .wording import Wording, to_store

@@ -11,7 +11,7 @@ from ...engine.state import matching
 from ...engine.state.apply import enqueue
 from ...language.errors import StepwellError
 from ...language.jsondata import plain_object, printable
-from ...store import task_calls
+from . import queries
 
 SEND, REVOKE = "task_call", "task_revoke"  # the outbox's kinds, which `tasks` delivers
 SUCCEEDED, FAILED, TIMED_OUT = "succeeded", "task_failed", "task_timeout"
@@ -53,7 +53,7 @@ def refuse(
 
 def give_up(runtime: Runtime, tx: Transaction, call: Row[Any], code: str, why: str) -> None:
     """Unless the reply has come first."""
-    if task_calls.end(tx, call.id, code, {"message": f"{call.task} {why}", "details": {}}):
+    if queries.end(tx, call.id, code, {"message": f"{call.task} {why}", "details": {}}):
         payload = {"instance_id": call.instance_id, "call": call.id, "task": call.task}
         enqueue(runtime, tx, [(REVOKE, payload)])
 
@@ -61,6 +61,6 @@ def give_up(runtime: Runtime, tx: Transaction, call: Row[Any], code: str, why: s
 def _end(
     runtime: Runtime, tx: Transaction, call: Row[Any], status: str, ending: dict[str, Any]
 ) -> None:
-    if task_calls.end(tx, call.id, status, ending):
+    if queries.end(tx, call.id, status, ending):
         # Not a signal: taking one would hide the events from before it from the next wait.
         matching.poke(runtime, tx, c.CHILD_ENDED, call.instance_id)

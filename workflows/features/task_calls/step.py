@@ -21,11 +21,10 @@ from ...language.values import is_reference
 from ...steps.context import StepContext
 from ...steps.contract import StepType
 from ...steps.results import Complete, Described, Effect, Fail, Result, Signal, Wait
-from ...store import task_calls
-from ...store.task_calls import OPEN
-from . import endings
+from . import endings, queries
 from .allowed import MAX_NAME, AllowedTasks, not_allowed
 from .arguments import read_arguments
+from .queries import OPEN
 
 WATCH = "task"
 DEFAULT_TIMEOUT = "PT1H"
@@ -124,15 +123,15 @@ class TaskStep(StepType):
 
     def _standing(self, tx: Transaction, ctx: StepContext) -> Row[Any] | None:
         """The visit's latest call. One that a dead worker left open becomes this attempt's."""
-        call = task_calls.latest(tx, ctx.instance_id, ctx.key_node, ctx.visit)
+        call = queries.latest(tx, ctx.instance_id, ctx.key_node, ctx.visit)
         if call is None or call.status != OPEN:
             return call
         if call.attempt < ctx.attempt:
-            task_calls.hand_over(tx, call.id, ctx.attempt)
+            queries.hand_over(tx, call.id, ctx.attempt)
         if call.timeout_at <= ctx.now:
             why = f"did not answer by {call.timeout_at.isoformat(timespec='seconds')}"
             endings.give_up(self._runtime, tx, call, endings.TIMED_OUT, why)
-        return task_calls.get(tx, call.id)
+        return queries.get(tx, call.id)
 
     def _open(
         self,
@@ -144,7 +143,7 @@ class TaskStep(StepType):
         session: Session,
     ) -> None:
         tx = self._runtime.database.join(session)
-        task_calls.add(
+        queries.add(
             tx,
             id=call_id,
             instance_id=ctx.instance_id,
@@ -188,5 +187,5 @@ def revoke(attempt: Attempt, tx: Transaction, _: RevokeCall) -> Complete:
 
 
 def _open_call(attempt: Attempt, tx: Transaction) -> Row[Any] | None:
-    call = task_calls.latest(tx, attempt.state.id, attempt.key_node, attempt.state.visit)
+    call = queries.latest(tx, attempt.state.id, attempt.key_node, attempt.state.visit)
     return call if call and call.status == OPEN else None

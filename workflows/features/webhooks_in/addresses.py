@@ -12,9 +12,8 @@ from ...engine.keyring import Keyring
 from ...engine.runtime import Runtime
 from ...engine.start.starts import find_definition
 from ...language.errors import StepwellError
-from ...store import hooks
 from ..delivery.secrets import check_overlap, new_secret, overlaps
-from . import triggers
+from . import queries, triggers
 from .verifiers import STANDARD, UNSIGNED, Verifiers, check_secret
 
 ADDRESS = r"[0-9a-f]{40}"
@@ -49,15 +48,15 @@ def find(runtime: Runtime, tx: Transaction, key: str, owner: str) -> Row[Any]:
             "webhook_endpoint_taken", f'the endpoint "{endpoint}" now starts {holder.key}'
         )
     place = {"owner": owner, "definition": "" if endpoint else key, "endpoint": endpoint}
-    if row := hooks.of(tx, **place):
+    if row := queries.of(tx, **place):
         return row
     keyring = _ready(runtime, tx)
     made = to_store(keyring, _new_address()) | {"secret": keyring.encrypt(new_secret())}
-    return hooks.create(tx, **place, **made, verifier=STANDARD)
+    return queries.create(tx, **place, **made, verifier=STANDARD)
 
 
 def to_store(keyring: Keyring, address: str) -> dict[str, str]:
-    return {"id": hooks.digest_of(address), "address": keyring.encrypt(address)}
+    return {"id": queries.digest_of(address), "address": keyring.encrypt(address)}
 
 
 def view(runtime: Runtime, key: str, row: Row[Any]) -> Hook:
@@ -83,19 +82,19 @@ def secrets_in_force(runtime: Runtime, row: Row[Any]) -> tuple[str, ...]:
 
 
 def rotate_address(runtime: Runtime, tx: Transaction, row: Row[Any]) -> Row[Any]:
-    return hooks.change(tx, row, **to_store(_ready(runtime, tx), _new_address()))
+    return queries.change(tx, row, **to_store(_ready(runtime, tx), _new_address()))
 
 
 def rotate_secret(
     runtime: Runtime, tx: Transaction, row: Row[Any], secret: str | None, overlap: timedelta
 ) -> Row[Any]:
     check_overlap(overlap)
-    row = hooks.lock(tx, row)
+    row = queries.lock(tx, row)
     if row.verifier == UNSIGNED:
         raise StepwellError("invalid_secret", "an unsigned webhook has no secret to rotate")
     fresh = _encrypted(runtime, tx, _secret_for(row.verifier, secret))
     old, until = (row.secret, row.now + overlap) if overlap else (None, None)
-    return hooks.change(tx, row, secret=fresh, old_secret=old, old_until=until)
+    return queries.change(tx, row, secret=fresh, old_secret=old, old_until=until)
 
 
 def configure(
@@ -103,11 +102,11 @@ def configure(
 ) -> Row[Any]:
     """Setting what is set already changes nothing, so a deploy script may run it each time."""
     runtime.feature(Verifiers).check_name(verifier)
-    row = hooks.lock(tx, row)
+    row = queries.lock(tx, row)
     if verifier == row.verifier and secret in (None, runtime.feature(Keyring).decrypt(row.secret)):
         return row
     fresh = _encrypted(runtime, tx, _secret_for(verifier, secret))
-    return hooks.change(tx, row, verifier=verifier, secret=fresh, old_secret=None, old_until=None)
+    return queries.change(tx, row, verifier=verifier, secret=fresh, old_secret=None, old_until=None)
 
 
 def _secret_for(verifier: str, given: str | None) -> str | None:

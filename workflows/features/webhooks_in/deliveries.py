@@ -10,8 +10,8 @@ from ...engine.runtime import Runtime
 from ...language.arguments import MAX_LENGTH
 from ...language.errors import StepwellError
 from ...language.jsondata import parse, plain_object, shown
-from ...store import hooks
 from ...store.keys import digest
+from . import queries
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -93,11 +93,13 @@ def take_once(
     settings = runtime.settings
     kept = max(settings.keys_kept, timedelta(seconds=2 * settings.webhook_window))
     receipt = digest(route, digest(verified.signed), delivery.body.decode("latin-1"))
-    if first := hooks.lock_receipt(tx, receipt):
+    if first := queries.lock_receipt(tx, receipt):
         return Accepted(first, created=False)
     accepted = take()
     if accepted.id is None:
-        hooks.drop_receipt(tx, receipt)
+        queries.drop_receipt(tx, receipt)
     else:
-        hooks.keep_receipt(tx, receipt, accepted.id, tx.now() + kept if verified.expires else None)
+        queries.keep_receipt(
+            tx, receipt, accepted.id, tx.now() + kept if verified.expires else None
+        )
     return accepted

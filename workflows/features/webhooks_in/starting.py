@@ -12,9 +12,9 @@ from ...engine.start import starts
 from ...language.errors import StepwellError
 from ...language.names import spelled
 from ...language.values import dig
-from ...store import definitions, hooks
+from ...store import definitions
 from ...subjects.sources import Reader
-from . import addresses, subjects, triggers
+from . import addresses, queries, subjects, triggers
 from .deliveries import Accepted, Delivery, idempotency_key, read_payload, take_once, unknown_hook
 from .verifiers import Verifiers, delivery_id
 
@@ -25,7 +25,7 @@ def receive(runtime: Runtime, hook_id: str, delivery: Delivery) -> Accepted:
     if not spelled(hook_id, addresses.ADDRESS):
         raise unknown_hook()
     with runtime.database.open() as tx:
-        hook = hooks.at(tx, hook_id)
+        hook = queries.at(tx, hook_id)
     if hook is None:
         raise unknown_hook()
     signed = replace(delivery, secrets=addresses.secrets_in_force(runtime, hook))

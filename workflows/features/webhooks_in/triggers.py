@@ -8,7 +8,8 @@ from sqlalchemy import Row
 from ...db.transaction import Transaction
 from ...engine.runtime import Opener, Runtime
 from ...language.errors import StepwellError
-from ...store import definitions, hooks
+from ...store import definitions
+from . import queries
 
 
 def trigger_of(runtime: Runtime, tx: Transaction, definition: Row[Any]) -> Mapping[str, Any] | None:
@@ -54,5 +55,5 @@ def endpoint_taken(endpoint: str) -> StepwellError:
 
 
 def _with_endpoints(runtime: Runtime, tx: Transaction, owner: str) -> list[tuple[str, Row[Any]]]:
-    rows = hooks.may_have_endpoint(tx, owner)
+    rows = queries.may_have_endpoint(tx, owner)
     return [(name, row) for row in rows if (name := endpoint_of(trigger_of(runtime, tx, row)))]

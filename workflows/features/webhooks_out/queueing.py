@@ -5,8 +5,9 @@ from ...engine.execute.attempt import Attempt
 from ...language.errors import StepwellError
 from ...language.jsondata import encode, instant_text, shown
 from ...steps.results import Complete
-from ...store import endpoints, webhook_deliveries
 from ...store.keys import new_id
+from .queries import deliveries as webhook_deliveries
+from .queries import endpoints
 from .sending import courier
 from .step import QueueWebhook
 

@@ -16,9 +16,10 @@ from ...engine.runtime import Runtime
 from ...engine.settings import Settings
 from ...language.errors import StepwellError
 from ...language.jsondata import HIDDEN, printable
-from ...store import endpoints, webhook_deliveries
 from ..delivery.courier import Courier, Outcome
 from ..delivery.secrets import overlaps
+from .queries import deliveries as webhook_deliveries
+from .queries import endpoints
 from .retries import retry_after
 from .signing import signed_headers
 

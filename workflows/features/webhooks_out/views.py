@@ -11,7 +11,7 @@ from sqlalchemy import Row
 
 from ...db.transaction import Transaction
 from ...engine.keyring import Keyring
-from ...store import webhook_deliveries
+from .queries import deliveries as webhook_deliveries
 
 
 class DeliveryStatus(StrEnum):

@@ -8,7 +8,7 @@ from typing import Any
 from ...db.database import Database
 from ...db.transaction import Transaction
 from ...engine.state import commands as c
-from ...store import counts
+from .queries import counts
 
 BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 600, 3600, 86_400, 604_800)
 MOST_DEFINITIONS = 1000

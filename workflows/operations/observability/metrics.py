@@ -12,9 +12,9 @@ from prometheus_client.registry import Collector
 from ...db.transaction import Transaction
 from ...engine.runtime import Runtime
 from ...language.errors import StepwellError
-from ...store import counts, gauges
 from . import counting
 from .counting import BUCKETS, Increments
+from .queries import counts, gauges
 from .tally import Tally
 
 _COUNTERS = {

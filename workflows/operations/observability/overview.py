@@ -8,8 +8,8 @@ from ...db.transaction import Transaction
 from ...engine.read.views import OVERDUE_AFTER, InstanceView, view
 from ...engine.runtime import Runtime
 from ...store import history
-from ...store import overview as sums
-from ...store.overview import Equal, Rows
+from .queries import overview as sums
+from .queries.overview import Equal, Rows
 
 LISTED = 10
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

@@ -15,9 +15,10 @@ from ...engine.state import commands as c
 from ...language.errors import StepwellError
 from ...language.redaction import scrub, scrub_data, secrets_in
 from ...steps.results import Complete
-from ...store import instances, traces
+from ...store import instances
 from ...store.instances import Instance
 from . import counting, spans
+from .queries import traces
 from .scene import SCENE, Scene, fields_of, known_secrets, scrubbed
 from .tally import Tally
 

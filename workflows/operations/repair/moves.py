@@ -17,10 +17,10 @@ from ...language.errors import StepwellError, did_you_mean
 from ...language.graph import Graph
 from ...language.jsondata import shown
 from ...language.values import outputs_read, paths_read
-from ...store import definitions, events, instances, paths
+from ...store import definitions, events, instances
 from ...store.instances import Instance
 from ...store.rows import Escalation, Renames, key_node, names_of
-from . import actions
+from . import actions, queries
 from .due_times import WAITING_TYPES, Due, due
 from .passing import passed
 
@@ -273,7 +273,7 @@ class _Plan:
         run = {name: () for name in route.new.nodes if self._visits(name)}
         if not passed(route.new, self._new.id, run):  # on any branch, so the log need not be read
             return []
-        logged = paths.outcomes_taken(tx, self._state.id)
+        logged = queries.outcomes_taken(tx, self._state.id)
 
         def taken(names: Mapping[str, list[str]]) -> dict[str, set[str]]:
             return {

@@ -12,7 +12,7 @@ from ...db.transaction import Transaction
 from ...engine.audit import By
 from ...language.errors import StepwellError
 from ...language.jsondata import shown
-from ...store import tokens
+from . import queries
 from .identities import Identity
 from .roles import Role
 
@@ -64,17 +64,17 @@ def create(
 
 
 def revoke(tx: Transaction, token_id: str, tenant: str | None, by: By) -> None:
-    row = tokens.get(tx, token_id)
-    if row is None or tenant not in (None, row.owner) or not tokens.drop(tx, token_id):
+    row = queries.get(tx, token_id)
+    if row is None or tenant not in (None, row.owner) or not queries.drop(tx, token_id):
         raise _unknown(token_id)
     _record(tx, by, "token.revoked", view(row))
 
 
 def confirm(tx: Transaction, token_id: str, tenant: str | None, by: By) -> None:
-    row = tokens.get(tx, token_id)
+    row = queries.get(tx, token_id)
     if row is None or tenant not in (None, row.owner):
         raise _unknown(token_id)
-    if not tokens.confirm(tx, token_id):
+    if not queries.confirm(tx, token_id):
         message = f"@wf.users has known {shown(row.user_id)}, so the token is not a service's"
         raise StepwellError("invalid_argument", message)
     _record(tx, by, "token.confirmed", view(row))
@@ -85,14 +85,18 @@ def _unknown(token_id: str) -> StepwellError:
 
 
 def find(tx: Transaction, secret: str) -> Token | None:
-    row = tokens.valid(tx, _digest(secret))
+    row = queries.valid(tx, _digest(secret))
     return view(row) if row else None
 
 
 def open_session(tx: Transaction, secret: str, life: timedelta) -> NewToken:
     """A link is used up. A token's session ends with the token."""
-    row = tokens.valid(tx, _digest(secret))
-    if row is None or row.kind == "session" or (row.kind == "link" and not tokens.drop(tx, row.id)):
+    row = queries.valid(tx, _digest(secret))
+    if (
+        row is None
+        or row.kind == "session"
+        or (row.kind == "link" and not queries.drop(tx, row.id))
+    ):
         raise StepwellError(
             "invalid_token", "the token is unknown, expired or revoked, or the link has been used"
         )
@@ -104,9 +108,9 @@ def open_session(tx: Transaction, secret: str, life: timedelta) -> NewToken:
 
 
 def close_session(tx: Transaction, secret: str) -> None:
-    row = tokens.valid(tx, _digest(secret))
+    row = queries.valid(tx, _digest(secret))
     if row and row.kind == "session":
-        tokens.drop(tx, row.id)
+        queries.drop(tx, row.id)
 
 
 def _add(
@@ -119,7 +123,7 @@ def _add(
     parent_id: str | None = None,
 ) -> NewToken:
     secret = _PREFIXES[kind] + token_hex(24)
-    row = tokens.add(
+    row = queries.add(
         tx,
         digest=_digest(secret),
         kind=kind,

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from sqlalchemy import Column, Row
 
 from ...engine.runtime import Runtime
-from ...store.shares import Share
+from .queries.shares import Share
 
 T = TypeVar("T")
 

@@ -11,13 +11,14 @@ from ...db.transaction import Transaction
 from ...engine.audit import By
 from ...engine.runtime import CAUSE, Runtime
 from ...engine.state import matching
+from ...features.fanout.queries import ERASED_ITEM
 from ...language.errors import StepwellError
-from ...store import belongings, caused, copies, instances, pauses, tables
-from ...store.fans import ERASED_ITEM
+from ...store import instances, pauses, tables
 from ...store.instances import Instance
-from ...store.shares import Share
 from .batches import give_way
 from .encryption import closed, opened
+from .queries import belongings, caused, copies
+from .queries.shares import Share
 from .readers import START, would_read
 from .spread import Spread
 from .values import ERASED, Values

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from ...db.transaction import Transaction
 from ...engine.runtime import Runtime, UnreadableVersion
-from ...store import integrity
 from .findings import Finding, Severity
+from .queries import integrity
 from .trails import Leg, Trail
 from .wakers import Wakers
 

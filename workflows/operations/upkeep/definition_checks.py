@@ -13,9 +13,9 @@ from ...engine.runtime import Runtime
 from ...features.webhooks_in.verifiers import UNSIGNED, Verifiers
 from ...language.errors import StepwellError
 from ...language.graph import config_of
-from ...store import health
 from ...subjects.sources import AdaptedSource
 from .findings import Finding
+from .queries import health
 
 _SHOWN = 3
 

@@ -7,12 +7,14 @@ from ...db.connect import FULL_ADVICE, SchemaMismatch
 from ...db.transaction import Transaction
 from ...engine.runtime import Runtime
 from ...language.errors import StepwellError
-from ...store import chores, gauges, health, leases
+from ...store import chores, leases
+from ..observability.queries import gauges
 from .deep import check_instances
 from .definition_checks import check_definitions
 from .encryption import check_secrets
 from .feature import missing_sweeps
 from .findings import Finding, Severity
+from .queries import health
 from .token_checks import check_tokens
 
 _LATE = timedelta(minutes=5)

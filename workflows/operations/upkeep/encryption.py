@@ -18,20 +18,20 @@ from ...engine.runtime import Runtime
 from ...features.approvals import links
 from ...features.delivery.secrets import new_secret
 from ...features.notifications import wording
+from ...features.notifications.tables import deliveries, notifications
 from ...features.webhooks_in import addresses
+from ...features.webhooks_in.tables import hooks
+from ...features.webhooks_out.tables import endpoints
 from ...language.errors import StepwellError
 from ...language.jsondata import HIDDEN
 from ...language.secret_names import LINK_TOKEN
-from ...store import chores, encrypted
+from ...store import chores
 from ...store.answers import answers
-from ...store.endpoints import endpoints
-from ...store.hooks import hooks
-from ...store.notification_deliveries import deliveries
-from ...store.notifications import notifications
 from ...store.secrets import secrets
-from ...store.shares import BATCH
 from .batches import give_way
 from .findings import Finding
+from .queries import encrypted
+from .queries.shares import BATCH
 
 log = logging.getLogger("stepwell")
 

@@ -12,11 +12,12 @@ from ...engine.runtime import Runtime
 from ...engine.state import operations
 from ...language.arguments import Progress
 from ...language.errors import StepwellError
-from ...store import answers, belongings, caused, outbox, owners
+from ...store import answers, outbox, owners
 from ...store.rows import subject_key
-from ...store.shares import BATCH
 from . import batches, copies
 from .holdings import AT_ONCE, Holdings
+from .queries import belongings, caused
+from .queries.shares import BATCH
 from .spread import Spread
 
 log = logging.getLogger("stepwell")

@@ -14,11 +14,11 @@ from ...db.transaction import Transaction
 from ...engine.execute.failures import isolated
 from ...engine.runtime import Runtime
 from ...language.jsondata import plain
-from ...store import caused
-from ...store.caused import Ids
-from ...store.shares import BATCH
 from ...subjects.sources import Reader
 from .batches import chunks
+from .queries import caused
+from .queries.caused import Ids
+from .queries.shares import BATCH
 from .values import Scalar, Values, scalars
 
 # They steer a waiting step, and a graph need not spell them out.

@@ -17,14 +17,15 @@ from ...engine.runtime import Runtime
 from ...language.errors import StepwellError
 from ...language.jsondata import HIDDEN, parse
 from ...language.secret_names import LINK_TOKEN
-from ...store import belongings, caused, definitions, derived, history, records
-from ...store.caused import Ids
+from ...store import definitions, derived, history, records
 from ...store.rows import subject_key
-from ...store.shares import BATCH, Share
 from . import copies
 from .batches import chunks, pages
 from .encryption import opened
 from .given import ENGINE_WORDS, Given, Known, events_of, instances_of, start_data
+from .queries import belongings, caused
+from .queries.caused import Ids
+from .queries.shares import BATCH, Share
 from .sharing import is_shared
 from .spread import Spread
 from .values import Scalar, Values, scalars

@@ -13,10 +13,11 @@ from ...db.transaction import Transaction
 from ...engine.runtime import Runtime
 from ...engine.state.apply import enqueue
 from ...language.arguments import Progress
-from ...store import answers, caused, chores, history, outbox, pruning
-from ...store.pruning import Horizon, Place
-from ...store.shares import BATCH, Share
+from ...store import answers, chores, history, outbox
 from . import batches, trees
+from .queries import caused, pruning
+from .queries.pruning import Horizon, Place
+from .queries.shares import BATCH, Share
 from .takers import Takers
 
 KIND = "prune"

@@ -7,9 +7,10 @@ from sqlalchemy import Row
 
 from ...db.transaction import Transaction
 from ...steps.emit import Emit
-from ...store import caused, cycles
+from ...store import cycles
 from ...store.rows import subject_key
 from .given import Known, events_of, instances_of
+from .queries import caused
 
 
 def is_shared(

@@ -14,11 +14,12 @@ from sqlalchemy import Row
 from ...db.transaction import Transaction
 from ...engine.runtime import Runtime
 from ...features.fanout.results import brief
-from ...store import caused, instances
+from ...store import instances
 from ...store.rows import Failure
-from ...store.shares import BATCH
 from .batches import chunks
 from .given import Given, Known, events_of, instances_of, start_data
+from .queries import caused
+from .queries.shares import BATCH
 from .values import Scalar, Values, has_object, is_ordinary, scalars
 
 # Their output is what came to them, and nothing that they looked up.

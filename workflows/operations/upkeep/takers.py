@@ -10,8 +10,8 @@ from ...db.transaction import Transaction
 from ...engine.runtime import Runtime, UnreadableVersion
 from ...language.cycles import reached
 from ...steps.host import HostStep
-from ...store import pruning
 from ...store.rows import subject_key
+from .queries import pruning
 
 _ANY = "*"  # for a graph that cannot be read here
 _HOST = "*host"  # for whatever a host step asks for

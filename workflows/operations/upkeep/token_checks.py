@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from ...engine.runtime import Runtime
-from ...features.people import holders
 from ...features.people.directory import Directory
 from ...language.jsondata import shown
-from ...store import tokens
+from ..tokens import holders
+from ..tokens import queries as tokens
 from .findings import Finding
 
 

@@ -28,7 +28,7 @@ class Leg(NamedTuple):
 
 @dataclass(slots=True)
 class Trail:
-    """An instance's row and those that hang on it, as `store/integrity.py` reads them."""
+    """An instance's row and those that hang on it, as `queries/integrity.py` reads them."""
 
     row: Any
     legs: Sequence[Leg]

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 
 from ...db.transaction import Transaction
 from ...engine.runtime import Runtime
-from ...store import belongings, pruning
-from ...store.pruning import Horizon, Member
-from ...store.shares import BATCH
 from .batches import chunks, give_way
+from .queries import belongings, pruning
+from .queries.pruning import Horizon, Member
+from .queries.shares import BATCH
 
 Tree = list[Member]  # parents before their children
 

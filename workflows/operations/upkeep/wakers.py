@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from ...db.transaction import Transaction
-from ...store import integrity, outbox
+from ...store import outbox
+from .queries import integrity
 
 _SOON = timedelta(minutes=1)  # far more than a worker's reading of the database's clock is off
 

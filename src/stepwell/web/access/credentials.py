@@ -7,10 +7,9 @@ from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 
 from stepwell.workflows.engine.runtime import Runtime
-from stepwell.workflows.features.people import holders
 from stepwell.workflows.features.people.directory import Directory
 from stepwell.workflows.language.errors import StepwellError
-from stepwell.workflows.operations.tokens import issuing
+from stepwell.workflows.operations.tokens import holders, issuing
 from stepwell.workflows.operations.tokens.identities import HostUsers, Identity
 
 from .cookies import read_cookie

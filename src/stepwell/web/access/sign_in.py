@@ -8,9 +8,8 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from stepwell.workflows.engine.runtime import Runtime
-from stepwell.workflows.features.people import holders
 from stepwell.workflows.features.people.directory import Directory
-from stepwell.workflows.operations.tokens import issuing
+from stepwell.workflows.operations.tokens import holders, issuing
 from stepwell.workflows.operations.tokens.identities import Identity
 
 from ..callers import Role, Viewer

@@ -10,8 +10,8 @@ from fastapi import Query, Request
 from fastapi.concurrency import run_in_threadpool
 
 from stepwell.workflows.engine.read.views import InstanceView
+from stepwell.workflows.features.fanout.queries import ItemStatus
 from stepwell.workflows.features.fanout.results import ChildResult
-from stepwell.workflows.store.fans import ItemStatus
 
 from ..callers import Caller, Viewer
 from .filters import Filtered

@@ -1,0 +1,1 @@
+"""The queries that deliveries of any kind share."""

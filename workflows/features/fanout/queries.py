@@ -1,0 +1,144 @@
+"""The visits that fan out, and their items. All that a look at one asks for is found by key."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import asdict
+from sqlalchemy import (
+    Row,
+    bindparam,
+    insert,
+    select,
+    update,
+)
+
+from ...db.sql import listed
+from ...db.transaction import Transaction
+from ...store.instances import Instance
+from ...store.rows import Failure, State, names_of
+from ...store.tables import instances, step_runs
+from .tables import Plan, fans, items
+
+ItemStatus = Literal["not_started", "running", "completed", "failed", "cancelled"]
+ERASED_ITEM = "[erased]"  # in place of the id of a subject that was erased before its turn
+
+
+class Fan(Struct):
+    """One visit's progress. Items start in order, so `taken` is also the next one's position."""
+
+    instance_id: str
+    number: int  # the visit's place in the instance's path, which no move changes
+    visit: int
+    plan: Plan
+    total: int
+    running: dict[str, int] = {}  # each child's position
+    taken: int = 0
+    completed: int = 0
+    failed: int = 0
+    erased: int = 0  # of the failed
+    result_bytes: int = 0
+    winner: int | None = None  # with `first_wins`
+    outcome: str | None = None
+
+    @property
+    def must_stop(self) -> bool:
+        """Not for a child that was erased, whose siblings are about others."""
+        return self.plan.stop_on_failure and self.failed > self.erased
+
+
+class Change(Struct):
+    """Where an item stands now."""
+
+    position: int
+    status: ItemStatus
+    child_id: str | None
+    output: dict[str, Any] | None = None
+    failure: Failure | None = None
+
+
+f, t = fans.c, items.c
+
+_FAN = (f.instance_id == bindparam("instance")) & (f.number == bindparam("fan"))
+_ITEMS = (t.instance_id == bindparam("instance")) & (t.number == bindparam("fan"))
+_GET = select(fans).where(_FAN)
+_SAVE = update(fans).where(_FAN)
+_CHANGE = update(items).where(_ITEMS, t.position == bindparam("at"))
+_NEXT = (
+    select(t.position, t.item)
+    .where(_ITEMS, t.position >= bindparam("first"), t.position < bindparam("beyond"))
+    .order_by(t.position)
+)
+_PROGRESS = (
+    "running",
+    "taken",
+    "completed",
+    "failed",
+    "erased",
+    "result_bytes",
+    "winner",
+    "outcome",
+)
+
+
+def _key(fan: Fan) -> dict[str, Any]:
+    return {"instance": fan.instance_id, "fan": fan.number}
+
+
+def create(tx: Transaction, fan: Fan, values: Sequence[Any]) -> None:
+    tx.run(insert(fans), **asdict(fan))
+    row = {"instance_id": fan.instance_id, "number": fan.number, "status": "not_started"}
+    tx.run_many(insert(items), [row | {"position": n, "item": x} for n, x in enumerate(values)])
+
+
+def get(tx: Transaction, state: State) -> Fan | None:
+    """That of the live visit."""
+    row = tx.run(_GET, instance=state.id, fan=state.steps).first()
+    return Fan(**row._mapping) if row else None
+
+
+def latest(tx: Transaction, instance: Instance, node: str | None, visit: int | None) -> Fan | None:
+    origin, state = instance
+    query = select(fans).where(f.instance_id == state.id).order_by(f.number.desc()).limit(1)
+    if node is not None:
+        r = step_runs.c
+        ran = select(r.number).where(
+            r.instance_id == state.id, listed(r.node, names_of(origin, node))
+        )
+        live = [state.steps] if state.node == node else []
+        query = query.where(f.number.in_(ran) | f.number.in_(live))
+    row = tx.run(query if visit is None else query.where(f.visit == visit)).first()
+    return Fan(**row._mapping) if row else None
+
+
+def save(tx: Transaction, fan: Fan, changes: Sequence[Change]) -> None:
+    rows = [_key(fan) | asdict(each) for each in changes]
+    for row in rows:
+        row["at"] = row.pop("position")
+    tx.run_many(_CHANGE, rows)
+    tx.run(_SAVE, **_key(fan), **{name: getattr(fan, name) for name in _PROGRESS})
+
+
+def upcoming(tx: Transaction, fan: Fan, count: int) -> Sequence[Row[Any]]:
+    """The `position` and `item` of those that are next to start."""
+    return tx.run(_NEXT, **_key(fan), first=fan.taken, beyond=fan.taken + count).all()
+
+
+def revived(tx: Transaction, fan: Fan) -> Sequence[Row[Any]]:
+    """The `position` and `child_id` of failed items whose child has been repaired since."""
+    status = select(instances.c.status).where(instances.c.id == t.child_id).scalar_subquery()
+    query = select(t.position, t.child_id).where(
+        _ITEMS, t.status == "failed", status.not_in(("failed", "cancelled"))
+    )
+    return tx.run(query, **_key(fan)).all()
+
+
+def outputs(tx: Transaction, fan: Fan) -> list[dict[str, Any] | None]:
+    return list(tx.run(select(t.output).where(_ITEMS).order_by(t.position), **_key(fan)).scalars())
+
+
+def page(
+    tx: Transaction, fan: Fan, status: str | None, after: int, limit: int
+) -> Sequence[Row[Any]]:
+    query = select(items).where(_ITEMS, t.position > after).order_by(t.position).limit(limit)
+    return tx.run(query.where(t.status == status) if status else query, **_key(fan)).all()

@@ -1,0 +1,41 @@
+"""What a form asks and what it was given. Whom it asks, and its status, are its round's."""
+
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import bindparam, insert, select, update
+
+from ...db.sql import among, texts
+from ...db.transaction import Transaction
+from .tables import forms
+
+
+class Sheet(NamedTuple):
+    id: str
+    name: str | None
+    schema: dict[str, Any]
+    prefilled: dict[str, Any]
+    data: dict[str, Any] | None
+    user_id: str | None
+    submitted_at: datetime | None
+
+
+_INSERT = insert(forms)
+_LISTED = select(forms).where(among(forms.c.id, texts("forms")))
+_FILL = update(forms).where(forms.c.id == bindparam("form"))
+
+
+def add(tx: Transaction, **values: Any) -> None:
+    tx.run(_INSERT, **values)
+
+
+def listed(tx: Transaction, form_ids: list[str]) -> dict[str, Sheet]:
+    return {row.id: Sheet._make(row) for row in tx.run(_LISTED, forms=form_ids)}
+
+
+def get(tx: Transaction, form_id: str) -> Sheet:
+    return Sheet._make(tx.run(_LISTED, forms=[form_id]).one())
+
+
+def fill(tx: Transaction, form_id: str, data: dict[str, Any], user: str, at: datetime) -> None:
+    tx.run(_FILL, form=form_id, data=data, user_id=user, submitted_at=at)

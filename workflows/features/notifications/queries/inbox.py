@@ -1,0 +1,80 @@
+"""Each user's inbox."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from sqlalchemy import (
+    ColumnElement,
+    Executable,
+    Row,
+    Text,
+    bindparam,
+    func,
+    insert,
+    select,
+    type_coerce,
+    update,
+)
+
+from ....db.sql import NOW, among, texts
+from ....db.transaction import Transaction
+from ..tables import UNREAD, notifications
+
+n = notifications.c
+
+_ADD = insert(notifications).values(created_at=NOW)
+
+
+def add(tx: Transaction, rows: Sequence[Mapping[str, Any]]) -> None:
+    tx.run_many(_ADD, rows)
+
+
+def page(
+    tx: Transaction, user: str, owner: str, *, unread: bool, before: str, limit: int
+) -> Sequence[Row[Any]]:
+    """Newest first. Here and below, "" stands for every owner."""
+    statement = _page(bool(owner), unread, bool(before))
+    return tx.search(statement, user=user, tenant=owner, before=before, limit=limit).all()
+
+
+def latest_data_with(tx: Transaction, text: str) -> Sequence[dict[str, Any]]:
+    """The readable data of the last few whose JSON holds `text`, newest first. No index helps."""
+    query = select(n.data).where(type_coerce(n.data, Text).contains(text, autoescape=True))
+    return tx.search(query.order_by(n.id.desc()).limit(100)).scalars().all()
+
+
+def count_unread(tx: Transaction, user: str, owner: str) -> int:
+    count: int = tx.run(_count(bool(owner)), user=user, tenant=owner).scalar_one()
+    return count
+
+
+def mark_read(tx: Transaction, user: str, owner: str, ids: list[str] | None) -> int:
+    """Mark those of `ids`, or with None all, that are the user's and unread."""
+    values: dict[str, Any] = {"user": user} | ({"tenant": owner} if owner else {})
+    values |= {} if ids is None else {"ids": ids}
+    return tx.run(_mark(bool(owner), ids is not None), **values).rowcount
+
+
+def _theirs(owned: bool, unread: bool) -> list[ColumnElement[bool]]:
+    conditions = [n.recipient == bindparam("user")]
+    conditions += [n.owner == bindparam("tenant")] if owned else []
+    return [*conditions, UNREAD] if unread else conditions
+
+
+@cache
+def _page(owned: bool, unread: bool, later: bool) -> Executable:
+    query = select(notifications).where(*_theirs(owned, unread))
+    query = query.where(n.id < bindparam("before")) if later else query
+    return query.order_by(n.id.desc()).limit(bindparam("limit"))
+
+
+@cache
+def _count(owned: bool) -> Executable:
+    return select(func.count()).where(*_theirs(owned, True))
+
+
+@cache
+def _mark(owned: bool, listed: bool) -> Executable:
+    change = update(notifications).where(*_theirs(owned, True)).values(read_at=NOW)
+    return change.where(among(n.id, texts("ids"))) if listed else change

@@ -1,0 +1,117 @@
+"""The addresses of incoming webhooks, and receipts for the signed content that they took."""
+
+import hashlib
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import (
+    Row,
+    Text,
+    bindparam,
+    delete,
+    select,
+    type_coerce,
+    update,
+)
+
+from ...db.sql import NOW, Confidential, among, upsert
+from ...db.transaction import Transaction
+from ...store.tables import definitions, versions
+from .tables import hooks, receipts
+
+h, r, d = hooks.c, receipts.c, definitions.c
+
+_HOOK = (*hooks.c, NOW.label("now"))
+_PLACED = (
+    (h.owner == bindparam("of_owner"))
+    & (h.definition == bindparam("of_definition"))
+    & (h.endpoint == bindparam("of_endpoint"))
+)
+_AT = select(*_HOOK).where(h.id.in_([bindparam(n, type_=Confidential()) for n in ("digest", "id")]))
+_OF = select(*_HOOK).where(_PLACED)
+_CREATE = upsert(
+    hooks,
+    lambda insert: insert.on_conflict_do_update(
+        index_elements=list(hooks.primary_key), set_={"verifier": h.verifier}
+    ).returning(*_HOOK),
+)
+_CHANGE = update(hooks).where(_PLACED).returning(*_HOOK)
+_LOCK = _CHANGE.values(verifier=h.verifier)
+_MAY_HAVE_ENDPOINT = (
+    select(definitions)
+    .where(d.owner == bindparam("owner"), d.status == "active")
+    .where(d.trigger_event.is_(None), d.next_slot_at.is_(None))
+    .where(
+        select(type_coerce(versions.c.graph, Text).contains('"endpoint":'))
+        .where(versions.c.id == d.version_id)
+        .scalar_subquery()
+    )
+)
+
+_LOCK_RECEIPT = upsert(
+    receipts,
+    lambda insert: insert.on_conflict_do_update(
+        index_elements=[r.digest], set_={"result_id": r.result_id}
+    ).returning(r.result_id, r.expires_at, NOW.label("now")),
+)
+_KEEP_RECEIPT = update(receipts).where(r.digest == bindparam("receipt"))
+_DROP_RECEIPT = delete(receipts).where(r.digest == bindparam("receipt"))
+_EXPIRED = select(r.digest).where(r.expires_at <= NOW).order_by(r.expires_at).limit(10)
+_DROP_EXPIRED = delete(receipts).where(
+    among(r.digest, _EXPIRED.with_for_update(skip_locked=True).correlate(None).scalar_subquery())
+)
+
+
+def at(tx: Transaction, address: str) -> Row[Any] | None:
+    return tx.run(_AT, digest=digest_of(address), id=address).first()
+
+
+def digest_of(address: str) -> str:
+    """It has another length than an address, so it cannot be sent as one."""
+    return hashlib.sha256(address.encode()).hexdigest()
+
+
+def of(tx: Transaction, owner: str, definition: str, endpoint: str) -> Row[Any] | None:
+    return tx.run(_OF, of_owner=owner, of_definition=definition, of_endpoint=endpoint).first()
+
+
+def create(tx: Transaction, **values: str) -> Row[Any]:
+    """Gives the other's row if someone made one meanwhile."""
+    tx.atomic()
+    return tx.run(_CREATE(tx.dialect), **values).one()
+
+
+def lock(tx: Transaction, hook: Row[Any]) -> Row[Any]:
+    tx.atomic()
+    return tx.run(_LOCK, **_place(hook)).one()
+
+
+def change(tx: Transaction, hook: Row[Any], **values: Any) -> Row[Any]:
+    return tx.run(_CHANGE, **_place(hook), **values).one()
+
+
+def may_have_endpoint(tx: Transaction, owner: str) -> Sequence[Row[Any]]:
+    """The owner's active definitions in whose graph the key "endpoint" occurs at all."""
+    return tx.run(_MAY_HAVE_ENDPOINT, owner=owner).all()
+
+
+def lock_receipt(tx: Transaction, digest: str) -> str | None:
+    """What this content led to before. A twin waits here, before it locks anything else."""
+    tx.atomic()
+    row = tx.run(_LOCK_RECEIPT(tx.dialect), digest=digest).one()
+    return None if row.expires_at and row.expires_at <= row.now else row.result_id
+
+
+def keep_receipt(tx: Transaction, digest: str, result_id: str, expires_at: datetime | None) -> None:
+    """Each new receipt clears out a few expired ones."""
+    tx.run(_KEEP_RECEIPT, receipt=digest, result_id=result_id, expires_at=expires_at)
+    tx.run(_DROP_EXPIRED)
+
+
+def drop_receipt(tx: Transaction, digest: str) -> None:
+    tx.run(_DROP_RECEIPT, receipt=digest)
+
+
+def _place(hook: Row[Any]) -> dict[str, str]:
+    return {"of_owner": hook.owner, "of_definition": hook.definition, "of_endpoint": hook.endpoint}

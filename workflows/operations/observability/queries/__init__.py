@@ -1,0 +1,1 @@
+"""The queries of metrics, traces and the overview."""

@@ -1,0 +1,1 @@
+"""The queries of pruning, erasure, encryption and the doctor."""

@@ -1,0 +1,169 @@
+"""Following data from one instance or event to the next, for erasure and export.
+
+Rows from before revision 0003 have no provenance. They are found by what they do have: the output
+of an emit step, the inbox, a parent, and a trigger that repeats its event.
+"""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Row, Table, bindparam, exists, or_, select, true, update
+
+from ....db.sql import listed
+from ....db.transaction import Transaction
+from ....features.fanout.tables import fans, items
+from ....steps.emit import Emit
+from ....store import history
+from ....store.keys import digest
+from ....store.rows import relayed
+from ....store.tables import events, inbox, instances, step_runs, versions
+from .shares import Share
+
+i, e, n, r = instances.c, events.c, inbox.c, step_runs.c
+
+_INSTANCES = select(
+    *(i.id, i.owner, i.subject_type, i.subject_id, i.version_id, i.parent_id, i.awaited),
+    *(i.input, i.trigger, i.key, i.cause_id, i.source, i.source_owner),
+)
+_EVENTS = select(
+    *(e.id, e.name, e.owner, e.subject, e.target_id, e.payload),
+    *(e.cause_id, e.source, e.source_owner),
+)
+_STARTS_WITHIN = timedelta(seconds=5)  # of their event, whose transaction stores them next
+
+
+class Ids(NamedTuple):
+    started: list[str]  # instances
+    emitted: list[str]  # events
+
+
+def instances_by_id(tx: Transaction, ids: Sequence[str]) -> Sequence[Row[Any]]:
+    """Whose each is, and what it was given at its start."""
+    return tx.run(_INSTANCES.where(listed(i.id, ids))).all()
+
+
+def events_by_id(tx: Transaction, ids: Sequence[str]) -> Sequence[Row[Any]]:
+    return tx.run(_EVENTS.where(listed(e.id, ids))).all()
+
+
+def given(tx: Transaction, subject: str, owner: str, *, directly: bool) -> Ids:
+    """Those whose provenance names the subject, the owner or both: at the first hop, or later."""
+    source = digest(subject or owner)
+    wanted = source if directly else relayed(source)
+
+    def ids(table: Table) -> list[str]:
+        t = table.c
+        where = t.source_owner == wanted
+        if subject:
+            theirs = t.source_owner.in_([digest(owner), relayed(digest(owner))])
+            whose = (theirs | ((t.owner == owner) & t.source_owner.is_(None))) if owner else true()
+            where = (t.source == wanted) & whose
+        return sorted(tx.search(select(t.id).where(where)).scalars())
+
+    return Ids(ids(instances), ids(events))
+
+
+def forget(tx: Transaction, row_id: str, *, of_subject: bool) -> None:
+    """For an instance or an event that no longer has its source's data."""
+    column = "source" if of_subject else "source_owner"
+    for table in (instances, events):
+        tx.run(update(table).where(table.c.id == row_id).values({column: None}))
+
+
+def by(tx: Transaction, ids: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The ids of the instances and of the events that these instances have given data."""
+    started, emitted = by_emit_steps(tx, ids)
+    for link in (i.cause_id, i.parent_id):
+        started += tx.run(select(i.id).where(listed(link, ids))).scalars()
+    emitted += tx.run(select(e.id).where(listed(e.cause_id, ids))).scalars()
+    return started, emitted
+
+
+def by_emit_steps(tx: Transaction, ids: Sequence[str]) -> tuple[list[str], list[str]]:
+    """As `by`, for those with no provenance."""
+    steps = select(r.output).where(
+        listed(r.instance_id, ids), r.step_type == Emit.key, r.status == "completed"
+    )
+    outputs = [each for each in tx.run(steps).scalars() if each and each.get("id")]
+    if not outputs:
+        return [], []
+    started = [each for output in outputs for each in output["started"] if each]
+    unrecorded = (
+        select(i.id).where(listed(i.id, started), i.lineage.is_(None)),
+        select(e.id).where(listed(e.id, [each["id"] for each in outputs]), e.cause_id.is_(None)),
+    )
+    return list(tx.run(unrecorded[0]).scalars()), list(tx.run(unrecorded[1]).scalars())
+
+
+def started_by(tx: Transaction, event: Row[Any]) -> list[str]:
+    """The instances with no provenance and no subject whose trigger is this whole event."""
+    after = {"since": event.created_at, "until": event.created_at + _STARTS_WITHIN}
+    repeated = exists().where(
+        (e.name == event.name) & (e.owner == event.owner) & (e.committed_by > event.created_at),
+        (e.created_at > event.created_at) & (e.created_at < i.created_at),
+        e.payload == event.payload,
+    )
+    query = select(i.id).where(
+        or_(*history.matching({"owner": event.owner, **after})),
+        i.lineage.is_(None) & (i.subject_id == ""),
+        i.trigger == {"event": event.name, "payload": event.payload},
+        ~repeated,
+    )
+    return list(tx.search(query).scalars())
+
+
+def offers(tx: Transaction, event_ids: Sequence[str]) -> Sequence[Row[Any]]:
+    """Each `event_id` with the `instance_id` of one that has `taken` it, or is about to."""
+    return tx.run(select(*inbox.c).where(listed(n.event_id, event_ids))).all()
+
+
+def offered_to(tx: Transaction, instance_id: str) -> Sequence[Row[Any]]:
+    theirs = Share(inbox, n.instance_id == instance_id)
+    return tx.run(_EVENTS.where(theirs.holds(e.id, n.event_id))).all()
+
+
+def runs(tx: Transaction, instance_id: str) -> Sequence[Row[Any]]:
+    """Its step runs, the earliest first."""
+    query = select(r.number, r.step_type, r.input, r.output)
+    return tx.run(query.where(r.instance_id == instance_id).order_by(r.number, r.attempt)).all()
+
+
+def graph(tx: Transaction, version_id: str) -> Any:
+    """None if it has been erased."""
+    return tx.run(select(versions.c.graph).where(versions.c.id == version_id)).scalar()
+
+
+def items_of(tx: Transaction, parent_id: str) -> Sequence[Row[Any]]:
+    t = items.c
+    query = select(t.number, t.position, t.child_id, t.item, t.output, t.failure)
+    return tx.run(query.where(t.instance_id == parent_id)).all()
+
+
+def items_without_child(tx: Transaction, forms: Sequence[Any]) -> Sequence[Row[Any]]:
+    """The items that are one of `forms` and have started nothing, each with its map's `plan`."""
+    t, f = items.c, fans.c
+    keys = select(f.instance_id, f.number, f.plan).where((f.taken < f.total) | (f.failed > 0))
+    query = keys.add_columns(t.position, t.item).join_from(
+        fans, items, (t.instance_id == f.instance_id) & (t.number == f.number)
+    )
+    equal = or_(*(t.item == bindparam(None, each, t.item.type) for each in forms))
+    return tx.search(query.where(t.child_id.is_(None), equal)).all()
+
+
+def taken_by_others(
+    tx: Transaction, *, event_ids: Sequence[str] = (), instance_ids: Sequence[str] = ()
+) -> Sequence[Row[Any]]:
+    """As `offers`, where the event has a subject's or an owner's data and the taker is not theirs.
+
+    Only such an event can tell an erasure what the taker has copied.
+    """
+    taker = select(i.subject_type + ":" + i.subject_id).where(i.id == n.instance_id)
+    foreign: ColumnElement[bool] = (
+        e.source.is_not(None)
+        | e.source_owner.is_not(None)
+        | ((e.subject != "") & (e.subject != taker.correlate(inbox).scalar_subquery()))
+    )
+    theirs = select(foreign).where(e.id == n.event_id).correlate(inbox).scalar_subquery()
+    wanted = listed(n.event_id, event_ids) if event_ids else listed(n.instance_id, instance_ids)
+    return tx.run(select(n.event_id, n.instance_id).where(wanted, n.taken, theirs)).all()
