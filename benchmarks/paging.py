@@ -86,7 +86,7 @@ def fill(wf: Workflows, count: int, began: datetime) -> tuple[str, str]:
     )
     with wf.runtime.database.open() as tx:
         tx.connection.exec_driver_sql("VACUUM ANALYZE")
-        return model, history.find(tx, {"id": model})[0].version_id
+        return model, history.find(tx, {"id": model})[0].origin.version_id
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from inspect import signature
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, FromClause
+from sqlalchemy import ColumnElement, FromClause, Result
 
 R = TypeVar("R")
 
@@ -25,3 +25,7 @@ def each(kind: type[R], result: Iterable[Any]) -> list[R]:
 
 def first(kind: type[R], result: Iterable[Any]) -> R | None:
     return next(iter(each(kind, result)), None)
+
+
+def one(kind: type[R], result: Result[Any]) -> R:
+    return kind(**result.one()._asdict())

@@ -1,10 +1,11 @@
 """The answers to HTTP requests that came with an idempotency key."""
 
 from datetime import timedelta
-from typing import Any
+from typing import NamedTuple
 
-from sqlalchemy import Column, Integer, Row, Table, Text, delete, select, update
+from sqlalchemy import Column, Integer, Table, Text, delete, select, update
 
+from ..db.rows import columns, first
 from ..db.sql import NOW, Confidential, Instant, upsert
 from ..db.transaction import Transaction
 from . import keys
@@ -25,18 +26,26 @@ answers = Table(
 a = answers.c
 index("answers_age", a.created_at)
 
+
+class AnswerRow(NamedTuple):
+    request: str
+    status: int | None
+    body: str | None
+
+
+_ANSWERS = select(*columns(AnswerRow, answers))
 _CLAIM = upsert(
     answers,
     lambda insert: insert.values(created_at=NOW).on_conflict_do_nothing().returning(a.digest),
 )
 
 
-def claim(tx: Transaction, digest: str, request: str, owner: str) -> Row[Any] | None:
+def claim(tx: Transaction, digest: str, request: str, owner: str) -> AnswerRow | None:
     """None if the key is now this request's; else the row of the request that has it."""
     drop_old(tx)
     values = {"digest": digest, "request": request, "whose": keys.digest(owner)}
     while not tx.run(_CLAIM(tx.dialect), **values).all():
-        if holder := tx.run(select(answers).where(a.digest == digest)).first():
+        if holder := first(AnswerRow, tx.run(_ANSWERS.where(a.digest == digest))):
             return holder
     return None
 

@@ -1,10 +1,12 @@
 """The log of what operators did."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, NamedTuple
 
-from sqlalchemy import Row, insert, select
+from sqlalchemy import insert, select
 
+from ..db.rows import columns, each
 from ..db.sql import NOW
 from ..db.transaction import Transaction
 from .keys import new_id
@@ -12,6 +14,20 @@ from .tables import audit
 
 a = audit.c
 
+
+class AuditRow(NamedTuple):
+    id: str
+    at: datetime
+    action: str
+    user_id: str | None
+    reason: str | None
+    owner: str
+    definition: str | None
+    instance_id: str | None
+    details: dict[str, Any]
+
+
+_ENTRIES = select(*columns(AuditRow, audit))
 _ADD = insert(audit).values(at=NOW)
 
 
@@ -21,9 +37,9 @@ def add(tx: Transaction, **values: Any) -> None:
 
 def find(
     tx: Transaction, equal: Mapping[str, str], before: str | None, limit: int
-) -> Sequence[Row[Any]]:
+) -> list[AuditRow]:
     """Newest first."""
-    query = select(audit).where(*(a[name] == value for name, value in equal.items()))
+    query = _ENTRIES.where(*(a[name] == value for name, value in equal.items()))
     if before is not None:
         query = query.where(a.id < before)
-    return tx.search(query.order_by(a.id.desc()).limit(limit)).all()
+    return each(AuditRow, tx.search(query.order_by(a.id.desc()).limit(limit)))

@@ -1,14 +1,23 @@
 """The instance that gathers a burst of events. It holds the burst's digest as its key."""
 
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
-from sqlalchemy import Row, bindparam, func, null, update
+from sqlalchemy import bindparam, func, null, update
 
+from ..db.rows import columns, first
 from ..db.sql import NOW, STAMP
 from ..db.transaction import Transaction
 from .tables import instances
 
 i = instances.c
+
+
+class OpenBurst(NamedTuple):
+    id: str  # of its instance
+    version_id: str
+    began_at: datetime
+
 
 _theirs = update(instances).where(i.digest == bindparam("burst"))
 _gathering = (
@@ -18,15 +27,15 @@ _gathering = (
 _LOCK = (
     _theirs.where(_gathering)
     .values(created_at=STAMP, sent_at=null())
-    .returning(i.id, i.mark, i.version_id)
+    .returning(*columns(OpenBurst, instances, began_at=i.mark))
 )
 _CLOSE = _theirs.where(~_gathering).values(digest=null())
 
 
-def lock_open(tx: Transaction, burst: str) -> Row[Any] | None:
-    """Its `id`, `version_id` and start as `mark`. One whose time has come gives up the digest."""
+def lock_open(tx: Transaction, burst: str) -> OpenBurst | None:
+    """A burst whose time has come gives up the digest."""
     tx.atomic()
-    found = tx.run(_LOCK, burst=burst).first()
+    found = first(OpenBurst, tx.run(_LOCK, burst=burst))
     if found is None:
         tx.run(_CLOSE, burst=burst)
     return found

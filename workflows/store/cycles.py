@@ -4,10 +4,11 @@ Each row hangs on the instance that it last counted, and so is pruned and erased
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import Column, Integer, Row, Table, Text, bindparam, case, select
+from sqlalchemy import Column, Integer, Table, Text, bindparam, case, select
 
+from ..db.rows import columns, each
 from ..db.sql import among, texts, upsert
 from ..db.transaction import Transaction
 from .tables import index, instance_column, metadata, required
@@ -35,10 +36,18 @@ cycles = Table(
 c = cycles.c
 index("cycles_instance", c.instance_id)
 
+
+class CycleRow(NamedTuple):
+    id: str
+    counted: int
+    branched_in: int
+    renewed: int
+
+
 _RENEW = upsert(
     renewals, lambda insert: insert.on_conflict_do_nothing().returning(renewals.c.instance_id)
 )
-_BRANCHED = select(c.id, c.counted, c.branched_in, c.renewed).where(among(c.id, texts("cycles")))
+_BRANCHED = select(*columns(CycleRow, cycles)).where(among(c.id, texts("cycles")))
 
 _round, _branch, _renewal, _allowed = (
     bindparam(name, type_=Integer) for name in ("round", "branch", "renewal", "allowed")
@@ -77,9 +86,9 @@ def renew(tx: Transaction, renewed_id: str, instance_id: str) -> bool:
     return bool(tx.rows(_RENEW(tx.dialect), renewed_id=renewed_id, instance_id=instance_id))
 
 
-def branched(tx: Transaction, cycle_ids: Sequence[str]) -> list[Row[Any]]:
+def branched(tx: Transaction, cycle_ids: Sequence[str]) -> list[CycleRow]:
     """The rows of those that have one, in the order of `cycle_ids`."""
-    rows = tx.rows(_BRANCHED, cycles=list(cycle_ids))
+    rows = each(CycleRow, tx.rows(_BRANCHED, cycles=list(cycle_ids)))
     return sorted(rows, key=lambda row: cycle_ids.index(row.id))
 
 

@@ -1,10 +1,13 @@
 """Definitions and their versions."""
 
 from collections.abc import Sequence
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
-from sqlalchemy import Row, Text, bindparam, delete, func, insert, select, type_coerce, update
+from msgspec import Struct
+from sqlalchemy import Text, bindparam, delete, func, insert, select, type_coerce, update
 
+from ..db.rows import columns, each, first, one
 from ..db.sql import NOW, fixed, upsert
 from ..db.transaction import Transaction
 from .keys import new_id
@@ -12,10 +15,59 @@ from .tables import RESTING, definitions, instances, versions
 
 d, v, i = definitions.c, versions.c, instances.c
 
+
+class DefinitionRow(Struct, frozen=True):
+    id: str
+    key: str
+    owner: str
+    name: str
+    description: str | None
+    subject_type: str
+    status: str
+    version_id: str | None  # of its published version
+    next_slot_at: datetime | None
+    deleted_at: datetime | None
+    paused_at: datetime | None
+
+
+class ListedDefinition(DefinitionRow, frozen=True):
+    number: int | None  # of its published version
+
+
+class VersionRow(Struct, frozen=True):
+    id: str
+    definition_id: str
+    number: int
+    status: str
+    graph: dict[str, Any]
+    checksum: str
+    published_at: datetime | None
+    review_flags: list[dict[str, Any]] | None
+
+
+class OwnedVersion(VersionRow, frozen=True):
+    owner: str
+
+
+class KeyedGraph(NamedTuple):
+    key: str
+    graph: dict[str, Any]
+
+
+class InstancesAtNode(NamedTuple):
+    node: str
+    status: str
+    instances: int
+
+
+DEFINITION_COLUMNS = columns(DefinitionRow, definitions)
+_DEFINITIONS = select(*DEFINITION_COLUMNS)
+_VERSIONS = select(*columns(VersionRow, versions))
+
 _KEPT = d.deleted_at.is_(None)
 _VISIBLE = d.owner.in_([bindparam("owner"), ""]) & _KEPT
-_BY_KEY = select(definitions).where(d.key == bindparam("key"), _VISIBLE)
-_BY_EVENT = select(definitions).where(d.trigger_event == bindparam("event"), _VISIBLE)
+_BY_KEY = _DEFINITIONS.where(d.key == bindparam("key"), _VISIBLE)
+_BY_EVENT = _DEFINITIONS.where(d.trigger_event == bindparam("event"), _VISIBLE)
 _CREATE = upsert(
     definitions,
     lambda insert: (
@@ -33,43 +85,49 @@ _place = func.row_number().over(partition_by=_due.c.owner, order_by=_due.c.at)
 _DUE = select(_due.c.id).order_by(_place, _due.c.at).limit(bindparam("limit"))
 
 
-def get(tx: Transaction, key: str, owner: str) -> Row[Any] | None:
+def get(tx: Transaction, key: str, owner: str) -> DefinitionRow | None:
     row = holder(tx, key, owner)
     return None if row is None or row.deleted_at else row
 
 
-def holder(tx: Transaction, key: str, owner: str) -> Row[Any] | None:
+def holder(tx: Transaction, key: str, owner: str) -> DefinitionRow | None:
     """The definition that has taken the key, even if it is deleted."""
-    return tx.run(select(definitions).where(d.key == key, d.owner == owner)).first()
+    return first(DefinitionRow, tx.run(_DEFINITIONS.where(d.key == key, d.owner == owner)))
 
 
-def by_id(tx: Transaction, definition_id: str) -> Row[Any]:
-    return tx.run(select(definitions).where(d.id == definition_id)).one()
+def by_id(tx: Transaction, definition_id: str) -> DefinitionRow:
+    return one(DefinitionRow, tx.run(_DEFINITIONS.where(d.id == definition_id)))
 
 
-def in_effect(tx: Transaction, key: str, owner: str) -> Row[Any] | None:
+def in_effect(tx: Transaction, key: str, owner: str) -> DefinitionRow | None:
     """The owner's definition if it has been published, else the app-wide one, else its draft."""
-    rows = tx.rows(_BY_KEY, key=key, owner=owner)
+    rows = each(DefinitionRow, tx.rows(_BY_KEY, key=key, owner=owner))
     return max(rows, key=lambda row: (row.version_id is not None, row.owner), default=None)
 
 
-def triggered_by(tx: Transaction, event: str, owner: str) -> list[Row[Any]]:
+def is_in_effect(tx: Transaction, definition: DefinitionRow, owner: str) -> bool:
+    found = in_effect(tx, definition.key, owner)
+    return found is not None and found.id == definition.id
+
+
+def triggered_by(tx: Transaction, event: str, owner: str) -> list[DefinitionRow]:
     """The active definitions that an owner's event starts."""
-    rows = sorted(tx.rows(_BY_EVENT, event=event, owner=owner), key=lambda row: row.key)
-    return [row for row in rows if row.owner == owner or in_effect(tx, row.key, owner) == row]
+    rows = each(DefinitionRow, tx.rows(_BY_EVENT, event=event, owner=owner))
+    rows.sort(key=lambda row: row.key)
+    return [row for row in rows if row.owner == owner or is_in_effect(tx, row, owner)]
 
 
 def listed(
     tx: Transaction, owners: Sequence[str], key: str | None = None, *, deleted: bool = False
-) -> Sequence[Row[Any]]:
-    """Each with the `number` of its published version. `deleted` gives only the deleted ones."""
+) -> list[ListedDefinition]:
+    """`deleted` gives only the deleted ones."""
     query = (
-        select(definitions, v.number)
+        _DEFINITIONS.add_columns(v.number)
         .outerjoin(versions, v.id == d.version_id)
         .where(d.owner.in_(owners), ~_KEPT if deleted else _KEPT)
     )
     rows = tx.run(query if key is None else query.where(d.key == key))
-    return sorted(rows, key=lambda row: row.key)
+    return sorted(each(ListedDefinition, rows), key=lambda row: row.key)
 
 
 def create(tx: Transaction, **values: Any) -> bool:
@@ -78,55 +136,55 @@ def create(tx: Transaction, **values: Any) -> bool:
     return tx.run(_CREATE(tx.dialect), id=new_id(), **values).first() is not None
 
 
-def lock(tx: Transaction, key: str, owner: str) -> Row[Any] | None:
+def lock(tx: Transaction, key: str, owner: str) -> DefinitionRow | None:
     """Edits, publishing and the scheduler take turns on this lock; starts never take it.
 
     It finds a deleted definition too.
     """
     tx.atomic()
     statement = update(definitions).where(d.key == key, d.owner == owner).values(name=d.name)
-    return tx.run(statement.returning(definitions)).first()
+    return first(DefinitionRow, tx.run(statement.returning(*DEFINITION_COLUMNS)))
 
 
 def change(tx: Transaction, definition_id: str, **values: Any) -> None:
     tx.run(update(definitions).where(d.id == definition_id).values(values))
 
 
-def version(tx: Transaction, version_id: str) -> Row[Any]:
+def version(tx: Transaction, version_id: str) -> OwnedVersion:
     """Not a join, which on small tables is planned as a walk through every version."""
     owner = select(d.owner).where(d.id == v.definition_id).scalar_subquery().label("owner")
-    return tx.run(select(versions, owner).where(v.id == version_id)).one()
+    return one(OwnedVersion, tx.run(_VERSIONS.add_columns(owner).where(v.id == version_id)))
 
 
 def versions_of(
     tx: Transaction, definition_id: str, limit: int | None = None, before: int | None = None
-) -> Sequence[Row[Any]]:
+) -> list[VersionRow]:
     """The latest `limit`, oldest first."""
-    query = select(versions).where(v.definition_id == definition_id)
+    query = _VERSIONS.where(v.definition_id == definition_id)
     if before is not None:
         query = query.where(v.number < before)
-    return tx.run(query.order_by(v.number.desc()).limit(limit)).all()[::-1]
+    return each(VersionRow, tx.run(query.order_by(v.number.desc()).limit(limit)))[::-1]
 
 
-def graphs_with_key(tx: Transaction, key: str, owner: str | None) -> Sequence[Any]:
+def graphs_with_key(tx: Transaction, key: str, owner: str | None) -> Sequence[dict[str, Any]]:
     """Of every version that has been published: any owner's, or those that this one can run."""
     query = select(v.graph).join(definitions, d.id == v.definition_id)
     visible = [] if owner is None else [d.owner.in_([owner, ""])]
     return tx.run(query.where(d.key == key, v.status != "draft", *visible)).scalars().all()
 
 
-def latest_version(tx: Transaction, definition_id: str) -> Row[Any]:
-    query = select(versions).where(v.definition_id == definition_id)
-    return tx.run(query.order_by(v.number.desc()).limit(1)).one()
+def latest_version(tx: Transaction, definition_id: str) -> VersionRow:
+    query = _VERSIONS.where(v.definition_id == definition_id)
+    return one(VersionRow, tx.run(query.order_by(v.number.desc()).limit(1)))
 
 
-def numbered(tx: Transaction, definition_id: str, number: int) -> Row[Any] | None:
-    query = select(versions).where(v.definition_id == definition_id, v.number == number)
-    return tx.run(query).first()
+def numbered(tx: Transaction, definition_id: str, number: int) -> VersionRow | None:
+    query = _VERSIONS.where(v.definition_id == definition_id, v.number == number)
+    return first(VersionRow, tx.run(query))
 
 
-def in_use_naming(tx: Transaction, owner: str, key: str) -> Sequence[Row[Any]]:
-    """The `key` and `graph` of the owner's versions that may yet run and hold this text at all."""
+def in_use_naming(tx: Transaction, owner: str, key: str) -> list[KeyedGraph]:
+    """The owner's versions that may yet run and hold this text at all."""
     live = select(i.version_id).where(i.ended_at.is_(None))
     query = (
         select(d.key, v.graph)
@@ -135,13 +193,13 @@ def in_use_naming(tx: Transaction, owner: str, key: str) -> Sequence[Row[Any]]:
         .where(type_coerce(v.graph, Text).contains(f'"{key}"', autoescape=True))
         .where(((d.status == "active") & (d.version_id == v.id)) | v.id.in_(live))
     )
-    return tx.run(query).all()
+    return each(KeyedGraph, tx.run(query))
 
 
 def instances_by_node(
     tx: Transaction, version_id: str, owner: str | None = None
-) -> Sequence[Sequence[Any]]:
-    """The `node`, `status` and number of a version's active and failed instances."""
+) -> list[InstancesAtNode]:
+    """Counts a version's active and failed instances."""
     ours = i.version_id == version_id
     if owner is not None:
         ours &= i.owner == owner
@@ -155,12 +213,12 @@ def instances_by_node(
         .where(ours, i.ended_at.is_(None), i.phase.in_(["running", "claimed"]))
         .group_by(i.node, i.status)
     )
-    return tx.search(resting.union_all(moving)).all()
+    return [InstancesAtNode(*row) for row in tx.search(resting.union_all(moving))]
 
 
-def draft(tx: Transaction, definition_id: str) -> Row[Any] | None:
-    query = select(versions).where(v.definition_id == definition_id, v.status == "draft")
-    return tx.run(query).first()
+def draft(tx: Transaction, definition_id: str) -> VersionRow | None:
+    query = _VERSIONS.where(v.definition_id == definition_id, v.status == "draft")
+    return first(VersionRow, tx.run(query))
 
 
 def add_draft(tx: Transaction, definition_id: str, **values: Any) -> None:
@@ -188,11 +246,11 @@ def with_due_slot(tx: Transaction, limit: int) -> Sequence[str]:
     return tx.run(_DUE, limit=limit).scalars().all()
 
 
-def scheduled(tx: Transaction) -> Sequence[Row[Any]]:
-    return tx.run(select(definitions).where(d.next_slot_at.is_not(None))).all()
+def scheduled(tx: Transaction) -> list[DefinitionRow]:
+    return each(DefinitionRow, tx.run(_DEFINITIONS.where(d.next_slot_at.is_not(None))))
 
 
-def lock_due_slot(tx: Transaction, definition_id: str) -> Row[Any] | None:
+def lock_due_slot(tx: Transaction, definition_id: str) -> DefinitionRow | None:
     tx.atomic()
-    query = select(definitions).where(d.id == definition_id, d.next_slot_at <= NOW)
-    return tx.run(query.with_for_update(key_share=True, skip_locked=True)).first()
+    query = _DEFINITIONS.where(d.id == definition_id, d.next_slot_at <= NOW)
+    return first(DefinitionRow, tx.run(query.with_for_update(key_share=True, skip_locked=True)))

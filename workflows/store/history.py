@@ -4,15 +4,14 @@ Each filter's index goes on with the phase and the start time. A page merges one
 for each phase, so one index serves the filter alone, with a status and with times.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from operator import gt, lt
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import msgspec
 from sqlalchemy import (
     ColumnElement,
-    Row,
     Select,
     and_,
     asc,
@@ -31,11 +30,12 @@ from sqlalchemy import (
 )
 from ulid import ULID
 
+from ..db.rows import columns, each
 from ..db.sql import among
 from ..db.transaction import Transaction
 from ..language.errors import StepwellError
-from .instances import ACTIVE, COLUMNS, PAUSED
-from .rows import StepRunRow
+from .instances import ACTIVE, COLUMNS, PAUSED, from_row
+from .rows import Failure, Origin, State, StepRunRow
 from .tables import (
     DEFINITION_PAUSED,
     HAS_OWNER,
@@ -52,12 +52,32 @@ from .tables import (
 
 i, r = instances.c, step_runs.c
 
+
+class ListedInstance(NamedTuple):
+    origin: Origin
+    state: State
+    key: str | None
+    version: int | None  # its number; None once the version has been erased
+
+    @property
+    def id(self) -> str:
+        return self.state.id
+
+
+class EscalationRow(NamedTuple):
+    node: str
+    visit: int
+    level: int
+    at: datetime
+    error: Failure | None
+
+
 _number = select(versions.c.number).where(versions.c.id == i.version_id).scalar_subquery()
 _INSTANCES = select(*COLUMNS, i.key, _number.label("version"))
 _ONE = _INSTANCES.where(i.id == bindparam("instance"))
 _RUNS = select(step_runs).where(r.instance_id == bindparam("instance"))
 _ESCALATIONS = (
-    select(escalations)
+    select(*columns(EscalationRow, escalations))
     .where(escalations.c.instance_id == bindparam("instance"))
     .order_by(escalations.c.at, escalations.c.level)
 )
@@ -119,7 +139,7 @@ def _phases(equal: Mapping[str, Any]) -> list[str]:
     phases = list(_LIVE if equal.keys() & _FLAGS else _LIVE + ENDINGS)
     for status in filter(None, (equal.get("status"), "failure_code" in equal and "failed")):
         phases = [
-            each for each in phases if each == status or (each == "claimed" and status in _LIVE)
+            phase for phase in phases if phase == status or (phase == "claimed" and status in _LIVE)
         ]
     return phases
 
@@ -140,7 +160,7 @@ def matching(equal: Mapping[str, Any]) -> list[ColumnElement[bool]]:
     given = {name: value for name, value in equal.items() if name not in _FLAGS}
     phases = _phases(equal)
     if "due_by" in equal:
-        return [each & _filter(equal) for each in (SENT, UNSENT)]
+        return [part & _filter(equal) for part in (SENT, UNSENT)]
     if equal.keys() & _NARROW or not phases:
         return [_filter(equal)]
     ways = _PAUSES if "paused" in equal else [true()]
@@ -177,7 +197,7 @@ def _ranges(tx: Transaction, equal: Mapping[str, Any]) -> list[ColumnElement[boo
     ranges: list[ColumnElement[bool]] = []
     not_yet_found: list[ColumnElement[bool]] = []
     for reading in _readings(tx, equal["search"]):
-        ranges += (and_(each, *not_yet_found) for each in matching(rest | reading))
+        ranges += (and_(part, *not_yet_found) for part in matching(rest | reading))
         not_yet_found.append(~_unindexed(and_(*(i[k] == v for k, v in reading.items()))))
     return ranges or [false()]
 
@@ -204,22 +224,24 @@ def _page(
         query = query.where(
             ~onward(start, i.created_at), onward(i.created_at, start) | onward(i.id, last)
         )
-    heads = (select(query.where(each).correlate(None).subquery()) for each in _ranges(tx, equal))
+    heads = (select(query.where(part).correlate(None).subquery()) for part in _ranges(tx, equal))
     merged = union_all(*heads).subquery()
     return select(merged.c.id).order_by(way(merged.c.created_at), way(merged.c.id)).limit(limit)
 
 
 def find(
     tx: Transaction, equal: Mapping[str, Any], *, before: str | None = None, limit: int = 1
-) -> Sequence[Row[Any]]:
+) -> list[ListedInstance]:
     """Instances whose columns have these values, newest first."""
     if equal.keys() == {"id"}:
-        return tx.run(_ONE, instance=equal["id"]).all()
-    if "id" in equal:
-        return tx.run(_INSTANCES.where(*matching(equal))).all()
-    page = _page(tx, equal, before, limit, newest_first=True).scalar_subquery()
-    query = _INSTANCES.where(among(i.id, page)).order_by(i.created_at.desc(), i.id.desc())
-    return tx.search(query).all()
+        rows = tx.run(_ONE, instance=equal["id"])
+    elif "id" in equal:
+        rows = tx.run(_INSTANCES.where(*matching(equal)))
+    else:
+        page = _page(tx, equal, before, limit, newest_first=True).scalar_subquery()
+        query = _INSTANCES.where(among(i.id, page)).order_by(i.created_at.desc(), i.id.desc())
+        rows = tx.search(query)
+    return [ListedInstance(*from_row(row), row.key, row.version) for row in rows]
 
 
 def ids(
@@ -244,19 +266,19 @@ class Fit:
 def count(tx: Transaction, equal: Mapping[str, Any], up_to: int | None = None) -> int:
     ranges = _ranges(tx, equal)
     if up_to is not None:
-        rows = union_all(*(select(i.phase).where(each) for each in ranges)).limit(up_to)
+        rows = union_all(*(select(i.phase).where(part) for part in ranges)).limit(up_to)
         return int(tx.search(select(func.count()).select_from(rows.subquery())).scalar_one())
-    counts = (select(func.count()).select_from(instances).where(each) for each in ranges)
+    counts = (select(func.count()).select_from(instances).where(part) for part in ranges)
     return sum(tx.search(union_all(*counts)).scalars())
 
 
 def runs_of(tx: Transaction, instance_id: str) -> list[StepRunRow]:
-    runs = [StepRunRow(**row._asdict()) for row in tx.run(_RUNS, instance=instance_id)]
+    runs = each(StepRunRow, tx.run(_RUNS, instance=instance_id))
     return sorted(runs, key=lambda run: (run.number, run.attempt))
 
 
-def escalations_of(tx: Transaction, instance_id: str) -> Sequence[Row[Any]]:
-    return tx.run(_ESCALATIONS, instance=instance_id).all()
+def escalations_of(tx: Transaction, instance_id: str) -> list[EscalationRow]:
+    return each(EscalationRow, tx.run(_ESCALATIONS, instance=instance_id))
 
 
 def log_escalation(tx: Transaction, **values: Any) -> None:

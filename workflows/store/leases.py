@@ -1,16 +1,31 @@
 """One lease for each worker process. A claim lasts while its worker's row exists."""
 
-from collections.abc import Sequence
-from datetime import timedelta
-from typing import Any
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Row, delete, null, select, update
+from sqlalchemy import ColumnElement, delete, null, select, update
 
+from ..db.rows import columns, each
 from ..db.sql import NOW, among, upsert
 from ..db.transaction import Transaction
 from .tables import workers
 
 w = workers.c
+
+
+class LeaseRow(NamedTuple):
+    id: str
+    pid: int
+    renewed_at: datetime
+    interval_ms: int
+    suspected_at: datetime | None
+    now: datetime  # when it was read
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether it had missed fewer than two renewals."""
+        return self.now - self.renewed_at < timedelta(milliseconds=2 * self.interval_ms)
+
 
 _RENEWED = {"renewed_at": NOW, "suspected_at": null()}
 _RENEW = upsert(
@@ -20,7 +35,7 @@ _RENEW = upsert(
     ),
 )
 _UNLOCKED = select(w.id).with_for_update(skip_locked=True).correlate(None)
-_ALL = select(workers, NOW.label("now"))
+_ALL = select(*columns(LeaseRow, workers, now=NOW))
 
 
 def renew(
@@ -31,18 +46,18 @@ def renew(
     tx.now()
 
 
-def kept_by(tx: Transaction, supervisor: str) -> Sequence[Row[Any]]:
-    return tx.run(_ALL.where(w.keeper == supervisor)).all()
+def kept_by(tx: Transaction, supervisor: str) -> list[LeaseRow]:
+    return each(LeaseRow, tx.run(_ALL.where(w.keeper == supervisor)))
 
 
 def fleet_is_live(tx: Transaction) -> bool:
     """Whether a process of a real worker holds a lease."""
-    return any(map(is_fresh, tx.run(_ALL.where(w.keeper.is_not(None)))))
+    return any(row.is_fresh for row in each(LeaseRow, tx.run(_ALL.where(w.keeper.is_not(None)))))
 
 
-def is_fresh(lease: Row[Any]) -> bool:
-    """Whether it has missed fewer than two renewals by its `now`."""
-    return bool(lease.now - lease.renewed_at < timedelta(milliseconds=2 * lease.interval_ms))
+def live_workers(tx: Transaction) -> int:
+    """Each has a supervisor, which holds a lease under its own id."""
+    return sum(row.is_fresh for row in each(LeaseRow, tx.run(_ALL.where(w.keeper == w.id))))
 
 
 def _unlocked(wanted: ColumnElement[bool]) -> ColumnElement[bool]:
@@ -63,10 +78,10 @@ def expire(tx: Transaction) -> None:
     The third is counted from when a sweep noticed the second, so after a stall of the database
     every worker still has one whole interval in which to renew.
     """
-    for row in tx.rows(_ALL):
+    for row in each(LeaseRow, tx.rows(_ALL)):
         unrenewed = _unlocked((w.id == row.id) & (w.renewed_at == row.renewed_at))
         if row.suspected_at is None:
-            if not is_fresh(row):
+            if not row.is_fresh:
                 tx.run(update(workers).where(unrenewed).values(suspected_at=NOW))
         elif row.now - row.suspected_at >= timedelta(milliseconds=row.interval_ms):
             tx.run(delete(workers).where(unrenewed))

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from sqlalchemy import (
     BigInteger,
     Executable,
-    Row,
     Select,
     bindparam,
     case,
@@ -23,11 +22,32 @@ from sqlalchemy import (
 )
 
 from ..db.json_paths import text_at
+from ..db.rows import columns, each, first
 from ..db.sql import NOW, Instant, among, fixed, listed
 from ..db.transaction import Transaction
 from .tables import outbox, workers
 
 o = outbox.c
+
+
+class Entry(NamedTuple):
+    id: int
+    kind: str
+    payload: dict[str, Any]
+    attempts: int
+    owner: str
+
+
+class FailingEntry(NamedTuple):
+    id: int
+    kind: str
+    payload: dict[str, Any]
+    attempts: int
+    error: str
+    due_at: datetime
+
+
+_ENTRY = columns(Entry, outbox)
 
 # Of a cancel hook or a listener call.
 INSTANCE_ID = func.coalesce(
@@ -50,7 +70,7 @@ def _claim(candidates: Select[Any]) -> Executable:
         update(outbox)
         .where(among(o.id, candidates.limit(fixed(1)).scalar_subquery()))
         .values(attempts=o.attempts + 1, sent_at=null())
-        .returning(o.id, o.kind, o.payload, o.attempts, o.owner)
+        .returning(*_ENTRY)
     )
 
 
@@ -66,12 +86,13 @@ _SEND_HEAD = (
     .where(o.sent_at.is_(None) | (o.sent_at <= bindparam("before", type_=Instant())))
     .values(sent_at=NOW)
 )
+_FAILING = select(*columns(FailingEntry, outbox)).where(o.error.is_not(None))
 _orphans = select(o.id).where(
     o.worker_id.is_not(None), ~exists().where(workers.c.id == o.worker_id)
 )
 _ORPHANS = _orphans.limit(bindparam("limit"))
 _LOCK_ORPHAN = (
-    _orphans.add_columns(o.payload, o.attempts)
+    _orphans.with_only_columns(*_ENTRY)
     .where(o.id == bindparam("entry"))
     .with_for_update(key_share=True, skip_locked=True)
 )
@@ -102,12 +123,12 @@ def next_lane(tx: Transaction, after: Lane) -> Lane | None:
 
 def claim(
     tx: Transaction, worker_id: str, deadline: datetime, lane: Lane | None = None
-) -> Row[Any] | None:
+) -> Entry | None:
     """Claim the oldest due entry, of the lane or of all. At `deadline` it is simply due again."""
     mine = {"worker_id": worker_id, "due_at": deadline}
     if lane is None:
-        return tx.run(_CLAIM, **mine).first()
-    return tx.run(_CLAIM_IN_LANE, **mine, of_owner=lane.owner, of_kind=lane.kind).first()
+        return first(Entry, tx.run(_CLAIM, **mine))
+    return first(Entry, tx.run(_CLAIM_IN_LANE, **mine, of_owner=lane.owner, of_kind=lane.kind))
 
 
 def disown(tx: Transaction, worker_id: str, deadline: datetime) -> None:
@@ -116,10 +137,10 @@ def disown(tx: Transaction, worker_id: str, deadline: datetime) -> None:
     tx.run(update(outbox).where(mine).values(worker_id=""))
 
 
-def reserve(tx: Transaction, instance_ids: Sequence[str], until: datetime) -> list[Row[Any]]:
+def reserve(tx: Transaction, instance_ids: Sequence[str], until: datetime) -> list[Entry]:
     """Keep workers from these instances' unclaimed calls for a while. Oldest first."""
     theirs = update(outbox).where(listed(INSTANCE_ID, instance_ids), o.worker_id.is_(None))
-    rows = tx.run(theirs.values(due_at=until).returning(o.id, o.kind, o.payload))
+    rows = each(Entry, tx.run(theirs.values(due_at=until).returning(*_ENTRY)))
     return sorted(rows, key=lambda row: row.id)
 
 
@@ -131,7 +152,7 @@ def finish(tx: Transaction, entry_id: int) -> None:
     tx.run(_DONE, entry=entry_id)
 
 
-def postpone(tx: Transaction, entry: Row[Any], due_at: datetime, error: str) -> None:
+def postpone(tx: Transaction, entry: Entry, due_at: datetime, error: str) -> None:
     """Keep a failed entry, with whatever progress its handler noted in the payload."""
     mine = (o.id == entry.id) & (o.attempts == entry.attempts)
     values = {"due_at": due_at, "error": error, "worker_id": None, "payload": entry.payload}
@@ -143,9 +164,9 @@ def orphans(tx: Transaction, limit: int) -> list[str]:
     return [str(row.id) for row in tx.rows(_ORPHANS, limit=limit)]
 
 
-def lock_orphan(tx: Transaction, entry_id: str) -> Row[Any] | None:
+def lock_orphan(tx: Transaction, entry_id: str) -> Entry | None:
     tx.atomic()
-    return tx.run(_LOCK_ORPHAN, entry=int(entry_id)).first()
+    return first(Entry, tx.run(_LOCK_ORPHAN, entry=int(entry_id)))
 
 
 def take_unsent(tx: Transaction, sent_before: datetime) -> bool:
@@ -156,6 +177,6 @@ def take_unsent(tx: Transaction, sent_before: datetime) -> bool:
     return tx.run(_SEND_HEAD, before=sent_before).rowcount > 0
 
 
-def failing(tx: Transaction, limit: int, after: int = 0) -> Sequence[Row[Any]]:
-    query = select(outbox).where(o.error.is_not(None), o.id > literal(after, BigInteger))
-    return tx.run(query.order_by(o.id).limit(limit)).all()
+def failing(tx: Transaction, limit: int, after: int = 0) -> list[FailingEntry]:
+    query = _FAILING.where(o.id > literal(after, BigInteger))
+    return each(FailingEntry, tx.run(query.order_by(o.id).limit(limit)))

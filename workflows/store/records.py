@@ -1,35 +1,45 @@
 """The subjects and owners whose fields stepwell keeps itself."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import Row, bindparam, delete, select, update
+from sqlalchemy import bindparam, delete, select, update
 
+from ..db.rows import columns, each, first, one
 from ..db.sql import upsert
 from ..db.transaction import Transaction
 from .tables import records
 
 r = records.c
 
+
+class RecordRow(NamedTuple):
+    id: str
+    owner: str
+    fields: dict[str, Any]
+
+
+_COLUMNS = columns(RecordRow, records)
 _KEYED = (r.type == bindparam("record_type")) & (r.id == bindparam("record_id"))
-_GET = select(records).where(_KEYED)
+_GET = select(*_COLUMNS).where(_KEYED)
 _LOCK = upsert(
     records,
     lambda insert: insert.on_conflict_do_update(
         index_elements=list(records.primary_key), set_={"owner": r.owner}
-    ).returning(r.owner, r.fields),
+    ).returning(*_COLUMNS),
 )
 _SAVE = update(records).where(_KEYED)
 
 
-def get(tx: Transaction, record_type: str, record_id: str) -> Row[Any] | None:
-    return tx.run(_GET, record_type=record_type, record_id=record_id).first()
+def get(tx: Transaction, record_type: str, record_id: str) -> RecordRow | None:
+    return first(RecordRow, tx.run(_GET, record_type=record_type, record_id=record_id))
 
 
-def lock(tx: Transaction, record_type: str, record_id: str, owner: str) -> Row[Any]:
+def lock(tx: Transaction, record_type: str, record_id: str, owner: str) -> RecordRow:
     """Lock the record, creating an empty one for `owner` if there is none."""
     tx.atomic()
-    return tx.run(_LOCK(tx.dialect), type=record_type, id=record_id, owner=owner, fields={}).one()
+    return one(
+        RecordRow, tx.run(_LOCK(tx.dialect), type=record_type, id=record_id, owner=owner, fields={})
+    )
 
 
 def save(
@@ -45,9 +55,9 @@ def remove(tx: Transaction, record_type: str, record_id: str) -> None:
 
 def page(
     tx: Transaction, record_type: str, owner: str, after: str | None, limit: int
-) -> Sequence[Row[Any]]:
+) -> list[RecordRow]:
     """In key order; of every owner when `owner` is ""."""
-    query = select(records).where(r.type == record_type, r.id > (after or ""))
+    query = select(*_COLUMNS).where(r.type == record_type, r.id > (after or ""))
     if owner:
         query = query.where(r.owner == owner)
-    return tx.search(query.order_by(r.id).limit(limit)).all()
+    return each(RecordRow, tx.search(query.order_by(r.id).limit(limit)))

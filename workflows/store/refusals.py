@@ -1,17 +1,29 @@
 """Start, emit and signal messages that were refused, kept so that they can be sent again."""
 
-from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import NamedTuple
 
-from sqlalchemy import Row, delete, select
+from sqlalchemy import delete, select
 
+from ..db.rows import columns, each
 from ..db.sql import NOW, upsert
 from ..db.transaction import Transaction
 from .tables import refusals
 
 r = refusals.c
 
+
+class RefusalRow(NamedTuple):
+    id: str
+    task: str
+    task_id: str
+    body: str
+    code: str
+    message: str
+    refused_at: datetime
+
+
+_REFUSALS = select(*columns(RefusalRow, refusals))
 _KEEP = upsert(
     refusals,
     lambda insert: insert.values(refused_at=NOW).on_conflict_do_update(
@@ -32,9 +44,9 @@ def find(
     refusal_id: str | None = None,
     before: tuple[datetime, str] | None = None,
     limit: int = 1,
-) -> Sequence[Row[Any]]:
+) -> list[RefusalRow]:
     """Newest first."""
-    query = select(refusals).order_by(r.refused_at.desc(), r.id).limit(limit)
+    query = _REFUSALS.order_by(r.refused_at.desc(), r.id).limit(limit)
     if owner is not None:
         query = query.where(r.owner == owner)
     if refusal_id is not None:
@@ -42,7 +54,7 @@ def find(
     if before is not None:
         at, last = before
         query = query.where((r.refused_at < at) | ((r.refused_at == at) & (r.id > last)))
-    return tx.search(query).all()
+    return each(RefusalRow, tx.search(query))
 
 
 def remove(tx: Transaction, refusal_id: str) -> None:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import NamedTuple
 
-from sqlalchemy import Row, exists, func, select
+from sqlalchemy import exists, func, select
 
+from ..db.rows import columns, each
 from ..db.sql import upsert
 from ..db.transaction import Transaction
 from .tables import definitions, slots
@@ -14,6 +15,14 @@ s = slots.c
 
 FORGOTTEN = "pruned"  # the status of a slot that stands for itself and all before it
 
+
+class SlotRow(NamedTuple):
+    at: datetime
+    status: str
+    through: datetime | None
+
+
+_SLOTS = select(*columns(SlotRow, slots))
 _RECORD = upsert(slots, lambda insert: insert.on_conflict_do_nothing())
 _PUT = upsert(
     slots,
@@ -37,18 +46,16 @@ def record(
 
 def latest(
     tx: Transaction, definition_id: str, limit: int, before: datetime | None = None
-) -> Sequence[Row[Any]]:
-    query = select(slots).where(s.definition_id == definition_id)
+) -> list[SlotRow]:
+    query = _SLOTS.where(s.definition_id == definition_id)
     if before is not None:
         query = query.where(s.at < before)
-    return tx.run(query.order_by(s.at.desc()).limit(limit)).all()
+    return each(SlotRow, tx.run(query.order_by(s.at.desc()).limit(limit)))
 
 
-def between(
-    tx: Transaction, definition_id: str, since: datetime, until: datetime
-) -> Sequence[Row[Any]]:
-    query = select(slots).where(s.definition_id == definition_id, s.at >= since, s.at < until)
-    return tx.run(query).all()
+def between(tx: Transaction, definition_id: str, since: datetime, until: datetime) -> list[SlotRow]:
+    query = _SLOTS.where(s.definition_id == definition_id, s.at >= since, s.at < until)
+    return each(SlotRow, tx.run(query))
 
 
 def forgotten_through(tx: Transaction, definition_id: str) -> datetime | None:

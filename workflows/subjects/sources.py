@@ -279,7 +279,7 @@ class KeptSource(Source):
             rows = records.page(tx, self.name, owner, after, limit)
         return {subject.id: subject for subject in self._kept(rows)}
 
-    def _kept(self, rows: Iterable[Any]) -> Iterator[Subject]:
+    def _kept(self, rows: Iterable[records.RecordRow]) -> Iterator[Subject]:
         for row in rows:
             value = {
                 name: read_value(self.fields[name], stored, self.zone)

@@ -12,9 +12,6 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from contextvars import Context, copy_context
 from functools import partial
-from typing import Any
-
-from sqlalchemy import Row
 
 from ..db.connect import DatabaseUnavailable
 from ..db.transaction import Transaction
@@ -70,7 +67,7 @@ class Deliveries:
 
     def _deliver(
         self,
-        claim: Callable[[Transaction, Lease], Row[Any] | None],
+        claim: Callable[[Transaction, Lease], outbox.Entry | None],
         go_on: Callable[[Lane, Iterator[None], Context], None],
         alarm: Alarm,
     ) -> None:
@@ -89,7 +86,7 @@ class Deliveries:
         self._gave_way_at = time.time()
         runtime.dispatcher.send_outbox()
 
-    def _stages(self, entry: Row[Any], lease: Lease) -> Iterator[None]:
+    def _stages(self, entry: outbox.Entry, lease: Lease) -> Iterator[None]:
         with self._lease.working():
             try:
                 yield from deliver(self._runtime, entry)
@@ -97,7 +94,7 @@ class Deliveries:
                 self._lease.abandon(lease)
                 raise
 
-    def _in_turn(self, tx: Transaction, lease: Lease) -> Row[Any] | None:
+    def _in_turn(self, tx: Transaction, lease: Lease) -> outbox.Entry | None:
         tried, lane = set(), outbox.next_lane(tx, self._turn)
         while lane and lane not in tried:
             if self._has_room(lane) and (
@@ -146,7 +143,7 @@ class Deliveries:
 _DONE = object()
 
 
-def _oldest(tx: Transaction, lease: Lease) -> Row[Any] | None:
+def _oldest(tx: Transaction, lease: Lease) -> outbox.Entry | None:
     return outbox.claim(tx, lease.worker_id, lease.deadline)
 
 

@@ -7,8 +7,6 @@ from datetime import datetime
 from os import PathLike
 from typing import Any
 
-from sqlalchemy import Row
-
 from stepwell.workflows.authoring.definitions import (
     copying,
     deleting,
@@ -32,6 +30,7 @@ from stepwell.workflows.language.arguments import instant, whole_number
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.operations.repair import definitions as pausing
 from stepwell.workflows.store import definitions, slots
+from stepwell.workflows.store.definitions import DefinitionRow, ListedDefinition
 
 from .arguments import page_size
 from .tenancy import Scoped
@@ -354,13 +353,13 @@ class Definitions(Scoped):
     @contextmanager
     def _locked(
         self, key: str, owner: object, session: Caller
-    ) -> Iterator[tuple[Transaction, Row[Any]]]:
+    ) -> Iterator[tuple[Transaction, DefinitionRow]]:
         with self.runtime.transaction(session) as tx:
             yield tx, editing.lock(tx, key, self._owner(owner))
 
-    def _find(self, tx: Transaction, key: str, owner: object) -> Row[Any]:
+    def _find(self, tx: Transaction, key: str, owner: object) -> ListedDefinition:
         return editing.find(tx, key, self._owner(owner))
 
     @staticmethod
-    def _latest(tx: Transaction, definition: Row[Any]) -> Version:
+    def _latest(tx: Transaction, definition: DefinitionRow) -> Version:
         return Version.of(definitions.latest_version(tx, definition.id))

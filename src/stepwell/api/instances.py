@@ -6,8 +6,6 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any, SupportsFloat, Unpack
 
-from sqlalchemy import Row
-
 from stepwell.workflows.db import callers
 from stepwell.workflows.engine.read.views import InstanceView, view
 from stepwell.workflows.engine.runtime import CAUSE, Runtime
@@ -42,7 +40,7 @@ class Instances(Repairs, Results, Filtering):
         if row.version is None:
             raise StepwellError("unknown_version", f"the version of {row.id} has been erased")
         with self.runtime.transaction() as tx:
-            return dict(definitions.version(tx, row.version_id).graph)
+            return dict(definitions.version(tx, row.origin.version_id).graph)
 
     def count(self, *, up_to: int | None = None, **filters: Unpack[Filters]) -> int:
         """Takes the filters of `list`. Counting stops at `up_to`, which bounds its time."""
@@ -86,7 +84,7 @@ class Instances(Repairs, Results, Filtering):
             return
         with runtime.transaction() as tx:
             found = history.find(tx, self._equal({}) | {"id": instance_id})
-            if found and found[0].ended_at:
+            if found and found[0].state.ended_at:
                 return
             if not (passed or (found and callers.hides_progress(tx))):
                 return
@@ -100,7 +98,7 @@ class Instances(Repairs, Results, Filtering):
     def _find(self, instance_id: str) -> InstanceView:
         return view(self.runtime, self._row(instance_id))
 
-    def _row(self, instance_id: str) -> Row[Any]:
+    def _row(self, instance_id: str) -> history.ListedInstance:
         equal = self._equal({}) | {"id": instance_key(instance_id)}
         with self.runtime.transaction() as tx:
             rows = history.find(tx, equal)

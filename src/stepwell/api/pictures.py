@@ -19,7 +19,6 @@ from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import shown
 from stepwell.workflows.language.templates import is_bare_graph
 from stepwell.workflows.store import definitions, history
-from stepwell.workflows.store.instances import from_row
 
 from .tenancy import Scoped
 
@@ -69,7 +68,7 @@ class Pictures(Scoped):
             rows = history.find(tx, equal)
             if not rows:
                 raise operations.not_found(equal["id"])
-            origin, _ = from_row(rows[0])
+            origin = rows[0].origin
             graph = definitions.version(tx, origin.version_id).graph
         instance = view(self.runtime, rows[0])
         title = (

@@ -1,11 +1,7 @@
 """`wf.refused` and `wf.outbox`: work that is kept because it could not be done."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from datetime import datetime
-from typing import Any
-
-from sqlalchemy import Row
 
 from stepwell.tasks import public_tasks
 from stepwell.workflows.engine.read.undone import FailingDelivery, Refusal
@@ -42,7 +38,7 @@ class Refused(Scoped):
         with self.runtime.transaction() as tx:
             refusals.remove(tx, row.id)
 
-    def _find(self, refusal_id: str) -> Row[Any]:
+    def _find(self, refusal_id: str) -> refusals.RefusalRow:
         with self.runtime.transaction() as tx:
             for row in refusals.find(tx, self._tenant, refusal_id=identifier(refusal_id, "id")):
                 return row
@@ -58,7 +54,9 @@ class Refused(Scoped):
         last = before and (instant(before[0], "before"), identifier(before[1], "before"))
         with self.runtime.transaction() as tx:
             rows = refusals.find(tx, self._tenant, before=last, limit=page_size(limit))
-        return [Refusal(*(getattr(row, each.name) for each in fields(Refusal))) for row in rows]
+        return [
+            Refusal(r.id, r.task, r.task_id, r.body, r.code, r.message, r.refused_at) for r in rows
+        ]
 
 
 class Outbox:

@@ -5,8 +5,6 @@ from contextlib import nullcontext
 from itertools import chain, count
 from typing import Any
 
-from sqlalchemy import Row
-
 from ...db.transaction import Transaction
 from ...engine.audit import By
 from ...engine.runtime import Runtime
@@ -18,6 +16,7 @@ from ...language.templates import child_starters
 from ...language.validation import InvalidGraph
 from ...steps.catalogue import Catalogue
 from ...store import definitions
+from ...store.definitions import DefinitionRow, ListedDefinition
 from . import editing, files, review
 from .lookup import Validator
 from .review import Flag
@@ -28,7 +27,7 @@ _KEY_STEM = 95
 
 
 def export(
-    runtime: Runtime, tx: Transaction, definition: Row[Any], which: object
+    runtime: Runtime, tx: Transaction, definition: DefinitionRow, which: object
 ) -> dict[str, Any]:
     version = editing.version(tx, definition, which)
     found = review.owners_values(version.graph, runtime.catalogue, _keys(tx, definition.owner))
@@ -73,7 +72,7 @@ def import_(
     return Imported.of(definition, review_flags=flags, node_ids=node_ids)
 
 
-def fork(runtime: Runtime, tx: Transaction, key: str, owner: str, by: By) -> Row[Any]:
+def fork(runtime: Runtime, tx: Transaction, key: str, owner: str, by: By) -> ListedDefinition:
     """The app-wide definition's published graph, as a draft of the owner's."""
     if not owner:
         raise StepwellError("invalid_argument", "a fork needs the owner whom it is for")

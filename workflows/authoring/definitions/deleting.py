@@ -1,9 +1,6 @@
 """Deleting hides a definition and stops its starts. Its rows stay, and so it can be restored."""
 
 from contextlib import suppress
-from typing import Any
-
-from sqlalchemy import Row
 
 from ...db.transaction import Transaction
 from ...engine.audit import By
@@ -14,13 +11,14 @@ from ...language.names import check_definition_key
 from ...language.templates import child_starters
 from ...language.validation import InvalidGraph
 from ...store import definitions
+from ...store.definitions import DefinitionRow
 from . import editing
 
 # The status of one that was active when deleted. Starts in flight check for "active" as they write.
 _WAS_ACTIVE = "deleted"
 
 
-def delete(tx: Transaction, definition: Row[Any], by: By, *, force: bool) -> None:
+def delete(tx: Transaction, definition: DefinitionRow, by: By, *, force: bool) -> None:
     key = definition.key
     if definition.paused_at:
         message = f"{key} is paused, and its instances would be held for good; resume it first"
@@ -53,7 +51,7 @@ def restore(runtime: Runtime, tx: Transaction, key: str, owner: str, by: By) -> 
     editing.record(tx, by, "restored", definition, status=editing.find(tx, key, owner).status)
 
 
-def _parents(tx: Transaction, definition: Row[Any]) -> list[str]:
+def _parents(tx: Transaction, definition: DefinitionRow) -> list[str]:
     """Of its own owner only: an app-wide parent falls back from a fork to the app-wide child."""
     return sorted(
         {

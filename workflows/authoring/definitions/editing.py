@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
-from sqlalchemy import Row
-
 from ...db.transaction import Transaction
 from ...engine.audit import By
 from ...engine.background import lifecycle
@@ -21,6 +19,7 @@ from ...language.schedule import schedule_of
 from ...language.templates import long_texts
 from ...language.validation import InvalidGraph, Report, check_structure
 from ...store import definitions
+from ...store.definitions import DefinitionRow, ListedDefinition, VersionRow
 from ...store.keys import new_id
 from . import review
 from .lookup import Validator
@@ -29,7 +28,7 @@ from .review import Flag
 log = logging.getLogger("stepwell")
 
 
-def lock(tx: Transaction, key: str, owner: str) -> Row[Any]:
+def lock(tx: Transaction, key: str, owner: str) -> DefinitionRow:
     check_definition_key(key)
     definition = definitions.lock(tx, key, owner)
     if definition is None or definition.deleted_at:
@@ -37,8 +36,7 @@ def lock(tx: Transaction, key: str, owner: str) -> Row[Any]:
     return definition
 
 
-def find(tx: Transaction, key: str, owner: str) -> Row[Any]:
-    """With the `number` of its published version."""
+def find(tx: Transaction, key: str, owner: str) -> ListedDefinition:
     check_definition_key(key)
     for row in definitions.listed(tx, [owner], key):
         return row
@@ -84,7 +82,11 @@ def create(
 
 
 def save_draft(
-    runtime: Runtime, tx: Transaction, definition: Row[Any], graph: Any, expected: str | None = None
+    runtime: Runtime,
+    tx: Transaction,
+    definition: DefinitionRow,
+    graph: Any,
+    expected: str | None = None,
 ) -> None:
     _check_structure(runtime, graph)
     draft = definitions.draft(tx, definition.id)
@@ -96,7 +98,7 @@ def save_draft(
 
 
 def discard_draft(
-    runtime: Runtime, tx: Transaction, definition: Row[Any], expected: str | None
+    runtime: Runtime, tx: Transaction, definition: DefinitionRow, expected: str | None
 ) -> None:
     draft = definitions.draft(tx, definition.id)
     expect(draft, expected)
@@ -107,7 +109,7 @@ def discard_draft(
 
 
 def resolve_flags(
-    tx: Transaction, definition: Row[Any], node: str | None, path: str | None, by: By
+    tx: Transaction, definition: DefinitionRow, node: str | None, path: str | None, by: By
 ) -> list[Flag]:
     """Gives those that are still open."""
     draft = definitions.draft(tx, definition.id)
@@ -123,7 +125,7 @@ def resolve_flags(
 
 
 def publish(
-    runtime: Runtime, tx: Transaction, definition: Row[Any], expected: str | None, by: By
+    runtime: Runtime, tx: Transaction, definition: DefinitionRow, expected: str | None, by: By
 ) -> Report:
     draft = definitions.draft(tx, definition.id)
     if draft is None:
@@ -139,7 +141,7 @@ def publish(
 
 
 def rollback(
-    runtime: Runtime, tx: Transaction, definition: Row[Any], number: int | None, by: By
+    runtime: Runtime, tx: Transaction, definition: DefinitionRow, number: int | None, by: By
 ) -> int:
     """Publish an earlier graph again, and give its new number. A draft stays, under the next."""
     now = current(tx, definition)
@@ -157,26 +159,26 @@ def rollback(
     definitions.add_draft(tx, definition.id, graph=old.graph, checksum=old.checksum)
     _promote(runtime, tx, definition, version(tx, definition, "draft"))
     if draft:
-        kept = {name: getattr(draft, name) for name in ("graph", "checksum", "review_flags")}
-        definitions.add_draft(tx, definition.id, **kept)
+        kept = {"graph": draft.graph, "checksum": draft.checksum}
+        definitions.add_draft(tx, definition.id, **kept, review_flags=draft.review_flags)
     record(tx, by, "rolled_back", definition, version=number, to=old.number)
     return number
 
 
-def retire(runtime: Runtime, tx: Transaction, definition: Row[Any], by: By) -> None:
+def retire(runtime: Runtime, tx: Transaction, definition: DefinitionRow, by: By) -> None:
     if definition.status != "retired":
         stop(tx, definition, status="retired")
         _announce(runtime, tx, "definition.retired", definition)
         record(tx, by, "retired", definition)
 
 
-def activate(runtime: Runtime, tx: Transaction, definition: Row[Any], by: By) -> None:
+def activate(runtime: Runtime, tx: Transaction, definition: DefinitionRow, by: By) -> None:
     start(runtime, tx, definition)
     if definition.status != "active":
         record(tx, by, "activated", definition)
 
 
-def start(runtime: Runtime, tx: Transaction, definition: Row[Any]) -> None:
+def start(runtime: Runtime, tx: Transaction, definition: DefinitionRow) -> None:
     """Let the published version take starts again."""
     published = current(tx, definition)
     if published is None:
@@ -185,15 +187,15 @@ def start(runtime: Runtime, tx: Transaction, definition: Row[Any]) -> None:
     _make_active(runtime, tx, definition, published)
 
 
-def stop(tx: Transaction, definition: Row[Any], **values: Any) -> None:
+def stop(tx: Transaction, definition: DefinitionRow, **values: Any) -> None:
     definitions.change(tx, definition.id, trigger_event=None, next_slot_at=None, **values)
 
 
-def record(tx: Transaction, by: By, action: str, definition: Row[Any], **details: Any) -> None:
+def record(tx: Transaction, by: By, action: str, definition: DefinitionRow, **details: Any) -> None:
     by.record(tx, f"definition.{action}", definition.owner, definition.key, **details)
 
 
-def version(tx: Transaction, definition: Row[Any], which: object) -> Row[Any]:
+def version(tx: Transaction, definition: DefinitionRow, which: object) -> VersionRow:
     """By its number, or "draft". None is the published one, or else the draft."""
     if which is None:
         found = current(tx, definition) or definitions.draft(tx, definition.id)
@@ -212,11 +214,13 @@ def version(tx: Transaction, definition: Row[Any], which: object) -> Row[Any]:
     return found
 
 
-def current(tx: Transaction, definition: Row[Any]) -> Row[Any] | None:
+def current(tx: Transaction, definition: DefinitionRow) -> VersionRow | None:
     return definitions.version(tx, definition.version_id) if definition.version_id else None
 
 
-def _promote(runtime: Runtime, tx: Transaction, definition: Row[Any], draft: Row[Any]) -> None:
+def _promote(
+    runtime: Runtime, tx: Transaction, definition: DefinitionRow, draft: VersionRow
+) -> None:
     if definition.version_id:
         definitions.change_version(tx, definition.version_id, status="superseded")
     # A new id, since a process may have compiled this one in a transaction that was rolled back.
@@ -229,7 +233,7 @@ def _promote(runtime: Runtime, tx: Transaction, definition: Row[Any], draft: Row
 
 
 def _make_active(
-    runtime: Runtime, tx: Transaction, definition: Row[Any], version: Row[Any]
+    runtime: Runtime, tx: Transaction, definition: DefinitionRow, version: VersionRow
 ) -> None:
     graph = compile_graph(version.graph, runtime.settings.timezone)
     next_slot_at = None
@@ -247,7 +251,9 @@ def _make_active(
     )
 
 
-def _check(runtime: Runtime, tx: Transaction, definition: Row[Any], version: Row[Any]) -> Report:
+def _check(
+    runtime: Runtime, tx: Transaction, definition: DefinitionRow, version: VersionRow
+) -> Report:
     validator = Validator(runtime, definition.owner, lambda: nullcontext(tx))
     report = validator.validate(version.graph, definition.subject_type or None, definition.key)
     review.report_open(review.flags_of(version), report)
@@ -262,7 +268,7 @@ def _check_structure(runtime: Runtime, graph: Any) -> None:
         raise InvalidGraph(report)
 
 
-def hidden_value_in(graph: Any, stored: Row[Any] | None) -> str | None:
+def hidden_value_in(graph: Any, stored: VersionRow | None) -> str | None:
     """Why `graph` may not replace `stored`. Markers are counted, as an edit may have moved one."""
     marker = HIDDEN.encode()
     markers = encode(graph).count(marker)
@@ -276,7 +282,7 @@ def hidden_value_in(graph: Any, stored: Row[Any] | None) -> str | None:
     )
 
 
-def expect(version: Row[Any] | None, expected: str | None) -> None:
+def expect(version: VersionRow | None, expected: str | None) -> None:
     if expected is not None and version is not None and version.checksum != expected:
         raise StepwellError(
             "draft_conflict",
@@ -286,7 +292,7 @@ def expect(version: Row[Any] | None, expected: str | None) -> None:
 
 
 def _store_draft(
-    runtime: Runtime, tx: Transaction, definition: Row[Any], graph: Any, flags: Sequence[Flag]
+    runtime: Runtime, tx: Transaction, definition: DefinitionRow, graph: Any, flags: Sequence[Flag]
 ) -> None:
     digest = checksum(graph)
     values = {"graph": graph, "checksum": digest, "review_flags": review.as_json(flags) or None}
@@ -298,6 +304,6 @@ def _store_draft(
 
 
 def _announce(
-    runtime: Runtime, tx: Transaction, name: str, definition: Row[Any], **data: Any
+    runtime: Runtime, tx: Transaction, name: str, definition: DefinitionRow, **data: Any
 ) -> None:
     lifecycle.announce(runtime, tx, name, definition.key, definition.owner, **data)

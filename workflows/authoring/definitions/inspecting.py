@@ -6,11 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Row
-
 from ...db.transaction import Transaction
 from ...engine.runtime import Runtime
 from ...store import definitions
+from ...store.definitions import DefinitionRow
 from . import editing, files
 from .diff import Diff, compare
 
@@ -33,7 +32,7 @@ class Overlay:
 
 
 def diff(
-    runtime: Runtime, tx: Transaction, definition: Row[Any], before: Side, after: Side
+    runtime: Runtime, tx: Transaction, definition: DefinitionRow, before: Side, after: Side
 ) -> Diff:
     """`after` is by default the latest version, and `before` the one that it follows."""
 
@@ -52,7 +51,7 @@ def diff(
 
 
 def overlay(
-    tx: Transaction, definition: Row[Any], which: object, owner: str | None = None
+    tx: Transaction, definition: DefinitionRow, which: object, owner: str | None = None
 ) -> Overlay:
     """With `owner`, of only that owner's instances."""
     version = editing.version(tx, definition, which)

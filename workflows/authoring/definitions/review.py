@@ -5,14 +5,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sqlalchemy import Row
-
 from ...language.jsondata import Place, pointer
 from ...language.templates import child_starters, configs_of
 from ...language.validation import Report
 from ...language.validation.places import steps_of
 from ...language.values import is_reference
 from ...steps.catalogue import Catalogue
+from ...store.definitions import VersionRow
 
 SETTINGS = "*"  # in the place of a node's id
 
@@ -88,7 +87,7 @@ def owners_values(
             yield spot, reason
 
 
-def flags_of(version: Row[Any] | None) -> list[Flag]:
+def flags_of(version: VersionRow | None) -> list[Flag]:
     return [Flag(**each) for each in (version and version.review_flags) or ()]
 
 
@@ -96,7 +95,7 @@ def as_json(flags: Iterable[Flag]) -> list[dict[str, str]]:
     return [asdict(flag) for flag in flags]
 
 
-def still_open(draft: Row[Any] | None, graph: dict[str, Any]) -> list[Flag]:
+def still_open(draft: VersionRow | None, graph: dict[str, Any]) -> list[Flag]:
     """The draft's flags whose node is in `graph` too, with no new value in their place."""
     if draft is None or not draft.review_flags:
         return []

@@ -1,14 +1,12 @@
 """What an owner may see of the app-wide definitions that it runs."""
 
 from dataclasses import dataclass, replace
-from typing import Any
-
-from sqlalchemy import Row
 
 from ...db.transaction import Transaction
 from ...language.errors import StepwellError
 from ...language.names import check_definition_key
 from ...store import definitions
+from ...store.definitions import ListedDefinition
 from . import editing, inspecting
 from .inspecting import Overlay
 from .views import Definition, Version
@@ -39,7 +37,7 @@ def get(tx: Transaction, key: str, owner: str) -> SharedDefinition:
     raise StepwellError("unknown_definition", message)
 
 
-def _in_effect(tx: Transaction, owner: str, key: str | None = None) -> list[Row[Any]]:
+def _in_effect(tx: Transaction, owner: str, key: str | None = None) -> list[ListedDefinition]:
     if not owner:
         raise StepwellError("invalid_argument", "give the owner whom definitions are shared with")
     published = [row for row in definitions.listed(tx, [owner, ""], key) if row.version_id]

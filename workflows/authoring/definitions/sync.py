@@ -8,8 +8,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
-from sqlalchemy import Row
-
 from ...db.database import Caller
 from ...db.transaction import Transaction
 from ...engine.audit import By
@@ -19,6 +17,7 @@ from ...language.jsondata import checksum
 from ...language.templates import Template, child_starters
 from ...language.validation import ChildDefinition, InvalidGraph, Report
 from ...store import definitions
+from ...store.definitions import DefinitionRow
 from . import editing, files, review
 from .diff import same
 from .lookup import Validator
@@ -171,7 +170,7 @@ class _Target:
                 definitions.change(tx, definition.id, **texts)
 
     def judge(
-        self, tx: Transaction, definition: Row[Any], template: Template, result: Synced
+        self, tx: Transaction, definition: DefinitionRow, template: Template, result: Synced
     ) -> bool:
         """Set the status for a key that is taken, and tell whether the graph is a new draft."""
         key, graph = template.key, template.graph

@@ -5,8 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, Self
 
-from sqlalchemy import Row
-
+from ...store.definitions import ListedDefinition, VersionRow
 from .review import Flag, flags_of
 
 
@@ -36,7 +35,7 @@ class Definition:
     paused: bool
 
     @classmethod
-    def of(cls, row: Row[Any], **more: Any) -> Self:
+    def of(cls, row: ListedDefinition, **more: Any) -> Self:
         return cls(
             row.key,
             row.name,
@@ -67,7 +66,7 @@ class Version:
     review_flags: list[Flag]
 
     @classmethod
-    def of(cls, row: Row[Any]) -> "Version":
+    def of(cls, row: VersionRow) -> "Version":
         status = VersionStatus(row.status)
         return cls(row.number, status, row.graph, row.checksum, row.published_at, flags_of(row))
 

@@ -3,9 +3,6 @@
 import logging
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Any
-
-from sqlalchemy import Row
 
 from ...db.transaction import Transaction
 from ...store import outbox
@@ -19,7 +16,7 @@ log = logging.getLogger("stepwell")
 _LONGEST_PAUSE = 3600
 
 
-def deliver(runtime: Runtime, entry: Row[Any]) -> Iterator[None]:
+def deliver(runtime: Runtime, entry: outbox.Entry) -> Iterator[None]:
     """Yields once if the rest only waits, so that another thread may go on with it."""
     failure = None
     with runtime.observer.delivering(entry.kind, entry.payload):
@@ -46,7 +43,7 @@ def deliver(runtime: Runtime, entry: Row[Any]) -> Iterator[None]:
     persist(note, runtime.settings.lease)
 
 
-def postpone(tx: Transaction, entry: Row[Any], error: str) -> None:
+def postpone(tx: Transaction, entry: outbox.Entry, error: str) -> None:
     """A failing entry is never dropped: its pauses double up to an hour."""
     pause = min(2 ** min(entry.attempts - 1, 20), _LONGEST_PAUSE)
     outbox.postpone(tx, entry, tx.now() + timedelta(seconds=pause), error)

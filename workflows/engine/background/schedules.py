@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Row
-
 from ...db.connect import DatabaseUnavailable
 from ...db.transaction import Transaction
 from ...language.conditions import holds
@@ -14,6 +12,7 @@ from ...language.errors import StepwellError
 from ...language.schedule import Schedule, schedule_of
 from ...language.scope import Scope
 from ...store import definitions, owners, slots
+from ...store.definitions import DefinitionRow
 from ...subjects.sources import Reader, Subject
 from ..runtime import Runtime
 from ..start import starts
@@ -47,7 +46,7 @@ def rewind(runtime: Runtime) -> None:
             definitions.change(tx, definition.id, next_slot_at=min(slot, definition.next_slot_at))
 
 
-def _take(runtime: Runtime, tx: Transaction, definition: Row[Any]) -> None:
+def _take(runtime: Runtime, tx: Transaction, definition: DefinitionRow) -> None:
     schedule = schedule_of(runtime.program(tx, definition.version_id).graph)
     now, slot = tx.now(), definition.next_slot_at
     if schedule.missed == "all":
@@ -70,7 +69,7 @@ def _take(runtime: Runtime, tx: Transaction, definition: Row[Any]) -> None:
 
 
 def start_slots(
-    runtime: Runtime, tx: Transaction, definition: Row[Any], times: list[datetime]
+    runtime: Runtime, tx: Transaction, definition: DefinitionRow, times: list[datetime]
 ) -> None:
     entries = [("slot", {"definition": definition.id, "at": at}) for at in times]
     enqueue(runtime, tx, entries, owner=definition.owner)
@@ -109,7 +108,7 @@ def start_slot(runtime: Runtime, payload: dict[str, Any]) -> None:
 class _Slot:
     runtime: Runtime
     reader: Reader
-    definition: Row[Any]
+    definition: DefinitionRow
     program: Program
     trigger: dict[str, Any]
 

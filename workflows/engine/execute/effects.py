@@ -3,13 +3,13 @@
 from typing import Any
 
 import msgspec
-from sqlalchemy import Row
 from sqlalchemy.orm import Session
 
 from ...db.transaction import Transaction
 from ...language.errors import StepwellError
 from ...language.jsondata import plain_object
 from ...steps.results import Complete, Effect, Fail, SetField, StartChild, Wait
+from ...store.definitions import DefinitionRow
 from ...store.instances import Instance
 from ...store.rows import Ancestor, subject_key
 from ...subjects.sources import Reader
@@ -112,7 +112,7 @@ def _start(
     runtime, origin, settings = attempt.runtime, attempt.origin, attempt.runtime.settings
     owner = origin.owner
 
-    def find() -> Row[Any]:  # an owner's definition starts only that owner's
+    def find() -> DefinitionRow:  # an owner's definition starts only that owner's
         app_wide = not attempt.program.owner
         return starts.find_definition(tx, effect.definition, owner, app_wide=app_wide)
 

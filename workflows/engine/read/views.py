@@ -7,10 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import Row
-
 from ...store import history
-from ...store.instances import from_row
 from ...store.rows import Failure, Origin, State, StepRunRow
 from ..execute.attempt import trigger_output
 from ..runtime import Runtime
@@ -131,8 +128,8 @@ class InstanceView:
         return path
 
 
-def view(runtime: Runtime, row: Row[Any]) -> InstanceView:
-    origin, state = from_row(row)
+def view(runtime: Runtime, row: history.ListedInstance) -> InstanceView:
+    origin, state = row.origin, row.state
 
     def steps() -> list[StepRun]:
         with runtime.transaction() as tx:

@@ -1,9 +1,8 @@
 """Definitions that need not be read before a start, since the insert checks that they hold."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import Row
-
+from ...store.definitions import DefinitionRow
 from ..runtime import Runtime
 from ..state.program import Program
 
@@ -11,7 +10,7 @@ _MOST = 2000
 
 
 class Published(NamedTuple):
-    definition: Row[Any]
+    definition: DefinitionRow
     program: Program
 
 

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row
-
 from ...db.connect import DatabaseUnavailable
 from ...db.transaction import Transaction
 from ...language.conditions import holds
@@ -14,6 +12,7 @@ from ...language.inputs import check_input, scaled_decimals
 from ...language.names import check_definition_key
 from ...language.scope import Scope
 from ...store import bursts, definitions, instances
+from ...store.definitions import DefinitionRow
 from ...store.instances import Instance, Line
 from ...store.keys import digest, new_id
 from ...store.rows import Ancestor, Hint, Provenance, subject_key
@@ -78,7 +77,9 @@ class Start:
         return found._replace(cause_id=None) if self.parent else found
 
 
-def find_definition(tx: Transaction, key: str, owner: str, *, app_wide: bool = True) -> Row[Any]:
+def find_definition(
+    tx: Transaction, key: str, owner: str, *, app_wide: bool = True
+) -> DefinitionRow:
     check_definition_key(key)
     found = definitions.in_effect(tx, key, owner) if app_wide else definitions.get(tx, key, owner)
     if found is None:
@@ -101,7 +102,7 @@ def start(
     tx: Transaction,
     reader: Reader,
     request: Start,
-    find: Callable[[], Row[Any]] | None = None,
+    find: Callable[[], DefinitionRow] | None = None,
 ) -> Started:
     """Store the instance, ready at its trigger. A refusal or a skip stores nothing."""
     key_digest = request.key and digest(
@@ -139,7 +140,7 @@ def start(
     raise StepwellError("definition_changing", f"{request.definition} keeps being replaced")
 
 
-def _published(runtime: Runtime, tx: Transaction, definition: Row[Any]) -> Published:
+def _published(runtime: Runtime, tx: Transaction, definition: DefinitionRow) -> Published:
     if definition.status != "active":
         why = "is retired" if definition.status == "retired" else "has never been published"
         raise StepwellError("definition_not_active", f"{definition.key} {why}")
@@ -198,7 +199,7 @@ def _start_version(
     return started
 
 
-def _series(definition: Row[Any], request: Start) -> tuple[str, ...]:
+def _series(definition: DefinitionRow, request: Start) -> tuple[str, ...]:
     """Owners and subjects never share a burst, since an instance has only one of each."""
     subject_id = request.subject.id if request.subject else ""
     return definition.id, request.trigger["event"], request.owner, subject_id
@@ -260,7 +261,7 @@ def _insert(
     return Started(instance_id, created=True)
 
 
-def check(program: Program, definition: Row[Any], request: Start) -> None:
+def check(program: Program, definition: DefinitionRow, request: Start) -> None:
     graph, key = program.graph, definition.key
     if graph.trigger_kind != request.kind:
         raise StepwellError(

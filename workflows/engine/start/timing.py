@@ -31,7 +31,7 @@ def timing_of(
         value = scope.read(debounce.key) if debounce.key and debounce.key != BY_OWNER else None
         burst = digest("@burst", *series, key_text(value))
         opened = bursts.lock_open(tx, burst)
-        due_at = _quiet_at(debounce, opened.mark if opened else scope.now, scope.now)
+        due_at = _quiet_at(debounce, opened.began_at if opened else scope.now, scope.now)
         timing = Timing(due_at, burst=burst, gathering=opened.id if opened else None)
         if opened:  # it runs the version of its first event
             graph = runtime.program(tx, opened.version_id).graph

@@ -1,7 +1,6 @@
 """The addresses of incoming webhooks, and receipts for the signed content that they took."""
 
 import hashlib
-from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -15,8 +14,10 @@ from sqlalchemy import (
     update,
 )
 
+from ...db.rows import each
 from ...db.sql import NOW, Confidential, among, upsert
 from ...db.transaction import Transaction
+from ...store.definitions import DEFINITION_COLUMNS, DefinitionRow
 from ...store.tables import definitions, versions
 from .tables import hooks, receipts
 
@@ -39,7 +40,7 @@ _CREATE = upsert(
 _CHANGE = update(hooks).where(_PLACED).returning(*_HOOK)
 _LOCK = _CHANGE.values(verifier=h.verifier)
 _MAY_HAVE_ENDPOINT = (
-    select(definitions)
+    select(*DEFINITION_COLUMNS)
     .where(d.owner == bindparam("owner"), d.status == "active")
     .where(d.trigger_event.is_(None), d.next_slot_at.is_(None))
     .where(
@@ -91,9 +92,9 @@ def change(tx: Transaction, hook: Row[Any], **values: Any) -> Row[Any]:
     return tx.run(_CHANGE, **_place(hook), **values).one()
 
 
-def may_have_endpoint(tx: Transaction, owner: str) -> Sequence[Row[Any]]:
+def may_have_endpoint(tx: Transaction, owner: str) -> list[DefinitionRow]:
     """The owner's active definitions in whose graph the key "endpoint" occurs at all."""
-    return tx.run(_MAY_HAVE_ENDPOINT, owner=owner).all()
+    return each(DefinitionRow, tx.run(_MAY_HAVE_ENDPOINT, owner=owner))
 
 
 def lock_receipt(tx: Transaction, digest: str) -> str | None:

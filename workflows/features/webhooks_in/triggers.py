@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import Row
-
 from ...db.transaction import Transaction
 from ...engine.runtime import Opener, Runtime
 from ...language.errors import StepwellError
@@ -12,7 +10,9 @@ from ...store import definitions
 from . import queries
 
 
-def trigger_of(runtime: Runtime, tx: Transaction, definition: Row[Any]) -> Mapping[str, Any] | None:
+def trigger_of(
+    runtime: Runtime, tx: Transaction, definition: definitions.DefinitionRow
+) -> Mapping[str, Any] | None:
     """The config of the published version's trigger, if that is a webhook."""
     if definition.version_id is None:
         return None
@@ -33,14 +33,16 @@ def taken_endpoints(runtime: Runtime, transaction: Opener, owner: str) -> dict[s
     return {endpoint: definition.key for endpoint, definition in found}
 
 
-def at_endpoint(runtime: Runtime, tx: Transaction, endpoint: str, owner: str) -> Row[Any] | None:
+def at_endpoint(
+    runtime: Runtime, tx: Transaction, endpoint: str, owner: str
+) -> definitions.DefinitionRow | None:
     """The owner's active definition with this endpoint, else an app-wide one that is in effect."""
     found = [row for name, row in _with_endpoints(runtime, tx, owner) if name == endpoint]
     if owner and not found:
         found = [
             row
             for name, row in _with_endpoints(runtime, tx, "")
-            if name == endpoint and definitions.in_effect(tx, row.key, owner) == row
+            if name == endpoint and definitions.is_in_effect(tx, row, owner)
         ]
     if len(found) > 1:
         raise endpoint_taken(endpoint)
@@ -54,6 +56,8 @@ def endpoint_taken(endpoint: str) -> StepwellError:
     )
 
 
-def _with_endpoints(runtime: Runtime, tx: Transaction, owner: str) -> list[tuple[str, Row[Any]]]:
+def _with_endpoints(
+    runtime: Runtime, tx: Transaction, owner: str
+) -> list[tuple[str, definitions.DefinitionRow]]:
     rows = queries.may_have_endpoint(tx, owner)
     return [(name, row) for row in rows if (name := endpoint_of(trigger_of(runtime, tx, row)))]

@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 from ...db.transaction import Transaction
 from ...engine.runtime import Runtime
 from ...language.errors import StepwellError
+from ...store import leases
 from . import counting
 from .counting import BUCKETS, Increments
 from .queries import counts, gauges
@@ -70,7 +71,7 @@ class Metrics(Collector):
             ("outbox_backlog", "Deliveries that wait for a worker.", deliveries.size),
             ("outbox_age_seconds", "How long the oldest has been due.", age(deliveries.oldest)),
             ("outbox_failing", "Deliveries that raised.", gauges.failing_deliveries(tx)),
-            ("workers", "Workers that are alive.", gauges.live_workers(tx)),
+            ("workers", "Workers that are alive.", leases.live_workers(tx)),
         ):
             yield GaugeMetricFamily(f"stepwell_{name}", about, value)
 

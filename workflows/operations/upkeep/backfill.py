@@ -6,8 +6,6 @@ from datetime import datetime, timedelta
 from itertools import islice, takewhile
 from typing import Any
 
-from sqlalchemy import Row
-
 from ...authoring.definitions.lookup import Validator
 from ...db.transaction import Transaction
 from ...engine.audit import By
@@ -20,6 +18,7 @@ from ...language.jsondata import instant_text
 from ...language.schedule import Schedule, schedule_of
 from ...language.validation import InvalidGraph, check_structure
 from ...store import slots
+from ...store.definitions import DefinitionRow
 
 MAX_SLOTS = 1000
 
@@ -60,7 +59,7 @@ def written_schedule(runtime: Runtime, graph: Any, name: str) -> Schedule:
 def backfill(
     runtime: Runtime,
     tx: Transaction,
-    definition: Row[Any],
+    definition: DefinitionRow,
     since: datetime,
     until: datetime,
     by: By,
@@ -109,7 +108,7 @@ def backfill(
     )
 
 
-def _running_schedule(runtime: Runtime, tx: Transaction, definition: Row[Any]) -> Schedule:
+def _running_schedule(runtime: Runtime, tx: Transaction, definition: DefinitionRow) -> Schedule:
     if definition.status != "active":
         raise StepwellError("definition_not_active", f"{definition.key} is not active")
     if definition.next_slot_at is None:

@@ -8,10 +8,9 @@ from sqlalchemy import Row, func, literal_column, select
 from ....db.sql import NOW
 from ....db.transaction import Transaction
 from ....store.instances import ACTIVE, PAUSED
-from ....store.leases import is_fresh
-from ....store.tables import SENT, UNSENT, instances, outbox, workers
+from ....store.tables import SENT, UNSENT, instances, outbox
 
-i, o, w = instances.c, outbox.c, workers.c
+i, o = instances.c, outbox.c
 
 _due = select(func.count().label("size"), func.min(i.due_at).label("oldest")).where(
     i.due_at <= NOW, ~PAUSED
@@ -29,7 +28,6 @@ _DELIVERIES = select(func.count().label("size"), func.min(o.due_at).label("oldes
     o.due_at <= NOW
 )
 _FAILING = select(func.count()).where(o.error.is_not(None))
-_SUPERVISORS = select(w.renewed_at, w.interval_ms, NOW.label("now")).where(w.keeper == w.id)
 
 
 def backlogs(tx: Transaction) -> Sequence[Row[Any]]:
@@ -54,8 +52,3 @@ def deliveries(tx: Transaction) -> Row[Any]:
 
 def failing_deliveries(tx: Transaction) -> int:
     return int(tx.run(_FAILING).scalar_one())
-
-
-def live_workers(tx: Transaction) -> int:
-    """Each has a supervisor, which holds a lease under its own id."""
-    return sum(map(is_fresh, tx.run(_SUPERVISORS)))
