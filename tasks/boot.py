@@ -5,14 +5,11 @@ import os
 from collections.abc import Callable
 from typing import Any, cast
 
-from billiard.process import current_process
 from celery import Celery, bootsteps, signals
 
 from stepwell.workflows.db.connect import DatabaseUnavailable, SchemaMismatch
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.operations.observability import spans
-from stepwell.workflows.operations.observability.heirloom import Heirlooms
-from stepwell.workflows.operations.observability.tally import Tally
 from stepwell.workflows.operations.observability.watcher import Watcher
 from stepwell.workflows.store.keys import new_id
 from stepwell.workflows.worker.process import Worker
@@ -35,7 +32,6 @@ class Boot:
         self._runtime, self._publisher, self._flush_events = runtime, publisher, flush_events
         self._app = cast(Any, app)
         self._worker_pid: int | None = None
-        self._heirlooms: Heirlooms | None = None
         self.supervisor_id: str | None = None
         boot = self
 
@@ -67,7 +63,6 @@ class Boot:
                     self.probes.pulse.stop()
 
             def stop(self, parent: Any) -> None:
-                boot._take_over_counts()
                 boot._finish_work()
                 self.terminate(parent)
 
@@ -81,7 +76,6 @@ class Boot:
             self._schedule_sweep()
         signals.celeryd_init.connect(self._offer_queues)
         signals.celeryd_init.connect(self._prepare_logs)
-        signals.worker_process_init.connect(self._inherit_counts)
         signals.worker_process_shutdown.connect(self._finish_work)
         signals.beat_init.connect(self._start_beat)
 
@@ -118,7 +112,6 @@ class Boot:
         self._worker_pid = os.getpid()
         self._runtime.dispatcher = self._publisher  # `inline` is for callers, not for sweeps
         self._runtime.feature(Watcher).in_worker = True
-        self._heirlooms = Heirlooms()
         queues = self._app.amqp.queues
         if not {names.SWEEP_QUEUE, *self._runtime.queues()} & set(queues.consume_from):
             return None
@@ -127,17 +120,6 @@ class Boot:
             queues.deselect(names.SWEEP_QUEUE)  # the supervisor takes these
         self.supervisor_id = new_id()
         return Supervisor(self.supervisor_id, self._app, self._runtime)
-
-    def _inherit_counts(self, **_: object) -> None:
-        """The pool gives a new process the index of the one that it replaces."""
-        index = getattr(current_process(), "index", None)
-        if self._heirlooms and index is not None and (heirloom := self._heirlooms.slot(index)):
-            self._runtime.local(Tally).inherit(heirloom)
-
-    def _take_over_counts(self) -> None:
-        """Once the pool has stopped: those of a process that died and was not replaced."""
-        for heirloom in self._heirlooms or ():
-            self._runtime.local(Tally).take_over(heirloom)
 
     def _finish_work(self, **_: object) -> None:
         if self._worker_pid is not None:

@@ -7,12 +7,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from threading import Lock, Thread
 
-from msgspec import msgpack
-
 from ...engine.runtime import Runtime
 from ...engine.state import commands as c
 from . import counting
-from .heirloom import Heirloom
 
 log = logging.getLogger("stepwell")
 
@@ -23,27 +20,12 @@ class Tally:
     def __init__(self, runtime: Runtime) -> None:
         self._database = runtime.database
         self._pending: counting.Increments = defaultdict(int)
-        self._heirloom: Heirloom | None = None
         self._lock, self._flushing = Lock(), Lock()
         self._flusher: Thread | None = None
-
-    def inherit(self, heirloom: Heirloom) -> None:
-        """Take over what a killed process left, and leave the same for this one's successor."""
-        self.take_over(heirloom)
-        self._heirloom = heirloom
-        self.add((), flush_soon=True)
-
-    def take_over(self, heirloom: Heirloom) -> None:
-        if left := heirloom.read():
-            heirloom.write(b"")
-            with self._lock:
-                for series, amount in msgpack.decode(left).items():
-                    self._pending[series] += amount
 
     def add(self, transitions: Iterable[c.Transition], *, flush_soon: bool) -> None:
         with self._lock:
             counting.count(transitions, self._pending)
-            self._bequeath()
             if flush_soon and self._pending and self._flusher is None:
                 flusher = Thread(target=self._keep_flushing, name="stepwell-metrics", daemon=True)
                 with suppress(RuntimeError):  # out of threads: the next commit tries again
@@ -69,11 +51,6 @@ class Tally:
             for series, amount in increments.items():
                 if rest := self._pending.pop(series) - amount:
                     self._pending[series] = rest
-            self._bequeath()
-
-    def _bequeath(self) -> None:
-        if self._heirloom:
-            self._heirloom.write(msgpack.encode(self._pending))
 
     def _keep_flushing(self) -> None:
         """The pause comes first, so that the write does not delay the visit that follows."""
