@@ -9,7 +9,7 @@ from ...engine.read.views import OVERDUE_AFTER, InstanceView, view
 from ...engine.runtime import Runtime
 from ...store import history
 from .queries import overview as sums
-from .queries.overview import Equal, Rows
+from .queries.overview import Equal, FailureCount
 
 LISTED = 10
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -108,7 +108,7 @@ def _throughput(tx: Transaction, equal: Equal, starts: list[datetime]) -> list[T
     return [Throughput(at, **each) for at, each in zip(starts, counts, strict=True)]
 
 
-def _failures(runtime: Runtime, tx: Transaction, groups: Rows) -> list[FailureGroup]:
+def _failures(runtime: Runtime, tx: Transaction, groups: list[FailureCount]) -> list[FailureGroup]:
     examples = _instances(runtime, tx, [row.example for row in groups])
     return [
         FailureGroup(r.definition, r.node, why.code, why.message, r.size, r.latest, r.example)

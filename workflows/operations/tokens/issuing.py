@@ -4,9 +4,6 @@ import hashlib
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from secrets import token_hex
-from typing import Any, Literal
-
-from sqlalchemy import Row
 
 from ...db.transaction import Transaction
 from ...engine.audit import By
@@ -14,9 +11,8 @@ from ...language.errors import StepwellError
 from ...language.jsondata import shown
 from . import queries
 from .identities import Identity
+from .queries import Kind, TokenRow
 from .roles import Role
-
-Kind = Literal["token", "link", "session"]
 
 _PREFIXES = {"token": "swt_", "link": "swl_", "session": "sws_"}
 
@@ -41,7 +37,7 @@ class NewToken(Token):
     secret: str = field(repr=False)
 
 
-def view(row: Row[Any]) -> Token:
+def view(row: TokenRow) -> Token:
     owner, role, known = row.owner or None, Role(row.role), bool(row.in_directory)
     return Token(
         row.id, row.kind, row.user_id, owner, role, row.label, row.created_at, row.expires_at, known

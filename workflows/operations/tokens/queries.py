@@ -1,10 +1,9 @@
 """Access tokens, sign-in links and browser sessions. Only a digest of each secret is kept."""
 
-from collections.abc import Sequence
-from typing import Any
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import (
-    Row,
     bindparam,
     delete,
     exists,
@@ -13,6 +12,7 @@ from sqlalchemy import (
     update,
 )
 
+from ...db.rows import columns, each, first, one
 from ...db.sql import NOW, among
 from ...db.transaction import Transaction
 from ...store.keys import new_id
@@ -20,14 +20,35 @@ from .tables import tokens
 
 t = tokens.c
 
+Kind = Literal["token", "link", "session"]
+
+
+class TokenRow(NamedTuple):
+    id: str
+    kind: Kind
+    user_id: str
+    owner: str
+    role: str
+    label: str | None
+    created_at: datetime
+    expires_at: datetime | None
+    in_directory: bool | None
+
+
+class Holder(NamedTuple):
+    user_id: str
+    owner: str
+
+
+_COLUMNS = columns(TokenRow, tokens)
 _parents = tokens.alias("parents")
-_ADD = insert(tokens).values(created_at=NOW).returning(tokens)
-_VALID = select(tokens).where(
+_ADD = insert(tokens).values(created_at=NOW).returning(*_COLUMNS)
+_VALID = select(*_COLUMNS).where(
     t.digest == bindparam("digest"),
     t.expires_at.is_(None) | (t.expires_at > NOW),
     t.parent_id.is_(None) | exists().where(_parents.c.id == t.parent_id),
 )
-_GET = select(tokens).where(t.id == bindparam("id"))
+_GET = select(*_COLUMNS).where(t.id == bindparam("id"))
 _DROP = delete(tokens).where(t.id == bindparam("token")).returning(t.id)
 _DROP_SESSIONS = delete(tokens).where(t.parent_id == bindparam("token"))
 _UNKNOWN = t.in_directory.is_not(True)
@@ -43,7 +64,7 @@ _NOTE_KNOWN = (
     .values(in_directory=True)
 )
 _UNCONFIRMED = (
-    select(tokens)
+    select(*_COLUMNS)
     .where(t.in_directory.is_(None), t.parent_id.is_(None))
     .where(t.expires_at.is_(None) | (t.expires_at > NOW))
     .order_by(t.id)
@@ -55,36 +76,36 @@ _DROP_LAPSED = delete(tokens).where(
 )
 
 
-def add(tx: Transaction, **values: Any) -> Row[Any]:
+def add(tx: Transaction, **values: Any) -> TokenRow:
     """Each new row clears out a few expired links and sessions."""
     tx.atomic()
     tx.run(_DROP_LAPSED)
-    return tx.run(_ADD, id=new_id(), **values).one()
+    return one(TokenRow, tx.run(_ADD, id=new_id(), **values))
 
 
-def valid(tx: Transaction, digest: str) -> Row[Any] | None:
+def valid(tx: Transaction, digest: str) -> TokenRow | None:
     """A session counts only while its token exists, so one opened during a revocation is void."""
-    return tx.run(_VALID, digest=digest).first()
+    return first(TokenRow, tx.run(_VALID, digest=digest))
 
 
-def get(tx: Transaction, token_id: str) -> Row[Any] | None:
-    return tx.run(_GET, id=token_id).first()
+def get(tx: Transaction, token_id: str) -> TokenRow | None:
+    return first(TokenRow, tx.run(_GET, id=token_id))
 
 
-def find(tx: Transaction, owner: str, user_id: str) -> Sequence[Row[Any]]:
+def find(tx: Transaction, owner: str, user_id: str) -> list[TokenRow]:
     """Newest first, without the sessions that belong to a token. "" matches all."""
     given = {"owner": owner, "user_id": user_id}
-    query = select(tokens).where(
+    query = select(*_COLUMNS).where(
         t.parent_id.is_(None),
         (t.kind == "token") | (t.expires_at > NOW),
         *(t[name] == value for name, value in given.items() if value),
     )
-    return tx.search(query.order_by(t.id.desc())).all()
+    return each(TokenRow, tx.search(query.order_by(t.id.desc())))
 
 
-def unknown_holders(tx: Transaction) -> Sequence[Row[Any]]:
-    """The `user_id` and `owner` of each valid token whose user no directory has known yet."""
-    return tx.run(_UNKNOWN_HOLDERS).all()
+def unknown_holders(tx: Transaction) -> list[Holder]:
+    """Of each valid token whose user no directory has known yet."""
+    return each(Holder, tx.run(_UNKNOWN_HOLDERS))
 
 
 def note_known(tx: Transaction, user_id: str, owner: str) -> None:
@@ -92,9 +113,9 @@ def note_known(tx: Transaction, user_id: str, owner: str) -> None:
     tx.run(_NOTE_KNOWN, holder=user_id, of=owner)
 
 
-def unconfirmed(tx: Transaction) -> Sequence[Row[Any]]:
+def unconfirmed(tx: Transaction) -> list[TokenRow]:
     """The valid ones that were made before tokens noted whether the directory knew their user."""
-    return tx.run(_UNCONFIRMED).all()
+    return each(TokenRow, tx.run(_UNCONFIRMED))
 
 
 def confirm(tx: Transaction, token_id: str) -> bool:

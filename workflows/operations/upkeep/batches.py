@@ -4,10 +4,11 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
-from sqlalchemy import Column, Row
+from sqlalchemy import Column
 
+from ...db.rows import columns
 from ...engine.runtime import Runtime
-from .queries.shares import Share
+from .queries.shares import Key, Share, TableRow
 
 T = TypeVar("T")
 
@@ -17,15 +18,23 @@ def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
 
 
 def pages(
-    runtime: Runtime, share: Share, *columns: Column[Any], after: Sequence[Any] | None = None
-) -> Iterator[Sequence[Row[Any]]]:
+    runtime: Runtime, share: Share, *selected: Column[Any], after: Key | None = None
+) -> Iterator[list[TableRow]]:
     while True:
         with runtime.database.open() as tx:
-            rows = share.page(tx, after, *columns)
+            rows = share.page(tx, after, *selected)
         if not rows:
             return
         yield rows
-        after = rows[-1]
+        after = rows[-1].key
+
+
+def typed_pages(
+    runtime: Runtime, share: Share, kind: type[T], after: Key | None = None
+) -> Iterator[list[T]]:
+    """`kind` is a row type that has the table's primary key among its fields."""
+    for rows in pages(runtime, share, *columns(kind, share.table), after=after):
+        yield [kind(**row.values) for row in rows]
 
 
 def delete(runtime: Runtime, share: Share) -> int:

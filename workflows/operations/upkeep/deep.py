@@ -70,19 +70,15 @@ def violations(runtime: Runtime) -> Iterator[Violation]:
 
 
 def _check(
-    runtime: Runtime, tx: Transaction, rows: Sequence[Any], versions: "_Versions"
+    runtime: Runtime,
+    tx: Transaction,
+    rows: Sequence[integrity.CheckedInstance],
+    versions: "_Versions",
 ) -> Iterator[Violation]:
     ids = [row.id for row in rows]
-    moves, runs, escalations, subscriptions, taken = (
-        integrity.by_instance(tx, query, ids)
-        for query in (
-            integrity.MOVES,
-            integrity.RUNS,
-            integrity.ESCALATIONS,
-            integrity.SUBSCRIPTIONS,
-            integrity.TAKEN,
-        )
-    )
+    moves, runs = integrity.MOVES.read(tx, ids), integrity.RUNS.read(tx, ids)
+    escalations, taken = integrity.ESCALATIONS.read(tx, ids), integrity.TAKEN.read(tx, ids)
+    subscriptions = integrity.SUBSCRIPTIONS.read(tx, ids)
     for row in rows:
         if row.misfiled:
             yield Violation("instance_misfiled", row.id, "its indexed columns are out of date")
@@ -91,7 +87,7 @@ def _check(
         except UnreadableVersion as error:
             yield Violation("history_unchecked", row.id, error.message)
             continue
-        parts = (each[row.id] for each in (runs, escalations, subscriptions, taken))
+        parts = runs[row.id], escalations[row.id], subscriptions[row.id], taken[row.id]
         for code, message in Trail(row, legs, *parts).faults(runtime.catalogue):
             yield Violation(code, row.id, message)
     for instance_id, message in Wakers(tx, rows, subscriptions).stranded():

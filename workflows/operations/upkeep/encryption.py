@@ -9,9 +9,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from types import SimpleNamespace
 from typing import Any
 
-from sqlalchemy import Row, Table
+from sqlalchemy import Table
 
 from ...engine.keyring import HOW_TO_SET, Keyring, key_id
 from ...engine.runtime import Runtime
@@ -31,7 +32,7 @@ from ...store.secrets import secrets
 from .batches import give_way
 from .findings import Finding
 from .queries import encrypted
-from .queries.shares import BATCH
+from .queries.shares import BATCH, TableRow
 
 log = logging.getLogger("stepwell")
 
@@ -127,17 +128,17 @@ class _Run:
                 if table is secrets and (due or self._again):
                     with self._runtime.database.open() as tx:
                         ended = links.drop_ended_keys(self._keyring, tx)
-                    due = [row for row in due if row.name not in ended]
+                    due = [row for row in due if row.values["name"] not in ended]
                 if due:
                     self._rewrite(table, due)
                 if len(rows) == BATCH:
                     yield
 
-    def _is_due(self, table: Table, row: Row[Any]) -> bool:
+    def _is_due(self, table: Table, row: TableRow) -> bool:
         held = _keys_in(table, row)
         return None in held or (self._again and bool(held) and held != {self._keyring.current_id})
 
-    def _rewrite(self, table: Table, due: list[Row[Any]]) -> None:
+    def _rewrite(self, table: Table, due: list[TableRow]) -> None:
         keyring = self._keyring
         with self._runtime.database.open() as tx:
             if not self._discard:
@@ -151,68 +152,73 @@ class _Run:
                     encrypted.rewrite(tx, table, row, _encrypted(keyring, table, row))
                     self.counts.encrypted += 1
             if table is notifications:
-                legible = (row for row in rows if keyring.can_read(row.encrypted))
-                links.keep_keys_of(keyring, tx, (wording.read(keyring, r).data for r in legible))
+                legible = (row for row in rows if keyring.can_read(row.values["encrypted"]))
+                links.keep_keys_of(keyring, tx, (_wording(keyring, r).data for r in legible))
         self.counts.locked += len(due) - len(rows)
 
 
-def opened(runtime: Runtime, table: Table, row: Row[Any]) -> dict[str, Any]:
+def opened(runtime: Runtime, table: Table, row: TableRow) -> dict[str, Any]:
     """A row's columns, with what is somebody's data, and not just a secret, decrypted."""
-    keyring, values = runtime.feature(Keyring), row._asdict()
+    keyring, values = runtime.feature(Keyring), dict(row.values)
     if table is notifications:
         del values["encrypted"]
-        return values | wording.read(keyring, row)._asdict()
-    return values | {"url": keyring.decrypt(row.url)} if table is endpoints else values
+        return values | _wording(keyring, row)._asdict()
+    return values | {"url": keyring.decrypt(values["url"])} if table is endpoints else values
 
 
 def closed(
-    runtime: Runtime, table: Table, row: Row[Any], changes: dict[str, Any]
+    runtime: Runtime, table: Table, row: TableRow, changes: dict[str, Any]
 ) -> dict[str, Any]:
     """What to write for changes to the values that `opened` gave."""
-    if table is not notifications or row.encrypted is None:
+    if table is not notifications or row.values["encrypted"] is None:
         return changes
     keyring = runtime.feature(Keyring)
     parts = {name: changes[name] for name in wording.Wording._fields if name in changes}
-    return changes | wording.encrypted(keyring, wording.read(keyring, row)._replace(**parts))
+    return changes | wording.encrypted(keyring, _wording(keyring, row)._replace(**parts))
 
 
-def _pages(runtime: Runtime, table: Table) -> Iterator[list[Row[Any]]]:
+def _wording(keyring: Keyring, row: TableRow) -> wording.Wording:
+    return wording.read(keyring, SimpleNamespace(**row.values))
+
+
+def _pages(runtime: Runtime, table: Table) -> Iterator[list[TableRow]]:
     names = (*encrypted.COLUMNS.get(table, ()), *_ALSO_READ.get(table, ()))
-    share, rows = encrypted.every_row(table), list[Row[Any]]()
+    share, rows = encrypted.every_row(table), list[TableRow]()
     while True:
         with runtime.database.open() as tx:
-            rows = list(share.page(tx, rows[-1] if rows else None, *(table.c[n] for n in names)))
+            rows = share.page(tx, rows[-1].key if rows else None, *(table.c[n] for n in names))
         yield rows
         if len(rows) < BATCH:
             return
 
 
-def _values(table: Table, row: Row[Any]) -> dict[str, str]:
-    held = {name: row._mapping[name] for name in encrypted.COLUMNS.get(table, ())}
+def _values(table: Table, row: TableRow) -> dict[str, str]:
+    held = {name: row.values[name] for name in encrypted.COLUMNS.get(table, ())}
     return {name: value for name, value in held.items() if value}
 
 
-def _keys_in(table: Table, row: Row[Any]) -> set[str | None]:
+def _keys_in(table: Table, row: TableRow) -> set[str | None]:
     """The ids of the keys of a row's secrets, with None for one that is readable."""
     keys = set(map(key_id, _values(table, row).values()))
     is_readable = (
-        (table is hooks and row.address is None)
-        or (table is notifications and wording.has_link(row.data))
-        or (table is deliveries and LINK_TOKEN.search(row.error or ""))
+        (table is hooks and row.values["address"] is None)
+        or (table is notifications and wording.has_link(row.values["data"]))
+        or (table is deliveries and LINK_TOKEN.search(row.values["error"] or ""))
     )
     return keys | {None} if is_readable else keys
 
 
-def _encrypted(keyring: Keyring, table: Table, row: Row[Any]) -> dict[str, Any]:
+def _encrypted(keyring: Keyring, table: Table, row: TableRow) -> dict[str, Any]:
     if table is notifications:
-        return wording.to_store(keyring, wording.read(keyring, row))
+        return wording.to_store(keyring, _wording(keyring, row))
     if table is deliveries:
-        return {"error": row.error and LINK_TOKEN.sub(HIDDEN, row.error)}
+        error = row.values["error"]
+        return {"error": error and LINK_TOKEN.sub(HIDDEN, error)}
     values = {
         name: keyring.encrypt(keyring.decrypt(value)) for name, value in _values(table, row).items()
     }
-    if table is hooks and row.address is None:
-        values |= addresses.to_store(keyring, row.id)
+    if table is hooks and row.values["address"] is None:
+        values |= addresses.to_store(keyring, row.values["id"])
     return values or dict.fromkeys(encrypted.COLUMNS[table])
 
 

@@ -60,7 +60,7 @@ def erase(holdings: Holdings, by: By, *, dry: bool, progress: Progress | None) -
     failed = _erase_instances(holdings, spread, by, paused, progress)
     for share in loose:
         for page in batches.pages(runtime, share):
-            batches.delete(runtime, share.only(page))
+            batches.delete(runtime, share.only([row.key for row in page]))
     failed += _erase_instances(holdings, spread, by, paused, None)  # started in the meantime
     for cleaned in sorted(spread.given - spread.erased):  # one by one, as a worker may want each
         with runtime.database.open() as tx:

@@ -8,8 +8,6 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row
-
 from ...db.transaction import Transaction
 from ...engine.execute.failures import isolated
 from ...engine.runtime import Runtime
@@ -17,7 +15,7 @@ from ...language.jsondata import plain
 from ...subjects.sources import Reader
 from .batches import chunks
 from .queries import caused
-from .queries.caused import Ids
+from .queries.caused import EventData, Ids, InstanceData, UnstartedItem
 from .queries.shares import BATCH
 from .values import Scalar, Values, scalars
 
@@ -30,7 +28,7 @@ class Given(NamedTuple):
     direct: Ids  # the first hop, and those events
     relayed: Ids  # later hops
     marked: list[str]  # those of either whose provenance names the subject or the owner
-    items: list[Row[Any]]  # of maps, that name the subject and have no child
+    items: list[UnstartedItem]  # of maps, that name the subject and have no child
     values: Values
     personal: set[Scalar]  # the subject's id and fields
     common: set[Scalar]  # no one's data
@@ -70,15 +68,15 @@ class Known:
         return own
 
 
-def instances_of(tx: Transaction, ids: Iterable[str]) -> Iterator[Row[Any]]:
+def instances_of(tx: Transaction, ids: Iterable[str]) -> Iterator[InstanceData]:
     for some in chunks(list(dict.fromkeys(ids)), BATCH):
         yield from caused.instances_by_id(tx, some)
 
 
-def events_of(tx: Transaction, ids: Iterable[str]) -> Iterator[Row[Any]]:
+def events_of(tx: Transaction, ids: Iterable[str]) -> Iterator[EventData]:
     for some in chunks(list(dict.fromkeys(ids)), BATCH):
         yield from caused.events_by_id(tx, some)
 
 
-def start_data(row: Row[Any]) -> list[Any]:
+def start_data(row: InstanceData) -> list[Any]:
     return [row.input, row.trigger.get("payload"), row.key]

@@ -9,9 +9,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 import msgspec
-from sqlalchemy import Row
 
-from ...db.sql import listed
 from ...db.transaction import Transaction
 from ...engine.runtime import Runtime
 from ...language.errors import StepwellError
@@ -20,11 +18,11 @@ from ...language.secret_names import LINK_TOKEN
 from ...store import definitions, derived, history, records
 from ...store.rows import subject_key
 from . import copies
-from .batches import chunks, pages
+from .batches import chunks, pages, typed_pages
 from .encryption import opened
 from .given import ENGINE_WORDS, Given, Known, events_of, instances_of, start_data
 from .queries import belongings, caused
-from .queries.caused import Ids
+from .queries.caused import EventData, Ids, InstanceData, UnstartedItem
 from .queries.shares import BATCH, Share
 from .sharing import is_shared
 from .spread import Spread
@@ -70,7 +68,7 @@ class Holdings:
         ]
         with self.runtime.database.open() as tx:
 
-            def has_only_their_data(row: Row[Any], *data: Any) -> bool:
+            def has_only_their_data(row: InstanceData | EventData, *data: Any) -> bool:
                 if row.id in direct:
                     return True
                 if row.cause_id is None or row.cause_id in found:
@@ -79,11 +77,11 @@ class Holdings:
                 told = given.values.make_up(*data)
                 return told and not caused.instances_by_id(tx, [row.cause_id])
 
-            def is_alone(row: Row[Any]) -> bool:
+            def is_alone(row: InstanceData) -> bool:
                 return not is_shared(tx, self._known, row, self._key, direct.__contains__)
 
             level = list(found) if self.subject else []  # an owner's children are that owner's
-            candidates: dict[str, Row[Any]] = {}
+            candidates: dict[str, InstanceData] = {}
             while level or started:
                 children = []
                 for some in chunks(level, BATCH):
@@ -128,7 +126,7 @@ class Holdings:
         events: list[str] = []
         if self.subject:  # an owner's own events reach no other's instances
             about = belongings.events_about(*self.subject, self.owner)
-            events += (row.id for rows in pages(self.runtime, about) for row in rows)
+            events += (row.values["id"] for rows in pages(self.runtime, about) for row in rows)
         direct = Ids([*self._started_without_provenance], [*events])
         with self.runtime.database.open() as tx:
             first = caused.given(tx, self._key, self.owner, directly=True)
@@ -148,12 +146,12 @@ class Holdings:
         marked = [each for ids in (*first, *later) for each in ids]
         return Given(events, direct, later, marked, items, values.without(common), personal, common)
 
-    def _items(self, tx: Transaction) -> Iterator[Row[Any]]:
+    def _items(self, tx: Transaction) -> Iterator[UnstartedItem]:
         """The items of maps that name the subject, and have started no child."""
         if not self.subject:
             return
         kind, identity = self.subject
-        forms: list[Any] = [identity]
+        forms: list[str | int] = [identity]
         with suppress(ValueError):
             forms += [int(identity)] if str(int(identity)) == identity else []
         for item in caused.items_without_child(tx, forms):
@@ -163,18 +161,18 @@ class Holdings:
                 if child and child.subject_type == kind and in_reach:
                     yield item
 
-    def _owns(self, row: Row[Any]) -> bool:
+    def _owns(self, row: InstanceData | EventData) -> bool:
         """Whether a row with the data is its owner's, or no owner's and in reach."""
         if not row.owner:
             return not self.confined
-        return bool(row.owner == self.owner if self.owner else row.source_owner is None)
+        return row.owner == self.owner if self.owner else row.source_owner is None
 
     @cached_property
     def _started_without_provenance(self) -> list[str]:
         found: list[str] = []
         if self.subject:
             about = belongings.events_about(*self.subject, self.owner)
-            for rows in pages(self.runtime, about, *about.table.c):
+            for rows in typed_pages(self.runtime, about, EventData):
                 with self.runtime.database.open() as tx:
                     found += (
                         each for row in rows if row.payload for each in caused.started_by(tx, row)
@@ -227,15 +225,17 @@ class Holdings:
     def _refusals(self, instance_ids: set[str]) -> Share:
         share = belongings.refused(self.owner if self.confined else "")
         theirs: list[str] = []
-        for rows in pages(self.runtime, share, *share.table.c):
+        for rows in typed_pages(self.runtime, share, belongings.RefusedMessage):
             with self.runtime.database.open() as tx:
                 theirs += (row.id for row in rows if self._is_about(tx, row, instance_ids))
-        return Share(share.table, listed(share.table.c.id, theirs))
+        return belongings.of_refusals(theirs)
 
-    def _is_about(self, tx: Transaction, refusal: Row[Any], instance_ids: set[str]) -> bool:
+    def _is_about(
+        self, tx: Transaction, refusal: belongings.RefusedMessage, instance_ids: set[str]
+    ) -> bool:
         """A message need not name its owner, which follows from its subject or its instance."""
         if self.owner and refusal.owner and (refusal.owner != self.owner or not self.subject):
-            return bool(refusal.owner == self.owner)
+            return refusal.owner == self.owner
         for argument in _arguments(refusal.body):
             match argument:
                 case str() if argument.lower() in instance_ids:

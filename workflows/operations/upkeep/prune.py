@@ -62,7 +62,7 @@ def go_on(runtime: Runtime, payload: dict[str, Any]) -> None:
         return
     run = _Run(runtime, timedelta(days=days), dry=False)
     run.after = msgspec.convert(payload["instance"], Place | None)
-    run.after_event = payload["event"]
+    run.after_event = msgspec.convert(payload["event"], tuple[str] | None)
     stop = time.monotonic() + TIME_SLICE
     for _ in run.batches():
         if time.monotonic() >= stop:
@@ -94,7 +94,7 @@ class _Run:
                 answers.drop_old(tx)
         for share in pruning.spent(self.horizon, marked=not self._dry):
             for rows in batches.pages(self._runtime, share):
-                self._delete(share.only(rows), len(rows))
+                self._delete(share.only([row.key for row in rows]), len(rows))
                 yield
 
     def _trees(self) -> Iterator[None]:
@@ -117,7 +117,7 @@ class _Run:
 
     def _events(self) -> Iterator[None]:
         old, takers = pruning.old_events(self.horizon), None
-        for rows in batches.pages(self._runtime, old, *pruning.TAKEN_BY, after=self.after_event):
+        for rows in batches.typed_pages(self._runtime, old, pruning.OldEvent, self.after_event):
             if takers is None:
                 with self._runtime.database.open() as tx:
                     takers = Takers(self._runtime, tx, self._spared)
@@ -127,7 +127,7 @@ class _Run:
             copied = {
                 each.event_id for each in taken if each.instance_id not in self._spared_takers
             }
-            if spent := [row for row in unwanted if row.id not in copied]:
+            if spent := [(row.id,) for row in unwanted if row.id not in copied]:
                 self._delete(old.only(spent), len(spent))
             self.after_event = (rows[-1].id,)
             yield

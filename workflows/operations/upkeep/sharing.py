@@ -3,18 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
-from sqlalchemy import Row
-
 from ...db.transaction import Transaction
 from ...steps.emit import Emit
 from ...store import cycles
 from ...store.rows import subject_key
 from .given import Known, events_of, instances_of
 from .queries import caused
+from .queries.caused import InstanceData
 
 
 def is_shared(
-    tx: Transaction, known: Known, row: Row[Any], subject: str, is_theirs: Callable[[str], bool]
+    tx: Transaction, known: Known, row: InstanceData, subject: str, is_theirs: Callable[[str], bool]
 ) -> bool:
     """When in doubt it is. `is_theirs` tells whether an event, by its id, is the party's own."""
     graph = known.graph(row.version_id)

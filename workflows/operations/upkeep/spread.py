@@ -9,8 +9,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
-from sqlalchemy import Row
-
 from ...db.transaction import Transaction
 from ...engine.runtime import Runtime
 from ...features.fanout.results import brief
@@ -19,6 +17,7 @@ from ...store.rows import Failure
 from .batches import chunks
 from .given import Given, Known, events_of, instances_of, start_data
 from .queries import caused
+from .queries.caused import EventData, InstanceData, ItemData, RunData, UnstartedItem
 from .queries.shares import BATCH
 from .values import Scalar, Values, has_object, is_ordinary, scalars
 
@@ -42,7 +41,7 @@ class Spread:
         self._runtime, self._known = runtime, known
         self._common: set[Scalar] = set()
         self._personal: set[Scalar] = set()  # the subject's id and fields
-        self._sent: dict[str, tuple[Row[Any], Values]] = {}  # by the event's id
+        self._sent: dict[str, tuple[EventData, Values]] = {}  # by the event's id
         self._results: dict[str, _Results] = {}  # by the parent's id
         self._grown: deque[str] = deque()
 
@@ -53,11 +52,11 @@ class Spread:
         self._common |= given.common
         self._personal |= given.personal
         started, emitted = [*given.relayed.started], [*given.relayed.emitted]
-        children: list[Row[Any]] = []
+        children: list[tuple[str, InstanceData]] = []  # each with its parent's id
         with self._runtime.database.open() as tx:
             for some in chunks(instance_ids, BATCH):
                 rows = caused.instances_by_id(tx, some)
-                children += (row for row in rows if self._has_parent_that_stays(row))
+                children += ((parent, row) for row in rows if (parent := self._staying_parent(row)))
                 more = caused.by(tx, some)
                 started += more[0]
                 emitted += more[1]
@@ -76,19 +75,22 @@ class Spread:
         self.follow()
 
     def _take_items(
-        self, tx: Transaction, children: list[Row[Any]], unstarted: list[Row[Any]]
+        self,
+        tx: Transaction,
+        children: list[tuple[str, InstanceData]],
+        unstarted: list[UnstartedItem],
     ) -> None:
         """Each of these items goes, whatever else its parent knows."""
         unstarted = [each for each in unstarted if each.instance_id not in self.erased]
-        leaving = [(child.parent_id, child.id) for child in children]
+        leaving: list[tuple[str, object]] = [(parent_id, child.id) for parent_id, child in children]
         leaving += ((each.instance_id, (each.number, each.position)) for each in unstarted)
         for parent_id, key in leaving:
             self._results_of(tx, parent_id).leave_out(key)
             self.held.setdefault(parent_id, Values())
-        for child in children:
-            noted = self._results_of(tx, child.parent_id).noted.get(child.id, [])
+        for parent_id, child in children:
+            noted = self._results_of(tx, parent_id).noted.get(child.id, [])
             result = _result(tx, child.id)
-            self._return(tx, child, Values.of(*result, *noted), informs=any(result))
+            self._return(tx, parent_id, child, Values.of(*result, *noted), informs=any(result))
         for each in unstarted:
             self.items.add((each.instance_id, each.number, each.position))
             others = self._results_of(tx, each.instance_id).of_others
@@ -113,14 +115,15 @@ class Spread:
             self._send(event, values.within(event.payload))
         self._offer(tx, [event.id for event in carrying])
         for row in caused.instances_by_id(tx, [instance_id]):
-            if self._has_parent_that_stays(row) and (told := values.within(*_result(tx, row.id))):
-                self._results_of(tx, row.parent_id).leave_out(row.id)
-                self._return(tx, row, told)
+            parent_id = self._staying_parent(row)
+            if parent_id and (told := values.within(*_result(tx, row.id))):
+                self._results_of(tx, parent_id).leave_out(row.id)
+                self._return(tx, parent_id, row, told)
 
     def _give(
         self,
         tx: Transaction,
-        row: Row[Any],
+        row: InstanceData,
         values: Values,
         *known: Collection[Scalar],
         informs: bool = True,
@@ -158,7 +161,7 @@ class Spread:
             if not (isinstance(each, str) and identifying.are_in(each))
         }
 
-    def _send(self, event: Row[Any], values: Values) -> None:
+    def _send(self, event: EventData, values: Values) -> None:
         values = values.without(self._common)
         if event.id not in self.erased:
             kind, _, identity = event.subject.partition(":")
@@ -186,18 +189,24 @@ class Spread:
                     self._give(tx, row, values, scalars(*start_data(row), *earlier, *alike))
 
     def _return(
-        self, tx: Transaction, child: Row[Any], values: Values, *, informs: bool = True
+        self,
+        tx: Transaction,
+        parent_id: str,
+        child: InstanceData,
+        values: Values,
+        *,
+        informs: bool = True,
     ) -> None:
         """A parent's own values are other children's, and all that it had before but the item."""
-        results = self._results_of(tx, child.parent_id)
+        results = self._results_of(tx, parent_id)
         item = results.items.get(child.id)
 
-        def is_earlier(run: Row[Any]) -> bool:
-            return bool(run.number < item.number) if item else not has_object(run.output, child.id)
+        def is_earlier(run: RunData) -> bool:
+            return run.number < item.number if item else not has_object(run.output, child.id)
 
-        earlier = [run.output for run in takewhile(is_earlier, caused.runs(tx, child.parent_id))]
+        earlier = [run.output for run in takewhile(is_earlier, caused.runs(tx, parent_id))]
         lent = scalars({name: each for name, each in child.input.items() if name != "item"})
-        for row in self._staying(tx, [child.parent_id]):
+        for row in self._staying(tx, [parent_id]):
             had = scalars(*start_data(row), *earlier) - scalars(item and item.item)
             self._give(tx, row, values, lent, had, results.of_others, informs=informs)
 
@@ -205,10 +214,11 @@ class Spread:
         """Then only what that one holds of the data can have been passed on."""
         return bool(cause_id and list(self._staying(tx, [cause_id])))
 
-    def _has_parent_that_stays(self, row: Row[Any]) -> bool:
-        return bool(row.awaited and row.parent_id not in self.erased)
+    def _staying_parent(self, row: InstanceData) -> str | None:
+        """The id of the parent that awaits it, unless that is erased."""
+        return row.parent_id if row.awaited and row.parent_id not in self.erased else None
 
-    def _staying(self, tx: Transaction, ids: Iterable[str]) -> Iterator[Row[Any]]:
+    def _staying(self, tx: Transaction, ids: Iterable[str]) -> Iterator[InstanceData]:
         return instances_of(tx, (each for each in ids if each not in self.erased))
 
     def _results_of(self, tx: Transaction, parent_id: str) -> "_Results":
@@ -220,7 +230,7 @@ class Spread:
 class _Results:
     """What a parent has noted of the children of its maps and parallel steps."""
 
-    def __init__(self, items: Iterable[Row[Any]]) -> None:
+    def __init__(self, items: Iterable[ItemData]) -> None:
         self.items = {each.child_id or (each.number, each.position): each for each in items}
         self.noted = {
             key: [each.item, each.output, *_told(each.failure)] for key, each in self.items.items()

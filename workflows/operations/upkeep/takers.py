@@ -2,9 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
-
-from sqlalchemy import Row
 
 from ...db.transaction import Transaction
 from ...engine.runtime import Runtime, UnreadableVersion
@@ -12,6 +9,7 @@ from ...language.cycles import reached
 from ...steps.host import HostStep
 from ...store.rows import subject_key
 from .queries import pruning
+from .queries.pruning import EventCursor, NodeCursor, OldEvent, SubjectCursor
 
 _ANY = "*"  # for a graph that cannot be read here
 _HOST = "*host"  # for whatever a host step asks for
@@ -20,49 +18,49 @@ _HOST = "*host"  # for whatever a host step asks for
 class Takers:
     """The active and the failed instances, but for those in `gone`.
 
-    Marks only move forward, and a new instance takes nothing from before its start, so what is
-    spent now stays spent. A host step may ask for any event, but an instance may wait for years,
-    so while it waits its host steps keep only the events about its own subject.
+    Event cursors only move forward, and a new instance takes nothing from before its start, so
+    what is spent now stays spent. A host step may ask for any event, but an instance may wait for
+    years, so while it waits its host steps keep only the events about its own subject.
     """
 
     def __init__(self, runtime: Runtime, tx: Transaction, gone: Sequence[str]) -> None:
         self._runtime = runtime
         self._ahead: dict[tuple[str, str], set[str]] = {}
-        self._marks: dict[tuple[str, str], datetime] = {}
-        for row in pruning.earliest_marks(tx, gone):
+        self._cursors: dict[tuple[str, str], datetime] = {}
+        for row in pruning.node_cursors(tx, gone):
             names = self._names(tx, row)
             self._note(row, names - {_HOST} if row.status == "waiting" else names)
-        for row in pruning.awaited_marks(tx):
-            self._note(row, {row.name})
+        for awaited in pruning.event_cursors(tx):
+            self._note(awaited, {awaited.name})
 
-    def spent(self, tx: Transaction, events: Sequence[Row[Any]]) -> list[Row[Any]]:
+    def spent(self, tx: Transaction, events: Sequence[OldEvent]) -> list[OldEvent]:
         """Those that none might take."""
         left = [event for event in events if not self._may_take(event)]
-        marks: dict[tuple[str, str], datetime] = {}
+        cursors: dict[tuple[str, str], datetime] = {}
         subjects = {event.subject for event in left if event.subject}
         for row in pruning.waiting_on(tx, subjects) if subjects else ():
             if _HOST in self._names(tx, row):
                 key = (row.owner, subject_key(row.subject_type, row.subject_id))
-                marks[key] = min(row.mark, marks.get(key, row.mark))
-        return [each for each in left if not _after(each, marks.get((each.owner, each.subject)))]
+                cursors[key] = min(row.cursor, cursors.get(key, row.cursor))
+        return [each for each in left if not _after(each, cursors.get((each.owner, each.subject)))]
 
-    def _may_take(self, event: Row[Any]) -> bool:
+    def _may_take(self, event: OldEvent) -> bool:
         names = (event.name, _ANY, _HOST)
-        return any(_after(event, self._marks.get((event.owner, name))) for name in names)
+        return any(_after(event, self._cursors.get((event.owner, name))) for name in names)
 
-    def _note(self, row: Row[Any], names: set[str]) -> None:
+    def _note(self, row: NodeCursor | EventCursor, names: set[str]) -> None:
         for key in ((row.owner, name) for name in names):
-            self._marks[key] = min(row.mark, self._marks.get(key, row.mark))
+            self._cursors[key] = min(row.cursor, self._cursors.get(key, row.cursor))
 
-    def _names(self, tx: Transaction, row: Row[Any]) -> set[str]:
+    def _names(self, tx: Transaction, row: NodeCursor | SubjectCursor) -> set[str]:
         place = (row.version_id, row.node)
         if place not in self._ahead:
             self._ahead[place] = _events_ahead(self._runtime, tx, *place)
         return self._ahead[place]
 
 
-def _after(event: Row[Any], mark: datetime | None) -> bool:
-    return mark is not None and mark < event.committed_by
+def _after(event: OldEvent, cursor: datetime | None) -> bool:
+    return cursor is not None and cursor < event.committed_by
 
 
 def _events_ahead(runtime: Runtime, tx: Transaction, version_id: str, node_id: str) -> set[str]:

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...language.graph import Graph
 from ...language.names import ERROR
 from ...steps.catalogue import Catalogue
 from ...steps.host import HostStep
+from .queries.integrity import CheckedInstance, EventName, FiredEscalation, Run
 
 Fault = tuple[str, str]  # a code and what is wrong
 
@@ -28,14 +29,14 @@ class Leg(NamedTuple):
 
 @dataclass(slots=True)
 class Trail:
-    """An instance's row and those that hang on it, as `queries/integrity.py` reads them."""
+    """An instance's row and those that hang on it."""
 
-    row: Any
+    row: CheckedInstance
     legs: Sequence[Leg]
-    runs: list[Any]
-    escalations: Sequence[Any]
-    subscriptions: Sequence[Any]
-    taken: Sequence[Any]
+    runs: list[Run]
+    escalations: Sequence[FiredEscalation]
+    subscriptions: Sequence[EventName]
+    taken: Sequence[EventName]
 
     def faults(self, catalogue: Catalogue) -> Iterator[Fault]:
         """Of the visits, the path and the ending only the first, which the others follow from."""
@@ -48,7 +49,7 @@ class Trail:
         if why := self._refired() or self._miscounted(visits, catalogue):
             yield "wait_refired", why
 
-    def _repeated(self, visits: list[list[Any]]) -> str | None:
+    def _repeated(self, visits: list[list[Run]]) -> str | None:
         row = self.row
         for runs in visits:
             for run in runs[:-1]:
@@ -62,7 +63,7 @@ class Trail:
                 return f"visit {last.visit} of {last.node} was {last.status}, and is live again"
         return None
 
-    def _gap(self, visits: list[list[Any]]) -> str | None:
+    def _gap(self, visits: list[list[Run]]) -> str | None:
         row, seen = self.row, dict[str, int]()
         for number, runs in enumerate(visits, 1):
             first = runs[0]
@@ -81,7 +82,7 @@ class Trail:
             return f"it is at attempt {row.attempt} of {row.node}, and {logged} are logged"
         return None
 
-    def _off_graph(self, visits: list[list[Any]]) -> str | None:
+    def _off_graph(self, visits: list[list[Run]]) -> str | None:
         """The log does not say when a move came, so this follows every place where it may be."""
         row, legs = self.row, self.legs
         places = {(0, legs[0].graph.trigger.id)}
@@ -127,7 +128,8 @@ class Trail:
                 "deadline_exceeded": last.status == "cancelled",
                 "step_limit_exceeded": last.outcome is not None,
             }
-            fits = row.failure and (last.status == "failed" or causes.get(row.failure.code))
+            code = row.failure.code if row.failure else None
+            fits = code is not None and (last.status == "failed" or causes.get(code, False))
         return (
             None if fits else f"it is {row.status}, yet its last step, {last.node}, {last.status}"
         )
@@ -145,7 +147,7 @@ class Trail:
                 return f"escalation {fired.level} of {fired.node} fired {times} times"
         return None
 
-    def _miscounted(self, visits: list[list[Any]], catalogue: Catalogue) -> str | None:
+    def _miscounted(self, visits: list[list[Run]], catalogue: Catalogue) -> str | None:
         """A `wait` takes one event, and no event serves two."""
         ended = [runs[-1] for runs in visits if runs[-1].step_type == "wait"]
         received = sum((run.status, run.outcome) == ("completed", "received") for run in ended)

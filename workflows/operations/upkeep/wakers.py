@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from functools import cached_property
-from typing import Any
 
 from ...db.transaction import Transaction
 from ...store import outbox
+from ...store.rows import Waiting
 from .queries import integrity
+from .queries.integrity import CheckedInstance, EventName
 
 _SOON = timedelta(minutes=1)  # far more than a worker's reading of the database's clock is off
 
@@ -16,7 +17,10 @@ class Wakers:
     """`tx` is frozen, so a wake-up that is under way shows as an event, a nudge or a delivery."""
 
     def __init__(
-        self, tx: Transaction, rows: Sequence[Any], subscriptions: Mapping[str, Sequence[Any]]
+        self,
+        tx: Transaction,
+        rows: Sequence[CheckedInstance],
+        subscriptions: Mapping[str, Sequence[EventName]],
     ) -> None:
         self._tx, self._subscriptions, self._soon = tx, subscriptions, tx.now() + _SOON
         self._active = [row for row in rows if not row.ended_at]
@@ -31,7 +35,7 @@ class Wakers:
             if (why := self._lack(row)) and not integrity.about_to_be_woken(self._tx, row.id):
                 yield row.id, why
 
-    def _is_astir(self, row: Any) -> bool:
+    def _is_astir(self, row: CheckedInstance) -> bool:
         """Claimed, about to be, or in a backoff, after which it looks at its wait again."""
         if row.token or (row.expires_at and row.expires_at <= self._soon):
             return True
@@ -39,12 +43,12 @@ class Wakers:
             return False
         return bool(row.due_at <= self._soon or row.status == "running" or row.stalled_since)
 
-    def _lack(self, row: Any) -> str | None:
+    def _lack(self, row: CheckedInstance) -> str | None:
         if row.stalled_since:
             held = row.paused or row.owner in self._paused_owners or self._is_resuming
             return None if held else f"it sleeps at {row.node} for a pause that is over"
         if row.permits and row.permits.held_by and row.due_at is None:
-            return None if self._queued[row.id] else "it queues at a limit that nothing will free"
+            return None if row.id in self._queued else "it queues at a limit that nothing will free"
         wait = row.wait
         if wait is None or not (wait.subscription or row.due_at):
             return f"it is at {row.node} with no worker, timer or wait"
@@ -57,14 +61,13 @@ class Wakers:
         if self._overlooked[row.id]:
             return f"{self._overlooked[row.id][0].name} has come, and {row.node} sleeps on"
         children = self._children.get(row.id)
-        if children is not None and not (
-            children and all(self._running[each] for each in children)
-        ):
+        if children is not None and not (children and self._running.issuperset(children)):
             return f"a child has ended, and {row.node} sleeps on"
         return None
 
-    def _read(self, query: Any, rows: Iterator[Any]) -> dict[str, list[Any]]:
-        return integrity.by_instance(self._tx, query, [row.id for row in rows])
+    @cached_property
+    def _waits(self) -> dict[str, Waiting]:
+        return {row.id: row.wait for row in self._asleep if row.wait}
 
     @cached_property
     def _paused_owners(self) -> set[str]:
@@ -75,29 +78,32 @@ class Wakers:
         return outbox.has(self._tx, "resume")
 
     @cached_property
-    def _queued(self) -> dict[str, list[Any]]:
-        return self._read(integrity.QUEUED, (row for row in self._asleep if row.permits))
+    def _queued(self) -> set[str]:
+        return integrity.queued(self._tx, [row.id for row in self._asleep if row.permits])
 
     @cached_property
-    def _overlooked(self) -> dict[str, list[Any]]:
+    def _overlooked(self) -> dict[str, list[EventName]]:
         """A `where` may have turned any number of events down, so such a wait is left out."""
-        waiting = (row for row in self._asleep if row.wait and row.wait.event)
-        plain = (row for row in waiting if not any(each.where for each in row.wait.alternatives))
-        return self._read(integrity.OVERLOOKED, plain)
+        plain = [
+            instance_id
+            for instance_id, wait in self._waits.items()
+            if wait.event and not any(each.where for each in wait.alternatives)
+        ]
+        return integrity.OVERLOOKED.read(self._tx, plain)
 
     @cached_property
     def _children(self) -> dict[str, list[str]]:
         """Of those that wait for children: the ones that they take to be running."""
-        waiting = [row for row in self._asleep if row.wait]
-        found = {row.id: [row.wait.child] for row in waiting if row.wait.child}
-        fans = self._read(integrity.FANS, (row for row in waiting if row.wait.watch))
-        for row in waiting:
+        waits = self._waits.items()
+        found = {parent: [wait.child] for parent, wait in waits if wait.child}
+        fans = integrity.FANS.read(self._tx, [parent for parent, wait in waits if wait.watch])
+        for row in self._asleep:
             for fan in fans[row.id]:
                 if fan.number == row.steps:
                     found[row.id] = list(fan.running)
         return found
 
     @cached_property
-    def _running(self) -> dict[str, list[Any]]:
+    def _running(self) -> set[str]:
         ids = [child for children in self._children.values() for child in children]
-        return integrity.by_instance(self._tx, integrity.ACTIVE, ids)
+        return integrity.active(self._tx, ids)

@@ -1,5 +1,6 @@
 """The fleet's counters. Writers only append, so none ever waits for another."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import delete, func, insert, select
@@ -9,6 +10,8 @@ from ....db.transaction import Transaction
 from ..tables import counts
 
 n = counts.c
+
+Increment = Sequence[Any]  # as JSON: a family, its labels and an amount
 
 FIRST = 0  # the id of the folded row
 
@@ -25,18 +28,18 @@ _TAKE = (
 )
 
 
-def add(tx: Transaction, increments: Any, **place: int) -> int:
+def add(tx: Transaction, increments: Sequence[Increment], **place: int) -> int:
     """Gives the row's `id`. One is passed only for the folded row."""
     row_id: int = tx.run(_ADD, increments=increments, **place).scalar_one()
     return row_id
 
 
-def read(tx: Transaction) -> list[Any]:
+def read(tx: Transaction) -> list[list[Increment]]:
     """Oldest first. One statement, so a fold is seen whole or not at all."""
     return list(tx.run(_ALL).scalars())
 
 
-def take(tx: Transaction) -> list[Any]:
+def take(tx: Transaction) -> list[list[Increment]]:
     """Delete the oldest rows and give them in order; none while another is folding."""
     tx.atomic()
     if tx.run(_LOCK_FIRST).first() is None:

@@ -1,16 +1,34 @@
 """How much work the fleet has at this moment. No query reads an instance that has ended."""
 
-from collections.abc import Sequence
-from typing import Any
+from datetime import datetime
+from typing import NamedTuple
 
-from sqlalchemy import Row, func, literal_column, select
+from sqlalchemy import func, literal_column, select
 
+from ....db.rows import each, one
 from ....db.sql import NOW
 from ....db.transaction import Transaction
 from ....store.instances import ACTIVE, PAUSED
 from ....store.tables import SENT, UNSENT, instances, outbox
 
 i, o = instances.c, outbox.c
+
+
+class Due(NamedTuple):
+    size: int
+    oldest: datetime | None  # due time
+
+
+class QueueBacklog(NamedTuple):
+    queue: str
+    size: int
+    oldest: datetime  # due time
+
+
+class ActiveCount(NamedTuple):
+    definition: str
+    size: int
+
 
 _due = select(func.count().label("size"), func.min(i.due_at).label("oldest")).where(
     i.due_at <= NOW, ~PAUSED
@@ -30,24 +48,23 @@ _DELIVERIES = select(func.count().label("size"), func.min(o.due_at).label("oldes
 _FAILING = select(func.count()).where(o.error.is_not(None))
 
 
-def backlogs(tx: Transaction) -> Sequence[Row[Any]]:
-    """For each `queue`, the `size` and the `oldest` due time of what waits for a worker."""
-    return tx.run(_BACKLOGS).all()
+def backlogs(tx: Transaction) -> list[QueueBacklog]:
+    """What waits for a worker."""
+    return each(QueueBacklog, tx.run(_BACKLOGS))
 
 
-def overdue(tx: Transaction) -> Row[Any]:
-    """The `size` and the `oldest` of what is due and no sweep has sent."""
-    return tx.run(_OVERDUE).one()
+def overdue(tx: Transaction) -> Due:
+    """What is due and no sweep has sent."""
+    return one(Due, tx.run(_OVERDUE))
 
 
-def active(tx: Transaction) -> Sequence[Row[Any]]:
-    """Each `definition` with its `size`."""
-    return tx.run(_ACTIVE).all()
+def active(tx: Transaction) -> list[ActiveCount]:
+    return each(ActiveCount, tx.run(_ACTIVE))
 
 
-def deliveries(tx: Transaction) -> Row[Any]:
-    """The `size` and the `oldest` of what is due in the outbox."""
-    return tx.run(_DELIVERIES).one()
+def deliveries(tx: Transaction) -> Due:
+    """What is due in the outbox."""
+    return one(Due, tx.run(_DELIVERIES))
 
 
 def failing_deliveries(tx: Transaction) -> int:

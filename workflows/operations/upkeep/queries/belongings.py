@@ -1,6 +1,7 @@
 """Which rows of each table belong to some instances, to an owner or to a subject."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, delete, exists, func, select, true
 
@@ -55,6 +56,12 @@ SECRET_COLUMNS = {
     instances: {"token"},
     tokens: {"digest"},
 }
+
+
+class RefusedMessage(NamedTuple):
+    id: str
+    owner: str
+    body: str
 
 
 def of_instances(ids: Sequence[str]) -> list[Share]:
@@ -177,6 +184,10 @@ def events_about(subject_type: str, subject_id: str, owner: str) -> Share:
 
 def of_events(ids: Sequence[str]) -> Share:
     return Share(events, listed(e.id, ids))
+
+
+def of_refusals(ids: Sequence[str]) -> Share:
+    return Share(refusals, listed(refusals.c.id, ids))
 
 
 def refused(owner: str) -> Share:

@@ -5,31 +5,93 @@ of an emit step, the inbox, a parent, and a trigger that repeats its event.
 """
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Row, Table, bindparam, exists, or_, select, true, update
+from sqlalchemy import ColumnElement, Table, bindparam, exists, or_, select, true, update
 
+from ....db.rows import columns, each
 from ....db.sql import listed
 from ....db.transaction import Transaction
-from ....features.fanout.tables import fans, items
+from ....features.fanout.tables import Plan, fans, items
 from ....steps.emit import Emit
 from ....store import history
 from ....store.keys import digest
-from ....store.rows import relayed
+from ....store.rows import Failure, relayed
 from ....store.tables import events, inbox, instances, step_runs, versions
 from .shares import Share
 
 i, e, n, r = instances.c, events.c, inbox.c, step_runs.c
 
-_INSTANCES = select(
-    *(i.id, i.owner, i.subject_type, i.subject_id, i.version_id, i.parent_id, i.awaited),
-    *(i.input, i.trigger, i.key, i.cause_id, i.source, i.source_owner),
-)
-_EVENTS = select(
-    *(e.id, e.name, e.owner, e.subject, e.target_id, e.payload),
-    *(e.cause_id, e.source, e.source_owner),
-)
+
+class InstanceData(NamedTuple):
+    """Whose an instance is, and what it was given at its start."""
+
+    id: str
+    owner: str
+    subject_type: str
+    subject_id: str
+    version_id: str
+    parent_id: str | None
+    awaited: bool
+    input: dict[str, Any]
+    trigger: dict[str, Any]
+    key: str | None
+    cause_id: str | None
+    source_owner: str | None
+
+
+class EventData(NamedTuple):
+    id: str
+    name: str
+    owner: str
+    subject: str
+    target_id: str | None
+    payload: dict[str, Any]
+    created_at: datetime
+    cause_id: str | None
+    source_owner: str | None
+
+
+class Offer(NamedTuple):
+    """An event, and an instance that has taken it or is about to."""
+
+    event_id: str
+    instance_id: str
+    taken: bool
+
+
+class RunData(NamedTuple):
+    number: int
+    step_type: str
+    input: dict[str, Any] | None
+    output: dict[str, Any] | None
+
+
+class ItemData(NamedTuple):
+    """An item of a map, or a branch of a parallel step."""
+
+    number: int
+    position: int
+    child_id: str | None
+    item: object
+    output: dict[str, Any] | None
+    failure: Failure | None
+
+
+class UnstartedItem(NamedTuple):
+    instance_id: str
+    number: int
+    position: int
+    item: object
+    plan: Plan  # of its map
+
+
+_INSTANCES = select(*columns(InstanceData, instances))
+_EVENTS = select(*columns(EventData, events))
+_OFFERS = select(*columns(Offer, inbox))
+_RUNS = select(*columns(RunData, step_runs)).order_by(r.number, r.attempt)
+_ITEMS = select(*columns(ItemData, items))
 _STARTS_WITHIN = timedelta(seconds=5)  # of their event, whose transaction stores them next
 
 
@@ -38,13 +100,12 @@ class Ids(NamedTuple):
     emitted: list[str]  # events
 
 
-def instances_by_id(tx: Transaction, ids: Sequence[str]) -> Sequence[Row[Any]]:
-    """Whose each is, and what it was given at its start."""
-    return tx.run(_INSTANCES.where(listed(i.id, ids))).all()
+def instances_by_id(tx: Transaction, ids: Sequence[str]) -> list[InstanceData]:
+    return each(InstanceData, tx.run(_INSTANCES.where(listed(i.id, ids))))
 
 
-def events_by_id(tx: Transaction, ids: Sequence[str]) -> Sequence[Row[Any]]:
-    return tx.run(_EVENTS.where(listed(e.id, ids))).all()
+def events_by_id(tx: Transaction, ids: Sequence[str]) -> list[EventData]:
+    return each(EventData, tx.run(_EVENTS.where(listed(e.id, ids))))
 
 
 def given(tx: Transaction, subject: str, owner: str, *, directly: bool) -> Ids:
@@ -85,18 +146,20 @@ def by_emit_steps(tx: Transaction, ids: Sequence[str]) -> tuple[list[str], list[
     steps = select(r.output).where(
         listed(r.instance_id, ids), r.step_type == Emit.key, r.status == "completed"
     )
-    outputs = [each for each in tx.run(steps).scalars() if each and each.get("id")]
+    outputs = [output for output in tx.run(steps).scalars() if output and output.get("id")]
     if not outputs:
         return [], []
-    started = [each for output in outputs for each in output["started"] if each]
+    started = [one for output in outputs for one in output["started"] if one]
     unrecorded = (
         select(i.id).where(listed(i.id, started), i.lineage.is_(None)),
-        select(e.id).where(listed(e.id, [each["id"] for each in outputs]), e.cause_id.is_(None)),
+        select(e.id).where(
+            listed(e.id, [output["id"] for output in outputs]), e.cause_id.is_(None)
+        ),
     )
     return list(tx.run(unrecorded[0]).scalars()), list(tx.run(unrecorded[1]).scalars())
 
 
-def started_by(tx: Transaction, event: Row[Any]) -> list[str]:
+def started_by(tx: Transaction, event: EventData) -> list[str]:
     """The instances with no provenance and no subject whose trigger is this whole event."""
     after = {"since": event.created_at, "until": event.created_at + _STARTS_WITHIN}
     repeated = exists().where(
@@ -113,47 +176,43 @@ def started_by(tx: Transaction, event: Row[Any]) -> list[str]:
     return list(tx.search(query).scalars())
 
 
-def offers(tx: Transaction, event_ids: Sequence[str]) -> Sequence[Row[Any]]:
-    """Each `event_id` with the `instance_id` of one that has `taken` it, or is about to."""
-    return tx.run(select(*inbox.c).where(listed(n.event_id, event_ids))).all()
+def offers(tx: Transaction, event_ids: Sequence[str]) -> list[Offer]:
+    return each(Offer, tx.run(_OFFERS.where(listed(n.event_id, event_ids))))
 
 
-def offered_to(tx: Transaction, instance_id: str) -> Sequence[Row[Any]]:
+def offered_to(tx: Transaction, instance_id: str) -> list[EventData]:
     theirs = Share(inbox, n.instance_id == instance_id)
-    return tx.run(_EVENTS.where(theirs.holds(e.id, n.event_id))).all()
+    return each(EventData, tx.run(_EVENTS.where(theirs.holds(e.id, n.event_id))))
 
 
-def runs(tx: Transaction, instance_id: str) -> Sequence[Row[Any]]:
+def runs(tx: Transaction, instance_id: str) -> list[RunData]:
     """Its step runs, the earliest first."""
-    query = select(r.number, r.step_type, r.input, r.output)
-    return tx.run(query.where(r.instance_id == instance_id).order_by(r.number, r.attempt)).all()
+    return each(RunData, tx.run(_RUNS.where(r.instance_id == instance_id)))
 
 
-def graph(tx: Transaction, version_id: str) -> Any:
+def graph(tx: Transaction, version_id: str) -> dict[str, Any] | None:
     """None if it has been erased."""
     return tx.run(select(versions.c.graph).where(versions.c.id == version_id)).scalar()
 
 
-def items_of(tx: Transaction, parent_id: str) -> Sequence[Row[Any]]:
-    t = items.c
-    query = select(t.number, t.position, t.child_id, t.item, t.output, t.failure)
-    return tx.run(query.where(t.instance_id == parent_id)).all()
+def items_of(tx: Transaction, parent_id: str) -> list[ItemData]:
+    return each(ItemData, tx.run(_ITEMS.where(items.c.instance_id == parent_id)))
 
 
-def items_without_child(tx: Transaction, forms: Sequence[Any]) -> Sequence[Row[Any]]:
-    """The items that are one of `forms` and have started nothing, each with its map's `plan`."""
+def items_without_child(tx: Transaction, forms: Sequence[str | int]) -> list[UnstartedItem]:
+    """The items that are one of `forms` and have started nothing."""
     t, f = items.c, fans.c
     keys = select(f.instance_id, f.number, f.plan).where((f.taken < f.total) | (f.failed > 0))
     query = keys.add_columns(t.position, t.item).join_from(
         fans, items, (t.instance_id == f.instance_id) & (t.number == f.number)
     )
-    equal = or_(*(t.item == bindparam(None, each, t.item.type) for each in forms))
-    return tx.search(query.where(t.child_id.is_(None), equal)).all()
+    equal = or_(*(t.item == bindparam(None, form, t.item.type) for form in forms))
+    return each(UnstartedItem, tx.search(query.where(t.child_id.is_(None), equal)))
 
 
 def taken_by_others(
     tx: Transaction, *, event_ids: Sequence[str] = (), instance_ids: Sequence[str] = ()
-) -> Sequence[Row[Any]]:
+) -> list[Offer]:
     """As `offers`, where the event has a subject's or an owner's data and the taker is not theirs.
 
     Only such an event can tell an erasure what the taker has copied.
@@ -166,4 +225,4 @@ def taken_by_others(
     )
     theirs = select(foreign).where(e.id == n.event_id).correlate(inbox).scalar_subquery()
     wanted = listed(n.event_id, event_ids) if event_ids else listed(n.instance_id, instance_ids)
-    return tx.run(select(n.event_id, n.instance_id).where(wanted, n.taken, theirs)).all()
+    return each(Offer, tx.run(_OFFERS.where(wanted, n.taken, theirs)))

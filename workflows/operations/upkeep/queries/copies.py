@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import Row, Table, update
+from sqlalchemy import Table, update
 
 from ....db.transaction import Transaction
 from ....store.tables import instances
 from . import belongings
-from .shares import Share
+from .shares import Share, TableRow
 
 _FAILURE = "{0}.message {0}.details"
 # By table: columns, or dotted paths within them, in which * is each member of a list.
@@ -45,11 +45,11 @@ def of_instance(instance_id: str) -> Iterator[Share]:
     return (each for each in [*shares, belongings.outbox_of_instances(ids)] if each.name in PLACES)
 
 
-def rows(tx: Transaction, share: Share) -> Iterator[Row[Any]]:
+def rows(tx: Transaction, share: Share) -> Iterator[TableRow]:
     after = None
     while page := share.page(tx, after, *share.table.c):
         yield from page
-        after = page[-1]
+        after = page[-1].key
 
 
 def rewrite(tx: Transaction, table: Table, key: dict[str, Any], values: dict[str, Any]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Row, Table, select, true, update
+from sqlalchemy import Table, select, true, update
 
 from ....db.transaction import Transaction
 from ....features.notifications.tables import notifications
@@ -11,7 +11,7 @@ from ....features.webhooks_in.tables import hooks
 from ....features.webhooks_out.tables import endpoints
 from ....store.answers import answers
 from ....store.secrets import secrets
-from .shares import Share
+from .shares import Share, TableRow, table_rows
 
 # The links' key comes first: once it is encrypted, no process can store a readable link.
 COLUMNS: dict[Table, tuple[str, ...]] = {
@@ -27,15 +27,15 @@ def every_row(table: Table) -> Share:
     return Share(table, true())
 
 
-def lock(tx: Transaction, table: Table, rows: Sequence[Row[Any]]) -> Sequence[Row[Any]]:
+def lock(tx: Transaction, table: Table, rows: Sequence[TableRow]) -> list[TableRow]:
     """Those of `rows` that nobody else has locked, whole and as they are now."""
     tx.atomic()
-    query = select(table).where(every_row(table).only(rows).where)
-    return tx.search(query.with_for_update(key_share=True, skip_locked=True)).all()
+    query = select(table).where(every_row(table).only([row.key for row in rows]).where)
+    return table_rows(table, tx.search(query.with_for_update(key_share=True, skip_locked=True)))
 
 
-def rewrite(tx: Transaction, table: Table, row: Row[Any], values: Mapping[str, Any] | None) -> None:
+def rewrite(tx: Transaction, table: Table, row: TableRow, values: Mapping[str, Any] | None) -> None:
     """With None, delete it."""
-    this = [column == row._mapping[column] for column in table.primary_key]
+    this = [column == row.values[column.name] for column in table.primary_key]
     statement = table.delete() if values is None else update(table).values(values)
     tx.run(statement.where(*this))

@@ -2,17 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from datetime import datetime
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, Executable, Select, bindparam, or_, select, true
+from sqlalchemy import ColumnElement, Executable, Select, Table, bindparam, or_, select, true
 
+from ....db.rows import columns
 from ....db.sql import among, fixed, texts
 from ....db.transaction import Transaction
 from ....features.fanout.tables import fans
 from ....store import derived
 from ....store.instances import PAUSED
 from ....store.permits import permits
-from ....store.rows import ANY_SUBJECT
+from ....store.rows import ANY_SUBJECT, Failure, Permits, RunStatus, Status, Waiting
 from ....store.tables import (
     UNMATCHED,
     audit,
@@ -27,6 +29,8 @@ from ....store.tables import (
 )
 
 i, r, e, w, n, p = instances.c, step_runs.c, events.c, waits.c, inbox.c, permits.c
+
+R = TypeVar("R")
 
 _SNAPSHOT = {"postgresql": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "sqlite": "BEGIN"}
 
@@ -50,51 +54,101 @@ def _listed(column: ColumnElement[str]) -> ColumnElement[bool]:
     return among(column, texts("instances"))
 
 
+class CheckedInstance(NamedTuple):
+    id: str
+    version_id: str
+    owner: str
+    status: Status
+    ended_at: datetime | None
+    failure: Failure | None
+    cancel_reason: str | None
+    steps: int
+    node: str
+    step_type: str
+    attempt: int
+    retries: int
+    wait: Waiting | None
+    permits: Permits | None
+    due_at: datetime | None
+    stalled_since: datetime | None
+    expires_at: datetime | None
+    token: str | None
+    worker_id: str | None
+    deadline: datetime | None
+    paused: bool
+    misfiled: bool  # its derived columns differ from what they are derived from
+
+
+class Run(NamedTuple):
+    number: int
+    attempt: int
+    node: str
+    visit: int
+    step_type: str
+    status: RunStatus
+    outcome: str | None
+
+
+class Move(NamedTuple):
+    details: dict[str, Any]  # of its audit entry
+
+
+class FiredEscalation(NamedTuple):
+    node: str
+    visit: int
+    level: int
+
+
+class EventName(NamedTuple):
+    name: str | None  # None for a taken event that has been pruned since
+
+
+class FanProgress(NamedTuple):
+    number: int
+    running: dict[str, int]  # by the child's id
+
+
 _MISFILED = or_(*(i[name].is_distinct_from(value) for name, value in derived.of(i).items()))
 _PAGE = (
-    select(
-        *i["id", "version_id", "owner", "status", "ended_at", "failure", "cancel_reason"],
-        *i["steps", "node", "step_type", "visit", "attempt", "retries", "wait", "permits"],
-        *i["due_at", "sent_at", "stalled_since", "expires_at", "token", "worker_id", "deadline"],
-        PAUSED,
-        _MISFILED.label("misfiled"),
-    )
+    select(*columns(CheckedInstance, instances, paused=PAUSED, misfiled=_MISFILED))
     .where(i.id > bindparam("after"))
     .order_by(i.id)
     .limit(bindparam("limit"))
 )
 
 
-def page(tx: Transaction, after: str, limit: int) -> list[Any]:
-    return tx.rows(_PAGE, after=after, limit=limit)
+def page(tx: Transaction, after: str, limit: int) -> list[CheckedInstance]:
+    return list(map(CheckedInstance._make, tx.rows(_PAGE, after=after, limit=limit)))
 
 
-def by_instance(tx: Transaction, query: Executable, ids: Sequence[str]) -> dict[str, list[Any]]:
-    """The rows of one of the queries below. An instance that has none gets an empty list."""
-    found: dict[str, list[Any]] = defaultdict(list)
-    for row in tx.rows(query, instances=ids) if ids else ():
-        found[row[0]].append(row)
-    return found
+class ByInstance(Generic[R]):
+    """A query for some instances' rows. It selects the instance's id, and then `kind`'s fields."""
+
+    def __init__(self, kind: type[R], query: Executable) -> None:
+        self._kind, self._query = kind, query
+
+    def read(self, tx: Transaction, ids: Sequence[str]) -> dict[str, list[R]]:
+        """An instance that has none gets an empty list."""
+        found: dict[str, list[R]] = defaultdict(list)
+        for row in tx.rows(self._query, instances=ids) if ids else ():
+            found[row[0]].append(self._kind(*row[1:]))
+        return found
 
 
-RUNS = select(
-    *r["instance_id", "number", "attempt", "node", "visit", "step_type", "status", "outcome"]
-).where(_listed(r.instance_id))
-MOVES = (
-    select(audit.c.instance_id, audit.c.details)
-    .where(_listed(audit.c.instance_id), audit.c.action == "instance.moved")
-    .order_by(audit.c.at, audit.c.id)
-)
-ESCALATIONS = select(*escalations.c["instance_id", "node", "visit", "level"]).where(
-    _listed(escalations.c.instance_id)
-)
-SUBSCRIPTIONS = select(w.instance_id, w.name).where(_listed(w.instance_id))
-# The name is None once the event has been pruned.
-TAKEN = select(
-    n.instance_id, select(e.name).where(e.id == n.event_id).scalar_subquery().label("name")
-).where(_listed(n.instance_id), n.taken)
-ACTIVE = select(i.id).where(_listed(i.id), i.ended_at.is_(None))
-FANS = select(*fans.c["instance_id", "number", "running"]).where(_listed(fans.c.instance_id))
+def _rows_of(kind: type, table: Table, **others: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
+    instance_id = table.c.instance_id
+    return select(instance_id, *columns(kind, table, **others)).where(_listed(instance_id))
+
+
+RUNS = ByInstance(Run, _rows_of(Run, step_runs))
+_moves = _rows_of(Move, audit).where(audit.c.action == "instance.moved")
+MOVES = ByInstance(Move, _moves.order_by(audit.c.at, audit.c.id))
+ESCALATIONS = ByInstance(FiredEscalation, _rows_of(FiredEscalation, escalations))
+SUBSCRIPTIONS = ByInstance(EventName, _rows_of(EventName, waits))
+_taken_name = select(e.name).where(e.id == n.event_id).scalar_subquery()
+TAKEN = ByInstance(EventName, _rows_of(EventName, inbox, name=_taken_name).where(n.taken))
+FANS = ByInstance(FanProgress, _rows_of(FanProgress, fans))
+_ACTIVE = select(i.id).where(_listed(i.id), i.ended_at.is_(None))
 
 _holder, _holders = permits.alias("holder").c, instances.alias("holders").c
 _lives = select(_holders.id).where(
@@ -106,7 +160,7 @@ _will_free = select(_holder.id).where(
     _holder.granted == true(),
     _holder.expires_at.is_not(None) | _any(_lives),
 )
-QUEUED = select(p.instance_id).where(_listed(p.instance_id), ~p.granted, _any(_will_free))
+_QUEUED = select(p.instance_id).where(_listed(p.instance_id), ~p.granted, _any(_will_free))
 
 _was_taken = select(n.event_id).where(n.instance_id == i.id, n.event_id == e.id, n.taken)
 _fitting = select(e.id).where(
@@ -124,9 +178,17 @@ _has_come = (
     | _any(_signals)
 )
 # The waits for which a matched event or signal lies untaken. It does not heed a wait's `where`.
-OVERLOOKED = select(w.instance_id, w.name).where(
-    _listed(w.instance_id), _any(select(i.id).where(i.id == w.instance_id, _has_come))
-)
+_has_overlooked = _any(select(i.id).where(i.id == w.instance_id, _has_come))
+OVERLOOKED = ByInstance(EventName, _rows_of(EventName, waits).where(_has_overlooked))
+
+
+def active(tx: Transaction, ids: Sequence[str]) -> set[str]:
+    return {row.id for row in tx.rows(_ACTIVE, instances=ids)} if ids else set()
+
+
+def queued(tx: Transaction, ids: Sequence[str]) -> set[str]:
+    """Those that queue at a limit whose room will be freed."""
+    return {row.instance_id for row in tx.rows(_QUEUED, instances=ids)} if ids else set()
 
 
 def about_to_be_woken(tx: Transaction, instance_id: str) -> bool:

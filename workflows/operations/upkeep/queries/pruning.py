@@ -4,8 +4,9 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Row, exists, func, literal, null, select, tuple_, update
+from sqlalchemy import ColumnElement, exists, func, literal, null, select, tuple_, update
 
+from ....db.rows import columns, each
 from ....db.sql import NOW, listed
 from ....db.transaction import Transaction
 from ....features.notifications.tables import deliveries as notification_deliveries
@@ -32,8 +33,6 @@ from .shares import Share
 
 i, e, s = instances.c, events.c, slots.c
 
-TAKEN_BY = (e.name, e.owner, e.subject, e.committed_by)  # what tells who might take an event
-
 
 class Horizon(NamedTuple):
     ended: datetime  # what ended before this is old
@@ -46,6 +45,45 @@ class Member(NamedTuple):
     status: str
     steps: int
     done_with: bool
+
+
+class OldEvent(NamedTuple):
+    """What tells who might take an event."""
+
+    id: str
+    name: str
+    owner: str
+    subject: str
+    committed_by: datetime
+
+
+class NodeCursor(NamedTuple):
+    """Of the instances that stand at one place, the earliest time from which one takes events."""
+
+    owner: str
+    version_id: str
+    node: str
+    status: str
+    cursor: datetime
+
+
+class EventCursor(NamedTuple):
+    """Likewise, of the instances that wait for one event."""
+
+    owner: str
+    name: str
+    cursor: datetime
+
+
+class SubjectCursor(NamedTuple):
+    """Likewise, of one instance about a subject."""
+
+    owner: str
+    subject_type: str
+    subject_id: str
+    version_id: str
+    node: str
+    cursor: datetime
 
 
 def _member(horizon: Horizon) -> tuple[Any, ...]:
@@ -102,7 +140,7 @@ def lock_unchanged(tx: Transaction, horizon: Horizon, ids: Sequence[str]) -> set
     locked = tx.run(select(i.id).where(listed(i.id, ids)).with_for_update(skip_locked=True))
     # Read apart, since a locking statement may see a row as repaired and yet miss the audit entry.
     query = select(*_member(horizon)).where(listed(i.id, locked.scalars().all()))
-    return {each.id for each in map(Member._make, tx.run(query)) if each.done_with}
+    return {row.id for row in map(Member._make, tx.run(query)) if row.done_with}
 
 
 def seal(tx: Transaction, ids: Sequence[str]) -> None:
@@ -129,35 +167,33 @@ def awaiting_delivery(tx: Transaction, ids: Sequence[str], *, lock: bool) -> set
     return found
 
 
-def earliest_marks(tx: Transaction, gone: Sequence[str]) -> list[Row[Any]]:
-    """Where active and failed instances stand: `owner`, `version_id`, `node` and `status`.
-
-    Each place has its least `mark`.
-    """
+def node_cursors(tx: Transaction, gone: Sequence[str]) -> list[NodeCursor]:
+    """Of active and failed instances."""
     place = (i.owner, i.version_id, i.node, i.status)
     query = (
-        select(*place, func.min(i.mark).label("mark"))
+        select(*place, func.min(i.mark).label("cursor"))
         .group_by(*place)
         .having(belongings.HAS_VERSION)
     )
     # One statement, or an instance that is retried meanwhile could be in neither half.
     kept = query.where(FAILED, i.id.not_in(select(i.id).where(listed(i.id, gone)).correlate(None)))
-    return list(tx.run(query.where(ACTIVE).union_all(kept)))
+    return each(NodeCursor, tx.run(query.where(ACTIVE).union_all(kept)))
 
 
-def awaited_marks(tx: Transaction) -> list[Row[Any]]:
-    """The events that are waited for now: `owner`, `name` and least `mark`."""
+def event_cursors(tx: Transaction) -> list[EventCursor]:
+    """Of the events that are waited for now."""
     w = waits.c
-    query = select(w.owner, w.name, func.min(i.mark).label("mark"))
-    return list(tx.run(query.join_from(waits, instances).group_by(w.owner, w.name)))
+    query = select(w.owner, w.name, func.min(i.mark).label("cursor"))
+    return each(EventCursor, tx.run(query.join_from(waits, instances).group_by(w.owner, w.name)))
 
 
-def waiting_on(tx: Transaction, subjects: Collection[str]) -> list[Row[Any]]:
+def waiting_on(tx: Transaction, subjects: Collection[str]) -> list[SubjectCursor]:
     """The waiting instances with these subjects' ids, and where they stand."""
     ids = [subject.partition(":")[2] for subject in subjects]
-    query = select(i.owner, i.subject_type, i.subject_id, i.version_id, i.node, i.mark)
+    query = select(*columns(SubjectCursor, instances, cursor=i.mark))
     about = HAS_SUBJECT & listed(i.subject_id, ids)
-    return list(tx.run(query.where(about, i.status == "waiting", belongings.HAS_VERSION)))
+    query = query.where(about, i.status == "waiting", belongings.HAS_VERSION)
+    return each(SubjectCursor, tx.run(query))
 
 
 def old_events(horizon: Horizon) -> Share:

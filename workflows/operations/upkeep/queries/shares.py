@@ -3,13 +3,28 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, ColumnElement, Row, Table, delete, func, select, tuple_
+from sqlalchemy import Column, ColumnElement, Result, Table, delete, func, select, tuple_
 
 from ....db.sql import among
 from ....db.transaction import Transaction
 from ....store.tables import metadata
 
 BATCH = 500
+
+
+Key = tuple[object, ...]  # the values of a primary key
+
+
+class TableRow(NamedTuple):
+    """A row of any table, for code that finds its columns at run time."""
+
+    key: Key
+    values: dict[str, Any]  # by the column's name, with those of the key
+
+
+def table_rows(table: Table, result: Result[*tuple[Any, ...]]) -> list[TableRow]:
+    names = [column.name for column in table.primary_key]
+    return [TableRow(tuple(row[name] for name in names), dict(row)) for row in result.mappings()]
 
 
 class Share(NamedTuple):
@@ -36,22 +51,16 @@ class Share(NamedTuple):
         query = select(func.count()).select_from(self.table).where(self.where)
         return int(tx.run(query).scalar_one())
 
-    def page(
-        self, tx: Transaction, after: Sequence[Any] | None, *columns: Column[Any]
-    ) -> Sequence[Row[Any]]:
+    def page(self, tx: Transaction, after: Key | None, *columns: Column[Any]) -> list[TableRow]:
         """The rows that follow `after`, each with its primary key and `columns`."""
         key = self.table.primary_key.columns
         query = select(*dict.fromkeys([*key, *columns])).where(self.where)
         if after is not None:
-            query = query.where(tuple_(*key) > self._key_of(after))
-        return tx.search(query.order_by(*key).limit(BATCH)).all()
+            query = query.where(tuple_(*key) > after)
+        return table_rows(self.table, tx.search(query.order_by(*key).limit(BATCH)))
 
-    def only(self, rows: Sequence[Row[Any]]) -> "Share":
-        keys = [self._key_of(row) for row in rows]
+    def only(self, keys: Sequence[Key]) -> "Share":
         return Share(self.table, self.where & tuple_(*self.table.primary_key).in_(keys))
 
     def delete(self, tx: Transaction) -> int:
         return tx.run(delete(self.table).where(self.where)).rowcount
-
-    def _key_of(self, row: Sequence[Any]) -> tuple[Any, ...]:
-        return tuple(row[: len(self.table.primary_key)])
