@@ -29,9 +29,19 @@ class DefinitionRow(Struct, frozen=True):
     deleted_at: datetime | None
     paused_at: datetime | None
 
+    @property
+    def published_id(self) -> str:
+        """`version_id`, of a definition that is known to have been published."""
+        assert self.version_id is not None
+        return self.version_id
+
 
 class ListedDefinition(DefinitionRow, frozen=True):
     number: int | None  # of its published version
+
+
+class ScheduledDefinition(DefinitionRow, frozen=True):
+    next_slot_at: datetime
 
 
 class VersionRow(Struct, frozen=True):
@@ -213,7 +223,7 @@ def instances_by_node(
         .where(ours, i.ended_at.is_(None), i.phase.in_(["running", "claimed"]))
         .group_by(i.node, i.status)
     )
-    return [InstancesAtNode(*row) for row in tx.search(resting.union_all(moving))]
+    return list(map(InstancesAtNode._make, tx.search(resting.union_all(moving))))
 
 
 def draft(tx: Transaction, definition_id: str) -> VersionRow | None:
@@ -246,11 +256,12 @@ def with_due_slot(tx: Transaction, limit: int) -> Sequence[str]:
     return tx.run(_DUE, limit=limit).scalars().all()
 
 
-def scheduled(tx: Transaction) -> list[DefinitionRow]:
-    return each(DefinitionRow, tx.run(_DEFINITIONS.where(d.next_slot_at.is_not(None))))
+def scheduled(tx: Transaction) -> list[ScheduledDefinition]:
+    return each(ScheduledDefinition, tx.run(_DEFINITIONS.where(d.next_slot_at.is_not(None))))
 
 
-def lock_due_slot(tx: Transaction, definition_id: str) -> DefinitionRow | None:
+def lock_due_slot(tx: Transaction, definition_id: str) -> ScheduledDefinition | None:
     tx.atomic()
     query = _DEFINITIONS.where(d.id == definition_id, d.next_slot_at <= NOW)
-    return first(DefinitionRow, tx.run(query.with_for_update(key_share=True, skip_locked=True)))
+    query = query.with_for_update(key_share=True, skip_locked=True)
+    return first(ScheduledDefinition, tx.run(query))

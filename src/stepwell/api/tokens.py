@@ -10,6 +10,7 @@ from stepwell.workflows.operations.tokens import holders, issuing
 from stepwell.workflows.operations.tokens import queries as tokens
 from stepwell.workflows.operations.tokens.identities import HostUsers, Identity
 from stepwell.workflows.operations.tokens.issuing import NewToken, Token
+from stepwell.workflows.operations.tokens.queries import Kind
 
 from .tenancy import F, Scoped
 
@@ -77,7 +78,7 @@ class Tokens(Scoped):
 
     def _create(
         self,
-        kind: issuing.Kind,
+        kind: Kind,
         who: Identity,
         label: str | None,
         life: timedelta | None,

@@ -84,7 +84,7 @@ class Validator:
             row = definitions.get(tx, key, self.owner)
             if row is None:
                 return None
-            graph = row.version_id and definitions.version(tx, row.version_id).graph
+            graph = definitions.version(tx, row.version_id).graph if row.version_id else None
         return ChildDefinition(row.subject_type or None, graph)
 
     def names(self, kind: str) -> Collection[str] | None:

@@ -12,7 +12,7 @@ from ...language.errors import StepwellError
 from ...language.schedule import Schedule, schedule_of
 from ...language.scope import Scope
 from ...store import definitions, owners, slots
-from ...store.definitions import DefinitionRow
+from ...store.definitions import DefinitionRow, ScheduledDefinition
 from ...subjects.sources import Reader, Subject
 from ..runtime import Runtime
 from ..start import starts
@@ -42,12 +42,12 @@ def rewind(runtime: Runtime) -> None:
     """Bring schedules back to a virtual clock that was set to before they were published."""
     with runtime.database.open() as tx:
         for definition in definitions.scheduled(tx):
-            slot = schedule_of(runtime.program(tx, definition.version_id).graph).after(tx.now())
+            slot = schedule_of(runtime.program(tx, definition.published_id).graph).after(tx.now())
             definitions.change(tx, definition.id, next_slot_at=min(slot, definition.next_slot_at))
 
 
-def _take(runtime: Runtime, tx: Transaction, definition: DefinitionRow) -> None:
-    schedule = schedule_of(runtime.program(tx, definition.version_id).graph)
+def _take(runtime: Runtime, tx: Transaction, definition: ScheduledDefinition) -> None:
+    schedule = schedule_of(runtime.program(tx, definition.published_id).graph)
     now, slot = tx.now(), definition.next_slot_at
     if schedule.missed == "all":
         run = [slot]
@@ -92,7 +92,7 @@ def start_slot(runtime: Runtime, payload: dict[str, Any]) -> None:
         if not slots.has_definition(tx, payload["definition"]):  # erased with its owner
             return
         definition = definitions.by_id(tx, payload["definition"])
-        program = runtime.program(tx, definition.version_id)
+        program = runtime.program(tx, definition.published_id)
     if definition.status != "active" or program.graph.trigger_kind != "schedule":
         return
     schedule, at = schedule_of(program.graph), datetime.fromisoformat(payload["at"])
@@ -154,8 +154,7 @@ class _Slot:
         if self.definition.owner or not subject.owner:
             return self.definition.owner in ("", subject.owner)
         with self.runtime.database.open() as tx:
-            in_effect = definitions.in_effect(tx, self.definition.key, subject.owner)
-        return in_effect is not None and bool(in_effect.id == self.definition.id)
+            return definitions.is_in_effect(tx, self.definition, subject.owner)
 
     def _scope(self, subject: Subject) -> Scope:
         graph, now = self.program.graph, self.runtime.clock.now()

@@ -144,7 +144,7 @@ def _published(runtime: Runtime, tx: Transaction, definition: DefinitionRow) -> 
     if definition.status != "active":
         why = "is retired" if definition.status == "retired" else "has never been published"
         raise StepwellError("definition_not_active", f"{definition.key} {why}")
-    return Published(definition, runtime.program(tx, definition.version_id))
+    return Published(definition, runtime.program(tx, definition.published_id))
 
 
 def _start_version(

@@ -31,6 +31,10 @@ def to_store(keyring: Keyring, wording: Wording) -> dict[str, Any]:
     return encrypted(keyring, wording)
 
 
+def decrypted(keyring: Keyring, text: str) -> Wording:
+    return msgspec.json.decode(keyring.decrypt(text), type=Wording)
+
+
 def encrypted(keyring: Keyring, wording: Wording) -> dict[str, Any]:
     text = msgspec.json.encode(wording).decode()
     return {"title": "", "body": "", "data": {}, "encrypted": keyring.encrypt(text)}
@@ -39,4 +43,4 @@ def encrypted(keyring: Keyring, wording: Wording) -> dict[str, Any]:
 def read(keyring: Keyring, row: Row[Any]) -> Wording:
     if row.encrypted is None:
         return Wording(row.title, row.body, row.data)
-    return msgspec.json.decode(keyring.decrypt(row.encrypted), type=Wording)
+    return decrypted(keyring, row.encrypted)

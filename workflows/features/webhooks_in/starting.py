@@ -44,7 +44,7 @@ def receive(runtime: Runtime, hook_id: str, delivery: Delivery) -> Accepted:
         )
         absent = _add_subject(runtime, reader, request, definition, trigger)
 
-        def find() -> Row[Any]:
+        def find() -> definitions.DefinitionRow:
             if absent:  # raised inside `start`, which still answers a repeat
                 raise absent
             return starts.find_definition(tx, definition.key, request.owner)
@@ -64,7 +64,7 @@ def receive(runtime: Runtime, hook_id: str, delivery: Delivery) -> Accepted:
 
 def _target(
     runtime: Runtime, tx: Transaction, hook: Row[Any]
-) -> tuple[Row[Any], Mapping[str, Any]]:
+) -> tuple[definitions.DefinitionRow, Mapping[str, Any]]:
     if hook.endpoint:
         definition = triggers.at_endpoint(runtime, tx, hook.endpoint, hook.owner)
     else:
@@ -92,7 +92,7 @@ def _add_subject(
     runtime: Runtime,
     reader: Reader,
     request: starts.Start,
-    definition: Row[Any],
+    definition: definitions.DefinitionRow,
     trigger: Mapping[str, Any],
 ) -> StepwellError | None:
     """Gives the refusal if there is no such subject."""

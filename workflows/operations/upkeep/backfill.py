@@ -67,8 +67,8 @@ def backfill(
     dry: bool,
 ) -> Backfilled:
     """Under the definition's lock. What the sweep has yet to take is left to the sweep."""
-    schedule = _running_schedule(runtime, tx, definition)
-    until = min(until, tx.now(), definition.next_slot_at)
+    schedule, next_slot_at = _running_schedule(runtime, tx, definition)
+    until = min(until, tx.now(), next_slot_at)
     wanted = list(islice(takewhile(until.__gt__, times_from(schedule, since)), MAX_SLOTS + 1))
     if len(wanted) > MAX_SLOTS:
         raise StepwellError(
@@ -86,7 +86,7 @@ def backfill(
         )
     ran = {row.at for row in recorded if row.status != "skipped"}
     missing = [at for at in wanted if at not in ran]
-    rule = runtime.program(tx, definition.version_id).graph.one_per_subject
+    rule = runtime.program(tx, definition.published_id).graph.one_per_subject
     if len(missing) > 1 and rule in ("skip", "replace"):
         raise StepwellError(
             "too_many_slots",
@@ -108,10 +108,13 @@ def backfill(
     )
 
 
-def _running_schedule(runtime: Runtime, tx: Transaction, definition: DefinitionRow) -> Schedule:
+def _running_schedule(
+    runtime: Runtime, tx: Transaction, definition: DefinitionRow
+) -> tuple[Schedule, datetime]:
+    """With the time of its next slot."""
     if definition.status != "active":
         raise StepwellError("definition_not_active", f"{definition.key} is not active")
     if definition.next_slot_at is None:
         raise StepwellError("not_scheduled", f"{definition.key} has no schedule trigger")
     pauses.refuse_if_paused(tx, definition.owner)
-    return schedule_of(runtime.program(tx, definition.version_id).graph)
+    return schedule_of(runtime.program(tx, definition.published_id).graph), definition.next_slot_at

@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
-from types import SimpleNamespace
 from typing import Any
 
 from sqlalchemy import Table
@@ -178,7 +177,9 @@ def closed(
 
 
 def _wording(keyring: Keyring, row: TableRow) -> wording.Wording:
-    return wording.read(keyring, SimpleNamespace(**row.values))
+    if (text := row.values["encrypted"]) is not None:
+        return wording.decrypted(keyring, text)
+    return wording.Wording._make(row.values[name] for name in wording.Wording._fields)
 
 
 def _pages(runtime: Runtime, table: Table) -> Iterator[list[TableRow]]:

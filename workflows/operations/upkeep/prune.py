@@ -17,7 +17,7 @@ from ...store import answers, chores, history, outbox
 from . import batches, trees
 from .queries import caused, pruning
 from .queries.pruning import Horizon, Place
-from .queries.shares import BATCH, Share
+from .queries.shares import BATCH, Key, Share
 from .takers import Takers
 
 KIND = "prune"
@@ -62,7 +62,7 @@ def go_on(runtime: Runtime, payload: dict[str, Any]) -> None:
         return
     run = _Run(runtime, timedelta(days=days), dry=False)
     run.after = msgspec.convert(payload["instance"], Place | None)
-    run.after_event = msgspec.convert(payload["event"], tuple[str] | None)
+    run.after_event = tuple(payload["event"]) if payload["event"] else None
     stop = time.monotonic() + TIME_SLICE
     for _ in run.batches():
         if time.monotonic() >= stop:
@@ -78,7 +78,7 @@ class _Run:
             now = tx.now()
         self.horizon = Horizon(now - age, now - runtime.settings.keys_kept)
         self.after: Place | None = None
-        self.after_event: tuple[str] | None = None
+        self.after_event: Key | None = None
         self.seen = 0
         self.counts: Counter[str] = Counter()
         self._spared: list[str] = []  # failed instances that only a dry run has left

@@ -25,6 +25,7 @@ from .values import Scalar, Values, has_object, is_ordinary, scalars
 _RECEIVING = {"wait", "stepwell.events", "start_workflow", "stepwell.map", "stepwell.parallel"}
 
 Item = tuple[str, int, int]  # the parent's id, the visit's number and the position
+_ItemKey = str | tuple[int, int]  # within a parent: its child's id, else the number and position
 
 
 class Spread:
@@ -82,7 +83,9 @@ class Spread:
     ) -> None:
         """Each of these items goes, whatever else its parent knows."""
         unstarted = [each for each in unstarted if each.instance_id not in self.erased]
-        leaving: list[tuple[str, object]] = [(parent_id, child.id) for parent_id, child in children]
+        leaving: list[tuple[str, _ItemKey]] = [
+            (parent_id, child.id) for parent_id, child in children
+        ]
         leaving += ((each.instance_id, (each.number, each.position)) for each in unstarted)
         for parent_id, key in leaving:
             self._results_of(tx, parent_id).leave_out(key)
@@ -236,9 +239,9 @@ class _Results:
             key: [each.item, each.output, *_told(each.failure)] for key, each in self.items.items()
         }
         self.of_others = Counter(each for data in self.noted.values() for each in scalars(*data))
-        self._left_out: set[object] = set()
+        self._left_out: set[_ItemKey] = set()
 
-    def leave_out(self, key: object) -> None:
+    def leave_out(self, key: _ItemKey) -> None:
         if key not in self._left_out:
             self._left_out.add(key)
             for scalar in scalars(*self.noted.get(key, ())):

@@ -11,6 +11,7 @@ from stepwell.workflows.features.people.directory import Directory
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.operations.tokens import holders, issuing
 from stepwell.workflows.operations.tokens.identities import HostUsers, Identity
+from stepwell.workflows.operations.tokens.queries import Kind
 
 from .cookies import read_cookie
 from .cross_site import check_origin, check_script
@@ -55,7 +56,7 @@ async def _identify(runtime: Runtime, request: Request) -> Identity:
     return who
 
 
-async def _stored(runtime: Runtime, secret: str, kind: issuing.Kind) -> Identity | None:
+async def _stored(runtime: Runtime, secret: str, kind: Kind) -> Identity | None:
     def look() -> Identity | None:
         with runtime.transaction() as tx:
             token = issuing.find(tx, secret)

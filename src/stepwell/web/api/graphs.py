@@ -90,7 +90,7 @@ def _shown(caller: Caller, body: Trial, result: T) -> T:
         return result
     with caller.wf.runtime.transaction() as tx:
         definition = find_definition(tx, body.definition, caller.owner)
-    secrets = {} if definition.owner else of_version(caller, definition.version_id)
+    secrets = {} if definition.owner else of_version(caller, definition.published_id)
     return hidden(caller, [result], of_graph=secrets)[0] if secrets else result
 
 
