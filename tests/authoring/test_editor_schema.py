@@ -37,15 +37,15 @@ def editor(wf):
     return Draft202012Validator(wf.schema.editor())
 
 
-def test_the_schema_is_sound_and_refers_only_to_its_own_definitions(editor):
+def test_the_schema_is_sound_and_refers_only_to_its_own_definitions(wf, editor):
     Draft202012Validator.check_schema(editor.schema)
     text = json.dumps(editor.schema)
     named = {part.partition('"')[0] for part in text.split('"$ref": "')[1:]}
 
     assert named == {f"#/$defs/{name}" for name in editor.schema["$defs"]}
-    assert [
-        word for part in HOVER.values() for word in part.values() if json.dumps(word) not in text
-    ] == []
+    entries = [*wf.runtime.catalogue, *wf.runtime.catalogue.actions.values()]
+    parts = [*HOVER.values(), *(entry.config_help for entry in entries)]
+    assert [word for part in parts for word in part.values() if json.dumps(word) not in text] == []
 
 
 @pytest.mark.parametrize("name", [*samples.CANONICAL, "recipes/template.json"])

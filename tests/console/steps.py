@@ -1,6 +1,7 @@
 """What the browser tests' application has besides the fleet's steps."""
 
 from stepwell import User
+from tests.support.stamp import Stamp
 
 ROLES = {"clerks": ["ada"], "heads": ["bob"]}
 
@@ -9,6 +10,7 @@ def register(wf, journal):
     wf.users(lambda user, owner: User(name=user.title()))
     wf.subject("invoice", fields={"total": "integer", "supplier": "string"})
     wf.roles(lambda role, owner: ROLES.get(role, []))
+    wf.runtime.catalogue.add(Stamp())
 
     @wf.step("t.broken")
     def broken(ctx):

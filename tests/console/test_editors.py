@@ -85,6 +85,26 @@ def test_showing_every_built_in_type_changes_nothing(wf, edit):
     assert json.dumps(panel.save()["nodes"], sort_keys=True) == json.dumps(nodes, sort_keys=True)
 
 
+def test_a_type_that_the_console_never_heard_of_has_its_icon_summary_form_and_output(edit):
+    nodes = [node("mark", "test.stamp"), node("big", "condition")]
+    panel = edit(graph(nodes, ["start mark", "mark stamped big"]))
+    logic = panel.page.locator(".palette-group", has_text="Logic")
+    expect(logic.get_by_role("button", name="Stamp").locator(".lucide-tag")).to_be_visible()
+
+    panel.open("mark")
+    expect(panel.root.get_by_text("What the stamp says.")).to_be_visible()
+    panel.field("Word").fill("paid")
+    card = panel.page.locator('.react-flow__node[data-id="mark"]')
+    expect(card).to_contain_text("stamp it paid")
+    expect(card.locator("[data-group=logic] .lucide-tag")).to_be_visible()
+    assert panel.save()["nodes"][1]["config"] == {"word": "paid"}
+
+    panel.open("big")
+    panel.press("Add rule")
+    panel.choose("Field", "Result of mark")
+    expect(panel.root.locator("datalist option[value=imprint]")).to_have_count(1)
+
+
 def test_a_condition_is_built_by_keyboard_and_keeps_every_digit(edit):
     panel = edit(chain(node("big", "condition"), trigger=MANUAL))
     panel.open("big")

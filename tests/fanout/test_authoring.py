@@ -91,13 +91,13 @@ def test_a_dry_run_goes_on_past_items_that_it_cannot_know(wf, harness):
     assert ([each.outcome for each in dry.path][2], dry.report.issues) == ("completed", [])
 
 
-def test_pictures_say_what_is_started():
+def test_pictures_say_what_is_started(wf):
     config = {"definition": "ship", "items": {"ref": "input.parcels"}, "concurrency": 5}
-    assert of_node("stepwell.map", config) == [
+    assert of_node(wf.runtime.catalogue, "stepwell.map", config) == [
         "start ship for each of input.parcels",
         "at most 5 at a time",
     ]
-    assert of_node("stepwell.parallel", {"branches": BOTH}) == [
+    assert of_node(wf.runtime.catalogue, "stepwell.parallel", {"branches": BOTH}) == [
         "wait for all of",
         "a: child",
         "b: other",

@@ -47,6 +47,24 @@ def closed(properties: Mapping[str, Schema], *required: str) -> Schema:
     return {**kind, "properties": dict(properties), "additionalProperties": False}
 
 
+def of_type(*types: str) -> Schema:
+    return {"type": types[0] if len(types) == 1 else list(types)}
+
+
+def map_of(values: Schema) -> Schema:
+    return {"type": "object", "additionalProperties": values}
+
+
+def record(always: Mapping[str, Schema], sometimes: Mapping[str, Schema] | None = None) -> Schema:
+    """An object that a step gives, with these keys and no others."""
+    return {
+        "type": "object",
+        "properties": {**always, **(sometimes or {})},
+        "required": list(always),
+        "additionalProperties": False,
+    }
+
+
 def shared_definitions() -> dict[str, Schema]:
     """The `$defs` that any step type's config schema may refer to."""
     party: dict[str, Schema] = {

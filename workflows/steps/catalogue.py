@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..language.errors import StepwellError
+from ..language.jsondata import clone
 from ..language.limits import Limits
 from ..language.schemas import standalone
 from .branch import Branch
@@ -82,6 +83,10 @@ class Catalogue:
             "types": [
                 {
                     **_described(step),
+                    "group": step.group,
+                    "icon": step.icon,
+                    "takes_references": step.shape.references_fit,
+                    "output_schema": clone(dict(step.output_schema)),
                     "outcomes": list(step.all_outcomes),
                     "optional_outcomes": list(step.optional_outcomes),
                     "outcomes_vary": step.outcomes_vary,
@@ -104,4 +109,5 @@ def _described(entry: Configured) -> dict[str, Any]:
         "label": entry.label,
         "description": entry.description,
         "config_schema": standalone(entry.config_schema),
+        "config_help": dict(entry.config_help),
     }

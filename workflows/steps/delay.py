@@ -1,13 +1,14 @@
 """A pause for a duration, or until a time."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from ..language import words
 from ..language.durations import parse_duration
 from ..language.errors import StepwellError
 from ..language.jsondata import shown
-from ..language.schemas import closed, shared
+from ..language.schemas import closed, record, shared
 from ..language.scope import Scope
 from ..language.validation import NodeCheck
 from ..language.validation.clauses import UNTYPED
@@ -21,6 +22,10 @@ class Delay(StepType):
     key = "delay"
     label = "Delay"
     description = "Pauses for a duration, until a time, or until the time in a field."
+    group = "time"
+    icon = "clock"
+    symbol = "pause"
+    reads_only_config = True
     pure = True
     config_schema = closed(
         {
@@ -30,6 +35,20 @@ class Delay(StepType):
             "offset": shared("duration"),
         }
     )
+    config_help: Mapping[str, str] = {
+        "for": "How long to pause.",
+        "until": "An ISO date and time; without an offset, in the graph's zone.",
+        "until_field": "A date or datetime field.",
+        "offset": "Added to until_field. It may be negative.",
+    }
+    output_schema = record({"due_at": {"type": "string", "format": "date-time"}})
+
+    def summary(self, config: Mapping[str, Any]) -> Iterator[str]:
+        if "for" in config:
+            yield f"delay {words.duration(config['for'])}"
+        else:
+            shift = f" {words.offset(config['offset'])}" if "offset" in config else ""
+            yield f"delay until {config.get('until') or config['until_field']}{shift}"
 
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
         check.exactly_one(config, "for", "until", "until_field")

@@ -1,11 +1,12 @@
 """Emitting an event from a graph."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ..language.jsondata import plain_object, shown
 from ..language.limits import Limits
-from ..language.schemas import any_object, closed, shared
+from ..language.schemas import any_object, array, closed, map_of, of_type, record, shared
 from ..language.validation import NodeCheck
 from .context import StepContext
 from .contract import StepType
@@ -32,6 +33,9 @@ class Emit(StepType):
     key = "stepwell.emit"
     label = "Emit"
     description = "Emits an event, which starts and wakes the owner's instances, and goes on."
+    group = "action"
+    icon = "megaphone"
+    reads_only_config = True
     config_schema = closed(
         {
             "event": EVENT_KEYS["event"],
@@ -40,9 +44,24 @@ class Emit(StepType):
         },
         "event",
     )
+    config_help: Mapping[str, str] = {
+        "event": "Its key, such as order.packed.",
+        "payload": "Its data.",
+        "subject": "With null, the event is about no subject.",
+    }
+    output_schema = record(
+        {
+            "id": of_type("string"),
+            "started": array(of_type("string")),
+            "failed": map_of(of_type("string")),
+        }
+    )
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
+
+    def summary(self, config: Mapping[str, Any]) -> Iterator[str]:
+        yield f"emit {config['event']}"
 
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
         check.value(config.get("payload"), "payload")

@@ -1,8 +1,10 @@
 """The node at which an instance ends."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..language.schemas import any_object, closed, shared, text
+from ..language import words
+from ..language.schemas import any_object, closed, of_type, shared, text
 from ..language.validation import NodeCheck
 from .context import StepContext
 from .contract import StepType
@@ -13,6 +15,10 @@ class EndStep(StepType):
     key = "end"
     label = "End"
     description = "Ends the instance as completed, or as failed with a reason."
+    group = "ends"
+    icon = "flag"
+    symbol = "end"
+    reads_only_config = True
     pure = True
     can_fail = False
     all_outcomes = ()
@@ -23,6 +29,16 @@ class EndStep(StepType):
             "output": {**any_object(), "additionalProperties": shared("value")},
         }
     )
+    config_help: Mapping[str, str] = {
+        "status": "How the instance ends.",
+        "reason": "The message of a failure.",
+    }
+    output_schema = of_type("object")
+
+    def summary(self, config: Mapping[str, Any]) -> Iterator[str]:
+        if config.get("status") == "failed":
+            yield f"fails: {config['reason']}" if config.get("reason") else "fails"
+        yield from words.optional(config, "output", "gives", ", ".join)
 
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
         check.value(config.get("output", {}), "output")

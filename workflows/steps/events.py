@@ -1,9 +1,10 @@
 """A pause until any, or all, of several events have come."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..language.schemas import array, closed, shared
+from ..language import words
+from ..language.schemas import array, closed, map_of, of_type, record, shared
 from ..language.validation import NodeCheck
 from .context import StepContext
 from .contract import StepType
@@ -17,6 +18,11 @@ class Events(StepType):
     key = "stepwell.events"
     label = "Wait for events"
     description = "Pauses until any or all of several events have come, or until a timeout."
+    group = "time"
+    icon = "hourglass"
+    symbol = "pause"
+    reads_only_config = True
+    only_receives = True
     pure = True
     takes_escalations = True
     all_outcomes = ("received", "timed_out")
@@ -36,6 +42,19 @@ class Events(StepType):
         },
         "events",
     )
+    config_help: Mapping[str, str] = {
+        "wait_for": "Leaves by received once all have come, or any one.",
+        "timeout": "Leaves by timed_out after this long.",
+    }
+    output_schema = record(
+        {"received": array(of_type("string")), "payloads": map_of(of_type("object"))},
+        {"event": of_type("string"), "payload": of_type("object")},
+    )
+
+    def summary(self, config: Mapping[str, Any]) -> Iterator[str]:
+        joint = " or " if config.get("wait_for") == "any" else " and "
+        yield f"wait for {joint.join(self.events(config))}"
+        yield from words.optional(config, "timeout", "at most", words.duration)
 
     def outcomes(self, config: Mapping[str, Any]) -> tuple[str, ...]:
         return self.all_outcomes if "timeout" in config else ("received",)

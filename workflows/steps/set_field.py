@@ -1,12 +1,14 @@
 """A write to one of the subject's fields."""
 
+from collections.abc import Iterator, Mapping
 from datetime import UTC
 from typing import Any
 
+from ..language import words
 from ..language.errors import StepwellError
 from ..language.fields import Field, written_value
 from ..language.jsondata import plain
-from ..language.schemas import closed, shared
+from ..language.schemas import closed, of_type, record, shared
 from ..language.validation import NodeCheck
 from ..language.values import is_reference
 from .context import StepContext
@@ -20,10 +22,21 @@ class SetFieldStep(StepType):
     key = "set_field"
     label = "Set field"
     description = "Writes a value to a writable field of the subject."
+    group = "action"
+    icon = "pen-line"
+    reads_only_config = True
     config_schema = closed({"field": shared("field"), "value": shared("value")}, "field", "value")
+    config_help: Mapping[str, str] = {
+        "field": "A writable field of the subject.",
+        "value": "What to write.",
+    }
+    output_schema = record({"field": of_type("string"), "value": {}})
 
     def __init__(self) -> None:
         self.states: dict[tuple[str | None, str], str] = {}  # (subject type, field) to lifecycle
+
+    def summary(self, config: Mapping[str, Any]) -> Iterator[str]:
+        yield f"set {config['field']} to {words.value(config['value'])}"
 
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
         path, value = config["field"], config["value"]

@@ -1,12 +1,12 @@
 """Starting a child instance, from a node or from an escalation."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from ..language.errors import StepwellError
 from ..language.graph import config_of, declared_inputs
 from ..language.jsondata import plain, shown
-from ..language.schemas import Schema, any_object, closed, shared, text
+from ..language.schemas import Schema, any_object, closed, of_type, record, shared, text
 from ..language.validation import ChildDefinition, NodeCheck
 from ..language.values import as_key, is_reference
 from .context import StepContext
@@ -30,12 +30,26 @@ class StartWorkflow(StepType):
     key = "start_workflow"
     label = "Start workflow"
     description = "Starts another definition as a child, and can wait for its end."
+    group = "action"
+    icon = "workflow"
+    symbol = "child"
+    reads_only_config = True
+    only_receives = True
     all_outcomes = ("started", *_ENDINGS)
     optional_outcomes = ("cancelled",)
     outcomes_vary = True
     config_schema = closed(
         {**CHILD_KEYS, "wait": {"type": "boolean", "default": False}}, "definition"
     )
+    config_help: Mapping[str, str] = {
+        "definition": "The key of a definition with a manual trigger.",
+        "input": "The child's inputs.",
+        "wait": "Leaves by completed, failed or cancelled at the child's end, not by started.",
+    }
+    output_schema = record({"instance": of_type("string")}, {"output": of_type("object")})
+
+    def summary(self, config: Mapping[str, Any]) -> Iterator[str]:
+        yield f"start {config['definition']}{' and wait' if config.get('wait') else ''}"
 
     def outcomes(self, config: Mapping[str, Any]) -> tuple[str, ...]:
         return _ENDINGS if config.get("wait") else ("started",)
@@ -66,6 +80,10 @@ class StartWorkflowAction(EscalationAction):
     label = "Start workflow"
     description = "Starts another definition on the same subject, without input or waiting."
     config_schema = closed({"type": {"const": key}, "definition": text(100)}, "type", "definition")
+    config_help = StartWorkflow.config_help
+
+    def summary(self, config: Mapping[str, Any]) -> Iterator[str]:
+        yield f"start {config['definition']}"
 
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
         _check_definition(config["definition"], "same", (), (), check)

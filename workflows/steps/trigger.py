@@ -1,14 +1,15 @@
 """The node at which an instance starts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ..language import words
 from ..language.cron import parse_cron, preset_cron
 from ..language.errors import StepwellError
 from ..language.fields import FIELD_TYPES
 from ..language.jsondata import shown
 from ..language.names import EVENT_KEY, MAX_EVENT_KEY, NAME
-from ..language.schemas import Schema, array, closed, integer, shared, text
+from ..language.schemas import Schema, array, closed, integer, of_type, record, shared, text
 from ..language.validation import NodeCheck
 from ..language.values import is_reference
 from .context import StepContext
@@ -50,6 +51,10 @@ class Trigger(StepType):
     key = "trigger"
     label = "Trigger"
     description = "Starts an instance: by hand, on an event, on a schedule or from a webhook."
+    group = "ends"
+    icon = "zap"
+    symbol = "trigger"
+    reads_only_config = True
     pure = True
     can_fail = False
     config_schema = closed(
@@ -70,6 +75,42 @@ class Trigger(StepType):
         },
         "trigger",
     )
+    config_help: Mapping[str, str] = {
+        "trigger": "What starts an instance.",
+        "condition": "A start is skipped unless this holds.",
+        "inputs": "For manual: what a start may pass, read as input.<name>.",
+        "form": "For manual: a registered form that checks the input.",
+        "event": "For event: its key, such as order.placed.",
+        "cron": 'For schedule: five fields, such as "0 2 * * *".',
+        "preset": "For schedule: in place of cron.",
+        "timezone": "For schedule: an IANA name, in place of the graph's.",
+        "missed": "For schedule: which slots run after an outage.",
+        "for_each": "For schedule: one instance for each subject that matches.",
+        "idempotency": "For webhook: where a delivery's unique id is.",
+        "subject": "For webhook: the field by which the subject is found, and its value.",
+        "endpoint": "For webhook: the endpoint whose deliveries start it.",
+    }
+    output_schema = record({"input": of_type("object"), "trigger": of_type("object")})
+
+    def summary(self, config: Mapping[str, Any]) -> Iterator[str]:
+        match config["trigger"]:
+            case "event":
+                yield f"on {config['event']}"
+            case "schedule":
+                yield f"cron {config['cron']}" if "cron" in config else _every(config["preset"])
+                yield from words.optional(config, "timezone", "in")
+                if "for_each" in config:
+                    yield "for each subject"
+                    chosen = config["for_each"] or {}
+                    yield from words.optional(chosen, "where", "where", words.condition)
+            case "webhook":
+                yield "on a webhook"
+            case kind:
+                yield f"{kind} start"
+                yield from words.optional(config, "form", "with the form")
+                if names := [declared["name"] for declared in config.get("inputs", ())]:
+                    yield f"with {', '.join(names)}"
+        yield from words.optional(config, "condition", "if", words.condition)
 
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
         _KIND_CHECKS[config["trigger"]](config, check)
@@ -81,6 +122,13 @@ class Trigger(StepType):
 
     def resume(self, ctx: StepContext) -> Result:
         return Complete()
+
+
+def _every(preset: Mapping[str, Any]) -> str:
+    if preset["every"] == "minutes":
+        return f"every {words.counted(preset['interval'], 'minute')}"
+    details = (*words.optional(preset, "day", "on day"), *words.optional(preset, "at", "at"))
+    return " ".join([f"every {preset['every']}", *details])
 
 
 def _check_manual(config: dict[str, Any], check: NodeCheck) -> None:

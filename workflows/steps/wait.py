@@ -1,12 +1,13 @@
 """A pause until an event comes or a condition holds."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
+from ..language import words
 from ..language.conditions import holds
 from ..language.names import EVENT_KEY, MAX_EVENT_KEY
-from ..language.schemas import Schema, closed, shared, text
+from ..language.schemas import Schema, closed, of_type, record, shared, text
 from ..language.validation import NodeCheck
 from .context import StepContext
 from .contract import StepType
@@ -25,6 +26,11 @@ class WaitStep(StepType):
     key = "wait"
     label = "Wait"
     description = "Pauses until an event comes or a condition holds, or until a timeout."
+    group = "time"
+    icon = "hourglass"
+    symbol = "pause"
+    reads_only_config = True
+    only_receives = True
     pure = True
     takes_escalations = True
     all_outcomes = ("received", "met", "timed_out")
@@ -37,6 +43,23 @@ class WaitStep(StepType):
             "timeout": shared("duration"),
         }
     )
+    config_help: Mapping[str, str] = {
+        "event": "Leaves by received when this event comes.",
+        "match": "Only the events about this instance's subject, or any of its owner's.",
+        "where": "Filters events; trigger.* reads the event's payload.",
+        "condition": "Leaves by met once this holds.",
+        "poll": "How often the condition is looked at again.",
+        "timeout": "Leaves by timed_out after this long.",
+    }
+    output_schema = record({}, {"payload": of_type("object")})
+
+    def summary(self, config: Mapping[str, Any]) -> Iterator[str]:
+        if "event" in config:
+            yield f"wait for {config['event']}"
+        else:
+            yield f"wait until {words.condition(config['condition'])}"
+        yield from words.optional(config, "where", "where", words.condition)
+        yield from words.optional(config, "timeout", "at most", words.duration)
 
     def outcomes(self, config: Mapping[str, Any]) -> tuple[str, ...]:
         main = "met" if "condition" in config and "event" not in config else "received"

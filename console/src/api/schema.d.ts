@@ -1002,7 +1002,7 @@ export interface paths {
         put?: never;
         /**
          * Describe Nodes
-         * @description Each node's outcomes, with `error` where it may have an error edge, and a summary.
+         * @description Each node's outcomes, with `error` where it may have an error edge, summary and output.
          */
         post: operations["describe_nodes"];
         delete?: never;
@@ -2100,6 +2100,10 @@ export interface components {
             /** Config Schema */
             config_schema: {
                 [key: string]: unknown;
+            };
+            /** Config Help */
+            config_help: {
+                [key: string]: string;
             };
         };
         /**
@@ -3634,6 +3638,20 @@ export interface components {
             summary: string[];
             /** Outcomes */
             outcomes: components["schemas"]["NodeOutcome"][] | null;
+            /**
+             * Group
+             * @enum {string}
+             */
+            group: "ends" | "logic" | "people" | "time" | "action" | "host";
+            /**
+             * Icon
+             * @enum {string}
+             */
+            icon: "arrow-right-left" | "bell" | "box" | "calculator" | "clipboard-list" | "clock" | "cog" | "columns-3" | "database" | "file-text" | "flag" | "git-branch" | "globe" | "hourglass" | "layers" | "mail" | "megaphone" | "pen-line" | "refresh-cw" | "repeat" | "search" | "split" | "tag" | "undo-2" | "user-check" | "variable" | "webhook" | "workflow" | "zap";
+            /** Output Schema */
+            output_schema: {
+                [key: string]: unknown;
+            };
         };
         /** NodeOutcome */
         NodeOutcome: {
@@ -4175,6 +4193,8 @@ export interface components {
         /**
          * StepType
          * @description With `outcomes_vary`, a node's outcomes depend on its config.
+         *
+         *     With `takes_references`, a reference may stand for any value in the config.
          */
         StepType: {
             /** Key */
@@ -4185,6 +4205,26 @@ export interface components {
             description: string;
             /** Config Schema */
             config_schema: {
+                [key: string]: unknown;
+            };
+            /** Config Help */
+            config_help: {
+                [key: string]: string;
+            };
+            /**
+             * Group
+             * @enum {string}
+             */
+            group: "ends" | "logic" | "people" | "time" | "action" | "host";
+            /**
+             * Icon
+             * @enum {string}
+             */
+            icon: "arrow-right-left" | "bell" | "box" | "calculator" | "clipboard-list" | "clock" | "cog" | "columns-3" | "database" | "file-text" | "flag" | "git-branch" | "globe" | "hourglass" | "layers" | "mail" | "megaphone" | "pen-line" | "refresh-cw" | "repeat" | "search" | "split" | "tag" | "undo-2" | "user-check" | "variable" | "webhook" | "workflow" | "zap";
+            /** Takes References */
+            takes_references: boolean;
+            /** Output Schema */
+            output_schema: {
                 [key: string]: unknown;
             };
             /** Outcomes */

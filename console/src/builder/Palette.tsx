@@ -1,9 +1,18 @@
 import { type KeyboardEvent, type Ref, useState } from "react";
 import type { StepType } from "../graph/model";
-import { FAMILIES, familyOf, TypeIcon } from "../graph/TypeIcon";
+import { TypeIcon } from "../graph/TypeIcon";
 import { Input } from "../ui";
 
 export const DRAGGED_TYPE = "application/x-stepwell-type";
+
+const GROUPS: Record<StepType["group"], string> = {
+  ends: "Start and end",
+  logic: "Logic",
+  people: "People",
+  time: "Waiting",
+  action: "Actions",
+  host: "Your application",
+};
 
 interface Props {
   types: StepType[];
@@ -29,10 +38,10 @@ export function Palette({ types, hasTrigger, onAdd, search }: Props) {
     offered.filter((type) => words(type).toLowerCase().includes(sought));
   const named = matching(({ label, key }) => `${label} ${key}`);
   const found = named.length ? named : matching(({ description }) => description);
-  const groups = Object.entries(FAMILIES)
-    .map(([family, title]) => ({
+  const groups = Object.entries(GROUPS)
+    .map(([group, title]) => ({
       title,
-      members: found.filter(({ key }) => familyOf(key) === family),
+      members: found.filter((type) => type.group === group),
     }))
     .filter(({ members }) => members.length);
   const first = groups.flatMap(({ members }) => members).find((type) => type.available);
@@ -76,7 +85,7 @@ export function Palette({ types, hasTrigger, onAdd, search }: Props) {
                 onDragStart={(event) => event.dataTransfer.setData(DRAGGED_TYPE, type.key)}
                 onClick={() => add(type.key)}
               >
-                <TypeIcon type={type.key} />
+                <TypeIcon of={type} />
                 <span>{type.label}</span>
               </button>
             ))}

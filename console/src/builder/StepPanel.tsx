@@ -111,7 +111,7 @@ export function StepPanel(given: Props) {
   return (
     <fieldset className="stack" disabled={!editable} aria-label={`Step ${node.id}`}>
       <div className="step-heading">
-        <TypeIcon type={node.type} />
+        <TypeIcon of={type} />
         <h2 tabIndex={-1}>{type?.label ?? node.type}</h2>
         {editable && (
           <>
@@ -144,6 +144,7 @@ export function StepPanel(given: Props) {
           node={node}
           graph={graph}
           catalogue={view.catalogue}
+          facts={view.facts}
           subjectType={subjectType}
           issues={issues.filter((issue) => !outcomeAt(issue))}
           onChange={change}

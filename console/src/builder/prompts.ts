@@ -24,14 +24,6 @@ const PROMPTS = {
   id: "Fill in the user's id",
 };
 
-/** By the type that needs one of several keys. */
-const CHOICES = {
-  approval: PROMPTS.approvers,
-  delay: "Choose how long to pause",
-  wait: "Choose what to wait for",
-  "stepwell.form": "Add a question, or choose a form",
-};
-
 function promptAt(node: GraphNode, path: string): string {
   const keys = path.split("/").slice(1);
   const key = keys.findLast((each) => !/^\d+$/.test(each)) ?? "";
@@ -58,7 +50,7 @@ function promptFor(issue: Issue, node: GraphNode): Partial<Issue> | undefined {
   const held = valueAt(node, placeOf(issue, node));
   if (keyword === "minLength" && held === "") return at(path);
   if (keyword === "minItems" && same(held, [])) return at(path);
-  const message = own(CHOICES, node.type) as string | undefined;
+  const message = hintOf(node.type)?.modes?.prompt;
   if (keyword !== "oneOf" || path || !message || !Array.isArray(expected)) return undefined;
   // The same fault is reported for too many keys. A preset alone still lacks its approvers.
   const given = expected.some((key) => key !== "preset" && key in objectOf(node.config));

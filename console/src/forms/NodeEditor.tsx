@@ -3,7 +3,7 @@ import { type GraphNode, type Issue, objectOf } from "../graph/model";
 import { hasOnly, isWithin, patched, unlessEmpty } from "./data";
 import { marked } from "./editors/shared";
 import { Field, Fold } from "./frames";
-import { escalations, hintOf, RETRY } from "./hints";
+import { escalations, hintOf, plainHint, RETRY } from "./hints";
 import { TextInput } from "./inputs";
 import { SchemaParts } from "./SchemaForm";
 import { JsonPart } from "./scalars";
@@ -42,7 +42,7 @@ function NodeParts({ node, catalogue, onChange }: NodeEditorProps) {
   });
   const used = (key: string) => Object.keys(node[key] ?? {}).length > 0;
   const ui = objectOf(node.ui);
-  const hint = hintOf(node.type);
+  const hint = hintOf(node.type) ?? (type && plainHint(type));
   const declared = marked(type?.config_schema ?? {});
   // A step that says nothing about its config takes any named values.
   const open = hasOnly(declared, ["type", "maxItems", "$defs"]) && !!declared.$defs?.value;
@@ -60,7 +60,7 @@ function NodeParts({ node, catalogue, onChange }: NodeEditorProps) {
           onChange={(label) => part("ui").onChange(unlessEmpty(patched(ui, { label })))}
         />
       </Field>
-      <ReferencesFit value={!hint}>
+      <ReferencesFit value={type?.takes_references ?? !hint}>
         <SchemaParts
           {...part("config")}
           schema={config}

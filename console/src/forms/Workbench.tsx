@@ -2,6 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { createContext, type ReactNode, useContext, useMemo } from "react";
 import { api, unwrap } from "../api/client";
 import type { Catalogue, Graph, Issue } from "../graph/model";
+import type { Facts } from "../graph/scene";
 import { ConditionEditor } from "./editors/ConditionEditor";
 import { DurationEditor } from "./editors/DurationEditor";
 import { PartiesEditor, PartyEditor } from "./editors/PartyEditor";
@@ -20,6 +21,7 @@ import type { Editor, PartProps } from "./schema";
 export interface EditorProps {
   graph: Graph;
   catalogue?: Catalogue;
+  facts?: ReadonlyMap<string, Facts>;
   subjectType?: string | null;
   /** Whose names to offer, for a caller who is app-wide. */
   owner?: string | null;
@@ -72,7 +74,7 @@ export function useGraphSchema() {
 export function Workbench(
   props: EditorProps & { nodeId?: string; faults: Fault[]; children: ReactNode },
 ) {
-  const { graph, catalogue, subjectType, owner, nodeId } = props;
+  const { graph, catalogue, facts, subjectType, owner, nodeId } = props;
   const { data: choices, error } = useQuery({
     queryKey: ["choices", owner],
     queryFn: () =>
@@ -83,9 +85,9 @@ export function Workbench(
   });
   const scope = useMemo(() => {
     const subject = choices?.subject_types.find((each) => each.name === subjectType);
-    const paths = pathsAt(graph, nodeId, choices, subject);
+    const paths = pathsAt(graph, nodeId, facts, choices, subject);
     return { graph, catalogue, choices, subject, nodeId, paths };
-  }, [graph, catalogue, choices, subjectType, nodeId]);
+  }, [graph, catalogue, facts, choices, subjectType, nodeId]);
   return (
     <FormFrame disabled={props.disabled}>
       {error && (

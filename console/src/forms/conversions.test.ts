@@ -136,6 +136,18 @@ test("only the steps that lead to a node are offered, and any path survives the 
   }
 });
 
+test("a step's output is offered as its schema describes it", () => {
+  const properties = { data: { properties: { kg: {} } }, user: {} };
+  const facts = new Map<string, { output_schema: Record<string, unknown> }>([
+    ["a", { output_schema: { properties } }],
+    ["b", { output_schema: { properties: {}, additionalProperties: false } }],
+  ]);
+  const offered = pathsAt(graph, "c", facts).filter(({ path }) => path.startsWith("steps."));
+  expect(offered.map(({ path, keys }) => [path, keys])).toEqual([
+    ["steps.a.output", ["data.kg", "data", "user"]],
+  ]);
+});
+
 test("a required question stays so when it is renamed", () => {
   const schema = { properties: { a: {}, b: {} }, required: ["a", "b"], title: "Kept" };
   const properties = renamed(schema.properties, "a", "c");

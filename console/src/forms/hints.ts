@@ -1,5 +1,10 @@
-/** The words and layout of the built-in types. A key that is not named here still gets a field. */
+/**
+ * Forms tailored to built-in types. A type or a key that is not named here still gets its fields,
+ * from the catalogue.
+ */
 
+import type { Schemas } from "../api/client";
+import { objectOf } from "../graph/model";
 import { type Data, own } from "./data";
 import { actionEditor } from "./editors/ActionEditor";
 import { EventFilterEditor } from "./editors/ConditionEditor";
@@ -108,6 +113,7 @@ const HINTS: Record<string, Hint> = {
   delay: {
     modes: {
       title: "Pause",
+      prompt: "Choose how long to pause",
       options: [
         { label: "For a length of time", keys: ["for"] },
         { label: "Until a date and time", keys: ["until"] },
@@ -129,6 +135,7 @@ const HINTS: Record<string, Hint> = {
   wait: {
     modes: {
       title: "Wait for",
+      prompt: "Choose what to wait for",
       options: [
         { label: "An event", keys: ["event", "where", "match"] },
         { label: "A condition to hold", keys: ["condition", "poll"] },
@@ -205,6 +212,7 @@ const HINTS: Record<string, Hint> = {
   approval: {
     modes: {
       title: "Ask",
+      prompt: "Choose who approves",
       options: [
         {
           label: "One group",
@@ -351,6 +359,7 @@ const HINTS: Record<string, Hint> = {
     },
     modes: {
       title: "Form",
+      prompt: "Add a question, or choose a form",
       options: [
         { label: "Written here", keys: ["schema"] },
         { label: "One of the application's", keys: ["form"] },
@@ -361,6 +370,15 @@ const HINTS: Record<string, Hint> = {
 
 export function hintOf(type: string): Hint | undefined {
   return own(HINTS as Data, type) as Hint | undefined;
+}
+
+/** For a type with no tailored form: its own help, under each key of its config. */
+export function plainHint({ config_schema, config_help }: Schemas["ActionType"]): Hint {
+  const keys = Object.entries(objectOf(config_schema.properties)).map(([key, part]) => {
+    const help = objectOf(part).description ? undefined : own(config_help, key);
+    return [key, help ? { help } : {}];
+  });
+  return Object.keys(config_help).length ? { keys: Object.fromEntries(keys) } : {};
 }
 
 export const RETRY: Hint = {

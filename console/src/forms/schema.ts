@@ -54,8 +54,8 @@ export interface Hint {
   unset?: string;
   /** An object's keys, in the order in which they are shown. */
   keys?: Record<string, Hint>;
-  /** `key` is one that the choice of mode itself stands for. */
-  modes?: { title: string; key?: string; options: Mode[] };
+  /** `key` is one that the choice of mode itself stands for. `prompt` asks for a choice. */
+  modes?: { title: string; prompt?: string; key?: string; options: Mode[] };
   /** A key that is edited elsewhere. */
   hidden?: string;
   /** Shown after an object's keys. */

@@ -14,7 +14,7 @@ const Card = memo(function Card({ data, connectable }: { data: StepData; connect
       data-dimmed={data.dimmed || undefined}
     >
       <div className="step-body">
-        <TypeIcon type={data.type} />
+        <TypeIcon of={data.look} />
         <div className="step-text">
           <div className="step-title">
             <strong title={data.label}>{data.label}</strong>

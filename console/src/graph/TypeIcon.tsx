@@ -2,68 +2,74 @@ import {
   ArrowRightLeft,
   Bell,
   Box,
+  Calculator,
   ClipboardList,
   Clock,
   Cog,
   Columns3,
+  Database,
+  FileText,
   Flag,
   GitBranch,
   Globe,
   Hourglass,
   Layers,
   type LucideIcon,
+  Mail,
   Megaphone,
   PenLine,
+  RefreshCw,
   Repeat,
+  Search,
   Split,
+  Tag,
+  Undo2,
   UserCheck,
+  Variable,
   Webhook,
   Workflow,
   Zap,
 } from "lucide-react";
+import type { Look } from "./model";
 import "./graph.css";
 
-export const FAMILIES = {
-  ends: "Start and end",
-  logic: "Logic",
-  people: "People",
-  time: "Waiting",
-  action: "Actions",
-  host: "Your application",
-} as const;
-type Family = keyof typeof FAMILIES;
+const ICONS: Record<Look["icon"], LucideIcon> = {
+  "arrow-right-left": ArrowRightLeft,
+  bell: Bell,
+  box: Box,
+  calculator: Calculator,
+  "clipboard-list": ClipboardList,
+  clock: Clock,
+  cog: Cog,
+  "columns-3": Columns3,
+  database: Database,
+  "file-text": FileText,
+  flag: Flag,
+  "git-branch": GitBranch,
+  globe: Globe,
+  hourglass: Hourglass,
+  layers: Layers,
+  mail: Mail,
+  megaphone: Megaphone,
+  "pen-line": PenLine,
+  "refresh-cw": RefreshCw,
+  repeat: Repeat,
+  search: Search,
+  split: Split,
+  tag: Tag,
+  "undo-2": Undo2,
+  "user-check": UserCheck,
+  variable: Variable,
+  webhook: Webhook,
+  workflow: Workflow,
+  zap: Zap,
+};
 
-const LOOKS = new Map<string, [LucideIcon, Family]>([
-  ["trigger", [Zap, "ends"]],
-  ["end", [Flag, "ends"]],
-  ["condition", [Split, "logic"]],
-  ["branch", [GitBranch, "logic"]],
-  ["loop", [Repeat, "logic"]],
-  ["approval", [UserCheck, "people"]],
-  ["stepwell.form", [ClipboardList, "people"]],
-  ["notify", [Bell, "people"]],
-  ["delay", [Clock, "time"]],
-  ["wait", [Hourglass, "time"]],
-  ["stepwell.events", [Hourglass, "time"]],
-  ["set_field", [PenLine, "action"]],
-  ["transition", [ArrowRightLeft, "action"]],
-  ["start_workflow", [Workflow, "action"]],
-  ["stepwell.map", [Layers, "action"]],
-  ["stepwell.parallel", [Columns3, "action"]],
-  ["stepwell.emit", [Megaphone, "action"]],
-  ["stepwell.http", [Globe, "action"]],
-  ["stepwell.task", [Cog, "action"]],
-  ["webhook", [Webhook, "action"]],
-]);
-
-export function familyOf(type: string): Family {
-  return LOOKS.get(type)?.[1] ?? "host";
-}
-
-export function TypeIcon({ type }: { type: string }) {
-  const Icon = LOOKS.get(type)?.[0] ?? Box;
+/** Without `of`, for a type that the server does not know or has not described yet. */
+export function TypeIcon({ of }: { of: Look | undefined }) {
+  const Icon = ICONS[of?.icon ?? "box"] ?? Box;
   return (
-    <span className="type-icon" data-family={familyOf(type)}>
+    <span className="type-icon" data-group={of?.group}>
       <Icon size={16} aria-hidden />
     </span>
   );

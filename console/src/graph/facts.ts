@@ -7,7 +7,7 @@ import type { Facts } from "./scene";
 const questionOf = ({ type, config }: GraphNode) => JSON.stringify({ type, config });
 
 /**
- * Each node's outcomes and summary, by id. The server is asked once about each type and config,
+ * Each node's outcomes, summary, icon and output, by id. The server is asked once about each type and config,
  * and until it answers a node keeps what was last known of it.
  */
 export function useFacts(nodes: GraphNode[]) {

@@ -3,6 +3,8 @@
  * Any object may hold keys that are not named here, and an edit must keep them.
  */
 
+import type { Schemas } from "../api/client";
+
 export type Json = null | boolean | number | string | Json[] | JsonObject;
 export type JsonObject = { [key: string]: Json };
 
@@ -38,33 +40,9 @@ export interface Graph {
   [key: string]: unknown;
 }
 
-export interface StepType {
-  key: string;
-  label: string;
-  description: string;
-  config_schema: Record<string, unknown>;
-  /** With `outcomes_vary`, those that some config may give. */
-  outcomes: string[];
-  optional_outcomes: string[];
-  outcomes_vary: boolean;
-  takes_error_edge: boolean;
-  takes_escalations: boolean;
-  side_effects: boolean;
-  available: boolean;
-  missing_adapter: string | null;
-}
-
-export interface EscalationAction {
-  key: string;
-  label: string;
-  description: string;
-  config_schema: Record<string, unknown>;
-}
-
-export interface Catalogue {
-  types: StepType[];
-  escalation_actions: EscalationAction[];
-}
+export type Catalogue = Schemas["Catalogue"];
+export type StepType = Schemas["StepType"];
+export type Look = Pick<StepType, "group" | "icon">;
 
 export interface Issue {
   code: string;

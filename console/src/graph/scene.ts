@@ -1,16 +1,21 @@
 /** A document as the nodes and edges that React Flow draws. */
 
 import { type Edge, type Node, Position } from "@xyflow/react";
+import type { Schemas } from "../api/client";
 import { NODE_HEIGHT, NODE_WIDTH, place } from "./layout";
-import { edgesOf, type Graph, type GraphEdge, type Issue, labelOf, outcomeOf } from "./model";
+import {
+  edgesOf,
+  type Graph,
+  type GraphEdge,
+  type Issue,
+  type Look,
+  labelOf,
+  outcomeOf,
+} from "./model";
 import { type Ends, type Route, routesOf } from "./routes";
 
 /** What the server says of a node. `outcomes` is null while its type or config leaves them unknown. */
-export interface Facts {
-  label: string;
-  summary: string[];
-  outcomes: { name: string; optional: boolean }[] | null;
-}
+export type Facts = Schemas["NodeFacts"];
 
 export interface Marks {
   /** The visits so far. Nodes and edges off the path are dimmed. */
@@ -37,6 +42,7 @@ export interface Port {
 
 export type StepData = {
   type: string;
+  look: Look | undefined;
   label: string;
   kind: string;
   summary: string;
@@ -131,15 +137,13 @@ export function sceneOf(
     const { id } = node;
     const { ports, width } = shapes.get(id) ?? { ports: [], width: NODE_WIDTH };
     const status = marks.live?.node === id ? marks.live.status : undefined;
+    const known = facts.get(id);
     const data: StepData = {
       type: node.type,
+      look: known && { group: known.group, icon: known.icon },
       label: labelOf(node),
-      kind: facts.get(id)?.label ?? node.type,
-      summary:
-        facts
-          .get(id)
-          ?.summary.filter((line) => line !== node.type)
-          .join(", ") ?? "",
+      kind: known?.label ?? node.type,
+      summary: known?.summary.filter((line) => line !== node.type).join(", ") ?? "",
       entry: node.type !== "trigger" || entered.has(id),
       ports,
       taken: visits(id).flatMap((visit) => visit.outcome ?? []),

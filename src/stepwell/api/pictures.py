@@ -58,7 +58,8 @@ class Pictures(Scoped):
             definition = find_definition(tx, key, self._owner(owner), app_wide=False)
             version = editing.version(tx, definition, wanted)
         draft = " (draft)" if version.status == "draft" else ""
-        return picture_of(version.graph, f"{definition.name}, version {version.number}{draft}")
+        title = f"{definition.name}, version {version.number}{draft}"
+        return picture_of(self.runtime.catalogue, version.graph, title)
 
     def _picture_of_instance(self, instance_id: str, owner: object) -> Picture:
         equal = {"id": instance_key(instance_id)}
@@ -74,7 +75,7 @@ class Pictures(Scoped):
         title = (
             f"{instance.definition}, version {instance.version}: {instance.id} {instance.status}"
         )
-        picture = picture_of(graph, title)
+        picture = picture_of(self.runtime.catalogue, graph, title)
         mark_path(picture, instance, origin.renames.earlier if origin.renames else {})
         return picture
 
@@ -85,4 +86,4 @@ class Pictures(Scoped):
             template = loaded.require()
             graph, title = template.graph, template.name
         loaded.require_structure(graph, self.runtime.settings)
-        return picture_of(graph, title)
+        return picture_of(self.runtime.catalogue, graph, title)

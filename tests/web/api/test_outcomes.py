@@ -32,3 +32,12 @@ def test_any_config_gets_an_answer(api, junk):
         if "properties" in each["config_schema"]
     ]
     assert len(api.ok("POST /outcomes", {"nodes": nodes})) == len(nodes) > 15
+
+
+def test_a_forms_output_names_its_questions(api):
+    def questions(config):
+        output = describe(api, "stepwell.form", config)["output_schema"]
+        return list(output["properties"]["data"]["properties"])
+
+    assert questions({"schema": {"properties": {"kg": {}, "carrier": {}}}}) == ["kg", "carrier"]
+    assert questions({"form": "unheard_of"}) == questions({}) == []

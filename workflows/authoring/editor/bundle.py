@@ -9,6 +9,7 @@ from referencing.jsonschema import DRAFT202012
 
 from ...language.names import OUTCOME
 from ...language.schemas import Schema, any_object, shared
+from ...steps.contract import Configured
 from .parts import FORMATS
 from .words import HOVER
 
@@ -36,10 +37,16 @@ class Bundle:
     def __init__(self, parts: dict[str, Schema]) -> None:
         self.defs: dict[str, Any] = {}
         self._parts = parts
+        self._hover = dict(HOVER)
         self._names: dict[tuple[int, bool], str] = {}
         self._part_names = {id(part): name for name, part in parts.items()}
         self._roots: list[Schema] = []  # kept, so that no id is used twice
         self.add("", {"allOf": [shared(name) for name in parts]})
+
+    def add_config(self, entry: Configured) -> Schema:
+        """The config of a step type or an escalation action, with its help."""
+        self._hover[entry.key] = {**HOVER.get(entry.key, {}), **entry.config_help}
+        return self.add(entry.key, entry.config_schema, references=entry.shape.references_fit)
 
     def add(self, name: str, schema: Mapping[str, Any], *, references: bool = False) -> Schema:
         """A copy for use in the bundle. With `references`, one may stand for any member."""
@@ -77,7 +84,7 @@ class Bundle:
         if targets:  # in allOf, because editors let a `$ref` overwrite the keywords beside it
             copy["allOf"] = [*targets, *copy.get("allOf", ())]
         for key, part in copy.get("properties", {}).items():
-            if words := HOVER.get(name, {}).get(key):
+            if words := self._hover.get(name, {}).get(key):
                 part["description"] = schema["properties"][key].get("description", words)
         if copy.get("pattern") == OUTCOME:
             copy["type"] = OUTCOME_TYPES

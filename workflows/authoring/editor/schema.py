@@ -36,7 +36,7 @@ def editor_schema(
     node = defs["graph"]["properties"]["nodes"]["items"]
     _choose(node, types, [_node_rules(entry, bundle) for entry in types])
     action = defs["escalation"]["properties"]["actions"]["items"]
-    _choose(action, actions, [bundle.add(each.key, each.config_schema) for each in actions])
+    _choose(action, actions, [bundle.add_config(each) for each in actions])
     outcomes = dict.fromkeys(name for entry in types for name in entry.all_outcomes)
     edge = defs["graph"]["properties"]["edges"]["items"]["properties"]
     edge["outcome"] |= {"type": OUTCOME_TYPES, "examples": list(outcomes | {"error": None})}
@@ -75,7 +75,7 @@ def _about(entry: Configured) -> str:
 
 
 def _node_rules(entry: StepType, bundle: Bundle) -> Schema:
-    config = bundle.add(entry.key, entry.config_schema, references=entry.shape.references_fit)
+    config = bundle.add_config(entry)
     rules: Schema = {"properties": {"config": {"description": _about(entry), **config}}}
     if not entry.takes_escalations:
         rules["properties"]["escalations"] = {"maxItems": 0, "doNotSuggest": True}

@@ -5,7 +5,7 @@ _REFERENCE = {
     "relative": "Now plus this duration, which may be negative.",
 }
 
-# By the name of a part, a core step type or an action; then by key, at any depth within it.
+# By the name of a part, then by key at any depth within it. A step type has its `config_help`.
 HOVER: dict[str, dict[str, str]] = {
     "template": {
         "schema": "Marks a template: a graph in an envelope that names it.",
@@ -45,7 +45,6 @@ HOVER: dict[str, dict[str, str]] = {
     },
     "duration": {"calendar": "For business units, in place of the graph's calendar."},
     "condition": {
-        "when": "Leaves by true if this holds.",
         "all": "Holds if each of these does.",
         "any": "Holds if one of these does.",
         "not": "Holds if this does not.",
@@ -56,70 +55,4 @@ HOVER: dict[str, dict[str, str]] = {
     },
     "reference": _REFERENCE,
     "value": _REFERENCE,
-    "trigger": {
-        "trigger": "What starts an instance.",
-        "condition": "A start is skipped unless this holds.",
-        "inputs": "For manual: what a start may pass, read as input.<name>.",
-        "form": "For manual: a registered form that checks the input.",
-        "event": "For event: its key, such as order.placed.",
-        "cron": 'For schedule: five fields, such as "0 2 * * *".',
-        "preset": "For schedule: in place of cron.",
-        "timezone": "For schedule: an IANA name, in place of the graph's.",
-        "missed": "For schedule: which slots run after an outage.",
-        "for_each": "For schedule: one instance for each subject that matches.",
-        "idempotency": "For webhook: where a delivery's unique id is.",
-        "subject": "For webhook: the field by which the subject is found, and its value.",
-        "endpoint": "For webhook: the endpoint whose deliveries start it.",
-    },
-    "end": {"status": "How the instance ends.", "reason": "The message of a failure."},
-    "branch": {
-        "cases": "Tried in order. Each outcome needs an edge.",
-        "default": "The outcome if no case holds.",
-    },
-    "loop": {"max": "How many visits leave by continue."},
-    "delay": {
-        "for": "How long to pause.",
-        "until": "An ISO date and time; without an offset, in the graph's zone.",
-        "until_field": "A date or datetime field.",
-        "offset": "Added to until_field. It may be negative.",
-    },
-    "wait": {
-        "event": "Leaves by received when this event comes.",
-        "match": "Only the events about this instance's subject, or any of its owner's.",
-        "where": "Filters events; trigger.* reads the event's payload.",
-        "condition": "Leaves by met once this holds.",
-        "poll": "How often the condition is looked at again.",
-        "timeout": "Leaves by timed_out after this long.",
-    },
-    "set_field": {"field": "A writable field of the subject.", "value": "What to write."},
-    "start_workflow": {
-        "definition": "The key of a definition with a manual trigger.",
-        "input": "The child's inputs.",
-        "wait": "Leaves by completed, failed or cancelled at the child's end, not by started.",
-    },
-    "transition": {
-        "transition": "The name of a transition of the subject's lifecycle.",
-        "lifecycle": "Needed if several lifecycles have that transition.",
-        "reason": "Kept with the transition.",
-    },
-    "approval": {
-        "rule": "How the decisions are counted.",
-        "quorum": "How many approvals, or how much weight, the rule asks for.",
-        "stages": "Groups of approvers who are asked one after another.",
-        "preset": "A registered pipeline of stages.",
-        "continue_on_rejection": "Goes on to the next stage after a rejected one.",
-        "expires_in": "Leaves by expired after this long.",
-        "exclude": "Those who may never approve, such as the requester.",
-    },
-    "notify": {
-        "notification": "The name of a registered notification.",
-        "recipients": "Who is told.",
-        "data": "Variables for its templates.",
-    },
-    "reassign": {"to": "The new approvers."},
-    "webhook": {
-        "endpoint": "One of the owner's endpoints.",
-        "event": "The type of the delivery, such as order.shipped.",
-        "payload": "Its data.",
-    },
 }

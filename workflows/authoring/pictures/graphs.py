@@ -5,29 +5,15 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...language.graph import config_of
+from ...steps.catalogue import Catalogue
 from . import summaries
 from .picture import Arrow, Box, Kind, Picture, box_id, note_id
 
 _WIDTH = 40
 _MOST_LINES = 8
-_KINDS: dict[str, Kind] = {
-    "trigger": "trigger",
-    "end": "end",
-    "condition": "choice",
-    "branch": "choice",
-    "loop": "choice",
-    "delay": "pause",
-    "wait": "pause",
-    "stepwell.events": "pause",
-    "approval": "people",
-    "start_workflow": "child",
-    "stepwell.map": "child",
-    "stepwell.form": "people",
-    "stepwell.parallel": "child",
-}
 
 
-def picture_of(graph: Mapping[str, Any], title: str) -> Picture:
+def picture_of(catalogue: Catalogue, graph: Mapping[str, Any], title: str) -> Picture:
     """`graph` has a sound structure, and may be a draft with any other fault."""
     picture = Picture(visible(title))
     for edge in graph.get("edges", ()):
@@ -37,11 +23,14 @@ def picture_of(graph: Mapping[str, Any], title: str) -> Picture:
     for node in graph["nodes"]:
         name, config = node["id"], config_of(node)
         fails = node["type"] == "end" and config.get("status") == "failed"
-        kind = "failure" if fails else _KINDS.get(node["type"], "action")
-        lines = fitted(summaries.of_node(node["type"], config))
+        step = catalogue.get(node["type"])
+        kind: Kind = "failure" if fails else step.symbol if step else "action"
+        lines = fitted(summaries.of_node(catalogue, node["type"], config))
         picture.boxes[box_id(name)] = Box(name, kind, lines)
         if levels := node.get("escalations"):
-            told = (summaries.of_escalation(level, not n) for n, level in enumerate(levels))
+            told = (
+                summaries.of_escalation(catalogue, level, not n) for n, level in enumerate(levels)
+            )
             picture.boxes[note_id(name)] = Box("escalation", "note", fitted(told), dashed=True)
             picture.arrows.append(Arrow(box_id(name), note_id(name), None, dashed=True))
     return picture

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from ...engine.read.views import InstanceView, StepRun
+from ...language.words import counted
 from .graphs import fitted
 from .picture import Arrow, Box, Mark, Picture, box_id, note_id
-from .words import counted
 
 _MARKS: dict[str, Mark] = {
     "completed": "done",

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-Kind = Literal["trigger", "end", "failure", "choice", "pause", "people", "child", "action", "note"]
+from ...steps.appearance import Symbol
+
+Kind = Symbol | Literal["failure", "note"]
 Mark = Literal["done", "live", "failed", "cancelled", "skipped", "untaken"]
 
 

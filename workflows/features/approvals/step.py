@@ -1,11 +1,12 @@
 """The `approval` step type and the `reassign` escalation action."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
 from ...engine.runtime import Runtime
-from ...language.schemas import closed, shared
+from ...language import words
+from ...language.schemas import array, closed, of_type, record, shared
 from ...language.validation import NodeCheck
 from ...steps.context import StepContext
 from ...steps.contract import EscalationAction, StepType
@@ -38,13 +39,41 @@ class ApprovalStep(RoundStep):
     key = "approval"
     label = "Approval"
     description = "Asks people to approve or reject, at once or in stages."
+    group = "people"
+    icon = "user-check"
+    symbol = "people"
     all_outcomes = ("approved", "rejected", "expired", "cancelled")
     optional_outcomes = ("cancelled",)
     config_schema = SCHEMA
+    config_help: Mapping[str, str] = {
+        "rule": "How the decisions are counted.",
+        "quorum": "How many approvals, or how much weight, the rule asks for.",
+        "stages": "Groups of approvers who are asked one after another.",
+        "preset": "A registered pipeline of stages.",
+        "continue_on_rejection": "Goes on to the next stage after a rejected one.",
+        "expires_in": "Leaves by expired after this long.",
+        "exclude": "Those who may never approve, such as the requester.",
+    }
+    output_schema = record(
+        {
+            "request_id": of_type("string"),
+            "expires_at": {"type": ["string", "null"], "format": "date-time"},
+            "rounds": array(of_type("string")),
+        }
+    )
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
         self._presets = runtime.feature(Presets)
+
+    def summary(self, config: Mapping[str, Any]) -> Iterator[str]:
+        for index, stage in enumerate(config.get("stages") or [config]):
+            count = stage.get("quorum", stage.get("required", ""))
+            rule = f"{stage.get('rule', 'any')} {count}".strip()
+            asked = f"{'then' if index else 'approval'} by {words.parties(stage['approvers'])}"
+            yield asked if rule == "any" else f"{asked} ({rule})"
+        yield from words.optional(config, "preset", "preset")
+        yield from words.optional(config, "expires_in", "expires in", words.duration)
 
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
         check_config(config, check, self._presets)
@@ -71,6 +100,10 @@ class ReassignAction(EscalationAction):
     description = "Gives an open approval or form to other people."
     only_on = ApprovalStep.key
     config_schema = closed({"type": {"const": key}, "to": shared("parties")}, "type", "to")
+    config_help: Mapping[str, str] = {"to": "The new approvers."}
+
+    def summary(self, config: Mapping[str, Any]) -> Iterator[str]:
+        yield f"reassign to {words.parties(config['to'])}"
 
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
         check.parties(config["to"], "to")

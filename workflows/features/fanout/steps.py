@@ -1,12 +1,13 @@
 """The step types `stepwell.map` and `stepwell.parallel`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ...language import words
 from ...language.fields import FIELD_TYPES
 from ...language.jsondata import shown
 from ...language.names import IN_WORDS, NAME, spelled
-from ...language.schemas import closed, integer, shared
+from ...language.schemas import Schema, array, closed, integer, of_type, record, shared
 from ...language.validation import NodeCheck
 from ...language.values import is_reference
 from ...steps.context import StepContext
@@ -24,7 +25,22 @@ _SCALARS = FIELD_TYPES.keys() - {"list"}
 _ON_FAILURE = {"enum": ["stop", "continue"]}
 
 
+def _gathered(results: str, child: dict[str, Schema]) -> dict[str, Schema]:
+    """The keys that `results.output` gives. `child` says which one a failure is about."""
+    why = {"code": of_type("string"), "message": of_type("string")}
+    return {
+        "results": of_type(results, "null"),
+        "truncated": of_type("boolean"),
+        "count": integer(0),
+        "completed": integer(0),
+        "failed": integer(0),
+        "failures": array(record({**child, "instance": of_type("string", "null"), **why})),
+    }
+
+
 class _FanOut(StepType):
+    reads_only_config = True
+    only_receives = True
     all_outcomes = ("completed", "failed")
     takes_escalations = True
     has_cancel = True
@@ -47,6 +63,9 @@ class Map(_FanOut):
     key = "stepwell.map"
     label = "For each item"
     description = "Starts a child for each item of a list, some at a time, and gathers the results."
+    group = "action"
+    icon = "layers"
+    symbol = "child"
     config_schema = closed(
         {
             **CHILD_KEYS,
@@ -62,6 +81,20 @@ class Map(_FanOut):
         "definition",
         "items",
     )
+    config_help: Mapping[str, str] = {
+        "definition": "Started for each item, with the inputs item and index.",
+        "items": "A list, or a reference to one.",
+        "concurrency": "How many children may be active at once.",
+        "on_failure": "Whether a child that fails stops the others.",
+    }
+    output_schema = record(_gathered("array", {"index": integer(0)}))
+
+    def summary(self, config: Mapping[str, Any]) -> Iterator[str]:
+        items = config["items"]
+        listed = words.counted(len(items), "item") if isinstance(items, list) else items["ref"]
+        yield f"start {config['definition']} for each of {listed}"
+        yield from words.optional(config, "concurrency", "at most", "{} at a time".format)
+        yield from words.optional(config, "on_failure", "on a failure,")
 
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
         check_child(config, check, awaited=True, offered=_OFFERED)
@@ -93,6 +126,9 @@ class Parallel(_FanOut):
     key = "stepwell.parallel"
     label = "In parallel"
     description = "Starts a child for each named branch, and waits for all or for the first."
+    group = "action"
+    icon = "columns-3"
+    symbol = "child"
     config_schema = closed(
         {
             "branches": {
@@ -106,6 +142,18 @@ class Parallel(_FanOut):
         },
         "branches",
     )
+    config_help: Mapping[str, str] = {
+        "branches": "The child to start, by the branch's name.",
+        "wait_for": "All the branches, or the first to complete.",
+    }
+    output_schema = record(
+        _gathered("object", {"name": of_type("string")}), {"first": of_type("string", "null")}
+    )
+
+    def summary(self, config: Mapping[str, Any]) -> Iterator[str]:
+        yield "wait for the first of" if config.get("wait_for") == "first" else "wait for all of"
+        yield from (f"{name}: {each['definition']}" for name, each in config["branches"].items())
+        yield from words.optional(config, "on_failure", "on a failure,")
 
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
         for name, branch in config["branches"].items():

@@ -1,15 +1,16 @@
 """The `stepwell.form` step type: a round of one stage that a submission closes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from ...db.transaction import Transaction
 from ...engine.execute.attempt import Attempt
+from ...language import words
 from ...language.errors import StepwellError
 from ...language.jsondata import plain, plain_object, shown
-from ...language.schemas import any_object, closed, shared, text
+from ...language.schemas import Schema, any_object, closed, of_type, record, shared, text
 from ...language.validation import NodeCheck
 from ...steps.context import StepContext
 from ...steps.results import Complete, Described, Effect, Fail, Result, Wait
@@ -38,6 +39,18 @@ _SCHEMA = closed(
 )
 
 
+def _output_with(questions: Iterable[str]) -> Schema:
+    """`data` and `user` are null if the form expired."""
+    return record(
+        {
+            "data": {"type": ["object", "null"], "properties": {name: {} for name in questions}},
+            "user": of_type("string", "null"),
+            "form_id": of_type("string"),
+            "expires_at": {"type": ["string", "null"], "format": "date-time"},
+        }
+    )
+
+
 @dataclass(slots=True)
 class OpenForm(Effect):
     assignees: Parties
@@ -63,10 +76,20 @@ class FormStep(RoundStep):
     key = "stepwell.form"
     label = "Form"
     description = "Asks people for data that fits a JSON Schema."
+    group = "people"
+    icon = "clipboard-list"
+    symbol = "people"
     all_outcomes = ("submitted", "expired")
     outcomes_vary = True
     own_actions = ("reassign",)
     config_schema = _SCHEMA
+    output_schema = _output_with(())
+
+    def summary(self, config: Mapping[str, Any]) -> Iterator[str]:
+        yield f"form for {words.parties(config['assignees'])}"
+
+    def output_schema_for(self, config: Mapping[str, Any]) -> Schema:
+        return _output_with(self._schema_of(config).get("properties", ()))
 
     def outcomes(self, config: Mapping[str, Any]) -> tuple[str, ...]:
         return self.all_outcomes if "expires_in" in config else ("submitted",)
@@ -88,8 +111,7 @@ class FormStep(RoundStep):
 
     def handle(self, ctx: StepContext) -> OpenForm:
         config, limit = ctx.graph_node.config, self._runtime.settings.max_output_bytes
-        name = config.get("form")
-        schema = self._registered(name) if name else config["schema"]
+        name, schema = config.get("form"), self._schema_of(config)
         resolved = ctx.resolve(config.get("values") or {})
         values = plain_object(resolved, "values", "invalid_config", limit)
         return OpenForm(config["assignees"], name, schema, values, self.expiry(ctx))
@@ -109,7 +131,10 @@ class FormStep(RoundStep):
             sheet = queries.get(tx, row.id)
         return Complete(row.status, {"form_id": row.id, "data": sheet.data, "user": sheet.user_id})
 
-    def _registered(self, name: str) -> dict[str, Any]:
+    def _schema_of(self, config: Mapping[str, Any]) -> Schema:
+        if not (name := config.get("form")):
+            inline: Schema = config["schema"]
+            return inline
         if name not in self._runtime.forms:
             raise StepwellError("unknown_form", f"this process has no form {shown(name)}")
         from ..lifecycles.forms import Forms  # loaded by the registration

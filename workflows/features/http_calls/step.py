@@ -7,6 +7,7 @@ from typing import Any
 from ...engine.execute.attempt import Attempt
 from ...engine.runtime import Runtime
 from ...language.errors import StepwellError
+from ...language.schemas import map_of, of_type, record
 from ...language.validation import NodeCheck
 from ...language.values import paths_read
 from ...steps.context import StepContext
@@ -41,10 +42,19 @@ class HttpStep(StepType):
     key = KEY
     label = "HTTP request"
     description = "Calls a URL, and leaves by the outcome for the reply's status."
+    group = "action"
+    icon = "globe"
     external = overlaps = True
     all_outcomes = ()
     outcomes_vary = True
     config_schema = SCHEMA
+    config_help: Mapping[str, str] = {
+        "path": "The value of each {name} in the URL.",
+        "outcomes": 'The outcome for a status such as "404", or a class such as "4xx".',
+    }
+    output_schema = record(
+        {"status": of_type("integer"), "headers": map_of(of_type("string")), "body": {}}
+    )
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime

@@ -1,6 +1,6 @@
 """The `notify` node and the `notify` escalation action."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,7 +8,8 @@ from typing import Any
 from ...db.transaction import Transaction
 from ...engine.execute.attempt import Attempt
 from ...engine.runtime import Runtime
-from ...language.schemas import any_object, closed, shared, text
+from ...language import words
+from ...language.schemas import any_object, closed, integer, record, shared, text
 from ...language.validation import NodeCheck
 from ...steps.context import StepContext
 from ...steps.contract import Configured, EscalationAction, StepType
@@ -39,6 +40,11 @@ class _Notifying(Configured):
     key = "notify"
     label = "Notify"
     description = "Sends a registered notification to each recipient."
+    config_help: Mapping[str, str] = {
+        "notification": "The name of a registered notification.",
+        "recipients": "Who is told.",
+        "data": "Variables for its templates.",
+    }
 
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
         name = config["notification"]
@@ -57,7 +63,14 @@ class _Notifying(Configured):
 
 
 class NotifyStep(_Notifying, StepType):
+    group = "people"
+    icon = "bell"
     config_schema = closed(_KEYS, "notification", "recipients")
+    output_schema = record({"recipients": integer(0)})
+
+    def summary(self, config: Mapping[str, Any]) -> Iterator[str]:
+        yield f"notify {words.parties(config['recipients'])}"
+        yield f"of {config['notification']}"
 
     def handle(self, ctx: StepContext) -> Notify:
         return self.effect(ctx.graph_node.config, ctx)
@@ -67,6 +80,9 @@ class NotifyAction(_Notifying, EscalationAction):
     config_schema = closed(
         {"type": {"const": "notify"}, **_KEYS}, "type", "notification", "recipients"
     )
+
+    def summary(self, config: Mapping[str, Any]) -> Iterator[str]:
+        yield f"notify {words.parties(config['recipients'])}"
 
 
 class Reminders:

@@ -1,6 +1,6 @@
 """The `stepwell.task` node. Each attempt makes one call, and waits for its ending."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
@@ -15,7 +15,7 @@ from ...engine.runtime import Runtime
 from ...engine.state import operations
 from ...engine.state.apply import enqueue
 from ...engine.state.program import Program
-from ...language.schemas import any_object, closed, shared, text
+from ...language.schemas import any_object, closed, of_type, record, shared, text
 from ...language.validation import NodeCheck
 from ...language.values import is_reference
 from ...steps.context import StepContext
@@ -51,6 +51,8 @@ class TaskStep(StepType):
     key = "stepwell.task"
     label = "Celery task"
     description = "Calls one of the application's Celery tasks, and waits for its result."
+    group = "action"
+    icon = "cog"
     takes_escalations = True
     has_cancel = True
     config_schema = closed(
@@ -62,10 +64,18 @@ class TaskStep(StepType):
         },
         "task",
     )
+    config_help: Mapping[str, str] = {
+        "task": "The name of a task that the application allows.",
+        "timeout": "How long one call may take.",
+    }
+    output_schema = record({"result": {}, "task_id": of_type("string")})
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._allowed = runtime.feature(AllowedTasks)
+
+    def summary(self, config: Mapping[str, Any]) -> Iterator[str]:
+        yield f"call {config['task']}"
 
     def payloads(self, config: Mapping[str, Any]) -> int:
         return 1

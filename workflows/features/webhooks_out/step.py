@@ -1,12 +1,13 @@
 """The `webhook` node."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ...engine.runtime import Runtime
 from ...language.jsondata import plain, shown
 from ...language.names import EVENT_KEY
-from ...language.schemas import any_object, closed, shared, text
+from ...language.schemas import any_object, closed, of_type, record, shared, text
 from ...language.validation import NodeCheck
 from ...steps.context import StepContext
 from ...steps.contract import StepType
@@ -38,6 +39,8 @@ class WebhookStep(StepType):
     key = "webhook"
     label = "Webhook"
     description = "Queues a signed delivery to one of the owner's endpoints, and goes on."
+    group = "action"
+    icon = "webhook"
     all_outcomes = ("queued",)
     config_schema = closed(
         {
@@ -48,9 +51,19 @@ class WebhookStep(StepType):
         "endpoint",
         "event",
     )
+    config_help: Mapping[str, str] = {
+        "endpoint": "One of the owner's endpoints.",
+        "event": "The type of the delivery, such as order.shipped.",
+        "payload": "Its data.",
+    }
+    output_schema = record({"delivery": of_type("string")})
 
     def __init__(self, events: DeclaredEvents) -> None:
         self._events = events
+
+    def summary(self, config: Mapping[str, Any]) -> Iterator[str]:
+        yield f"webhook {config['event']}"
+        yield f"to {config['endpoint']}"
 
     def check(self, config: dict[str, Any], check: NodeCheck) -> None:
         check.value(config.get("payload"), "payload")

@@ -13,11 +13,6 @@ from ...store.rows import names_of
 
 START = ""  # in place of a node, for the input and the trigger
 
-# They read only the paths in their config. A handler or a template can read any.
-_PLAIN = {
-    *("trigger", "end", "delay", "wait", "condition", "branch", "loop", "set_field"),
-    *("start_workflow", "stepwell.emit", "stepwell.events", "stepwell.map", "stepwell.parallel"),
-}
 _PATH = re.compile(r'\b(?:steps\.([^."]+)|input\.|trigger\.)|"(?:input|trigger)"(?!:)')
 
 
@@ -33,7 +28,8 @@ def would_read(
     links = {node.id: node.edges.values() for node in graph.nodes.values()}
     ahead = {state.node, *reached(links, [state.node])} - {graph.trigger.id}
     for node in map(graph.nodes.__getitem__, ahead):
-        if node.type not in _PLAIN or node.escalations:
+        step = runtime.catalogue.get(node.type)
+        if step is None or not step.reads_only_config or node.escalations:
             return True
         if node.id == state.node and state.wait and not node.on_cycle:
             continue  # it has read its config

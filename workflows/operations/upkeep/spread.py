@@ -21,9 +21,6 @@ from .queries.caused import EventData, InstanceData, ItemData, RunData, Unstarte
 from .queries.shares import BATCH
 from .values import Scalar, Values, has_object, is_ordinary, scalars
 
-# Their output is what came to them, and nothing that they looked up.
-_RECEIVING = {"wait", "stepwell.events", "start_workflow", "stepwell.map", "stepwell.parallel"}
-
 Item = tuple[str, int, int]  # the parent's id, the visit's number and the position
 _ItemKey = str | tuple[int, int]  # within a parent: its child's id, else the number and position
 
@@ -32,6 +29,7 @@ class Spread:
     """It remembers what it has found, so it can look again once the originals are gone."""
 
     def __init__(self, runtime: Runtime, known: Known) -> None:
+        self._receiving = {step.key for step in runtime.catalogue if step.only_receives}
         self.held: dict[str, Values] = {}  # by the receiver's id, after the one that gave to it
         self.events: set[str] = set()  # the receivers that are no instances
         self.informed: set[str] = set()  # the instances that lose more than an item of a map
@@ -153,7 +151,7 @@ class Spread:
         outputs = [
             run.output
             for run in caused.runs(tx, instance_id)
-            if run.step_type not in _RECEIVING
+            if run.step_type not in self._receiving
             if not (values.are_in(run.input) or values.have_object_in(run.output))
         ]
         rare = (each for each in values.scalars if each in self._personal or not is_ordinary(each))

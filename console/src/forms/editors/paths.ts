@@ -1,4 +1,5 @@
 import { edgesOf, type Graph, type GraphNode, labelOf, objectOf } from "../../graph/model";
+import type { Facts } from "../../graph/scene";
 import { humanize } from "../../ui/format";
 import type { Choices, FieldChoice } from "./scope";
 
@@ -13,27 +14,6 @@ export interface Path {
   /** It has keys inside it. These are the known ones. */
   keys?: string[];
 }
-
-const FAN_OUT = ["results", "count", "completed", "failed", "failures"];
-
-// The catalogue does not describe outputs. These are only suggested: any key may be typed.
-const OUTPUTS: Record<string, string[]> = {
-  loop: ["iteration"],
-  delay: ["due_at"],
-  wait: ["payload"],
-  set_field: ["field", "value"],
-  start_workflow: ["instance", "output"],
-  approval: ["request_id", "expires_at", "rounds"],
-  "stepwell.events": ["received", "payloads", "event", "payload"],
-  "stepwell.emit": ["id", "started", "failed"],
-  "stepwell.map": FAN_OUT,
-  "stepwell.parallel": [...FAN_OUT, "first"],
-  "stepwell.http": ["status", "headers", "body"],
-  "stepwell.task": ["result", "task_id"],
-  "stepwell.form": ["user", "form_id"],
-};
-
-const NO_OUTPUT = ["trigger", "condition", "branch"];
 
 export const PAYLOAD: Path = {
   path: "trigger.payload",
@@ -91,9 +71,26 @@ function triggerPaths(config: Record<string, unknown>, choices?: Choices): Path[
   return fieldPaths("input", "Inputs", inputs);
 }
 
+/** The dotted keys that a schema names. They are only suggested: any key may be typed. */
+function keysOf(schema: unknown): string[] {
+  return Object.entries(objectOf(objectOf(schema).properties)).flatMap(([key, part]) => [
+    ...keysOf(part).map((inner) => `${key}.${inner}`),
+    key,
+  ]);
+}
+
+function outputPaths(node: GraphNode, schema: Facts["output_schema"] | undefined): Path[] {
+  const keys = keysOf(schema);
+  const empty = schema?.additionalProperties === false && !keys.length;
+  if (empty || node.type === "trigger") return []; // a trigger's data has paths of its own
+  const label = `Result of ${labelOf(node)}`;
+  return [{ path: `steps.${node.id}.output`, label, group: "Earlier steps", keys }];
+}
+
 export function pathsAt(
   graph: Graph,
   nodeId: string | undefined,
+  facts?: ReadonlyMap<string, Pick<Facts, "output_schema">>,
   choices?: Choices,
   subject?: Choices["subject_types"][number],
 ): Path[] {
@@ -102,18 +99,7 @@ export function pathsAt(
   return [
     ...fieldPaths("subject", humanize(subject?.name ?? "subject"), subject?.fields),
     ...triggerPaths(objectOf(trigger?.config), choices),
-    ...steps
-      .filter((node) => !NO_OUTPUT.includes(node.type))
-      .map((node) => {
-        const asked = node.type === "stepwell.form" ? formOf(objectOf(node.config), choices) : {};
-        const known = Object.hasOwn(OUTPUTS, node.type) ? OUTPUTS[node.type] : undefined;
-        return {
-          path: `steps.${node.id}.output`,
-          label: `Result of ${labelOf(node)}`,
-          group: "Earlier steps",
-          keys: [...Object.keys(asked).map((name) => `data.${name}`), ...(known ?? [])],
-        };
-      }),
+    ...steps.flatMap((node) => outputPaths(node, facts?.get(node.id)?.output_schema)),
     ...fieldPaths("owner", "Owner", choices?.owner_fields),
     { path: "now", label: "Now", group: "Time", type: "datetime" },
   ];

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from stepwell.workflows.authoring.definitions.choices import Choices
+from stepwell.workflows.steps.appearance import Group, Icon
 
 from ..callers import Viewer
 from .bodies import Object
@@ -17,12 +18,20 @@ class ActionType:
     label: str
     description: str
     config_schema: Object
+    config_help: dict[str, str]
 
 
 @dataclass(frozen=True)
 class StepType(ActionType):
-    """With `outcomes_vary`, a node's outcomes depend on its config."""
+    """With `outcomes_vary`, a node's outcomes depend on its config.
 
+    With `takes_references`, a reference may stand for any value in the config.
+    """
+
+    group: Group
+    icon: Icon
+    takes_references: bool
+    output_schema: Object
     outcomes: list[str]
     optional_outcomes: list[str]
     outcomes_vary: bool

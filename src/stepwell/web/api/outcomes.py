@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from stepwell.workflows.authoring.pictures import summaries
-from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.graph import config_of
 from stepwell.workflows.language.names import ERROR
+from stepwell.workflows.steps.appearance import Group, Icon
+from stepwell.workflows.steps.catalogue import Catalogue
 from stepwell.workflows.steps.contract import StepType
 
 from ..callers import Viewer
-from .bodies import Body
+from .bodies import Body, Object
 from .routing import READS, api_router
 
 router = api_router("graphs")
@@ -38,31 +39,40 @@ class NodeFacts:
     label: str
     summary: list[str]
     outcomes: list[NodeOutcome] | None
+    group: Group
+    icon: Icon
+    output_schema: Object
 
 
 @router.post("/outcomes", openapi_extra=READS)
 def describe_nodes(caller: Viewer, body: WrittenNodes) -> list[NodeFacts]:
-    """Each node's outcomes, with `error` where it may have an error edge, and a summary."""
+    """Each node's outcomes, with `error` where it may have an error edge, summary and output."""
     allowed = {each["key"] for each in caller.wf.catalogue.export()["types"]}
-    catalogue = caller.wf.runtime.catalogue
-    return [
-        _facts(node, catalogue.get(node.type) if node.type in allowed else None)
-        for node in body.nodes
-    ]
+    return [_facts(caller.wf.runtime.catalogue, node, node.type in allowed) for node in body.nodes]
 
 
-def _facts(node: WrittenNode, step: StepType | None) -> NodeFacts:
+def _facts(catalogue: Catalogue, node: WrittenNode, allowed: bool) -> NodeFacts:
     config = config_of(dict(node)) if isinstance(node.config, dict) else {}
-    summary = summaries.of_node(node.type, config)
+    summary = summaries.of_node(catalogue, node.type, config)
+    step = catalogue.get(node.type) if allowed else None
     if step is None:
-        return NodeFacts(node.type, summary, None)
-    return NodeFacts(step.label, summary, _outcomes(step, config))
+        anything = dict(StepType.output_schema)
+        return NodeFacts(node.type, summary, None, StepType.group, StepType.icon, anything)
+    outcomes, output = _outcomes(step, config), _output_schema(step, config)
+    return NodeFacts(step.label, summary, outcomes, step.group, step.icon, output)
+
+
+def _output_schema(step: StepType, config: dict[str, Any]) -> Object:
+    try:
+        return dict(step.output_schema_for(config))
+    except summaries.MALFORMED:
+        return dict(step.output_schema)
 
 
 def _outcomes(step: StepType, config: dict[str, Any]) -> list[NodeOutcome] | None:
     try:
         names = [name for name in step.outcomes(config) if name and isinstance(name, str)]
-    except (LookupError, TypeError, ValueError, AttributeError, StepwellError):
+    except summaries.MALFORMED:
         return None  # a draft may hold anything
     found = [NodeOutcome(name, name in step.optional_outcomes) for name in names]
     if step.can_fail and ERROR not in names:

@@ -1,12 +1,12 @@
 """Conditions, durations, values and parties in a few words. They must be well formed."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from ...language.conditions import TRIGGERED_BY
-from ...language.durations import parse_duration
-from ...language.values import is_reference
+from .conditions import TRIGGERED_BY
+from .durations import parse_duration
+from .values import is_reference
 
 _OPERATORS = {
     "equals": "=",
@@ -81,3 +81,17 @@ def parties(given: Any) -> str:
 
 def counted(amount: int, noun: str) -> str:
     return f"{amount} {noun}{'' if abs(amount) == 1 else 's'}"
+
+
+def optional(
+    config: Mapping[str, Any], key: str, lead: str, spell: Callable[[Any], str] = str
+) -> Iterator[str]:
+    """A line such as "at most 2 days", if the config has the key."""
+    if key in config:
+        yield f"{lead} {spell(config[key])}"
+
+
+def listed(type: str, config: Mapping[str, Any]) -> Iterator[str]:
+    """The summary of a node whose type has no words of its own."""
+    yield type
+    yield from (f"{key}: {value(item)}" for key, item in config.items())
