@@ -18,8 +18,12 @@ from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.state import commands as c
 from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.language.jsondata import printable
-from stepwell.workflows.operations.observability.scene import SCENE, known_secrets, scrubbed
-from stepwell.workflows.operations.observability.stand_ins import without_secrets
+from stepwell.workflows.operations.observability.redacted_errors import without_secrets
+from stepwell.workflows.operations.observability.visit_context import (
+    VISIT_CONTEXT,
+    known_secrets,
+    scrubbed,
+)
 from stepwell.workflows.steps.results import End
 from stepwell.workflows.store.rows import State
 
@@ -198,8 +202,8 @@ def _ending(outcome: c.Outcome, took: float) -> tuple[str, Event]:
 
 def _task_id(state: State) -> str:
     """A visit that was moved to a renamed node keeps its id."""
-    scene = SCENE.get()
-    node = scene.attempt.key_node if scene and scene.attempt else state.node
+    context = VISIT_CONTEXT.get()
+    node = context.attempt.key_node if context and context.attempt else state.node
     return names.visit_id(state.id, node, state.visit)
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from stepwell.testing import Harness
 from stepwell.workflows.operations.upkeep import encryption
-from stepwell.workflows.operations.upkeep.queries import shares
+from stepwell.workflows.operations.upkeep.queries import selections
 from tests.upgrades.conftest import empty_url, server  # noqa: F401
 from tests.upgrades.releases import ROOT, ask, check_out
 
@@ -59,7 +59,7 @@ def test_they_work_with_no_key_and_sweeps_encrypt_them_under_the_first(
     assert readable(keyless.wf, secrets) == sorted(secrets)
     assert keyless.findings() == {"no_secret_key": "note", "secrets_unencrypted": "warning"}
 
-    for module in (shares, encryption):
+    for module in (selections, encryption):
         monkeypatch.setattr(module, "BATCH", 2)
     office = process(empty_url, FIRST)
     assert office.open(second) == 200

@@ -76,7 +76,7 @@ def test_a_step_that_has_no_secret_keeps_its_local_variables(got):
 
 
 def test_a_copy_hides_a_literal_in_the_source_survives_a_loop_and_can_be_pickled():
-    from stepwell.workflows.operations.observability.stand_ins import without_secrets
+    from stepwell.workflows.operations.observability.redacted_errors import without_secrets
 
     with pytest.raises(OSError, match="hunter3") as caught:
         raise OSError(2, "refused", str({"password": "hunter3"}))

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from stepwell import StepwellError, Workflows
 from stepwell.cli import main
-from stepwell.workflows.operations.observability import counting, tally
+from stepwell.workflows.operations.observability import counting, pending_counts
 from stepwell.workflows.operations.observability.queries import counts, gauges
 from stepwell.workflows.store import instances, tables
 from tests.engine.steering import Crash
@@ -224,7 +224,7 @@ def test_a_worker_that_can_start_no_thread_goes_on_and_stores_its_counts_later(
 
     wf.runtime.observer.in_worker = True
     wf.start(publish(wf, "flow", chain(node("a", "t.nothing"))))
-    monkeypatch.setattr(tally, "Thread", type("Refused", (Thread,), {"start": refuse}))
+    monkeypatch.setattr(pending_counts, "Thread", type("Refused", (Thread,), {"start": refuse}))
     harness.drain()
     assert total(wf.metrics(), "instances_ended_total", result="completed") == 1
 

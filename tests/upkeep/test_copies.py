@@ -379,12 +379,12 @@ def test_an_erasure_that_died_among_the_copies_finds_the_rest(wf, harness, monke
 @SQLITE_ONLY
 def test_every_json_column_of_an_instances_rows_is_cleaned_or_holds_no_data():
     from stepwell.workflows.db.sql import Json
-    from stepwell.workflows.operations.upkeep.queries import belongings, copies
+    from stepwell.workflows.operations.upkeep.queries import copies, ownership
 
     tables = {
         each.name: each.table
-        for share in belongings.of_instances([])
-        for each in share.with_dependants()
+        for selection in ownership.of_instances([])
+        for each in selection.with_dependants()
     }
     assert set(copies.PLACES) - set(tables) == {"outbox"}
     unread = {

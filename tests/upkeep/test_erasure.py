@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from stepwell import StepwellError, Workflows
-from stepwell.workflows.operations.upkeep.queries import belongings
+from stepwell.workflows.operations.upkeep.queries import ownership
 from stepwell.workflows.store.tables import metadata
 from tests.engine.steering import Crash
 from tests.support.graphs import chain, node, publish
@@ -129,10 +129,10 @@ def test_an_erasure_that_died_is_finished_by_running_it_again(wf, harness, monke
     publish(wf, "parent", chain(call("child", input={"id": {"ref": "subject.twin"}})), "ticket")
     wf.start("parent", SUBJECT)
     harness.drain()
-    delete = belongings.delete_instances
+    delete = ownership.delete_instances
 
     def delete_one(tx, instance_ids):
-        monkeypatch.setattr(belongings, "delete_instances", die)
+        monkeypatch.setattr(ownership, "delete_instances", die)
         return delete(tx, instance_ids)
 
     def die(*_):
@@ -140,10 +140,10 @@ def test_an_erasure_that_died_is_finished_by_running_it_again(wf, harness, monke
 
     with monkeypatch.context():
         monkeypatch.setattr("stepwell.workflows.operations.upkeep.erasure.AT_ONCE", 1)
-        monkeypatch.setattr(belongings, "delete_instances", delete_one)
+        monkeypatch.setattr(ownership, "delete_instances", delete_one)
         with pytest.raises(Crash):
             wf.erase(subject=SUBJECT)
-    monkeypatch.setattr(belongings, "delete_instances", delete)
+    monkeypatch.setattr(ownership, "delete_instances", delete)
     assert len(ids(wf)) == 1
     wf.erase(subject=SUBJECT)
     assert rows_with(wf, "gone-") == {}

@@ -10,7 +10,7 @@ from stepwell import StepwellError
 from stepwell.testing import Harness
 from stepwell.workflows.operations.upkeep import prune, trees
 from stepwell.workflows.operations.upkeep.prune import Pruned
-from stepwell.workflows.operations.upkeep.queries import belongings, pruning
+from stepwell.workflows.operations.upkeep.queries import ownership, pruning
 from tests.engine.conftest import MONDAY
 from tests.engine.steering import PATIENCE, Crash, in_thread
 from tests.fleet.waiting import until
@@ -41,7 +41,7 @@ def test_old_instances_go_under_load_and_one_as_old_that_waits_can_finish(make, 
         waits = wf.start("flow").id
         publish(wf, "flow", chain())
         copy_instance(wf, wf.start("flow").id, count - 1, created_at=started)
-    ran, pruned, batches, delete = [], threading.Event(), [], belongings.delete_instances
+    ran, pruned, batches, delete = [], threading.Event(), [], ownership.delete_instances
 
     def load():
         while not pruned.wait(0.02):
@@ -54,7 +54,7 @@ def test_old_instances_go_under_load_and_one_as_old_that_waits_can_finish(make, 
             until(lambda: len(ran) > before + 1, "a whole instance while a batch holds its locks")
         return batches[-1]
 
-    monkeypatch.setattr(belongings, "delete_instances", noting)
+    monkeypatch.setattr(ownership, "delete_instances", noting)
     loading = in_thread(load)
     try:
         assert wf.prune(MONTH) == Pruned(instances=count)

@@ -214,7 +214,7 @@ _HAS_HEAD = _i.failure_head.is_not(None)
 index("instances_failure", _i.failure_head, *_PAGED, *_WHOSE, _i.resting_node, where=_HAS_HEAD)
 
 # No foreign key, whose check every step would pay for: a run is written only with its instance's
-# row, and `belongings.py` deletes the two together.
+# row, and `ownership.py` deletes the two together.
 step_runs = Table(
     "stepwell_step_runs",
     metadata,
@@ -378,7 +378,7 @@ index("records_owner", records.c.type, records.c.owner, records.c.id)
 turns = Table("stepwell_turns", metadata, Column("line", Text, primary_key=True))
 
 # When the fleet last did something that it does from time to time.
-chores = Table(
+last_runs = Table(
     "stepwell_chores", metadata, Column("name", Text, primary_key=True), required("at", Instant)
 )
 

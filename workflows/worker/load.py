@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from ..db.connect import DatabaseUnavailable
 from ..engine.runtime import Runtime
-from ..store import chores
+from ..store import last_runs
 
 PERIOD = 10.0  # seconds
 _FULL, _IDLE = 0.8, 0.3  # shares of the period
@@ -30,5 +30,5 @@ class Load:
             return
         if self._full_for > _FULL * period and time.process_time() - self._cpu < _IDLE * period:
             with suppress(DatabaseUnavailable), self._runtime.database.open() as tx:
-                chores.take(tx, chores.SLOTS_WAITED, timedelta(seconds=PERIOD))
+                last_runs.take(tx, last_runs.SLOTS_WAITED, timedelta(seconds=PERIOD))
         self._begin()

@@ -13,7 +13,7 @@ from stepwell.workflows.language.errors import StepwellError
 from stepwell.workflows.operations.upkeep import doctor, erasure, prune
 from stepwell.workflows.operations.upkeep.erasure import Erased
 from stepwell.workflows.operations.upkeep.findings import SEVERITIES, Diagnosis
-from stepwell.workflows.operations.upkeep.holdings import Holdings
+from stepwell.workflows.operations.upkeep.personal_data import PersonalData
 from stepwell.workflows.operations.upkeep.prune import Pruned
 
 from .tenancy import Scoped
@@ -68,7 +68,7 @@ class Upkeep(Scoped):
 
         Signing secrets and approval links are left out.
         """
-        return self._holdings(owner, subject).export()
+        return self._personal_data(owner, subject).export()
 
     def erase(
         self,
@@ -81,22 +81,22 @@ class Upkeep(Scoped):
         progress: Progress | None = None,
     ) -> Erased:
         """Cancel the active instances, and delete for good what `export_data` would give."""
-        holdings = self._holdings(owner, subject)
-        return erasure.erase(holdings, By.of(user, reason), dry=dry, progress=progress)
+        data = self._personal_data(owner, subject)
+        return erasure.erase(data, By.of(user, reason), dry=dry, progress=progress)
 
-    def _holdings(self, owner: object, subject: object) -> Holdings:
+    def _personal_data(self, owner: object, subject: object) -> PersonalData:
         if owner is None and subject is None:
             raise StepwellError("invalid_argument", "give an owner or a subject")
         named = None
         if subject is not None:
             kind, identity = self.runtime.subjects.name(subject)
             named = identifier(kind, "the subject's type"), identifier(identity, "the subject's id")
-        holdings = Holdings(self.runtime, self._owner(owner), named, confined=bool(self._tenant))
+        data = PersonalData(self.runtime, self._owner(owner), named, confined=bool(self._tenant))
         # A type that is no longer registered may have left data. One that has none is a slip.
         unknown = named and named[0] not in self.runtime.subjects.types
-        if named and unknown and next(holdings.export(), None) is None:
+        if named and unknown and next(data.export(), None) is None:
             self.runtime.subjects.source(named[0])
-        return holdings
+        return data
 
     def _for_all(self, call: str) -> None:
         if self._tenant:

@@ -21,7 +21,7 @@ from ...engine.execute.effects import LackingHere
 from ...engine.keyring import Keyring, key_id
 from ...engine.runtime import Runtime
 from ...language.errors import StepwellError
-from ...store import chores, secrets
+from ...store import last_runs, secrets
 from ..notifications.queries import inbox as notifications
 
 log = logging.getLogger("stepwell")
@@ -91,7 +91,7 @@ def withdraw(tx: Transaction, by: By) -> None:
     """The next link gets a new key."""
     tx.atomic()
     secrets.drop_starting_with(tx, _KEY_NAME)
-    chores.take(tx, _WITHDRAWN, timedelta())
+    last_runs.take(tx, _WITHDRAWN, timedelta())
     by.record(tx, "links.withdrawn", "")
 
 
@@ -124,7 +124,7 @@ def keep_keys_of(keyring: Keyring, tx: Transaction, sent: Iterable[Mapping[str, 
         for key in keyring.given
         if _is_signed(parts, key)
     }
-    if not needed or chores.last_done(tx, _WITHDRAWN):
+    if not needed or last_runs.last_done(tx, _WITHDRAWN):
         return
     for until, key in sorted(needed):
         if not _has_lapsed(tx, name := f"{_KEPT}{until}:{keyring.id_of(key)}"):
@@ -155,7 +155,7 @@ def _signing_key(keyring: Keyring, tx: Transaction) -> str:
 def _accepted_keys(keyring: Keyring, tx: Transaction) -> Iterator[str]:
     if (stored := secrets.find(tx, _KEY_NAME)) and not _is_withdrawn(keyring, tx, stored):
         yield keyring.decrypt(stored)
-    if chores.last_done(tx, _WITHDRAWN):
+    if last_runs.last_done(tx, _WITHDRAWN):
         return
     yield from keyring.given
     for name, value in secrets.starting_with(tx, _KEPT).items():

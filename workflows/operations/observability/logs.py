@@ -7,8 +7,8 @@ from functools import cache, wraps
 from typing import Any
 
 from ...language.redaction import LONGEST, scrub, scrub_briefly, scrub_data, scrub_traceback
-from .scene import SCENE, known_secrets
-from .stand_ins import without_secrets
+from .redacted_errors import without_secrets
+from .visit_context import VISIT_CONTEXT, known_secrets
 
 _STANDARD = frozenset(vars(logging.makeLogRecord({})))
 
@@ -25,11 +25,11 @@ def install() -> None:
     @wraps(make)
     def make_record(*args: Any, **kwargs: Any) -> logging.LogRecord:
         record = make(*args, **kwargs)
-        scene = SCENE.get()
-        if scene or record.name.partition(".")[0] == "stepwell":
+        context = VISIT_CONTEXT.get()
+        if context or record.name.partition(".")[0] == "stepwell":
             hide_secrets(record)
-        if scene:
-            for name, value in scene.fields().items():
+        if context:
+            for name, value in context.fields().items():
                 vars(record).setdefault(name, value)
         return record
 
@@ -80,8 +80,8 @@ class VisitFormatter(logging.Formatter):
         self._inner = inner
 
     def format(self, record: logging.LogRecord) -> str:
-        scene = SCENE.get()
-        if scene and (fields := scene.fields()):
+        context = VISIT_CONTEXT.get()
+        if context and (fields := context.fields()):
             place = " ".join(f"{name}={fields[name]}" for name in ("instance", "node", "visit"))
             record = copy.copy(record)
             record.msg, record.args = f"[{place}] {record.getMessage()}", ()

@@ -15,8 +15,8 @@ from ...language.errors import StepwellError
 from ...store import leases
 from . import counting
 from .counting import BUCKETS, Increments
+from .pending_counts import PendingCounts
 from .queries import counts, gauges
-from .tally import Tally
 
 _COUNTERS = {
     counting.STEPS: ("steps", "Attempts that ended.", "step_type", "result"),
@@ -41,7 +41,7 @@ class Metrics(Collector):
         return []
 
     def collect(self) -> list[Metric]:
-        self._runtime.local(Tally).flush()
+        self._runtime.local(PendingCounts).flush()
         try:
             with self._runtime.database.open() as tx:
                 totals = counting.totals(counts.read(tx))

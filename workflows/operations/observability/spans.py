@@ -12,7 +12,7 @@ from opentelemetry.trace import NonRecordingSpan, Span, SpanKind, StatusCode, Tr
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from ...language.redaction import scrub_traceback
-from .scene import known_secrets, scrubbed
+from .visit_context import known_secrets, scrubbed
 
 log = logging.getLogger("stepwell")
 

@@ -1,4 +1,4 @@
-"""The engine's observer: it sets the scene for logs, makes the spans, and counts."""
+"""The engine's observer: it sets the context for logs, makes the spans, and counts."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,9 +18,9 @@ from ...steps.results import Complete
 from ...store import instances
 from ...store.instances import Instance
 from . import counting, spans
+from .pending_counts import PendingCounts
 from .queries import traces
-from .scene import SCENE, Scene, fields_of, known_secrets, scrubbed
-from .tally import Tally
+from .visit_context import VISIT_CONTEXT, VisitContext, fields_of, known_secrets, scrubbed
 
 
 class Watcher(Observer):
@@ -38,9 +38,9 @@ class Watcher(Observer):
             return self._start_span(tracer, instance_id, definition, kind)
         if kind == "schedule":
             return nullcontext()
-        span, scene = get_current_span(), SCENE.get()
-        if scene and scene.attempt:  # a worker that makes no spans still hands the trace on
-            return nullcontext(scene.attempt.origin.trace)
+        span, context = get_current_span(), VISIT_CONTEXT.get()
+        if context and context.attempt:  # a worker that makes no spans still hands the trace on
+            return nullcontext(context.attempt.origin.trace)
         return nullcontext(spans.to_text(span) if span.get_span_context().is_valid else None)
 
     @contextmanager
@@ -68,14 +68,14 @@ class Watcher(Observer):
     # Visits
 
     def visit(self, attempt: Watched, execute: Execute, trace: Trace | None) -> c.Outcome:
-        scene = Scene(attempt)
-        outer = SCENE.set(scene)
+        context = VisitContext(attempt)
+        outer = VISIT_CONTEXT.set(context)
         try:
             if self._tracer:
-                return self._visit_in_span(self._tracer, scene, attempt, execute, trace)
+                return self._visit_in_span(self._tracer, context, attempt, execute, trace)
             return self._run(attempt, execute, trace)
         finally:
-            SCENE.reset(outer)
+            VISIT_CONTEXT.reset(outer)
 
     @staticmethod
     def _run(attempt: Watched, execute: Execute, trace: Trace | None) -> c.Outcome:
@@ -92,7 +92,7 @@ class Watcher(Observer):
     def _visit_in_span(
         self,
         tracer: Tracer,
-        scene: Scene,
+        context: VisitContext,
         attempt: Watched,
         execute: Execute,
         trace: Trace | None,
@@ -102,7 +102,7 @@ class Watcher(Observer):
 
         def span_for(verb: str) -> AbstractContextManager[Span]:
             name = f"{verb} {attempt.origin.definition}/{state.node}"
-            fields = scene.fields() | {"step_type": state.step_type}
+            fields = context.fields() | {"step_type": state.step_type}
             return spans.current(spans.begin(tracer, name, parent, fields), parent)
 
         escalate_at = state.escalation and state.escalation.due_at
@@ -123,10 +123,10 @@ class Watcher(Observer):
             counting.store(self._runtime.database, tx, increments)
 
     def committed(self, transitions: Sequence[c.Transition]) -> None:
-        self._runtime.local(Tally).add(transitions, flush_soon=self.in_worker)
+        self._runtime.local(PendingCounts).add(transitions, flush_soon=self.in_worker)
 
     def drained(self) -> None:
-        self._runtime.local(Tally).flush()
+        self._runtime.local(PendingCounts).flush()
 
     # Deliveries
 
@@ -151,7 +151,7 @@ class Watcher(Observer):
     def delivering(self, kind: str, payload: dict[str, Any]) -> Iterator[None]:
         about, trace = payload.get("about"), payload.get("trace")
         with ExitStack() as stack:
-            stack.callback(SCENE.reset, SCENE.set(Scene(None, about or {})))
+            stack.callback(VISIT_CONTEXT.reset, VISIT_CONTEXT.set(VisitContext(None, about or {})))
             parent = spans.from_text(trace)  # one message delivers for many instances
             stack.enter_context(spans.within(parent))
             event = payload.get("event") if kind == "lifecycle" else None
@@ -163,15 +163,17 @@ class Watcher(Observer):
             yield
 
     def cancelling(self, attempt: Watched) -> None:
-        if scene := SCENE.get():
-            scene.attempt = attempt
+        if context := VISIT_CONTEXT.get():
+            context.attempt = attempt
 
     def undelivered(self, error: Exception, description: str) -> str:
-        scene = SCENE.get()
-        if scene and scene.about and not scene.attempt:  # a listener may have read its instance
+        context = VISIT_CONTEXT.get()
+        if (
+            context and context.about and not context.attempt
+        ):  # a listener may have read its instance
             with suppress(StepwellError), self._runtime.database.open() as tx:
-                if found := instances.get(tx, scene.about["instance"]):
-                    scene.data = (found.origin.input, found.origin.trigger)
+                if found := instances.get(tx, context.about["instance"]):
+                    context.data = (found.origin.input, found.origin.trigger)
         spans.mark_failed(get_current_span(), type(error).__name__, description, error)
         return scrubbed(description, stored=True)
 

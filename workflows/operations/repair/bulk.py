@@ -64,11 +64,11 @@ def repair(
                 if outcome is None:
                     outcome = _repair_one(runtime, instance_id, fit, action, dry=dry)
             except StepwellError as error:
-                passing = isinstance(error, DatabaseUnavailable)
-                if error.code in _STOPPING or (passing and not getattr(error, "conflict", False)):
+                transient = isinstance(error, DatabaseUnavailable)
+                if error.code in _STOPPING or (transient and not getattr(error, "conflict", False)):
                     raise
                 patient = not dry and (give_up is None or time.monotonic() < give_up)
-                if patient and (passing or error.code == "instance_busy"):
+                if patient and (transient or error.code == "instance_busy"):
                     busy.append((instance_id, fit))
                 else:
                     result.refused[instance_id] = error

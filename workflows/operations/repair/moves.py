@@ -21,8 +21,8 @@ from ...store import definitions, events, instances
 from ...store.instances import Instance
 from ...store.rows import Escalation, Renames, key_node, names_of
 from . import actions, queries
+from .bypassed import bypassed_steps
 from .due_times import WAITING_TYPES, Due, due
-from .passing import passed
 
 
 @dataclass(frozen=True, slots=True)
@@ -271,7 +271,9 @@ class _Plan:
         """Without those that an earlier move has passed over already."""
         route = self._route
         run = {name: () for name in route.new.nodes if self._visits(name)}
-        if not passed(route.new, self._new.id, run):  # on any branch, so the log need not be read
+        if not bypassed_steps(
+            route.new, self._new.id, run
+        ):  # on any branch, so the log need not be read
             return []
         logged = queries.outcomes_taken(tx, self._state.id)
 
@@ -284,8 +286,10 @@ class _Plan:
 
         old = taken({name: names_of(self._origin, name) for name in route.old.nodes})
         new = taken({name: [name, *self._names.get(name, ())] for name in route.new.nodes})
-        already = {route.targets.get(name) for name in passed(route.old, self._old.id, old)}
-        return [name for name in passed(route.new, self._new.id, new) if name not in already]
+        already = {route.targets.get(name) for name in bypassed_steps(route.old, self._old.id, old)}
+        return [
+            name for name in bypassed_steps(route.new, self._new.id, new) if name not in already
+        ]
 
     def _escalations_passed_over(self) -> list[int]:
         fired = self._state.escalation.level - 1 if self._state.escalation else 0

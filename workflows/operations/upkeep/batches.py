@@ -8,7 +8,7 @@ from sqlalchemy import Column
 
 from ...db.rows import columns
 from ...engine.runtime import Runtime
-from .queries.shares import Key, Share, TableRow
+from .queries.selections import Key, Selection, TableRow
 
 T = TypeVar("T")
 
@@ -18,11 +18,11 @@ def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
 
 
 def pages(
-    runtime: Runtime, share: Share, *selected: Column[Any], after: Key | None = None
+    runtime: Runtime, selection: Selection, *selected: Column[Any], after: Key | None = None
 ) -> Iterator[list[TableRow]]:
     while True:
         with runtime.database.open() as tx:
-            rows = share.page(tx, after, *selected)
+            rows = selection.page(tx, after, *selected)
         if not rows:
             return
         yield rows
@@ -30,16 +30,16 @@ def pages(
 
 
 def typed_pages(
-    runtime: Runtime, share: Share, kind: type[T], after: Key | None = None
+    runtime: Runtime, selection: Selection, kind: type[T], after: Key | None = None
 ) -> Iterator[list[T]]:
     """`kind` is a row type that has the table's primary key among its fields."""
-    for rows in pages(runtime, share, *columns(kind, share.table), after=after):
+    for rows in pages(runtime, selection, *columns(kind, selection.table), after=after):
         yield [kind(**row.values) for row in rows]
 
 
-def delete(runtime: Runtime, share: Share) -> int:
+def delete(runtime: Runtime, selection: Selection) -> int:
     with runtime.database.open() as tx:
-        deleted = share.delete(tx)
+        deleted = selection.delete(tx)
     give_way(runtime)
     return deleted
 

@@ -16,11 +16,11 @@ from ...language.errors import StepwellError
 from ...store import instances, pauses, tables
 from ...store.instances import Instance
 from .batches import give_way
-from .encryption import closed, opened
-from .queries import belongings, caused, copies
-from .queries.shares import Share
-from .readers import START, would_read
-from .spread import Spread
+from .encryption import readable_values, stored_values
+from .later_reads import START, would_read
+from .queries import copies, ownership, provenance
+from .queries.selections import Selection
+from .recipients import Recipients
 from .values import ERASED, Values
 
 PATIENCE = 30.0  # seconds to wait for a worker to let go of an instance
@@ -31,56 +31,58 @@ _LOSS = "an erasure has removed values that its remaining steps may read"
 class Copy(NamedTuple):
     """A row that holds some of the data."""
 
-    share: Share
+    selection: Selection
     key: dict[str, Any]
     found: list[Any]
     cleaned: dict[str, Any]  # the columns that held it
     whole: bool  # an item that goes, whose place in the map stays
 
 
-def find(runtime: Runtime, spread: Spread) -> Iterator[Copy]:
+def find(runtime: Runtime, recipients: Recipients) -> Iterator[Copy]:
     seen = set()
-    for receiver in spread.held:
+    for recipient in recipients.held:
         with runtime.database.open() as tx:
-            found = list(_copies(runtime, tx, spread, receiver))
+            found = list(_copies(runtime, tx, recipients, recipient))
         for copy in found:
-            if (row := (copy.share.name, *copy.key.values())) not in seen:  # a signal is met twice
+            if (
+                row := (copy.selection.name, *copy.key.values())
+            ) not in seen:  # a signal is met twice
                 seen.add(row)
                 yield copy
 
 
-def to_pause(runtime: Runtime, spread: Spread) -> list[str]:
+def to_pause(runtime: Runtime, recipients: Recipients) -> list[str]:
     """The active instances that `remove` would pause."""
     misled = []
-    for receiver in sorted(spread.informed):
+    for recipient in sorted(recipients.informed):
         with runtime.database.open() as tx:
-            if (instance := instances.get(tx, receiver)) and not instance.state.ended_at:
-                found = list(_copies(runtime, tx, spread, receiver))
+            if (instance := instances.get(tx, recipient)) and not instance.state.ended_at:
+                found = list(_copies(runtime, tx, recipients, recipient))
                 if _is_misled(runtime, tx, instance, found):
-                    misled.append(receiver)
+                    misled.append(recipient)
     return misled
 
 
-def remove(runtime: Runtime, spread: Spread, by: By) -> set[str]:
+def remove(runtime: Runtime, recipients: Recipients, by: By) -> set[str]:
     """Gives the instances that it has paused.
 
-    The last receiver comes first, so that a run after a crash still finds the way to the rest.
+    The last recipient comes first, so that a run after a crash still finds the way to the rest.
     A live instance may pass a copy on meanwhile, so it goes on until none has.
     """
     before, paused = None, set()
-    while before != spread.held:
-        before = dict(spread.held)
-        for receiver in reversed(before):
-            if receiver in spread.events:
+    while before != recipients.held:
+        before = dict(recipients.held)
+        for recipient in reversed(before):
+            if recipient in recipients.events:
                 with runtime.database.open() as tx:
-                    _write(tx, list(_copies(runtime, tx, spread, receiver)))
-            elif _clean_instance(runtime, spread, receiver, by):
-                paused.add(receiver)
-        spread.follow()
+                    _write(tx, list(_copies(runtime, tx, recipients, recipient)))
+            elif _clean_instance(runtime, recipients, recipient, by):
+                paused.add(recipient)
+        recipients.follow()
     return paused
 
 
-def _clean_instance(runtime: Runtime, spread: Spread, instance_id: str, by: By) -> bool:
+def _clean_instance(runtime: Runtime, recipients: Recipients, instance_id: str, by: By) -> bool:
     """While no worker has it, since one would write back what it has read. True if it is paused."""
     give_up = time.monotonic() + PATIENCE
     while True:
@@ -90,10 +92,10 @@ def _clean_instance(runtime: Runtime, spread: Spread, instance_id: str, by: By) 
                 return False
             state, overdue = instance.state, time.monotonic() > give_up
             if not state.token or state.running or overdue:
-                found = list(_copies(runtime, tx, spread, instance_id))
+                found = list(_copies(runtime, tx, recipients, instance_id))
                 if not (state.token and found):
                     _write(tx, found)
-                    misled = instance_id in spread.informed and _is_misled(
+                    misled = instance_id in recipients.informed and _is_misled(
                         runtime, tx, instance, found
                     )
                     if misled:
@@ -116,7 +118,7 @@ def _is_misled(runtime: Runtime, tx: Transaction, instance: Instance, found: lis
     if state.ended_at and not state.failure:
         return False
     for copy in found:
-        match copy.share.name:
+        match copy.selection.name:
             case "instances" if "wait" in copy.cleaned:
                 return True
             case "instances":
@@ -130,7 +132,9 @@ def _is_misled(runtime: Runtime, tx: Transaction, instance: Instance, found: lis
                 return True
             case "fan_items" if copy.key["number"] == state.steps:
                 changed.add(state.node)
-            case "events" if not all(each.taken for each in caused.offers(tx, [copy.key["id"]])):
+            case "events" if not all(
+                each.taken for each in provenance.offers(tx, [copy.key["id"]])
+            ):
                 return True
             case "effects" | "forms" | "task_calls":
                 changed.add(state.node)
@@ -154,20 +158,24 @@ def _stop(runtime: Runtime, tx: Transaction, instance: Instance, by: By) -> None
 
 def _write(tx: Transaction, found: list[Copy]) -> None:
     for copy in found:
-        copies.rewrite(tx, copy.share.table, copy.key, copy.cleaned)
+        copies.rewrite(tx, copy.selection.table, copy.key, copy.cleaned)
 
 
-def _copies(runtime: Runtime, tx: Transaction, spread: Spread, receiver: str) -> Iterator[Copy]:
-    values, is_event = spread.held[receiver], receiver in spread.events
-    for share in [belongings.of_events([receiver])] if is_event else copies.of_instance(receiver):
-        for row in copies.rows(tx, share):
-            stored, found = opened(runtime, share.table, row), list[Any]()
-            item = receiver, stored.get("number"), stored.get("position")
-            whole = stored.get("child_id") in spread.erased or item in spread.items
+def _copies(
+    runtime: Runtime, tx: Transaction, recipients: Recipients, recipient: str
+) -> Iterator[Copy]:
+    values, is_event = recipients.held[recipient], recipient in recipients.events
+    for selection in (
+        [ownership.of_events([recipient])] if is_event else copies.of_instance(recipient)
+    ):
+        for row in copies.rows(tx, selection):
+            stored, found = readable_values(runtime, selection.table, row), list[Any]()
+            item = recipient, stored.get("number"), stored.get("position")
+            whole = stored.get("child_id") in recipients.erased or item in recipients.items
             cleaned: dict[str, Any] = {}
-            for column, *path in copies.PLACES[share.name]:
+            for column, *path in copies.PLACES[selection.name]:
                 data, count = cleaned.get(column, stored[column]), len(found)
-                if (share.name, column) in copies.JSON_TEXT:
+                if (selection.name, column) in copies.JSON_TEXT:
                     left = values.removed(msgspec.json.decode(data), found)
                     data = msgspec.json.encode(left).decode()
                 else:
@@ -176,11 +184,17 @@ def _copies(runtime: Runtime, tx: Transaction, spread: Spread, receiver: str) ->
                     )
                 if len(found) > count:
                     cleaned[column] = data
-            if item in spread.items and "item" in cleaned:
+            if item in recipients.items and "item" in cleaned:
                 cleaned["item"] = ERASED_ITEM  # also for a number
             if cleaned:
-                key = {each.name: stored[each.name] for each in share.table.primary_key}
-                yield Copy(share, key, found, closed(runtime, share.table, row, cleaned), whole)
+                key = {each.name: stored[each.name] for each in selection.table.primary_key}
+                yield Copy(
+                    selection,
+                    key,
+                    found,
+                    stored_values(runtime, selection.table, row, cleaned),
+                    whole,
+                )
 
 
 def _cleaned(data: Any, path: list[str], values: Values | None, found: list[Any]) -> Any:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from ...db.transaction import Transaction
 from ...engine.runtime import Runtime, UnreadableVersion
 from .findings import Finding, Severity
+from .history_checks import History, Segment
+from .liveness_checks import LivenessCheck
 from .queries import integrity
-from .trails import Leg, Trail
-from .wakers import Wakers
 
 PAGE = 500
 _EXAMPLES = 3
@@ -83,14 +83,16 @@ def _check(
         if row.misfiled:
             yield Violation("instance_misfiled", row.id, "its indexed columns are out of date")
         try:
-            legs = versions.legs(tx, row.version_id, [each.details for each in moves[row.id]])
+            segments = versions.segments(
+                tx, row.version_id, [each.details for each in moves[row.id]]
+            )
         except UnreadableVersion as error:
             yield Violation("history_unchecked", row.id, error.message)
             continue
         parts = runs[row.id], escalations[row.id], subscriptions[row.id], taken[row.id]
-        for code, message in Trail(row, legs, *parts).faults(runtime.catalogue):
+        for code, message in History(row, segments, *parts).faults(runtime.catalogue):
             yield Violation(code, row.id, message)
-    for instance_id, message in Wakers(tx, rows, subscriptions).stranded():
+    for instance_id, message in LivenessCheck(tx, rows, subscriptions).stranded():
         yield Violation("instance_stranded", instance_id, message)
 
 
@@ -99,7 +101,9 @@ class _Versions:
         self._runtime = runtime
         self._beside: dict[str, dict[int, str]] = {}
 
-    def legs(self, tx: Transaction, version_id: str, moves: list[dict[str, Any]]) -> list[Leg]:
+    def segments(
+        self, tx: Transaction, version_id: str, moves: list[dict[str, Any]]
+    ) -> list[Segment]:
         """From the version that an instance started on to the one that it has now."""
         numbers = [move["from_version"] for move in moves]
         known = self._beside.get(version_id)
@@ -110,4 +114,7 @@ class _Versions:
         ids = (*(known[number] for number in numbers), version_id)
         first, *later = (self._runtime.program(tx, each).graph for each in ids)
         moved = zip(later, moves, strict=True)
-        return [Leg(first), *(Leg(graph, move["node"], move["to_node"]) for graph, move in moved)]
+        return [
+            Segment(first),
+            *(Segment(graph, move["node"], move["to_node"]) for graph, move in moved),
+        ]

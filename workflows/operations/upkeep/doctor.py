@@ -7,7 +7,7 @@ from ...db.connect import FULL_ADVICE, SchemaMismatch
 from ...db.transaction import Transaction
 from ...engine.runtime import Runtime
 from ...language.errors import StepwellError
-from ...store import chores, leases
+from ...store import last_runs, leases
 from ..observability.queries import gauges
 from .deep import check_instances
 from .definition_checks import check_definitions
@@ -87,7 +87,7 @@ def _sweeps(runtime: Runtime, tx: Transaction) -> Iterator[Finding]:
 
 
 def _threads(tx: Transaction) -> Iterator[Finding]:
-    noted_at = chores.last_done(tx, chores.SLOTS_WAITED)
+    noted_at = last_runs.last_done(tx, last_runs.SLOTS_WAITED)
     is_recent = noted_at and tx.now() - noted_at < timedelta(minutes=1)
     if is_recent and (ready := sum(queue.size for queue in gauges.backlogs(tx))):
         yield Finding(

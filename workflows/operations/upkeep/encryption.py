@@ -25,13 +25,13 @@ from ...features.webhooks_out.tables import endpoints
 from ...language.errors import StepwellError
 from ...language.jsondata import HIDDEN
 from ...language.secret_names import LINK_TOKEN
-from ...store import chores
+from ...store import last_runs
 from ...store.answers import answers
 from ...store.secrets import secrets
 from .batches import give_way
 from .findings import Finding
 from .queries import encrypted
-from .queries.shares import BATCH, TableRow
+from .queries.selections import BATCH, TableRow
 
 log = logging.getLogger("stepwell")
 
@@ -99,7 +99,7 @@ def _unasked(runtime: Runtime) -> Iterator[None]:
     if keyring.for_tests or not keyring.can_encrypt:
         return
     with runtime.database.open() as tx:
-        if chores.last_done(tx, _DONE):
+        if last_runs.last_done(tx, _DONE):
             return
     run, is_long = _Run(runtime, again=False, discard=False), False
     for _ in run.batches():
@@ -110,7 +110,7 @@ def _unasked(runtime: Runtime) -> Iterator[None]:
         raise StepwellError("secrets_locked", message)
     if is_long:  # a short look is simply repeated by the next process
         with runtime.database.open() as tx:
-            chores.take(tx, _DONE, timedelta())
+            last_runs.take(tx, _DONE, timedelta())
 
 
 class _Run:
@@ -156,7 +156,7 @@ class _Run:
         self.counts.locked += len(due) - len(rows)
 
 
-def opened(runtime: Runtime, table: Table, row: TableRow) -> dict[str, Any]:
+def readable_values(runtime: Runtime, table: Table, row: TableRow) -> dict[str, Any]:
     """A row's columns, with what is somebody's data, and not just a secret, decrypted."""
     keyring, values = runtime.feature(Keyring), dict(row.values)
     if table is notifications:
@@ -165,10 +165,10 @@ def opened(runtime: Runtime, table: Table, row: TableRow) -> dict[str, Any]:
     return values | {"url": keyring.decrypt(values["url"])} if table is endpoints else values
 
 
-def closed(
+def stored_values(
     runtime: Runtime, table: Table, row: TableRow, changes: dict[str, Any]
 ) -> dict[str, Any]:
-    """What to write for changes to the values that `opened` gave."""
+    """What to write for changes to the values that `readable_values` gave."""
     if table is not notifications or row.values["encrypted"] is None:
         return changes
     keyring = runtime.feature(Keyring)
@@ -184,10 +184,10 @@ def _wording(keyring: Keyring, row: TableRow) -> wording.Wording:
 
 def _pages(runtime: Runtime, table: Table) -> Iterator[list[TableRow]]:
     names = (*encrypted.COLUMNS.get(table, ()), *_ALSO_READ.get(table, ()))
-    share, rows = encrypted.every_row(table), list[TableRow]()
+    selection, rows = encrypted.every_row(table), list[TableRow]()
     while True:
         with runtime.database.open() as tx:
-            rows = share.page(tx, rows[-1].key if rows else None, *(table.c[n] for n in names))
+            rows = selection.page(tx, rows[-1].key if rows else None, *(table.c[n] for n in names))
         yield rows
         if len(rows) < BATCH:
             return

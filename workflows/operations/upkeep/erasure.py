@@ -15,10 +15,10 @@ from ...language.errors import StepwellError
 from ...store import answers, outbox, owners
 from ...store.rows import subject_key
 from . import batches, copies
-from .holdings import AT_ONCE, Holdings
-from .queries import belongings, caused
-from .queries.shares import BATCH
-from .spread import Spread
+from .personal_data import AT_ONCE, PersonalData
+from .queries import ownership, provenance
+from .queries.selections import BATCH
+from .recipients import Recipients
 
 log = logging.getLogger("stepwell")
 
@@ -33,18 +33,18 @@ class Erased:
     paused: list[str] = field(default_factory=list)  # others' instances that may read what is gone
 
 
-def erase(holdings: Holdings, by: By, *, dry: bool, progress: Progress | None) -> Erased:
-    runtime, found = holdings.runtime, holdings.find()
-    ids, spread = found.instances, holdings.spread(found)
-    rows = holdings.count(found, spread)
+def erase(data: PersonalData, by: By, *, dry: bool, progress: Progress | None) -> Erased:
+    runtime, found = data.runtime, data.find()
+    ids, recipients = found.instances, data.recipients(found)
+    rows = data.count(found, recipients)
     with runtime.database.open() as tx:
         live = [
-            each for some in batches.chunks(ids, AT_ONCE) for each in belongings.active(tx, some)
+            each for some in batches.chunks(ids, AT_ONCE) for each in ownership.active(tx, some)
         ]
         active = len(live)
         if dry:
-            return Erased(rows, active, paused=copies.to_pause(runtime, spread))
-        at = (belongings.step_types(tx, some) for some in batches.chunks(live, AT_ONCE))
+            return Erased(rows, active, paused=copies.to_pause(runtime, recipients))
+        at = (ownership.step_types(tx, some) for some in batches.chunks(live, AT_ONCE))
         for step_type in chain.from_iterable(at):
             if runtime.catalogue.get(step_type) is None:
                 raise StepwellError(
@@ -52,28 +52,30 @@ def erase(holdings: Holdings, by: By, *, dry: bool, progress: Progress | None) -
                     f"an instance is at a {step_type} step, whose cancel hook this process could"
                     " not call; give it --app or STEPWELL_APP, or cancel the instance first",
                 )
-        if not holdings.subject:
-            owners.pause(tx, holdings.owner)  # so that nothing new starts; erased last of all
-    refusals, *loose = holdings.loose(ids)
+        if not data.subject:
+            owners.pause(tx, data.owner)  # so that nothing new starts; erased last of all
+    refusals, *standalone = data.standalone(ids)
     batches.delete(runtime, refusals)  # while the instances that they name can still be found
     paused: set[str] = set()
-    failed = _erase_instances(holdings, spread, by, paused, progress)
-    for share in loose:
-        for page in batches.pages(runtime, share):
-            batches.delete(runtime, share.only([row.key for row in page]))
-    failed += _erase_instances(holdings, spread, by, paused, None)  # started in the meantime
-    for cleaned in sorted(spread.given - spread.erased):  # one by one, as a worker may want each
+    failed = _erase_instances(data, recipients, by, paused, progress)
+    for selection in standalone:
+        for page in batches.pages(runtime, selection):
+            batches.delete(runtime, selection.only([row.key for row in page]))
+    failed += _erase_instances(data, recipients, by, paused, None)  # started in the meantime
+    for cleaned in sorted(
+        recipients.marked - recipients.erased
+    ):  # one by one, as a worker may want each
         with runtime.database.open() as tx:
-            caused.forget(tx, cleaned, of_subject=bool(holdings.subject))
+            provenance.forget(tx, cleaned, of_subject=bool(data.subject))
 
-    whom = subject_key(*holdings.subject) if holdings.subject else holdings.owner
+    whom = subject_key(*data.subject) if data.subject else data.owner
     with runtime.database.open() as tx:
-        for owner in {holdings.owner, *filter(None, spread.owners)}:
+        for owner in {data.owner, *filter(None, recipients.owners)}:
             answers.blank(tx, owner)
         by.record(
             tx,
-            "subject.erased" if holdings.subject else "owner.erased",
-            holdings.owner if holdings.subject else "",
+            "subject.erased" if data.subject else "owner.erased",
+            data.owner if data.subject else "",
             sha256=hashlib.sha256(whom.encode()).hexdigest(),
             rows=rows,
         )
@@ -81,30 +83,30 @@ def erase(holdings: Holdings, by: By, *, dry: bool, progress: Progress | None) -
 
 
 def _erase_instances(
-    holdings: Holdings, spread: Spread, by: By, paused: set[str], progress: Progress | None
+    data: PersonalData, recipients: Recipients, by: By, paused: set[str], progress: Progress | None
 ) -> int:
     """Gives the number of calls that failed, and adds to `paused`.
 
     All are cancelled before any is deleted, since a running one may start another child. Copies
     and children go first, since they are found through the originals and the parents.
     """
-    runtime, failed = holdings.runtime, 0
+    runtime, failed = data.runtime, 0
     ended: list[str] = []
-    while fresh := _without((found := holdings.find()).instances, ended):
+    while fresh := _without((found := data.find()).instances, ended):
         failed += sum(_end(runtime, some) for some in batches.chunks(fresh, AT_ONCE))
         ended += fresh
-    spread.add(*found)
-    paused |= copies.remove(runtime, spread, by)
+    recipients.add(*found)
+    paused |= copies.remove(runtime, recipients, by)
     for events in batches.chunks(found.events, BATCH):
-        batches.delete(runtime, belongings.of_events(events))
+        batches.delete(runtime, ownership.of_events(events))
     done = 0
     for some in batches.chunks(ended[::-1], AT_ONCE):
         with runtime.database.open() as tx:
             tx.atomic()
-            for retried in belongings.active(tx, some):
+            for retried in ownership.active(tx, some):
                 operations.cancel_if_active(runtime, tx, retried, operations.ERASED)
-            belongings.outbox_of_instances(some).delete(tx)
-            belongings.delete_instances(tx, some)
+            ownership.outbox_of_instances(some).delete(tx)
+            ownership.delete_instances(tx, some)
         batches.give_way(runtime)
         done += len(some)
         if progress:
@@ -121,7 +123,7 @@ def _end(runtime: Runtime, ids: Sequence[str]) -> int:
     """Cancel them, and make their last calls here: a worker might come after they are gone."""
     with runtime.database.open() as tx:
         tx.atomic()
-        for instance_id in belongings.active(tx, ids):
+        for instance_id in ownership.active(tx, ids):
             operations.cancel_if_active(runtime, tx, instance_id, operations.ERASED)
         until = tx.now() + timedelta(seconds=runtime.settings.step_timeout)
         calls = outbox.reserve(tx, ids, until)

@@ -5,14 +5,14 @@ from datetime import datetime, timedelta
 from ...db.transaction import Transaction
 from ...engine.runtime import Runtime
 from ...language.jsondata import instant_text
-from ...store import chores
+from ...store import last_runs
 from . import encryption, prune
 
 SWEEP = "sweep"
-PULSE = timedelta(seconds=10)
+NOTE_EVERY = timedelta(seconds=10)
 
 
-class _Pulse:
+class _LastNoted:
     def __init__(self, runtime: Runtime) -> None:
         self.at: datetime | None = None
 
@@ -24,8 +24,8 @@ def install(runtime: Runtime) -> None:
 
 def missing_sweeps(runtime: Runtime, tx: Transaction) -> str | None:
     """What to say if no process has swept lately."""
-    last = chores.last_done(tx, SWEEP)
-    patience = 3 * (PULSE + timedelta(seconds=runtime.settings.sweep_interval))
+    last = last_runs.last_done(tx, SWEEP)
+    patience = 3 * (NOTE_EVERY + timedelta(seconds=runtime.settings.sweep_interval))
     if last and tx.now() - last <= patience:
         return None
     when = f"since {instant_text(last.replace(microsecond=0))}" if last else "yet"
@@ -34,10 +34,10 @@ def missing_sweeps(runtime: Runtime, tx: Transaction) -> str | None:
 
 def keep_up(runtime: Runtime) -> None:
     """Now and then, note for the doctor that sweeps come, and see whether it is time to prune."""
-    pulse, now = runtime.local(_Pulse), runtime.clock.now()
-    if pulse.at is None or abs(now - pulse.at) >= PULSE:
-        pulse.at = now
+    noted, now = runtime.local(_LastNoted), runtime.clock.now()
+    if noted.at is None or abs(now - noted.at) >= NOTE_EVERY:
+        noted.at = now
         with runtime.database.open() as tx:
-            chores.take(tx, SWEEP, PULSE / 2)
+            last_runs.take(tx, SWEEP, NOTE_EVERY / 2)
             if runtime.settings.retention_days:
                 prune.hand_to_outbox(runtime, tx)

@@ -13,12 +13,12 @@ from ...db.transaction import Transaction
 from ...engine.runtime import Runtime
 from ...engine.state.apply import enqueue
 from ...language.arguments import Progress
-from ...store import answers, chores, history, outbox
+from ...store import answers, history, last_runs, outbox
 from . import batches, trees
-from .queries import caused, pruning
+from .event_consumers import EventConsumers
+from .queries import provenance, pruning
 from .queries.pruning import Horizon, Place
-from .queries.shares import BATCH, Key, Share
-from .takers import Takers
+from .queries.selections import BATCH, Key, Selection
 
 KIND = "prune"
 INTERVAL = timedelta(hours=1)
@@ -52,7 +52,7 @@ def by_hand(runtime: Runtime, age: timedelta, *, dry: bool, progress: Progress |
 
 def hand_to_outbox(runtime: Runtime, tx: Transaction) -> None:
     tx.atomic()
-    if chores.take(tx, KIND, INTERVAL) and not outbox.has(tx, KIND):
+    if last_runs.take(tx, KIND, INTERVAL) and not outbox.has(tx, KIND):
         enqueue(runtime, tx, [(KIND, {"instance": None, "event": None})])
 
 
@@ -82,7 +82,7 @@ class _Run:
         self.seen = 0
         self.counts: Counter[str] = Counter()
         self._spared: list[str] = []  # failed instances that only a dry run has left
-        self._spared_takers: set[str] = set()  # likewise, those that took another's event
+        self._spared_consumers: set[str] = set()  # likewise, those that took another's event
 
     def batches(self) -> Iterator[None]:
         """Pauses only where it has got somewhere, so a run that is cut short there always ends."""
@@ -92,9 +92,9 @@ class _Run:
             with self._runtime.database.open() as tx:
                 pruning.mark_old_slots(tx, self.horizon)
                 answers.drop_old(tx)
-        for share in pruning.spent(self.horizon, marked=not self._dry):
-            for rows in batches.pages(self._runtime, share):
-                self._delete(share.only([row.key for row in rows]), len(rows))
+        for selection in pruning.spent(self.horizon, marked=not self._dry):
+            for rows in batches.pages(self._runtime, selection):
+                self._delete(selection.only([row.key for row in rows]), len(rows))
                 yield
 
     def _trees(self) -> Iterator[None]:
@@ -108,29 +108,33 @@ class _Run:
                     members = [member for tree in trees.delivered(tx, ended) for member in tree]
                     self.counts["instances"] += len(members)
                     self._spared += trees.failed_among(members)
-                    taken = caused.taken_by_others(tx, instance_ids=[each.id for each in members])
-                    self._spared_takers.update(each.instance_id for each in taken)
+                    taken = provenance.taken_by_others(
+                        tx, instance_ids=[each.id for each in members]
+                    )
+                    self._spared_consumers.update(each.instance_id for each in taken)
             if ended and not self._dry:
                 self.counts["instances"] += trees.remove(self._runtime, self.horizon, ended)
             self.after, self.seen = places[-1], self.seen + len(places)
             yield
 
     def _events(self) -> Iterator[None]:
-        old, takers = pruning.old_events(self.horizon), None
+        old, consumers = pruning.old_events(self.horizon), None
         for rows in batches.typed_pages(self._runtime, old, pruning.OldEvent, self.after_event):
-            if takers is None:
+            if consumers is None:
                 with self._runtime.database.open() as tx:
-                    takers = Takers(self._runtime, tx, self._spared)
+                    consumers = EventConsumers(self._runtime, tx, self._spared)
             with self._runtime.database.open() as tx:
-                taken = caused.taken_by_others(tx, event_ids=[row.id for row in rows])
-                unwanted = takers.spent(tx, rows)
+                taken = provenance.taken_by_others(tx, event_ids=[row.id for row in rows])
+                unwanted = consumers.spent(tx, rows)
             copied = {
-                each.event_id for each in taken if each.instance_id not in self._spared_takers
+                each.event_id for each in taken if each.instance_id not in self._spared_consumers
             }
             if spent := [(row.id,) for row in unwanted if row.id not in copied]:
                 self._delete(old.only(spent), len(spent))
             self.after_event = (rows[-1].id,)
             yield
 
-    def _delete(self, share: Share, expected: int) -> None:
-        self.counts[share.name] += expected if self._dry else batches.delete(self._runtime, share)
+    def _delete(self, selection: Selection, expected: int) -> None:
+        self.counts[selection.name] += (
+            expected if self._dry else batches.delete(self._runtime, selection)
+        )

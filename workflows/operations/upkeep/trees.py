@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from ...db.transaction import Transaction
 from ...engine.runtime import Runtime
 from .batches import chunks, give_way
-from .queries import belongings, pruning
+from .queries import ownership, pruning
 from .queries.pruning import Horizon, Member
-from .queries.shares import BATCH
+from .queries.selections import BATCH
 
 Tree = list[Member]  # parents before their children
 
@@ -45,11 +45,11 @@ def remove(runtime: Runtime, horizon: Horizon, trees: list[Tree]) -> int:
         trees = delivered(tx, _without(trees, changed), lock=True)
         first, *rest = _batches([member for tree in trees for member in reversed(tree)])
         pruning.seal(tx, failed_among([member for batch in rest for member in batch]))
-        deleted = belongings.delete_instances(tx, [member.id for member in first])
+        deleted = ownership.delete_instances(tx, [member.id for member in first])
     for batch in rest:
         give_way(runtime)
         with runtime.database.open() as tx:
-            deleted += belongings.delete_instances(tx, [member.id for member in batch])
+            deleted += ownership.delete_instances(tx, [member.id for member in batch])
     give_way(runtime)
     return deleted
 

@@ -7,8 +7,8 @@ from sqlalchemy import Table, update
 
 from ....db.transaction import Transaction
 from ....store.tables import instances
-from . import belongings
-from .shares import Share, TableRow
+from . import ownership
+from .selections import Selection, TableRow
 
 _FAILURE = "{0}.message {0}.details"
 # By table: columns, or dotted paths within them, in which * is each member of a list.
@@ -39,15 +39,19 @@ PLACES = {table: [each.split(".") for each in paths.split()] for table, paths in
 JSON_TEXT = {("webhook_deliveries", "body")}  # kept as it is sent
 
 
-def of_instance(instance_id: str) -> Iterator[Share]:
+def of_instance(instance_id: str) -> Iterator[Selection]:
     ids = [instance_id]
-    shares = [each for share in belongings.of_instances(ids) for each in share.with_dependants()]
-    return (each for each in [*shares, belongings.outbox_of_instances(ids)] if each.name in PLACES)
+    selections = [
+        each for selection in ownership.of_instances(ids) for each in selection.with_dependants()
+    ]
+    return (
+        each for each in [*selections, ownership.outbox_of_instances(ids)] if each.name in PLACES
+    )
 
 
-def rows(tx: Transaction, share: Share) -> Iterator[TableRow]:
+def rows(tx: Transaction, selection: Selection) -> Iterator[TableRow]:
     after = None
-    while page := share.page(tx, after, *share.table.c):
+    while page := selection.page(tx, after, *selection.table.c):
         yield from page
         after = page[-1].key
 

@@ -11,7 +11,7 @@ from ....features.webhooks_in.tables import hooks
 from ....features.webhooks_out.tables import endpoints
 from ....store.answers import answers
 from ....store.secrets import secrets
-from .shares import Share, TableRow, table_rows
+from .selections import Selection, TableRow, table_rows
 
 # The links' key comes first: once it is encrypted, no process can store a readable link.
 COLUMNS: dict[Table, tuple[str, ...]] = {
@@ -23,8 +23,8 @@ COLUMNS: dict[Table, tuple[str, ...]] = {
 }
 
 
-def every_row(table: Table) -> Share:
-    return Share(table, true())
+def every_row(table: Table) -> Selection:
+    return Selection(table, true())
 
 
 def lock(tx: Transaction, table: Table, rows: Sequence[TableRow]) -> list[TableRow]:

@@ -28,8 +28,8 @@ from ....store.tables import (
     slots,
     waits,
 )
-from . import belongings
-from .shares import Share
+from . import ownership
+from .selections import Selection
 
 i, e, s = instances.c, events.c, slots.c
 
@@ -160,7 +160,7 @@ def awaiting_delivery(tx: Transaction, ids: Sequence[str], *, lock: bool) -> set
     found = set(tx.run(select(INSTANCE_ID).where(listed(INSTANCE_ID, ids))).scalars())
     for query in (
         select(w.instance_id, w.status).where(listed(w.instance_id, ids)),
-        select(sender.scalar_subquery(), d.status).where(belongings.messages(ids).where),
+        select(sender.scalar_subquery(), d.status).where(ownership.messages(ids).where),
     ):
         rows = tx.run(query.with_for_update() if lock else query)
         found |= {row[0] for row in rows if row.status == "pending"}
@@ -173,7 +173,7 @@ def node_cursors(tx: Transaction, gone: Sequence[str]) -> list[NodeCursor]:
     query = (
         select(*place, func.min(i.mark).label("cursor"))
         .group_by(*place)
-        .having(belongings.HAS_VERSION)
+        .having(ownership.HAS_VERSION)
     )
     # One statement, or an instance that is retried meanwhile could be in neither half.
     kept = query.where(FAILED, i.id.not_in(select(i.id).where(listed(i.id, gone)).correlate(None)))
@@ -192,15 +192,15 @@ def waiting_on(tx: Transaction, subjects: Collection[str]) -> list[SubjectCursor
     ids = [subject.partition(":")[2] for subject in subjects]
     query = select(*columns(SubjectCursor, instances, cursor=i.mark))
     about = HAS_SUBJECT & listed(i.subject_id, ids)
-    query = query.where(about, i.status == "waiting", belongings.HAS_VERSION)
+    query = query.where(about, i.status == "waiting", ownership.HAS_VERSION)
     return each(SubjectCursor, tx.run(query))
 
 
-def old_events(horizon: Horizon) -> Share:
+def old_events(horizon: Horizon) -> Selection:
     """Signals go with their instance instead."""
     expired = e.digest.is_(None) | (e.created_at < horizon.keyed)
     untargeted = ~exists().where(i.id == e.target_id)
-    return Share(events, e.matched & (e.committed_by < horizon.ended) & expired & untargeted)
+    return Selection(events, e.matched & (e.committed_by < horizon.ended) & expired & untargeted)
 
 
 def _last_old_slot(
@@ -219,13 +219,13 @@ def mark_old_slots(tx: Transaction, horizon: Horizon) -> None:
     tx.run(unmarked.values(status=FORGOTTEN, through=None))
 
 
-def spent(horizon: Horizon, *, marked: bool) -> list[Share]:
+def spent(horizon: Horizon, *, marked: bool) -> list[Selection]:
     """What is old and belongs to no instance. `marked` says that `mark_old_slots` has run."""
     w = webhook_deliveries.c
     settled = (w.status != "pending") & (w.created_at < horizon.ended)
     return [
-        Share(slots, s.at < _last_old_slot(horizon, s.definition_id, marked=marked)),
-        Share(webhook_deliveries, settled & belongings.WITHOUT_INSTANCE),
-        Share(refusals, refusals.c.refused_at < horizon.ended),
-        Share(receipts, receipts.c.expires_at <= NOW),
+        Selection(slots, s.at < _last_old_slot(horizon, s.definition_id, marked=marked)),
+        Selection(webhook_deliveries, settled & ownership.WITHOUT_INSTANCE),
+        Selection(refusals, refusals.c.refused_at < horizon.ended),
+        Selection(receipts, receipts.c.expires_at <= NOW),
     ]

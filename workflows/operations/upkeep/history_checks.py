@@ -19,7 +19,7 @@ _DONE = ("completed", "skipped")
 _IN_ORDER, _NUMBER = attrgetter("number", "attempt"), attrgetter("number")
 
 
-class Leg(NamedTuple):
+class Segment(NamedTuple):
     """One version that an instance has run under, with the move that brought it there."""
 
     graph: Graph
@@ -28,11 +28,11 @@ class Leg(NamedTuple):
 
 
 @dataclass(slots=True)
-class Trail:
+class History:
     """An instance's row and those that hang on it."""
 
     row: CheckedInstance
-    legs: Sequence[Leg]
+    segments: Sequence[Segment]
     runs: list[Run]
     escalations: Sequence[FiredEscalation]
     subscriptions: Sequence[EventName]
@@ -73,7 +73,7 @@ class Trail:
                 if run.attempt != attempt:
                     return f"attempt {attempt} of {run.node} is missing or logged twice"
             seen[first.node] = visit = seen.get(first.node, 0) + 1
-            if first.visit != visit and len(self.legs) == 1:  # a move may renumber them
+            if first.visit != visit and len(self.segments) == 1:  # a move may renumber them
                 return f"visit {visit} of {first.node} is logged as visit {first.visit}"
         logged = len(visits[-1]) if len(visits) == row.steps else 0
         if len(visits) < row.steps - 1:
@@ -84,8 +84,8 @@ class Trail:
 
     def _off_graph(self, visits: list[list[Run]]) -> str | None:
         """The log does not say when a move came, so this follows every place where it may be."""
-        row, legs = self.row, self.legs
-        places = {(0, legs[0].graph.trigger.id)}
+        row, segments = self.row, self.segments
+        places = {(0, segments[0].graph.trigger.id)}
         for runs in visits:
             for run in runs:
                 allowed = self._moved(places)
@@ -95,19 +95,23 @@ class Trail:
                 break
             if run.status == "cancelled" or (run.status == "failed" and run.outcome != ERROR):
                 return f"it went on from {run.node}, which was {run.status}"
-            edges = ((leg, legs[leg].graph.nodes[run.node].edges) for leg, _ in places)
-            places = {(leg, each[run.outcome]) for leg, each in edges if run.outcome in each}
+            edges = (
+                (segment, segments[segment].graph.nodes[run.node].edges) for segment, _ in places
+            )
+            places = {
+                (segment, each[run.outcome]) for segment, each in edges if run.outcome in each
+            }
             if not places:
                 return f'it left {run.node} by "{run.outcome}", for which there is no edge'
-        if (len(legs) - 1, row.node) not in self._moved(places):
+        if (len(segments) - 1, row.node) not in self._moved(places):
             return f"it is at {row.node} where its graph leads to {max(self._moved(places))[1]}"
         return None
 
     def _moved(self, places: set[tuple[int, str]]) -> set[tuple[int, str]]:
-        for number in range(1, len(self.legs)):
-            leg = self.legs[number]
-            if (number - 1, leg.from_node) in places and leg.to_node in leg.graph.nodes:
-                places = places | {(number, leg.to_node)}
+        for number in range(1, len(self.segments)):
+            segment = self.segments[number]
+            if (number - 1, segment.from_node) in places and segment.to_node in segment.graph.nodes:
+                places = places | {(number, segment.to_node)}
         return places
 
     def _wrong_ending(self) -> str | None:
@@ -141,7 +145,9 @@ class Trail:
         for each in self.subscriptions:
             if each.name not in awaited:
                 return f"its wait for {each.name} is over, and still subscribed"
-        if self.escalations and not row.retries and len(self.legs) == 1:  # those begin a chain anew
+        if (
+            self.escalations and not row.retries and len(self.segments) == 1
+        ):  # those begin a chain anew
             fired, times = Counter(self.escalations).most_common(1)[0]
             if times > 1:
                 return f"escalation {fired.level} of {fired.node} fired {times} times"

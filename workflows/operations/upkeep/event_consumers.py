@@ -15,7 +15,7 @@ _ANY = "*"  # for a graph that cannot be read here
 _HOST = "*host"  # for whatever a host step asks for
 
 
-class Takers:
+class EventConsumers:
     """The active and the failed instances, but for those in `gone`.
 
     Event cursors only move forward, and a new instance takes nothing from before its start, so

@@ -19,7 +19,7 @@ from ....store import history
 from ....store.keys import digest
 from ....store.rows import Failure, relayed
 from ....store.tables import events, inbox, instances, step_runs, versions
-from .shares import Share
+from .selections import Selection
 
 i, e, n, r = instances.c, events.c, inbox.c, step_runs.c
 
@@ -108,7 +108,7 @@ def events_by_id(tx: Transaction, ids: Sequence[str]) -> list[EventData]:
     return each(EventData, tx.run(_EVENTS.where(listed(e.id, ids))))
 
 
-def given(tx: Transaction, subject: str, owner: str, *, directly: bool) -> Ids:
+def naming_source(tx: Transaction, subject: str, owner: str, *, directly: bool) -> Ids:
     """Those whose provenance names the subject, the owner or both: at the first hop, or later."""
     source = digest(subject or owner)
     wanted = source if directly else relayed(source)
@@ -132,7 +132,7 @@ def forget(tx: Transaction, row_id: str, *, of_subject: bool) -> None:
         tx.run(update(table).where(table.c.id == row_id).values({column: None}))
 
 
-def by(tx: Transaction, ids: Sequence[str]) -> tuple[list[str], list[str]]:
+def caused_by(tx: Transaction, ids: Sequence[str]) -> tuple[list[str], list[str]]:
     """The ids of the instances and of the events that these instances have given data."""
     started, emitted = by_emit_steps(tx, ids)
     for link in (i.cause_id, i.parent_id):
@@ -142,7 +142,7 @@ def by(tx: Transaction, ids: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def by_emit_steps(tx: Transaction, ids: Sequence[str]) -> tuple[list[str], list[str]]:
-    """As `by`, for those with no provenance."""
+    """As `caused_by`, for those with no provenance."""
     steps = select(r.output).where(
         listed(r.instance_id, ids), r.step_type == Emit.key, r.status == "completed"
     )
@@ -181,7 +181,7 @@ def offers(tx: Transaction, event_ids: Sequence[str]) -> list[Offer]:
 
 
 def offered_to(tx: Transaction, instance_id: str) -> list[EventData]:
-    theirs = Share(inbox, n.instance_id == instance_id)
+    theirs = Selection(inbox, n.instance_id == instance_id)
     return each(EventData, tx.run(_EVENTS.where(theirs.holds(e.id, n.event_id))))
 
 
@@ -213,15 +213,15 @@ def items_without_child(tx: Transaction, forms: Sequence[str | int]) -> list[Uns
 def taken_by_others(
     tx: Transaction, *, event_ids: Sequence[str] = (), instance_ids: Sequence[str] = ()
 ) -> list[Offer]:
-    """As `offers`, where the event has a subject's or an owner's data and the taker is not theirs.
+    """Offers where an event has a subject's or an owner's data and the instance is not theirs.
 
-    Only such an event can tell an erasure what the taker has copied.
+    Only such an event can tell an erasure what the instance has copied.
     """
-    taker = select(i.subject_type + ":" + i.subject_id).where(i.id == n.instance_id)
+    its_subject = select(i.subject_type + ":" + i.subject_id).where(i.id == n.instance_id)
     foreign: ColumnElement[bool] = (
         e.source.is_not(None)
         | e.source_owner.is_not(None)
-        | ((e.subject != "") & (e.subject != taker.correlate(inbox).scalar_subquery()))
+        | ((e.subject != "") & (e.subject != its_subject.correlate(inbox).scalar_subquery()))
     )
     theirs = select(foreign).where(e.id == n.event_id).correlate(inbox).scalar_subquery()
     wanted = listed(n.event_id, event_ids) if event_ids else listed(n.instance_id, instance_ids)

@@ -37,7 +37,7 @@ from ....store.tables import (
     versions,
 )
 from ...tokens.tables import tokens
-from .shares import Share
+from .selections import Selection
 
 i, e = instances.c, events.c
 
@@ -64,22 +64,22 @@ class RefusedMessage(NamedTuple):
     body: str
 
 
-def of_instances(ids: Sequence[str]) -> list[Share]:
+def of_instances(ids: Sequence[str]) -> list[Selection]:
     """In an order in which they can be deleted. Each brings its dependants."""
-    offered = Share(inbox, listed(inbox.c.instance_id, ids))
+    offered = Selection(inbox, listed(inbox.c.instance_id, ids))
     return [
-        Share(events, offered.holds(e.id, inbox.c.event_id) & e.target_id.is_not(None)),
+        Selection(events, offered.holds(e.id, inbox.c.event_id) & e.target_id.is_not(None)),
         _webhooks(ids),
-        Share(moves, listed(_MOVER, ids)),
-        Share(step_runs, listed(step_runs.c.instance_id, ids)),
-        Share(instances, listed(i.id, ids)),
+        Selection(moves, listed(_MOVER, ids)),
+        Selection(step_runs, listed(step_runs.c.instance_id, ids)),
+        Selection(instances, listed(i.id, ids)),
     ]
 
 
-def outbox_of_instances(ids: Sequence[str]) -> Share:
+def outbox_of_instances(ids: Sequence[str]) -> Selection:
     """Their listener calls, cancel hooks and deliveries."""
     delivery = text_at(outbox.c.payload, "delivery")
-    return Share(
+    return Selection(
         outbox,
         listed(INSTANCE_ID, ids)
         | _webhooks(ids).holds(delivery, webhook_deliveries.c.id)
@@ -87,15 +87,15 @@ def outbox_of_instances(ids: Sequence[str]) -> Share:
     )
 
 
-def _webhooks(ids: Sequence[str]) -> Share:
-    return Share(webhook_deliveries, listed(webhook_deliveries.c.instance_id, ids))
+def _webhooks(ids: Sequence[str]) -> Selection:
+    return Selection(webhook_deliveries, listed(webhook_deliveries.c.instance_id, ids))
 
 
-def messages(ids: Sequence[str]) -> Share:
+def messages(ids: Sequence[str]) -> Selection:
     """The deliveries of these instances' notifications."""
-    sent = Share(notifications, listed(notifications.c.instance_id, ids))
+    sent = Selection(notifications, listed(notifications.c.instance_id, ids))
     link = notification_deliveries.c.notification_id
-    return Share(notification_deliveries, sent.holds(link, notifications.c.id))
+    return Selection(notification_deliveries, sent.holds(link, notifications.c.id))
 
 
 def delete_instances(tx: Transaction, ids: Sequence[str]) -> int:
@@ -107,11 +107,10 @@ def delete_instances(tx: Transaction, ids: Sequence[str]) -> int:
     free = select(turns.c.line).where(theirs).with_for_update(skip_locked=True).correlate(None)
     tx.run(delete(turns).where(among(turns.c.line, free.scalar_subquery())))
     permits.free(tx, ids)  # of an attempt that its cancel has not stopped yet
-    return [share.delete(tx) for share in of_instances(ids)][-1]
+    return [selection.delete(tx) for selection in of_instances(ids)][-1]
 
 
-def heirs(tx: Transaction, ids: Sequence[str], owner: str) -> list[str]:
-    """Their children about no subject."""
+def children_without_subject(tx: Transaction, ids: Sequence[str], owner: str) -> list[str]:
     query = select(i.id).where(listed(i.parent_id, ids), i.subject_id == "", _owned(i.owner, owner))
     return list(tx.run(query).scalars())
 
@@ -127,72 +126,72 @@ def step_types(tx: Transaction, ids: Sequence[str]) -> list[str]:
     return list(tx.run(select(i.step_type).where(listed(i.id, ids)).distinct()).scalars())
 
 
-def of_owner(owner: str) -> list[Share]:
+def of_owner(owner: str) -> list[Selection]:
     """As `of_instances`, for what is the owner's and belongs to no instance."""
-    defined = Share(definitions, definitions.c.owner == owner)
-    reached = Share(endpoints, endpoints.c.owner == owner)
+    defined = Selection(definitions, definitions.c.owner == owner)
+    reached = Selection(endpoints, endpoints.c.owner == owner)
     payload = outbox.c.payload
     destination = func.substr(destinations.c.name, len("endpoint:") + 1)
     return [
-        Share(
+        Selection(
             outbox,
             defined.holds(text_at(payload, "definition"), definitions.c.id)
             | (text_at(payload, "owner") == owner)
             | ((text_at(payload, "event", "owner") == owner) & INSTANCE_ID.is_(None)),
         ),
-        Share(webhook_deliveries, (webhook_deliveries.c.owner == owner) & WITHOUT_INSTANCE),
-        Share(destinations, reached.holds(destination, endpoints.c.id)),
+        Selection(webhook_deliveries, (webhook_deliveries.c.owner == owner) & WITHOUT_INSTANCE),
+        Selection(destinations, reached.holds(destination, endpoints.c.id)),
         reached,
-        Share(slots, defined.holds(slots.c.definition_id, definitions.c.id)),
-        Share(versions, defined.holds(versions.c.definition_id, definitions.c.id)),
+        Selection(slots, defined.holds(slots.c.definition_id, definitions.c.id)),
+        Selection(versions, defined.holds(versions.c.definition_id, definitions.c.id)),
         defined,
-        Share(audit, (audit.c.owner == owner) & audit.c.instance_id.is_(None)),
+        Selection(audit, (audit.c.owner == owner) & audit.c.instance_id.is_(None)),
         *(
-            Share(table, table.c.owner == owner)
+            Selection(table, table.c.owner == owner)
             for table in (tokens, hooks, calendars, asked_roles, events, records, paused_owners)
         ),
     ]
 
 
-def loose_with_dependants(share: Share) -> Iterable[Share]:
+def standalone_with_dependants(selection: Selection) -> Iterable[Selection]:
     """An endpoint's deliveries are listed with their instances."""
-    return [share] if share.table is endpoints else share.with_dependants()
+    return [selection] if selection.table is endpoints else selection.with_dependants()
 
 
-def of_subject(subject_type: str, subject_id: str, owner: str) -> list[Share]:
+def of_subject(subject_type: str, subject_id: str, owner: str) -> list[Selection]:
     """Likewise for a subject. With `owner`, only that owner's rows."""
     record = (records.c.type == subject_type) & (records.c.id == subject_id)
-    schedules = Share(
+    schedules = Selection(
         definitions,
         (definitions.c.subject_type == subject_type) & _owned(definitions.c.owner, owner),
     )
     return [
-        Share(
+        Selection(
             outbox,
             (text_at(outbox.c.payload, "only") == subject_id)
             & schedules.holds(text_at(outbox.c.payload, "definition"), definitions.c.id),
         ),
         events_about(subject_type, subject_id, owner),
-        Share(records, record & _owned(records.c.owner, owner)),
+        Selection(records, record & _owned(records.c.owner, owner)),
     ]
 
 
-def events_about(subject_type: str, subject_id: str, owner: str) -> Share:
+def events_about(subject_type: str, subject_id: str, owner: str) -> Selection:
     about = e.subject == subject_key(subject_type, subject_id)
-    return Share(events, about & _owned(e.owner, owner))
+    return Selection(events, about & _owned(e.owner, owner))
 
 
-def of_events(ids: Sequence[str]) -> Share:
-    return Share(events, listed(e.id, ids))
+def of_events(ids: Sequence[str]) -> Selection:
+    return Selection(events, listed(e.id, ids))
 
 
-def of_refusals(ids: Sequence[str]) -> Share:
-    return Share(refusals, listed(refusals.c.id, ids))
+def of_refusals(ids: Sequence[str]) -> Selection:
+    return Selection(refusals, listed(refusals.c.id, ids))
 
 
-def refused(owner: str) -> Share:
+def refused(owner: str) -> Selection:
     """The owner's refused messages, or for "" all."""
-    return Share(refusals, _owned(refusals.c.owner, owner))
+    return Selection(refusals, _owned(refusals.c.owner, owner))
 
 
 def _owned(column: ColumnElement[str], owner: str) -> ColumnElement[bool]:

@@ -6,15 +6,15 @@ from sqlalchemy import bindparam, select
 
 from ..db.sql import NOW, Instant, upsert
 from ..db.transaction import Transaction
-from .tables import chores
+from .tables import last_runs
 
-c = chores.c
+c = last_runs.c
 
 SLOTS_WAITED = "slots_waited"  # a process had no slot free, and its processor mostly idle
 
 _since = bindparam("since", type_=Instant())
 _TAKE = upsert(
-    chores,
+    last_runs,
     lambda insert: (
         insert.values(at=NOW)
         .on_conflict_do_update(

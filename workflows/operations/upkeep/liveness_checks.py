@@ -13,7 +13,7 @@ from .queries.integrity import CheckedInstance, EventName
 _SOON = timedelta(minutes=1)  # far more than a worker's reading of the database's clock is off
 
 
-class Wakers:
+class LivenessCheck:
     """`tx` is frozen, so a wake-up that is under way shows as an event, a nudge or a delivery."""
 
     def __init__(
@@ -24,7 +24,7 @@ class Wakers:
     ) -> None:
         self._tx, self._subscriptions, self._soon = tx, subscriptions, tx.now() + _SOON
         self._active = [row for row in rows if not row.ended_at]
-        self._asleep = [row for row in self._active if not self._is_astir(row)]
+        self._asleep = [row for row in self._active if not self._is_claimed_or_due(row)]
 
     def stranded(self) -> Iterator[tuple[str, str]]:
         """Each instance's id, with what it lacks."""
@@ -35,7 +35,7 @@ class Wakers:
             if (why := self._lack(row)) and not integrity.about_to_be_woken(self._tx, row.id):
                 yield row.id, why
 
-    def _is_astir(self, row: CheckedInstance) -> bool:
+    def _is_claimed_or_due(self, row: CheckedInstance) -> bool:
         """Claimed, about to be, or in a backoff, after which it looks at its wait again."""
         if row.token or (row.expires_at and row.expires_at <= self._soon):
             return True

@@ -1,7 +1,7 @@
 """Which instances and events of others have been given the data that is to be erased.
 
 Data passes by a start, by an event that a wait takes, and by a child's result. A value that the
-receiver also has from elsewhere is its own, and is followed no further.
+recipient also has from elsewhere is its own, and is followed no further.
 """
 
 from collections import Counter, deque
@@ -15,26 +15,26 @@ from ...features.fanout.results import brief
 from ...store import instances
 from ...store.rows import Failure
 from .batches import chunks
-from .given import Given, Known, events_of, instances_of, start_data
-from .queries import caused
-from .queries.caused import EventData, InstanceData, ItemData, RunData, UnstartedItem
-from .queries.shares import BATCH
+from .disclosures import Disclosures, KnownValues, events_of, instances_of, start_data
+from .queries import provenance
+from .queries.provenance import EventData, InstanceData, ItemData, RunData, UnstartedItem
+from .queries.selections import BATCH
 from .values import Scalar, Values, has_object, is_ordinary, scalars
 
 Item = tuple[str, int, int]  # the parent's id, the visit's number and the position
 _ItemKey = str | tuple[int, int]  # within a parent: its child's id, else the number and position
 
 
-class Spread:
+class Recipients:
     """It remembers what it has found, so it can look again once the originals are gone."""
 
-    def __init__(self, runtime: Runtime, known: Known) -> None:
+    def __init__(self, runtime: Runtime, known: KnownValues) -> None:
         self._receiving = {step.key for step in runtime.catalogue if step.only_receives}
-        self.held: dict[str, Values] = {}  # by the receiver's id, after the one that gave to it
-        self.events: set[str] = set()  # the receivers that are no instances
+        self.held: dict[str, Values] = {}  # by the recipient's id, after the one that gave to it
+        self.events: set[str] = set()  # the recipients that are no instances
         self.informed: set[str] = set()  # the instances that lose more than an item of a map
-        self.owners: set[str] = set()  # of the receivers
-        self.given: set[str] = set()  # those whose provenance names the subject or the owner
+        self.owners: set[str] = set()  # of the recipients
+        self.marked: set[str] = set()  # those whose provenance names the subject or the owner
         self.erased: set[str] = set()  # the ids of the instances and events that go whole
         self.items: set[Item] = set()  # those that name the subject, and have no child
         self._runtime, self._known = runtime, known
@@ -44,33 +44,35 @@ class Spread:
         self._results: dict[str, _Results] = {}  # by the parent's id
         self._grown: deque[str] = deque()
 
-    def add(self, instance_ids: Sequence[str], event_ids: Sequence[str], given: Given) -> None:
-        """Begin from those that go whole, and those that were `given` the data."""
-        self.erased.update(instance_ids, event_ids, given.events)
-        self.given.update(given.marked)
-        self._common |= given.common
-        self._personal |= given.personal
-        started, emitted = [*given.relayed.started], [*given.relayed.emitted]
+    def add(
+        self, instance_ids: Sequence[str], event_ids: Sequence[str], disclosed: Disclosures
+    ) -> None:
+        """Begin from those that go whole, and those that the data was `disclosed` to."""
+        self.erased.update(instance_ids, event_ids, disclosed.events)
+        self.marked.update(disclosed.marked)
+        self._common |= disclosed.common
+        self._personal |= disclosed.personal
+        started, emitted = [*disclosed.relayed.started], [*disclosed.relayed.emitted]
         children: list[tuple[str, InstanceData]] = []  # each with its parent's id
         with self._runtime.database.open() as tx:
             for some in chunks(instance_ids, BATCH):
-                rows = caused.instances_by_id(tx, some)
+                rows = provenance.instances_by_id(tx, some)
                 children += ((parent, row) for row in rows if (parent := self._staying_parent(row)))
-                more = caused.by(tx, some)
+                more = provenance.caused_by(tx, some)
                 started += more[0]
                 emitted += more[1]
-            for row in self._staying(tx, given.direct.started):
+            for row in self._staying(tx, disclosed.direct.started):
                 self._give(tx, row, Values.of(*start_data(row)))
             for row in self._staying(tx, started):
                 if not self._has_cause_that_stays(tx, row.cause_id or row.parent_id):
-                    self._give(tx, row, given.values.within(*start_data(row)))
-            for event in events_of(tx, [*event_ids, *given.direct.emitted]):
+                    self._give(tx, row, disclosed.values.within(*start_data(row)))
+            for event in events_of(tx, [*event_ids, *disclosed.direct.emitted]):
                 self._send(event, Values.of(event.payload))
             for event in events_of(tx, emitted):
-                values = given.values.within(event.payload)
+                values = disclosed.values.within(event.payload)
                 if values and not self._has_cause_that_stays(tx, event.cause_id):
                     self._send(event, values)
-            self._take_items(tx, children, given.items)
+            self._take_items(tx, children, disclosed.items)
         self.follow()
 
     def _take_items(
@@ -99,7 +101,7 @@ class Spread:
                 self._give(tx, row, Values.of(each.item), others, informs=False)
 
     def follow(self) -> None:
-        """Find all that the receivers have passed on by now."""
+        """Find all that the recipients have passed on by now."""
         with self._runtime.database.open() as tx:
             self._offer(tx, list(self._sent))
             self._grown = deque(each for each in self.held if each not in self.events)
@@ -108,14 +110,14 @@ class Spread:
 
     def _pass_on(self, tx: Transaction, instance_id: str) -> None:
         values = self.held[instance_id]
-        started, emitted = caused.by(tx, [instance_id])
+        started, emitted = provenance.caused_by(tx, [instance_id])
         for row in self._staying(tx, started):
             self._give(tx, row, values.within(*start_data(row)))
         carrying = [each for each in events_of(tx, emitted) if values.are_in(each.payload)]
         for event in carrying:
             self._send(event, values.within(event.payload))
         self._offer(tx, [event.id for event in carrying])
-        for row in caused.instances_by_id(tx, [instance_id]):
+        for row in provenance.instances_by_id(tx, [instance_id]):
             parent_id = self._staying_parent(row)
             if parent_id and (told := values.within(*_result(tx, row.id))):
                 self._results_of(tx, parent_id).leave_out(row.id)
@@ -150,7 +152,7 @@ class Spread:
         """
         outputs = [
             run.output
-            for run in caused.runs(tx, instance_id)
+            for run in provenance.runs(tx, instance_id)
             if run.step_type not in self._receiving
             if not (values.are_in(run.input) or values.have_object_in(run.output))
         ]
@@ -173,18 +175,18 @@ class Spread:
         self._sent[event.id] = first, before | values
 
     def _offer(self, tx: Transaction, event_ids: Sequence[str]) -> None:
-        """A taker's own values are those that it had before, and those of others' like events."""
+        """An instance keeps the values that it had before, or has from similar events of others."""
         for some in chunks(event_ids, BATCH):
-            for offer in caused.offers(tx, some):
+            for offer in provenance.offers(tx, some):
                 event, values = self._sent[offer.event_id]
                 for row in self._staying(tx, [offer.instance_id]):
-                    runs = caused.runs(tx, row.id)
+                    runs = provenance.runs(tx, row.id)
                     took = (each.number for each in runs if has_object(each.output, event.payload))
                     number = next(took, 0)
                     earlier = [run.output for run in runs if run.number < number or not offer.taken]
                     alike = [
                         each.payload
-                        for each in caused.offered_to(tx, row.id)
+                        for each in provenance.offered_to(tx, row.id)
                         if each.name == event.name and each.id not in self._sent
                     ]
                     self._give(tx, row, values, scalars(*start_data(row), *earlier, *alike))
@@ -205,7 +207,7 @@ class Spread:
         def is_earlier(run: RunData) -> bool:
             return run.number < item.number if item else not has_object(run.output, child.id)
 
-        earlier = [run.output for run in takewhile(is_earlier, caused.runs(tx, parent_id))]
+        earlier = [run.output for run in takewhile(is_earlier, provenance.runs(tx, parent_id))]
         lent = scalars({name: each for name, each in child.input.items() if name != "item"})
         for row in self._staying(tx, [parent_id]):
             had = scalars(*start_data(row), *earlier) - scalars(item and item.item)
@@ -224,7 +226,7 @@ class Spread:
 
     def _results_of(self, tx: Transaction, parent_id: str) -> "_Results":
         if parent_id not in self._results:
-            self._results[parent_id] = _Results(caused.items_of(tx, parent_id))
+            self._results[parent_id] = _Results(provenance.items_of(tx, parent_id))
         return self._results[parent_id]
 
 

@@ -6,10 +6,10 @@ from ...language.cycles import reached, reverse
 from ...language.graph import Graph
 
 
-def passed(graph: Graph, place: str, taken: Mapping[str, Collection[str]]) -> list[str]:
+def bypassed_steps(graph: Graph, place: str, taken: Mapping[str, Collection[str]]) -> list[str]:
     """In the graph's order. `taken` has the outcomes by which it left each node that it has run.
 
-    It went no other way from those, so a step on another branch was not passed.
+    It went no other way from those, so a step on another branch was not bypassed.
     """
     every = {each.id: list(each.edges.values()) for each in graph.nodes.values()}
     every[place] = []

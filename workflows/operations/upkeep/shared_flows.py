@@ -7,13 +7,17 @@ from ...db.transaction import Transaction
 from ...steps.emit import Emit
 from ...store import cycles
 from ...store.rows import subject_key
-from .given import Known, events_of, instances_of
-from .queries import caused
-from .queries.caused import InstanceData
+from .disclosures import KnownValues, events_of, instances_of
+from .queries import provenance
+from .queries.provenance import InstanceData
 
 
 def is_shared(
-    tx: Transaction, known: Known, row: InstanceData, subject: str, is_theirs: Callable[[str], bool]
+    tx: Transaction,
+    known: KnownValues,
+    row: InstanceData,
+    subject: str,
+    is_theirs: Callable[[str], bool],
 ) -> bool:
     """When in doubt it is. `is_theirs` tells whether an event, by its id, is the party's own."""
     graph = known.graph(row.version_id)
@@ -21,12 +25,12 @@ def is_shared(
         return True
     if _emits(graph, row.trigger.get("event")) or cycles.has_renewal(tx, row.id):
         return True  # it outlives whatever first started it
-    for event in caused.offered_to(tx, row.id):
+    for event in provenance.offered_to(tx, row.id):
         if event.subject not in ("", subject):
             return True
         if event.payload and event.cause_id != row.id and not is_theirs(event.id):
             return True
-    started, emitted = caused.by(tx, [row.id])
+    started, emitted = provenance.caused_by(tx, [row.id])
     if any(event.subject not in ("", subject) for event in events_of(tx, emitted)):
         return True
     for other in instances_of(tx, started):

@@ -1,4 +1,4 @@
-"""All that is held on one owner or subject: finding it, counting it and exporting it."""
+"""All that is stored about one owner or subject: finding it, counting it and exporting it."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -19,13 +19,13 @@ from ...store import definitions, derived, history, records
 from ...store.rows import subject_key
 from . import copies
 from .batches import chunks, pages, typed_pages
-from .encryption import opened
-from .given import ENGINE_WORDS, Given, Known, events_of, instances_of, start_data
-from .queries import belongings, caused
-from .queries.caused import EventData, Ids, InstanceData, UnstartedItem
-from .queries.shares import BATCH, Share
-from .sharing import is_shared
-from .spread import Spread
+from .disclosures import ENGINE_WORDS, Disclosures, KnownValues, events_of, instances_of, start_data
+from .encryption import readable_values
+from .queries import ownership, provenance
+from .queries.provenance import EventData, Ids, InstanceData, UnstartedItem
+from .queries.selections import BATCH, Selection
+from .recipients import Recipients
+from .shared_flows import is_shared
 from .values import Scalar, Values, scalars
 
 AT_ONCE = 100  # instances
@@ -36,11 +36,11 @@ class Found(NamedTuple):
 
     instances: list[str]  # each after the one through which it was found
     events: list[str]  # those that the instances emitted about no subject
-    given: Given
+    disclosed: Disclosures
 
 
 @dataclass(frozen=True)
-class Holdings:
+class PersonalData:
     """With both an owner and a subject, what that owner has on the subject."""
 
     runtime: Runtime
@@ -58,13 +58,20 @@ class Holdings:
                 found |= dict.fromkeys(page)
                 if len(page) < BATCH:
                     break
-        given, unrecorded = self._given(list(found)), self._started_without_provenance
-        direct, marked = {*given.direct.started, *given.direct.emitted}, set(given.marked)
+        disclosed, unrecorded = self._disclosures(list(found)), self._started_without_provenance
+        direct, marked = (
+            {*disclosed.direct.started, *disclosed.direct.emitted},
+            set(disclosed.marked),
+        )
         started = [
-            each for each in (*given.direct.started, *given.relayed.started) if each in marked
+            each
+            for each in (*disclosed.direct.started, *disclosed.relayed.started)
+            if each in marked
         ] + unrecorded
         emitted = [
-            each for each in (*given.direct.emitted, *given.relayed.emitted) if each in marked
+            each
+            for each in (*disclosed.direct.emitted, *disclosed.relayed.emitted)
+            if each in marked
         ]
         with self.runtime.database.open() as tx:
 
@@ -72,10 +79,10 @@ class Holdings:
                 if row.id in direct:
                     return True
                 if row.cause_id is None or row.cause_id in found:
-                    return given.values.are_in(*data)
+                    return disclosed.values.are_in(*data)
                 # What a pruned cause worked for can no longer be told.
-                told = given.values.make_up(*data)
-                return told and not caused.instances_by_id(tx, [row.cause_id])
+                told = disclosed.values.make_up(*data)
+                return told and not provenance.instances_by_id(tx, [row.cause_id])
 
             def is_alone(row: InstanceData) -> bool:
                 return not is_shared(tx, self._known, row, self._key, direct.__contains__)
@@ -85,8 +92,10 @@ class Holdings:
             while level or started:
                 children = []
                 for some in chunks(level, BATCH):
-                    children += belongings.heirs(tx, some, self.owner if self.confined else "")
-                    more = caused.by_emit_steps(tx, some)
+                    children += ownership.children_without_subject(
+                        tx, some, self.owner if self.confined else ""
+                    )
+                    more = provenance.by_emit_steps(tx, some)
                     started += more[0]
                     emitted += more[1]
                 candidates |= {
@@ -109,29 +118,32 @@ class Holdings:
                 if each.payload and not (each.subject or each.target_id) and self._owns(each)
                 if has_only_their_data(each, each.payload)
             ]
-        return Found(list(found), events, given)
+        return Found(list(found), events, disclosed)
 
     @property
     def _key(self) -> str:
         return subject_key(*self.subject) if self.subject else ""
 
     @cached_property
-    def _known(self) -> Known:
-        return Known(self.runtime)
+    def _known(self) -> KnownValues:
+        return KnownValues(self.runtime)
 
-    def _given(self, own: Sequence[str]) -> Given:
+    def _disclosures(self, own: Sequence[str]) -> Disclosures:
         """`own` are the instances of the subject or the owner."""
         common: set[Scalar] = set(ENGINE_WORDS)
         personal = scalars(self.owner)
         events: list[str] = []
         if self.subject:  # an owner's own events reach no other's instances
-            about = belongings.events_about(*self.subject, self.owner)
+            about = ownership.events_about(*self.subject, self.owner)
             events += (row.values["id"] for rows in pages(self.runtime, about) for row in rows)
         direct = Ids([*self._started_without_provenance], [*events])
         with self.runtime.database.open() as tx:
-            first = caused.given(tx, self._key, self.owner, directly=True)
-            later = caused.given(tx, self._key, self.owner, directly=False)
-            for started, emitted in (first, *(caused.by(tx, some) for some in chunks(own, BATCH))):
+            first = provenance.naming_source(tx, self._key, self.owner, directly=True)
+            later = provenance.naming_source(tx, self._key, self.owner, directly=False)
+            for started, emitted in (
+                first,
+                *(provenance.caused_by(tx, some) for some in chunks(own, BATCH)),
+            ):
                 direct.started.extend(started)
                 direct.emitted.extend(emitted)
             if self.subject:  # an owner's graphs are that owner's data
@@ -144,7 +156,9 @@ class Holdings:
             )
             items = list(self._items(tx))
         marked = [each for ids in (*first, *later) for each in ids]
-        return Given(events, direct, later, marked, items, values.without(common), personal, common)
+        return Disclosures(
+            events, direct, later, marked, items, values.without(common), personal, common
+        )
 
     def _items(self, tx: Transaction) -> Iterator[UnstartedItem]:
         """The items of maps that name the subject, and have started no child."""
@@ -154,7 +168,7 @@ class Holdings:
         forms: list[str | int] = [identity]
         with suppress(ValueError):
             forms += [int(identity)] if str(int(identity)) == identity else []
-        for item in caused.items_without_child(tx, forms):
+        for item in provenance.items_without_child(tx, forms):
             for parent in instances_of(tx, [item.instance_id] if item.plan.item_is_subject else []):
                 child = definitions.in_effect(tx, item.plan.children[0].definition, parent.owner)
                 in_reach = self.owner in ("", parent.owner) or not (parent.owner or self.confined)
@@ -171,67 +185,70 @@ class Holdings:
     def _started_without_provenance(self) -> list[str]:
         found: list[str] = []
         if self.subject:
-            about = belongings.events_about(*self.subject, self.owner)
+            about = ownership.events_about(*self.subject, self.owner)
             for rows in typed_pages(self.runtime, about, EventData):
                 with self.runtime.database.open() as tx:
                     found += (
-                        each for row in rows if row.payload for each in caused.started_by(tx, row)
+                        each
+                        for row in rows
+                        if row.payload
+                        for each in provenance.started_by(tx, row)
                     )
         return found
 
-    def spread(self, found: Found) -> Spread:
+    def recipients(self, found: Found) -> Recipients:
         """Where the data has got to in what stays."""
-        spread = Spread(self.runtime, self._known)
-        spread.add(*found)
-        return spread
+        recipients = Recipients(self.runtime, self._known)
+        recipients.add(*found)
+        return recipients
 
-    def loose(self, instance_ids: Sequence[str]) -> list[Share]:
+    def standalone(self, instance_ids: Sequence[str]) -> list[Selection]:
         """What hangs on no instance, and is found without one."""
         if self.subject:
-            shares = belongings.of_subject(*self.subject, self.owner)
+            selections = ownership.of_subject(*self.subject, self.owner)
         else:
-            shares = belongings.of_owner(self.owner)
-        return [self._refusals(set(instance_ids)), *shares]
+            selections = ownership.of_owner(self.owner)
+        return [self._refusals(set(instance_ids)), *selections]
 
-    def shares(self, found: Found) -> Iterator[Share]:
+    def selections(self, found: Found) -> Iterator[Selection]:
         for some in chunks(found.instances, AT_ONCE):
-            for share in reversed(belongings.of_instances(some)):
-                yield from share.with_dependants()
-            yield belongings.outbox_of_instances(some)
-        yield from map(belongings.of_events, chunks(found.events, BATCH))
-        for share in self.loose(found.instances):
-            yield from belongings.loose_with_dependants(share)
+            for selection in reversed(ownership.of_instances(some)):
+                yield from selection.with_dependants()
+            yield ownership.outbox_of_instances(some)
+        yield from map(ownership.of_events, chunks(found.events, BATCH))
+        for selection in self.standalone(found.instances):
+            yield from ownership.standalone_with_dependants(selection)
 
-    def count(self, found: Found, spread: Spread) -> dict[str, int]:
-        counts = Counter(copy.share.name for copy in copies.find(self.runtime, spread))
+    def count(self, found: Found, recipients: Recipients) -> dict[str, int]:
+        counts = Counter(copy.selection.name for copy in copies.find(self.runtime, recipients))
         with self.runtime.database.open() as tx:
-            for share in self.shares(found):
-                counts[share.name] += share.count(tx)
+            for selection in self.selections(found):
+                counts[selection.name] += selection.count(tx)
         return dict(+counts)
 
     def export(self) -> Iterator[dict[str, Any]]:
         found = self.find()
-        for share in self.shares(found):
-            secret = belongings.SECRET_COLUMNS.get(share.table, set())
-            columns = [column for column in share.table.c if column.name not in derived.NAMES]
-            for rows in pages(self.runtime, share, *columns):
+        for selection in self.selections(found):
+            secret = ownership.SECRET_COLUMNS.get(selection.table, set())
+            columns = [column for column in selection.table.c if column.name not in derived.NAMES]
+            for rows in pages(self.runtime, selection, *columns):
                 for row in rows:
-                    whole = opened(self.runtime, share.table, row)
+                    whole = readable_values(self.runtime, selection.table, row)
                     kept = {name: each for name, each in whole.items() if name not in secret}
-                    yield _exported(share, kept)
-        for copy in copies.find(self.runtime, self.spread(found)):  # the rest is another's
-            yield _exported(copy.share, copy.key | {"copies": copy.found})
+                    yield _exported(selection, kept)
+        for copy in copies.find(self.runtime, self.recipients(found)):  # the rest is another's
+            yield _exported(copy.selection, copy.key | {"copies": copy.found})
 
-    def _refusals(self, instance_ids: set[str]) -> Share:
-        share = belongings.refused(self.owner if self.confined else "")
+    def _refusals(self, instance_ids: set[str]) -> Selection:
+        selection = ownership.refused(self.owner if self.confined else "")
         theirs: list[str] = []
-        for rows in typed_pages(self.runtime, share, belongings.RefusedMessage):
+        for rows in typed_pages(self.runtime, selection, ownership.RefusedMessage):
             with self.runtime.database.open() as tx:
                 theirs += (row.id for row in rows if self._is_about(tx, row, instance_ids))
-        return belongings.of_refusals(theirs)
+        return ownership.of_refusals(theirs)
 
     def _is_about(
-        self, tx: Transaction, refusal: belongings.RefusedMessage, instance_ids: set[str]
+        self, tx: Transaction, refusal: ownership.RefusedMessage, instance_ids: set[str]
     ) -> bool:
         """A message need not name its owner, which follows from its subject or its instance."""
         if self.owner and refusal.owner and (refusal.owner != self.owner or not self.subject):
@@ -250,9 +267,9 @@ class Holdings:
         return False
 
 
-def _exported(share: Share, row: dict[str, Any]) -> dict[str, Any]:
+def _exported(selection: Selection, row: dict[str, Any]) -> dict[str, Any]:
     text = LINK_TOKEN.sub(HIDDEN, msgspec.json.encode(row).decode())
-    return {"table": share.name, "row": msgspec.json.decode(text)}
+    return {"table": selection.name, "row": msgspec.json.decode(text)}
 
 
 def _arguments(body: str) -> list[Any]:

@@ -20,7 +20,7 @@ def fields_of(origin: Origin, state: State) -> dict[str, Any]:
     }
 
 
-class Scene:
+class VisitContext:
     """Made for every step, so it works nothing out until a record or a span asks."""
 
     __slots__ = ("_secrets", "_sources", "about", "attempt", "data")
@@ -52,12 +52,12 @@ class Scene:
         return []
 
 
-SCENE: ContextVar[Scene | None] = ContextVar("stepwell_scene", default=None)
+VISIT_CONTEXT: ContextVar[VisitContext | None] = ContextVar("stepwell_visit_context", default=None)
 
 
 def known_secrets(*, stored: bool = False) -> list[str]:
-    scene = SCENE.get()
-    return scene.secrets(stored) if scene else []
+    context = VISIT_CONTEXT.get()
+    return context.secrets(stored) if context else []
 
 
 def scrubbed(text: str, *, is_code: bool = False, stored: bool = False) -> str:

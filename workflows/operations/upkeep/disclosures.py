@@ -14,16 +14,16 @@ from ...engine.runtime import Runtime
 from ...language.jsondata import plain
 from ...subjects.sources import Reader
 from .batches import chunks
-from .queries import caused
-from .queries.caused import EventData, Ids, InstanceData, UnstartedItem
-from .queries.shares import BATCH
+from .queries import provenance
+from .queries.provenance import EventData, Ids, InstanceData, UnstartedItem
+from .queries.selections import BATCH
 from .values import Scalar, Values, scalars
 
 # They steer a waiting step, and a graph need not spell them out.
 ENGINE_WORDS = {"next", "completed", "failed", "cancelled", "subject", "any", "started"}
 
 
-class Given(NamedTuple):
+class Disclosures(NamedTuple):
     events: list[str]  # about the subject
     direct: Ids  # the first hop, and those events
     relayed: Ids  # later hops
@@ -34,7 +34,7 @@ class Given(NamedTuple):
     common: set[Scalar]  # no one's data
 
 
-class Known:
+class KnownValues:
     """The values that an instance has from its graph or its subject. Each is read once."""
 
     def __init__(self, runtime: Runtime) -> None:
@@ -45,7 +45,7 @@ class Known:
 
     def _read_graph(self, version_id: str) -> dict[str, Any]:
         with self._runtime.database.open() as tx:
-            return caused.graph(tx, version_id) or {}
+            return provenance.graph(tx, version_id) or {}
 
     def _read_literals(self, version_id: str) -> set[Scalar]:
         return {each for each in scalars(self.graph(version_id)) if isinstance(each, str)}
@@ -70,12 +70,12 @@ class Known:
 
 def instances_of(tx: Transaction, ids: Iterable[str]) -> Iterator[InstanceData]:
     for some in chunks(list(dict.fromkeys(ids)), BATCH):
-        yield from caused.instances_by_id(tx, some)
+        yield from provenance.instances_by_id(tx, some)
 
 
 def events_of(tx: Transaction, ids: Iterable[str]) -> Iterator[EventData]:
     for some in chunks(list(dict.fromkeys(ids)), BATCH):
-        yield from caused.events_by_id(tx, some)
+        yield from provenance.events_by_id(tx, some)
 
 
 def start_data(row: InstanceData) -> list[Any]:

@@ -16,7 +16,7 @@ log = logging.getLogger("stepwell")
 _FLUSH_INTERVAL = 1.0
 
 
-class Tally:
+class PendingCounts:
     def __init__(self, runtime: Runtime) -> None:
         self._database = runtime.database
         self._pending: counting.Increments = defaultdict(int)

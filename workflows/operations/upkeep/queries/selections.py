@@ -27,7 +27,7 @@ def table_rows(table: Table, result: Result[*tuple[Any, ...]]) -> list[TableRow]
     return [TableRow(tuple(row[name] for name in names), dict(row)) for row in result.mappings()]
 
 
-class Share(NamedTuple):
+class Selection(NamedTuple):
     table: Table
     where: ColumnElement[bool]
 
@@ -35,13 +35,15 @@ class Share(NamedTuple):
     def name(self) -> str:
         return self.table.name.removeprefix("stepwell_")
 
-    def with_dependants(self) -> Iterator["Share"]:
+    def with_dependants(self) -> Iterator["Selection"]:
         """Itself, and all that the database deletes with it."""
         yield self
         for table in metadata.tables.values():
             for link in table.foreign_keys:
                 if link.ondelete == "CASCADE" and link.column.table is self.table:
-                    yield from Share(table, self.holds(link.parent, link.column)).with_dependants()
+                    yield from Selection(
+                        table, self.holds(link.parent, link.column)
+                    ).with_dependants()
 
     def holds(self, value: ColumnElement[str], column: Column[Any]) -> ColumnElement[bool]:
         """Whether one of these rows has `value` in `column`."""
@@ -59,8 +61,8 @@ class Share(NamedTuple):
             query = query.where(tuple_(*key) > after)
         return table_rows(self.table, tx.search(query.order_by(*key).limit(BATCH)))
 
-    def only(self, keys: Sequence[Key]) -> "Share":
-        return Share(self.table, self.where & tuple_(*self.table.primary_key).in_(keys))
+    def only(self, keys: Sequence[Key]) -> "Selection":
+        return Selection(self.table, self.where & tuple_(*self.table.primary_key).in_(keys))
 
     def delete(self, tx: Transaction) -> int:
         return tx.run(delete(self.table).where(self.where)).rowcount
