@@ -5,8 +5,6 @@ from contextlib import nullcontext
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Row
-
 from ...authoring.definitions.lookup import Validator
 from ...db.transaction import Transaction
 from ...engine.runtime import Runtime
@@ -63,7 +61,7 @@ def _is_a_lack(code: str) -> bool:
     return code.startswith("unknown_") or code == "adapter_missing"
 
 
-def _only_polls(runtime: Runtime, version: Row[Any]) -> bool:
+def _only_polls(runtime: Runtime, version: health.VersionInUse) -> bool:
     return isinstance(runtime.subjects.types.get(version.subject_type), AdaptedSource) and any(
         node["type"] == "wait" and "condition" in config_of(node) for node in version.graph["nodes"]
     )

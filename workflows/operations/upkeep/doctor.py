@@ -100,7 +100,7 @@ def _threads(tx: Transaction) -> Iterator[Finding]:
 
 def _work(runtime: Runtime, tx: Transaction) -> Iterator[Finding]:
     now, lease = tx.now(), timedelta(seconds=runtime.settings.lease)
-    checks: list[tuple[Severity, str, health.Tally, str, str]] = [
+    checks: list[tuple[Severity, str, health.Count, str, str]] = [
         (
             "error",
             "instances_stalled",
@@ -151,13 +151,13 @@ def _work(runtime: Runtime, tx: Transaction) -> Iterator[Finding]:
             "See `stepwell list --status failed`.",
         ),
     ]
-    for kind, tally in (
+    for kind, count in (
         ("definitions", health.paused_definitions(tx)),
         ("instances", health.paused_instances(tx)),
         ("owners", health.owners_paused(tx)),
     ):
         advice = "Their work is held until they are resumed."
-        checks.append(("note", f"{kind}_paused", tally, f"paused {kind}", advice))
+        checks.append(("note", f"{kind}_paused", count, f"paused {kind}", advice))
     for severity, code, (number, example), what, advice in checks:
         if number:
             yield Finding(severity, code, f"{what}: {number}, such as {example}", advice)

@@ -1,14 +1,14 @@
 """What the doctor asks of the database."""
 
 import shutil
-from collections.abc import Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Row, Table, exc, exists, func, select, text
+from sqlalchemy import ColumnElement, Table, exc, exists, func, select, text
 
 from ....db.connect import is_full
+from ....db.rows import each
 from ....db.sql import among
 from ....db.transaction import Transaction
 from ....features.webhooks_in.tables import hooks
@@ -45,14 +45,30 @@ SELECT repeat('x', 1024) FROM generate_series(1, {_ROOM >> 10})
 """
 
 
-class Tally(NamedTuple):
+class Count(NamedTuple):
     number: int
     example: str | None
 
 
-def _tally(tx: Transaction, table: Table, example: Any, *where: ColumnElement[bool]) -> Tally:
+class VersionInUse(NamedTuple):
+    number: int
+    graph: dict[str, Any]
+    key: str
+    owner: str
+    subject_type: str
+    current: bool  # whether new instances start on it
+
+
+class VerifierInUse(NamedTuple):
+    verifier: str
+    number: int  # of addresses
+
+
+def _count(
+    tx: Transaction, table: Table, example: ColumnElement[str], *where: ColumnElement[bool]
+) -> Count:
     query = select(func.count(), func.min(example)).select_from(table).where(*where)
-    return Tally._make(tx.run(query).one())
+    return Count._make(tx.run(query).one())
 
 
 def switched_off(tx: Transaction) -> list[str]:
@@ -76,31 +92,29 @@ def has_room(tx: Transaction) -> bool:
     return True
 
 
-def versions_in_use(tx: Transaction) -> Sequence[Row[Any]]:
-    """Each with its definition's `key`, `owner` and `subject_type`, and whether it is `current`."""
+def versions_in_use(tx: Transaction) -> list[VersionInUse]:
     live = select(i.version_id).where(ACTIVE).distinct().scalar_subquery()
     current = (d.status == "active") & (d.version_id == v.id)
     query = select(v.number, v.graph, d.key, d.owner, d.subject_type, current.label("current"))
     query = query.join_from(versions, definitions).where(current | among(v.id, live))
-    return tx.run(query.order_by(d.owner, d.key, v.number)).all()
+    return each(VersionInUse, tx.run(query.order_by(d.owner, d.key, v.number)))
 
 
-def verifiers(tx: Transaction) -> Sequence[Row[Any]]:
-    """Each `verifier` in use, with the `number` of its addresses."""
+def verifiers(tx: Transaction) -> list[VerifierInUse]:
     query = select(hooks.c.verifier, func.count().label("number")).group_by(hooks.c.verifier)
-    return tx.run(query.order_by(hooks.c.verifier)).all()
+    return each(VerifierInUse, tx.run(query.order_by(hooks.c.verifier)))
 
 
-def stalled(tx: Transaction) -> Tally:
+def stalled(tx: Transaction) -> Count:
     example = i.id + ": " + i.stall_reason
-    return _tally(tx, instances, example, ACTIVE, i.stall_reason.is_not(None), ~PAUSED.element)
+    return _count(tx, instances, example, ACTIVE, i.stall_reason.is_not(None), ~PAUSED.element)
 
 
-def overdue(tx: Transaction, before: datetime) -> Tally:
-    return _tally(tx, instances, i.id, ACTIVE, i.due_at < before)
+def overdue(tx: Transaction, before: datetime) -> Count:
+    return _count(tx, instances, i.id, ACTIVE, i.due_at < before)
 
 
-def orphaned(tx: Transaction, now: datetime, lease: timedelta) -> Tally:
+def orphaned(tx: Transaction, now: datetime, lease: timedelta) -> Count:
     """Active, with nothing that would make it go on: no due time, wait, pause, limit or claim."""
     held = PAUSED.element | exists().where(paused_owners.c.owner == i.owner)
     held |= exists().where(permits.c.instance_id == i.id, ~permits.c.granted)
@@ -110,33 +124,33 @@ def orphaned(tx: Transaction, now: datetime, lease: timedelta) -> Tally:
     settled = i.stalled_since.is_(None) | ~exists().where(o.due_at <= now)
     renewed = exists().where(workers.c.id == i.worker_id, workers.c.renewed_at > now - 2 * lease)
     deserted = i.token.is_not(None) & ~renewed
-    return _tally(tx, instances, i.id, ACTIVE, (forgotten & settled) | deserted)
+    return _count(tx, instances, i.id, ACTIVE, (forgotten & settled) | deserted)
 
 
-def paused_instances(tx: Transaction) -> Tally:
-    return _tally(tx, instances, i.id, ACTIVE, PAUSED_ITSELF)
+def paused_instances(tx: Transaction) -> Count:
+    return _count(tx, instances, i.id, ACTIVE, PAUSED_ITSELF)
 
 
-def paused_definitions(tx: Transaction) -> Tally:
-    return _tally(tx, definitions, d.key, DEFINITION_PAUSED)
+def paused_definitions(tx: Transaction) -> Count:
+    return _count(tx, definitions, d.key, DEFINITION_PAUSED)
 
 
-def owners_paused(tx: Transaction) -> Tally:
-    return _tally(tx, paused_owners, paused_owners.c.owner)
+def owners_paused(tx: Transaction) -> Count:
+    return _count(tx, paused_owners, paused_owners.c.owner)
 
 
-def failed_since(tx: Transaction, since: datetime) -> Tally:
-    return _tally(tx, instances, i.id, FAILED, i.ended_at >= since)
+def failed_since(tx: Transaction, since: datetime) -> Count:
+    return _count(tx, instances, i.id, FAILED, i.ended_at >= since)
 
 
-def failing_outbox(tx: Transaction) -> Tally:
+def failing_outbox(tx: Transaction) -> Count:
     """Without the errors, which are the application's text and may hold its passwords."""
-    return _tally(tx, outbox, o.kind, o.error.is_not(None))
+    return _count(tx, outbox, o.kind, o.error.is_not(None))
 
 
-def overdue_outbox(tx: Transaction, before: datetime) -> Tally:
-    return _tally(tx, outbox, o.kind, o.due_at < before)
+def overdue_outbox(tx: Transaction, before: datetime) -> Count:
+    return _count(tx, outbox, o.kind, o.due_at < before)
 
 
-def refused(tx: Transaction) -> Tally:
-    return _tally(tx, refusals, refusals.c.code)
+def refused(tx: Transaction) -> Count:
+    return _count(tx, refusals, refusals.c.code)
