@@ -6,7 +6,6 @@ from celery import Celery, states
 from celery.app.defaults import DEFAULTS
 from kombu.exceptions import EncodeError
 from kombu.utils import json as kombu_json
-from sqlalchemy import Row
 
 from stepwell.workflows.engine.execute.failures import describe, isolated
 from stepwell.workflows.engine.runtime import Runtime
@@ -62,7 +61,7 @@ class Caller:
         return isinstance(self._runtime.dispatcher, LocalQueue) or bool(app.conf.task_always_eager)
 
     def _send(
-        self, call: Row[Any], queue: str | None, seconds_left: float, headers: dict[str, Any]
+        self, call: task_calls.Call, queue: str | None, seconds_left: float, headers: dict[str, Any]
     ) -> None:
         task, app = self._task(call.task)
         args, kwargs = call.arguments["args"], call.arguments["kwargs"]
@@ -90,7 +89,7 @@ class Caller:
             options["queue"] = DEFAULTS["task_default_queue"]
         app.send_task(call.task, args, kwargs, **options)
 
-    def _run(self, call: Row[Any], task: Any, headers: dict[str, Any]) -> None:
+    def _run(self, call: task_calls.Call, task: Any, headers: dict[str, Any]) -> None:
         """Here and now, with the reply that a worker would send."""
         if task is None:
             stand_in = f'@wf.celery.task(name="{call.task}")'
@@ -107,7 +106,7 @@ class Caller:
             body = told(call.id, ran.result)
         replies.receive(self._runtime, call.id, body)
 
-    def _refuse(self, call: Row[Any], why: str) -> None:
+    def _refuse(self, call: task_calls.Call, why: str) -> None:
         with self._runtime.database.open() as tx:
             endings.refuse(self._runtime, tx, call, endings.NOT_SENT, f"was not sent: {why}")
 

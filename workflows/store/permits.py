@@ -17,7 +17,6 @@ from sqlalchemy import (
     Column,
     ForeignKey,
     Integer,
-    Row,
     Table,
     Text,
     bindparam,
@@ -59,7 +58,7 @@ _claimed = UNLOCKED.where(i.id == bindparam("instance"), i.revision == bindparam
 _NOTE = update(instances).where(among(i.id, _claimed.scalar_subquery()))
 _LOCK = select(func.pg_advisory_xact_lock(bindparam("number", type_=BigInteger)))
 _theirs = among(p.instance_id, texts("instances")) & among(p.tenure, texts("tenures"))
-_THEIRS = select(p.kind, p.gate, p.granted).where(_theirs)
+_THEIRS = select(p.kind, p.granted).where(_theirs)
 _JOIN = insert(permits).values(granted=False)
 _END = update(permits).where(_theirs).values(instance_id=null(), granted=True)
 _FREE = _END.values(expires_at=NOW).returning(p.gate)
@@ -99,9 +98,10 @@ def note(tx: Transaction, instance_id: str, revision: int, held: Permits) -> boo
     return tx.run(_NOTE, instance=instance_id, as_of=revision, permits=held).rowcount == 1
 
 
-def of_instance(tx: Transaction, instance_id: str, tenure: Tenure) -> dict[str, Row[Any]]:
-    """By kind, each with its `gate` and whether it is `granted`."""
-    return {row.kind: row for row in tx.run(_THEIRS, instances=[instance_id], tenures=[tenure])}
+def of_instance(tx: Transaction, instance_id: str, tenure: Tenure) -> dict[str, bool]:
+    """Whether each of its permits is granted, by kind."""
+    found = tx.run(_THEIRS, instances=[instance_id], tenures=[tenure])
+    return {row.kind: row.granted for row in found}
 
 
 def lock(tx: Transaction, gate: str) -> None:

@@ -1,14 +1,10 @@
 """Telling people: templates, the inbox and channels."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import fields
-from typing import Any, TypeVar
-
-from sqlalchemy import Row
 
 from stepwell.workflows.db.database import Caller
 from stepwell.workflows.engine.keyring import Keyring
-from stepwell.workflows.features.notifications import delivery, wording
+from stepwell.workflows.features.notifications import delivery, views
 from stepwell.workflows.features.notifications.channels import Channel, Channels, Message
 from stepwell.workflows.features.notifications.queries import deliveries as notification_deliveries
 from stepwell.workflows.features.notifications.queries import inbox as notifications
@@ -23,9 +19,6 @@ from .tenancy import F, Scoped
 
 STATUSES = ("pending", "delivered", "failed", "skipped")
 MAX_IDS = 1000
-
-
-View = TypeVar("View", Notification, NotificationDelivery)
 
 
 class Notifications(Scoped):
@@ -46,7 +39,7 @@ class Notifications(Scoped):
         with self.runtime.transaction() as tx:
             rows = notifications.page(tx, *whose, unread=bool(unread), before=cursor, limit=size)
         keyring = self.runtime.feature(Keyring)
-        return [_view(Notification, row, **wording.read(keyring, row)._asdict()) for row in rows]
+        return [views.notification_view(keyring, row) for row in rows]
 
     def unread_count(self, *, user: object, owner: object = None) -> int:
         with self.runtime.transaction() as tx:
@@ -88,7 +81,7 @@ class Notifications(Scoped):
                 owner=self._owner(owner),
                 before=optional(before, "before"),
             )
-        return [_view(NotificationDelivery, row) for row in rows]
+        return [views.delivery_view(row) for row in rows]
 
     def resend(self, delivery_id: str, *, session: Caller = None) -> None:
         """Give a delivery that has ended a fresh set of attempts, to the address as it is then."""
@@ -176,9 +169,3 @@ def _texts(given: object, name: str) -> list[str]:
         message = f"{name} has {len(items)} items; the limit is {MAX_IDS}"
         raise StepwellError("invalid_argument", message)
     return [identifier(each, name) for each in items]
-
-
-def _view(kind: type[View], row: Row[Any], **decrypted: Any) -> View:
-    values: dict[str, Any] = {each.name: getattr(row, each.name) for each in fields(kind)}
-    values["owner"] = row.owner or None
-    return kind(**values | decrypted)

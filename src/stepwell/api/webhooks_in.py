@@ -3,15 +3,13 @@
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import partial
-from typing import Any
-
-from sqlalchemy import Row
 
 from stepwell.workflows.db.database import Caller
 from stepwell.workflows.db.transaction import Transaction
 from stepwell.workflows.features.webhooks_in import addresses
 from stepwell.workflows.features.webhooks_in.addresses import Hook
 from stepwell.workflows.features.webhooks_in.emitting import ToEvent, Webhooks
+from stepwell.workflows.features.webhooks_in.queries import StoredHook
 from stepwell.workflows.features.webhooks_in.verifiers import STANDARD, HostVerifier, Verifiers
 
 from .tenancy import F, Scoped
@@ -67,7 +65,7 @@ class Hooks(Scoped):
         key: str,
         owner: object,
         session: Caller,
-        change: Callable[[Transaction, Row[Any]], Row[Any]],
+        change: Callable[[Transaction, StoredHook], StoredHook],
     ) -> Hook:
         with self.runtime.transaction(session) as tx:
             row = addresses.find(self.runtime, tx, key, self._owner(owner))

@@ -5,8 +5,6 @@ from datetime import timedelta
 from types import EllipsisType
 from typing import Any
 
-from sqlalchemy import Row
-
 from stepwell.workflows.db.database import Caller
 from stepwell.workflows.db.transaction import Transaction
 from stepwell.workflows.engine.keyring import Keyring
@@ -102,7 +100,8 @@ class Endpoints(Scoped):
         with self.runtime.transaction(session) as tx:
             tx.atomic()
             destinations.remove(tx, destination_of(_found(endpoints.find(tx, *key), key).id))
-            _found(endpoints.remove(tx, *key), key)
+            if not endpoints.remove(tx, *key):
+                raise queueing.not_found(*key)
 
     def delivery(self, delivery_id: str) -> WebhookDelivery:
         """One delivery, with its attempts and its body."""
@@ -176,7 +175,7 @@ class Endpoints(Scoped):
             values["disabled_reason"] = arguments.disabled_reason(enabled)
         return values
 
-    def _delivery(self, tx: Transaction, delivery_id: object) -> Row[Any]:
+    def _delivery(self, tx: Transaction, delivery_id: object) -> webhook_deliveries.ListedDelivery:
         equal = {"id": identifier(delivery_id, "id").lower()}
         if self._tenant:
             equal["owner"] = self._tenant
@@ -191,7 +190,7 @@ class EndpointSetup(Scoped):
         self.runtime.feature(DeclaredEvents).names |= set(map(arguments.event_key, events))
 
 
-def _found(row: Row[Any] | None, key: tuple[str, str]) -> Row[Any]:
+def _found(row: endpoints.StoredEndpoint | None, key: tuple[str, str]) -> endpoints.StoredEndpoint:
     if row is None:
         raise queueing.not_found(*key)
     return row

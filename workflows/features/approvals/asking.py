@@ -8,7 +8,7 @@ from ..people.directory import User
 from .ballot import Ballot
 from .kinds import APPROVAL
 from .links import links_for
-from .queries import Stored
+from .queries import StoredRound
 
 _TITLE = "Approval needed: {{ title }}"
 _BODY = """\
@@ -30,7 +30,7 @@ def register_template(runtime: Runtime) -> None:
 def tell(
     runtime: Runtime,
     tx: Transaction,
-    row: Stored,
+    row: StoredRound,
     ballot: Ballot,
     users: list[User],
     sender: str | None,

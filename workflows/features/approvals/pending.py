@@ -64,7 +64,7 @@ def _roles_of(
         for role, whose in roles_of(user) or ():
             held[role].append("" if whose is None else str(whose))
     elif directory.find_members:
-        for role, owners in queries.roles(tx, owner):
+        for role, owners in queries.roles(tx, owner).items():
             for whose in owners:
                 try:
                     with runtime.acting_for(whose):

@@ -3,13 +3,14 @@
 A round is locked after the application's rows and before its instance.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from datetime import datetime
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Select, Text, bindparam, case, delete, exists, func, insert, select, update
 
+from ...db.rows import columns, each, first
 from ...db.sql import NOW, Json, among, texts, upsert
 from ...db.transaction import Transaction
 from ...store.instances import ACTIVE
@@ -19,7 +20,7 @@ from .tables import approvals, asked_roles, asks, history
 a, k, h, i = approvals.c, asks.c, history.c, instances.c
 
 
-class Stored(NamedTuple):
+class StoredRound(NamedTuple):
     """A round's row, what it needs of its instance's, and the time at which both were read."""
 
     id: str
@@ -30,7 +31,7 @@ class Stored(NamedTuple):
     owner: str
     title: str
     status: str
-    ballot: Any
+    ballot: dict[str, Any]  # a `Ballot`, as JSON
     created_at: datetime
     expires_at: datetime | None
     definition: str
@@ -41,9 +42,22 @@ class Stored(NamedTuple):
     now: datetime
 
 
+class StoredEntry(NamedTuple):
+    """One line of a round's history."""
+
+    approval_id: str
+    user_id: str | None
+    action: str
+    comment: str | None
+    at: datetime
+    stage_number: int
+    recipients: list[str]
+
+
 # An instance past its deadline is over, whether or not the sweep has come by.
 _ended_at = func.coalesce(i.ended_at, case((i.expires_at <= NOW, i.expires_at)))
-_COLUMNS = (*a, i.definition, i.subject_type, i.subject_id, _ended_at, i.steps, NOW)
+_of_instance = {name: i[name] for name in ("definition", "subject_type", "subject_id", "steps")}
+_COLUMNS = columns(StoredRound, approvals, **_of_instance, ended_at=_ended_at, now=NOW)
 _ROUNDS = select(*_COLUMNS).join_from(approvals, instances)
 _BY_ID = a.id == bindparam("approval")
 _GET = _ROUNDS.where(_BY_ID)
@@ -66,24 +80,23 @@ _TITLE = (
 )
 
 
-def get(tx: Transaction, approval_id: str) -> Stored | None:
-    row = tx.run(_GET, approval=approval_id).first()
-    return Stored._make(row) if row else None
+def get(tx: Transaction, approval_id: str) -> StoredRound | None:
+    return first(StoredRound, tx.run(_GET, approval=approval_id))
 
 
-def lock(tx: Transaction, approval_id: str) -> Stored | None:
+def lock(tx: Transaction, approval_id: str) -> StoredRound | None:
     """Reads once it has the lock, so that time spent waiting for it counts towards the expiry."""
     tx.atomic()
     tx.run(_LOCK, approval=approval_id)
     return get(tx, approval_id)
 
 
-def listed(tx: Transaction, approval_ids: list[str]) -> list[Stored]:
-    return [Stored._make(row) for row in tx.run(_LISTED, approvals=approval_ids)]
+def listed(tx: Transaction, approval_ids: list[str]) -> list[StoredRound]:
+    return each(StoredRound, tx.run(_LISTED, approvals=approval_ids))
 
 
-def of_instance(tx: Transaction, instance_id: str) -> list[Stored]:
-    return [Stored._make(row) for row in tx.run(_OF_INSTANCE, instance=instance_id)]
+def of_instance(tx: Transaction, instance_id: str) -> list[StoredRound]:
+    return each(StoredRound, tx.run(_OF_INSTANCE, instance=instance_id))
 
 
 def of_visit(tx: Transaction, instance_id: str, node: str, visit: int) -> list[str]:
@@ -105,7 +118,7 @@ def save(tx: Transaction, approval_id: str, status: str, ballot: object) -> None
 
 _NOTE = insert(history)
 _HISTORY = (
-    select(h.approval_id, h.user_id, h.action, h.comment, h.at, h.stage_number, h.recipients)
+    select(*columns(StoredEntry, history))
     .where(among(h.approval_id, texts("approvals")))
     .order_by(h.id)
 )
@@ -115,8 +128,8 @@ def note(tx: Transaction, **values: Any) -> None:
     tx.run(_NOTE, **values)
 
 
-def histories(tx: Transaction, approval_ids: list[str]) -> Sequence[Sequence[Any]]:
-    return tx.run(_HISTORY, approvals=approval_ids).all()
+def histories(tx: Transaction, approval_ids: list[str]) -> list[StoredEntry]:
+    return each(StoredEntry, tx.run(_HISTORY, approvals=approval_ids))
 
 
 _UNASK = delete(asks).where(k.approval_id == bindparam("approval"))
@@ -143,10 +156,10 @@ def ask(
     but: Collection[str] = (),
 ) -> None:
     """Replace whom a round asks: `users`, and the members of `roles` other than `but`."""
-    parties = [party("user", each, of) for each in users]
-    parties += [party("role", each, of) for each in roles]
+    parties = [party("user", user, of) for user in users]
+    parties += [party("role", role, of) for role in roles]
     if roles:
-        parties += [party("not", each) for each in but]
+        parties += [party("not", user) for user in but]
     tx.run(_UNASK, approval=approval_id)
     tx.run_many(_ASK, [{"approval_id": approval_id, "party": p, "owner": owner} for p in parties])
     # In order, so that two transactions that bring the same new roles cannot deadlock.
@@ -158,13 +171,14 @@ def _roles(dialect: str, of_one_owner: bool) -> Select[Any]:
     """A row for each role, since thousands of rows cost more to fetch than all the rest."""
     r = asked_roles.c
     gather = func.json_agg if dialect == "postgresql" else func.json_group_array
-    query = select(r.role, gather(r.owner).cast(Json())).group_by(r.role)
+    query = select(r.role, gather(r.owner).cast(Json()).label("owners")).group_by(r.role)
     return query.where(r.owner == bindparam("owner")) if of_one_owner else query
 
 
-def roles(tx: Transaction, owner: str | None) -> Sequence[Sequence[Any]]:
+def roles(tx: Transaction, owner: str | None) -> dict[str, list[str]]:
     """Each role that has been asked, with the list of owners for whom."""
-    return tx.run(_roles(tx.dialect, owner is not None), owner=owner).all()
+    found = tx.run(_roles(tx.dialect, owner is not None), owner=owner)
+    return {row.role: row.owners for row in found}
 
 
 @cache
@@ -202,6 +216,5 @@ def asking(
         return list(tx.run(_asking("all"), **values).scalars())
     if len(owners) > _FEW_OWNERS:
         return list(tx.run(_asking("many"), owners=owners, **values).scalars())
-    return [
-        each for owner in owners for each in tx.run(_asking("one"), owner=owner, **values).scalars()
-    ]
+    query = _asking("one")
+    return [found for owner in owners for found in tx.run(query, owner=owner, **values).scalars()]

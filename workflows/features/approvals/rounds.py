@@ -15,7 +15,7 @@ from ..people.directory import Directory
 from . import asking, queries
 from .ballot import Ballot, Seat, Verdict
 from .kinds import APPROVAL, Kind
-from .queries import Stored
+from .queries import StoredRound
 from .roster import Roster
 from .tally import outcome, tally
 
@@ -33,7 +33,7 @@ def registrations(runtime: Runtime, kind: Kind, owner: str) -> list[str]:
 
 class Round:
     def __init__(
-        self, runtime: Runtime, tx: Transaction, row: Stored, roster: Roster | None = None
+        self, runtime: Runtime, tx: Transaction, row: StoredRound, roster: Roster | None = None
     ) -> None:
         self.runtime, self.tx, self.row = runtime, tx, row
         self.ballot = msgspec.convert(row.ballot, Ballot)

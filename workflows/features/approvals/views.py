@@ -50,8 +50,12 @@ class Approval(Asked):
 
 def described(tx: Transaction, rounds: Sequence[Round]) -> list[Approval]:
     histories = defaultdict(list)
-    for approval_id, *entry in queries.histories(tx, [round.row.id for round in rounds]):
-        histories[approval_id].append(HistoryEntry(*entry))
+    for row in queries.histories(tx, [round.row.id for round in rounds]):
+        histories[row.approval_id].append(
+            HistoryEntry(
+                row.user_id, row.action, row.comment, row.at, row.stage_number, row.recipients
+            )
+        )
     return [_approval(round, histories[round.row.id]) for round in rounds]
 
 

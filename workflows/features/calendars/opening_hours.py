@@ -4,13 +4,12 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Any, Self
+from typing import Self
 from zoneinfo import ZoneInfo
-
-from sqlalchemy import Row
 
 from ...language.calendars import Opening
 from .public_holidays import holidays_in
+from .queries import StoredCalendar
 from .rules import DAYS, Rules, minutes
 
 _SECOND = timedelta(seconds=1)
@@ -25,7 +24,7 @@ class OpeningHours(Rules):
     updated_at: datetime
 
     @classmethod
-    def of(cls, row: Row[Any]) -> Self:
+    def of(cls, row: StoredCalendar) -> Self:
         return cls(**row.rules, name=row.name, owner=row.owner or None, updated_at=row.updated_at)
 
     @property

@@ -1,16 +1,26 @@
 """Owners' opening hours."""
 
-from collections.abc import Sequence
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
-from sqlalchemy import Row, bindparam, delete, select
+from sqlalchemy import bindparam, delete, select
 
+from ...db.rows import columns, each, first, one
 from ...db.sql import NOW, upsert
 from ...db.transaction import Transaction
 from .tables import calendars
 
 c = calendars.c
 
+
+class StoredCalendar(NamedTuple):
+    owner: str
+    name: str
+    rules: dict[str, Any]  # the fields of `Rules`
+    updated_at: datetime
+
+
+_COLUMNS = columns(StoredCalendar, calendars)
 _NAMED = c.name == bindparam("name")
 _VISIBLE = c.owner.in_([bindparam("owner"), ""])
 _PUT = upsert(
@@ -21,28 +31,28 @@ _PUT = upsert(
             index_elements=list(calendars.primary_key),
             set_={"rules": insert.excluded.rules, "updated_at": insert.excluded.updated_at},
         )
-        .returning(calendars)
+        .returning(*_COLUMNS)
     ),
 )
-_IN_EFFECT = select(calendars).where(_VISIBLE, _NAMED).order_by(c.owner.desc())
-_LISTED = select(calendars).where(_VISIBLE).order_by(c.owner)
+_IN_EFFECT = select(*_COLUMNS).where(_VISIBLE, _NAMED).order_by(c.owner.desc())
+_LISTED = select(*_COLUMNS).where(_VISIBLE).order_by(c.owner)
 _ALL_NAMES = select(c.name).distinct()
 _VISIBLE_NAMES = _ALL_NAMES.where(_VISIBLE)
 _REMOVE = delete(calendars).where(c.owner == bindparam("owner"), _NAMED)
 
 
-def put(tx: Transaction, name: str, owner: str, rules: object) -> Row[Any]:
-    return tx.run(_PUT(tx.dialect), name=name, owner=owner, rules=rules).one()
+def put(tx: Transaction, name: str, owner: str, rules: object) -> StoredCalendar:
+    return one(StoredCalendar, tx.run(_PUT(tx.dialect), name=name, owner=owner, rules=rules))
 
 
-def in_effect(tx: Transaction, name: str, owner: str) -> Row[Any] | None:
+def in_effect(tx: Transaction, name: str, owner: str) -> StoredCalendar | None:
     """The owner's own, else the app-wide one."""
-    return tx.run(_IN_EFFECT, name=name, owner=owner).first()
+    return first(StoredCalendar, tx.run(_IN_EFFECT, name=name, owner=owner))
 
 
-def listed(tx: Transaction, owner: str) -> Sequence[Row[Any]]:
+def listed(tx: Transaction, owner: str) -> list[StoredCalendar]:
     """Those in effect for the owner. They are sorted here, since collations differ."""
-    found = {row.name: row for row in tx.run(_LISTED, owner=owner)}
+    found = {row.name: row for row in each(StoredCalendar, tx.run(_LISTED, owner=owner))}
     return [found[name] for name in sorted(found)]
 
 

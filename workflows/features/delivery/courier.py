@@ -16,14 +16,12 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
-from sqlalchemy import Row
-
 from ...db.transaction import Transaction
 from ...engine.keyring import Keyring
 from ...engine.runtime import Runtime, Waiting
 from ...engine.state.apply import enqueue
 from .queries import destinations
-from .queries.progress import Progress
+from .queries.progress import Progress, Queued
 
 log = logging.getLogger("stepwell")
 
@@ -38,28 +36,29 @@ class Outcome:
     retry_after: float = 0  # seconds, which can only lengthen the pause
 
 
+Delivery = TypeVar("Delivery", bound=Queued)
 Result = TypeVar("Result", bound=Outcome)
 
 
-class Courier(ABC, Generic[Result]):
+class Courier(ABC, Generic[Delivery, Result]):
     kind: ClassVar[str]  # in the outbox
     progress: ClassVar[Progress]
     pauses: ClassVar[tuple[int, ...]]  # seconds between attempts
     one_at_a_time: ClassVar[bool]  # for each destination; otherwise only after it has rested
 
     @abstractmethod
-    def load(self, tx: Transaction, delivery_id: str, turn: int) -> Row[Any] | None:
-        """What `send` needs, with `id`, `owner` and `turn`; None if that turn is over."""
+    def load(self, tx: Transaction, delivery_id: str, turn: int) -> Delivery | None:
+        """What `send` needs; None if that turn is over."""
 
     @abstractmethod
-    def secrets(self, delivery: Row[Any]) -> tuple[str | None, ...]:
+    def secrets(self, delivery: Delivery) -> tuple[str | None, ...]:
         """The stored values that `send` decrypts."""
 
     @abstractmethod
-    def destination(self, delivery: Row[Any]) -> str: ...
+    def destination(self, delivery: Delivery) -> str: ...
 
     @abstractmethod
-    def send(self, runtime: Runtime, delivery: Row[Any]) -> Result | Callable[[], Result]:
+    def send(self, runtime: Runtime, delivery: Delivery) -> Result | Callable[[], Result]:
         """Do all that needs the application's code. Gives the result, or what waits for it."""
 
     @abstractmethod
@@ -67,7 +66,7 @@ class Courier(ABC, Generic[Result]):
         """The failure of a delivery whose last attempt left no result."""
 
     @abstractmethod
-    def record(self, tx: Transaction, delivery: Row[Any], outcome: Result) -> None:
+    def record(self, tx: Transaction, delivery: Delivery, outcome: Result) -> None:
         """Called also when a resend or a twin has overtaken the attempt."""
 
     def schedule(
@@ -90,7 +89,7 @@ class Courier(ABC, Generic[Result]):
             delivery = self.load(tx, entry["delivery"], entry["turn"])
             if delivery:  # without their key the entry stays in the outbox, and uses no attempt
                 runtime.feature(Keyring).check(*self.secrets(delivery))
-            attempts = delivery and self._begin(runtime, tx, delivery)
+            attempts = self._begin(runtime, tx, delivery) if delivery else None
         if delivery is None or attempts is None:
             return None
         most = len(self.pauses) + 1
@@ -103,7 +102,7 @@ class Courier(ABC, Generic[Result]):
             end(sent)
         return None
 
-    def _end(self, runtime: Runtime, delivery: Row[Any], attempts: int, outcome: Result) -> None:
+    def _end(self, runtime: Runtime, delivery: Delivery, attempts: int, outcome: Result) -> None:
         with runtime.database.open() as tx:
             tx.atomic()
             now, destination = tx.now(), self.destination(delivery)
@@ -111,10 +110,10 @@ class Courier(ABC, Generic[Result]):
             free = destinations.release(tx, destination, _claim(delivery), rests_until)
             self.record(tx, delivery, outcome)
             self._settle(runtime, tx, delivery, attempts, outcome, now)
-            if free and (waiter := self.progress.call_up(tx, destination, rests_until or now)):
+            if free and (waiter := self.progress.wake_oldest(tx, destination, rests_until or now)):
                 self.schedule(runtime, tx, waiter.owner, waiter.id, waiter.turn, rests_until)
 
-    def _begin(self, runtime: Runtime, tx: Transaction, delivery: Row[Any]) -> int | None:
+    def _begin(self, runtime: Runtime, tx: Transaction, delivery: Delivery) -> int | None:
         """The attempt's number, or None if it is not to be made now."""
         tx.atomic()
         name, claim = self.destination(delivery), _claim(delivery)
@@ -135,7 +134,7 @@ class Courier(ABC, Generic[Result]):
         self,
         runtime: Runtime,
         tx: Transaction,
-        delivery: Row[Any],
+        delivery: Delivery,
         attempts: int,
         outcome: Outcome,
         now: datetime,
@@ -156,5 +155,5 @@ class Courier(ABC, Generic[Result]):
             log.warning("Delivery %s to %s %s: %s", delivery.id, to, fate, outcome.error)
 
 
-def _claim(delivery: Row[Any]) -> str:
+def _claim(delivery: Queued) -> str:
     return f"{delivery.id}/{delivery.turn}"

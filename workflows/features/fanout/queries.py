@@ -1,18 +1,18 @@
 """The visits that fan out, and their items. All that a look at one asks for is found by key."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import asdict
 from sqlalchemy import (
-    Row,
     bindparam,
     insert,
     select,
     update,
 )
 
+from ...db.rows import columns, each, first
 from ...db.sql import listed
 from ...db.transaction import Transaction
 from ...store.instances import Instance
@@ -57,6 +57,25 @@ class Change(Struct):
     failure: Failure | None = None
 
 
+class UpcomingItem(NamedTuple):
+    position: int
+    item: Any  # JSON
+
+
+class RevivedItem(NamedTuple):
+    position: int
+    child_id: str
+
+
+class Item(NamedTuple):
+    position: int
+    item: Any  # JSON
+    status: ItemStatus
+    child_id: str | None
+    output: dict[str, Any] | None
+    failure: Failure | None
+
+
 f, t = fans.c, items.c
 
 _FAN = (f.instance_id == bindparam("instance")) & (f.number == bindparam("fan"))
@@ -65,7 +84,7 @@ _GET = select(fans).where(_FAN)
 _SAVE = update(fans).where(_FAN)
 _CHANGE = update(items).where(_ITEMS, t.position == bindparam("at"))
 _NEXT = (
-    select(t.position, t.item)
+    select(*columns(UpcomingItem, items))
     .where(_ITEMS, t.position >= bindparam("first"), t.position < bindparam("beyond"))
     .order_by(t.position)
 )
@@ -93,8 +112,7 @@ def create(tx: Transaction, fan: Fan, values: Sequence[Any]) -> None:
 
 def get(tx: Transaction, state: State) -> Fan | None:
     """That of the live visit."""
-    row = tx.run(_GET, instance=state.id, fan=state.steps).first()
-    return Fan(**row._mapping) if row else None
+    return first(Fan, tx.run(_GET, instance=state.id, fan=state.steps))
 
 
 def latest(tx: Transaction, instance: Instance, node: str | None, visit: int | None) -> Fan | None:
@@ -107,38 +125,37 @@ def latest(tx: Transaction, instance: Instance, node: str | None, visit: int | N
         )
         live = [state.steps] if state.node == node else []
         query = query.where(f.number.in_(ran) | f.number.in_(live))
-    row = tx.run(query if visit is None else query.where(f.visit == visit)).first()
-    return Fan(**row._mapping) if row else None
+    return first(Fan, tx.run(query if visit is None else query.where(f.visit == visit)))
 
 
 def save(tx: Transaction, fan: Fan, changes: Sequence[Change]) -> None:
-    rows = [_key(fan) | asdict(each) for each in changes]
+    rows = [_key(fan) | asdict(change) for change in changes]
     for row in rows:
         row["at"] = row.pop("position")
     tx.run_many(_CHANGE, rows)
     tx.run(_SAVE, **_key(fan), **{name: getattr(fan, name) for name in _PROGRESS})
 
 
-def upcoming(tx: Transaction, fan: Fan, count: int) -> Sequence[Row[Any]]:
-    """The `position` and `item` of those that are next to start."""
-    return tx.run(_NEXT, **_key(fan), first=fan.taken, beyond=fan.taken + count).all()
+def upcoming(tx: Transaction, fan: Fan, count: int) -> list[UpcomingItem]:
+    """The items that are next to start."""
+    found = tx.run(_NEXT, **_key(fan), first=fan.taken, beyond=fan.taken + count)
+    return each(UpcomingItem, found)
 
 
-def revived(tx: Transaction, fan: Fan) -> Sequence[Row[Any]]:
-    """The `position` and `child_id` of failed items whose child has been repaired since."""
+def revived(tx: Transaction, fan: Fan) -> list[RevivedItem]:
+    """The failed items whose child has been repaired since."""
     status = select(instances.c.status).where(instances.c.id == t.child_id).scalar_subquery()
-    query = select(t.position, t.child_id).where(
+    query = select(*columns(RevivedItem, items)).where(
         _ITEMS, t.status == "failed", status.not_in(("failed", "cancelled"))
     )
-    return tx.run(query, **_key(fan)).all()
+    return each(RevivedItem, tx.run(query, **_key(fan)))
 
 
 def outputs(tx: Transaction, fan: Fan) -> list[dict[str, Any] | None]:
     return list(tx.run(select(t.output).where(_ITEMS).order_by(t.position), **_key(fan)).scalars())
 
 
-def page(
-    tx: Transaction, fan: Fan, status: str | None, after: int, limit: int
-) -> Sequence[Row[Any]]:
-    query = select(items).where(_ITEMS, t.position > after).order_by(t.position).limit(limit)
-    return tx.run(query.where(t.status == status) if status else query, **_key(fan)).all()
+def page(tx: Transaction, fan: Fan, status: str | None, after: int, limit: int) -> list[Item]:
+    query = select(*columns(Item, items)).where(_ITEMS, t.position > after)
+    query = query.where(t.status == status) if status else query
+    return each(Item, tx.run(query.order_by(t.position).limit(limit), **_key(fan)))

@@ -7,8 +7,6 @@ committed, so no child's end can be missed.
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import Row
-
 from ...db.connect import DatabaseUnavailable
 from ...db.transaction import Transaction
 from ...engine.execute.attempt import Attempt
@@ -231,7 +229,7 @@ class _Progress:
         self._fan.running[child_id] = position
         self.changes[position] = Change(position, "running", child_id)
 
-    def _ended(self, position: int, child: Row[Any]) -> None:
+    def _ended(self, position: int, child: children.Standing) -> None:
         fan, state = self._fan, self._attempt.state
         state.chain = min(state.chain, child.chain)  # the child's pause is its parent's too
         if child.status == "completed":

@@ -54,8 +54,8 @@ class Gates:
         earlier = permits.of_instance(tx, instance_id, tenure)
         came = attempt.origin.created_at if tenure == "instance" else attempt.now()
         for limit, gate in gates.items():
-            if queued := earlier.get(limit.kind):
-                if queued.granted:
+            if limit.kind in earlier:
+                if earlier[limit.kind]:
                     continue
                 return limit
             permits.lock(tx, gate)

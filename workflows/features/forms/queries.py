@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, insert, select, update
 
+from ...db.rows import columns, each
 from ...db.sql import among, texts
 from ...db.transaction import Transaction
 from .tables import forms
 
 
-class Sheet(NamedTuple):
+class StoredForm(NamedTuple):
     id: str
     name: str | None
     schema: dict[str, Any]
@@ -21,7 +22,7 @@ class Sheet(NamedTuple):
 
 
 _INSERT = insert(forms)
-_LISTED = select(forms).where(among(forms.c.id, texts("forms")))
+_LISTED = select(*columns(StoredForm, forms)).where(among(forms.c.id, texts("forms")))
 _FILL = update(forms).where(forms.c.id == bindparam("form"))
 
 
@@ -29,12 +30,12 @@ def add(tx: Transaction, **values: Any) -> None:
     tx.run(_INSERT, **values)
 
 
-def listed(tx: Transaction, form_ids: list[str]) -> dict[str, Sheet]:
-    return {row.id: Sheet._make(row) for row in tx.run(_LISTED, forms=form_ids)}
+def listed(tx: Transaction, form_ids: list[str]) -> dict[str, StoredForm]:
+    return {form.id: form for form in each(StoredForm, tx.run(_LISTED, forms=form_ids))}
 
 
-def get(tx: Transaction, form_id: str) -> Sheet:
-    return Sheet._make(tx.run(_LISTED, forms=[form_id]).one())
+def get(tx: Transaction, form_id: str) -> StoredForm:
+    return listed(tx, [form_id])[form_id]
 
 
 def fill(tx: Transaction, form_id: str, data: dict[str, Any], user: str, at: datetime) -> None:

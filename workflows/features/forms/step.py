@@ -128,8 +128,10 @@ class FormStep(RoundStep):
         if row.status == "expired" and row.expires_at is None:
             return Fail("no_assignees", f"nobody has been left to submit {round.name} for a week")
         with self._runtime.database.open() as tx:
-            sheet = queries.get(tx, row.id)
-        return Complete(row.status, {"form_id": row.id, "data": sheet.data, "user": sheet.user_id})
+            stored = queries.get(tx, row.id)
+        return Complete(
+            row.status, {"form_id": row.id, "data": stored.data, "user": stored.user_id}
+        )
 
     def _schema_of(self, config: Mapping[str, Any]) -> Schema:
         if not (name := config.get("form")):

@@ -27,11 +27,11 @@ def submit(round: Round, user: str, given: object) -> None:
     limit = round.runtime.settings.max_output_bytes
     typed = plain_object(given, "data", _INVALID, limit, decimals=True)
     data = plain({"data": typed}, "output", _INVALID)["data"]  # the output nests it one deeper
-    sheet = queries.get(round.tx, round.row.id)
-    (FormShape if sheet.name else InlineShape)(sheet.schema).require(
-        _as_offered(typed, sheet.prefilled), "data", _INVALID
+    stored = queries.get(round.tx, round.row.id)
+    (FormShape if stored.name else InlineShape)(stored.schema).require(
+        _as_offered(typed, stored.prefilled), "data", _INVALID
     )
-    queries.fill(round.tx, sheet.id, data, user, round.row.now)
+    queries.fill(round.tx, stored.id, data, user, round.row.now)
     round.close("submitted")
     round.wake()
 

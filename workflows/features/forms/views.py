@@ -23,18 +23,18 @@ class Form(Asked):
 
 
 def described(tx: Transaction, rounds: Sequence[Round]) -> list[Form]:
-    sheets = queries.listed(tx, [round.row.id for round in rounds])
-    return [_form(round, sheets[round.row.id]) for round in rounds if round.row.id in sheets]
+    stored = queries.listed(tx, [round.row.id for round in rounds])
+    return [_form(round, stored[round.row.id]) for round in rounds if round.row.id in stored]
 
 
-def _form(round: Round, sheet: queries.Sheet) -> Form:
+def _form(round: Round, stored: queries.StoredForm) -> Form:
     return Form(
         **about(round),
-        name=sheet.name,
-        schema=sheet.schema,
-        values=sheet.prefilled,
+        name=stored.name,
+        schema=stored.schema,
+        values=stored.prefilled,
         assignees=[seat.user for seat in round.ballot.stage.seats],
-        data=sheet.data,
-        user=sheet.user_id,
-        submitted_at=sheet.submitted_at,
+        data=stored.data,
+        user=stored.user_id,
+        submitted_at=stored.submitted_at,
     )

@@ -3,9 +3,6 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
-
-from sqlalchemy import Row
 
 from ...db.transaction import Transaction
 from ...engine.execute.failures import describe
@@ -21,28 +18,31 @@ from ..people.directory import Directory
 from . import wording
 from .channels import Channel, Channels, Message, NotSent, Undeliverable
 from .queries import deliveries
+from .queries.deliveries import NotificationToSend
 
 
 class _NotWanted(Exception):
     pass
 
 
-class NotificationCourier(Courier[Outcome]):
+class NotificationCourier(Courier[NotificationToSend, Outcome]):
     kind = "notification"
     progress = deliveries.progress
     pauses = (30, 120, 600, 1800, 3600, 14_400, 43_200)
     one_at_a_time = False
 
-    def load(self, tx: Transaction, delivery_id: str, turn: int) -> Row[Any] | None:
+    def load(self, tx: Transaction, delivery_id: str, turn: int) -> NotificationToSend | None:
         return deliveries.to_send(tx, delivery_id, turn)
 
-    def secrets(self, delivery: Row[Any]) -> tuple[str | None, ...]:
+    def secrets(self, delivery: NotificationToSend) -> tuple[str | None, ...]:
         return (delivery.encrypted,) if delivery.shared_body is None else ()
 
-    def destination(self, delivery: Row[Any]) -> str:
+    def destination(self, delivery: NotificationToSend) -> str:
         return f"channel:{delivery.channel}"
 
-    def send(self, runtime: Runtime, delivery: Row[Any]) -> Outcome | Callable[[], Outcome]:
+    def send(
+        self, runtime: Runtime, delivery: NotificationToSend
+    ) -> Outcome | Callable[[], Outcome]:
         began = time.monotonic()
         try:
             with runtime.acting_for(delivery.owner):
@@ -57,7 +57,7 @@ class NotificationCourier(Courier[Outcome]):
     def abandoned(self, message: str) -> Outcome:
         return Outcome("failed", message)
 
-    def record(self, tx: Transaction, delivery: Row[Any], outcome: Outcome) -> None:
+    def record(self, tx: Transaction, delivery: NotificationToSend, outcome: Outcome) -> None:
         deliveries.note_attempt(tx, delivery, outcome.error)
 
 
@@ -99,7 +99,7 @@ def _failure(error: Exception, began: float) -> Outcome:
     return Outcome(status, scrub(text, stored=True), held)  # it may quote the link or a password
 
 
-def _prepare(runtime: Runtime, delivery: Row[Any]) -> tuple[Channel, Message]:
+def _prepare(runtime: Runtime, delivery: NotificationToSend) -> tuple[Channel, Message]:
     recipient = runtime.feature(Directory).user(delivery.recipient, delivery.owner)
     if recipient is None:
         raise _NotWanted("the recipient is no active member now")
@@ -109,8 +109,8 @@ def _prepare(runtime: Runtime, delivery: Row[Any]) -> tuple[Channel, Message]:
     shared = delivery.shared_body is not None
     if channel.shared != shared or not channel.carries(delivery.name, delivery.owner):
         raise _NotWanted("the channel is no longer registered for this notification")
-    if shared:
-        title, body, data = wording.Wording(delivery.shared_title, delivery.shared_body, {})
+    if delivery.shared_body is not None:
+        title, body, data = wording.Wording(delivery.shared_title or "", delivery.shared_body, {})
     else:
         title, body, data = wording.read(runtime.feature(Keyring), delivery)
     return channel, Message(

@@ -1,10 +1,9 @@
 """A notification's title, body and data. With an approval link, all three are encrypted."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
-from sqlalchemy import Row
 
 from ...engine.keyring import Keyring
 from ...language.secret_names import LINK_TOKEN
@@ -14,6 +13,19 @@ class Wording(NamedTuple):
     title: str
     body: str
     data: dict[str, Any]
+
+
+class StoredWording(Protocol):
+    """Any row that has these columns of a notification."""
+
+    @property
+    def title(self) -> str: ...
+    @property
+    def body(self) -> str: ...
+    @property
+    def data(self) -> dict[str, Any]: ...
+    @property
+    def encrypted(self) -> str | None: ...
 
 
 def has_link(data: Mapping[str, Any]) -> bool:
@@ -40,7 +52,7 @@ def encrypted(keyring: Keyring, wording: Wording) -> dict[str, Any]:
     return {"title": "", "body": "", "data": {}, "encrypted": keyring.encrypt(text)}
 
 
-def read(keyring: Keyring, row: Row[Any]) -> Wording:
+def read(keyring: Keyring, row: StoredWording) -> Wording:
     if row.encrypted is None:
         return Wording(row.title, row.body, row.data)
     return decrypted(keyring, row.encrypted)

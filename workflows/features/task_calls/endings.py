@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from sqlalchemy import Row
-
 from ...db.transaction import Transaction
 from ...engine.runtime import Runtime
 from ...engine.state import commands as c
@@ -12,6 +10,7 @@ from ...engine.state.apply import enqueue
 from ...language.errors import StepwellError
 from ...language.jsondata import plain_object, printable
 from . import queries
+from .queries import Call
 
 SEND, REVOKE = "task_call", "task_revoke"  # the outbox's kinds, which `tasks` delivers
 SUCCEEDED, FAILED, TIMED_OUT = "succeeded", "task_failed", "task_timeout"
@@ -23,7 +22,7 @@ _UNTOLD = (
 )
 
 
-def succeed(runtime: Runtime, tx: Transaction, call: Row[Any], result: object) -> None:
+def succeed(runtime: Runtime, tx: Transaction, call: Call, result: object) -> None:
     limit = runtime.settings.max_payload_bytes
     try:
         output = plain_object({"result": result}, "output", BAD_RESULT, limit)
@@ -33,7 +32,7 @@ def succeed(runtime: Runtime, tx: Transaction, call: Row[Any], result: object) -
         _end(runtime, tx, call, SUCCEEDED, output)
 
 
-def fail(runtime: Runtime, tx: Transaction, call: Row[Any], kind: str | None, text: str) -> None:
+def fail(runtime: Runtime, tx: Transaction, call: Call, kind: str | None, text: str) -> None:
     """`kind` is the exception's type, if the task's worker told it."""
     if kind is None:
         refuse(runtime, tx, call, FAILED, f"failed: {_UNTOLD}")
@@ -45,13 +44,13 @@ def fail(runtime: Runtime, tx: Transaction, call: Row[Any], kind: str | None, te
 
 
 def refuse(
-    runtime: Runtime, tx: Transaction, call: Row[Any], code: str, why: str, **details: str
+    runtime: Runtime, tx: Transaction, call: Call, code: str, why: str, **details: str
 ) -> None:
     message = printable(f"{call.task} {why}")
     _end(runtime, tx, call, code, {"message": message, "details": details})
 
 
-def give_up(runtime: Runtime, tx: Transaction, call: Row[Any], code: str, why: str) -> None:
+def give_up(runtime: Runtime, tx: Transaction, call: Call, code: str, why: str) -> None:
     """Unless the reply has come first."""
     if queries.end(tx, call.id, code, {"message": f"{call.task} {why}", "details": {}}):
         payload = {"instance_id": call.instance_id, "call": call.id, "task": call.task}
@@ -59,7 +58,7 @@ def give_up(runtime: Runtime, tx: Transaction, call: Row[Any], code: str, why: s
 
 
 def _end(
-    runtime: Runtime, tx: Transaction, call: Row[Any], status: str, ending: dict[str, Any]
+    runtime: Runtime, tx: Transaction, call: Call, status: str, ending: dict[str, Any]
 ) -> None:
     if queries.end(tx, call.id, status, ending):
         # Not a signal: taking one would hide the events from before it from the next wait.

@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Row
 from sqlalchemy.orm import Session
 
 from ...db.transaction import Transaction
@@ -24,7 +23,7 @@ from ...steps.results import Complete, Described, Effect, Fail, Result, Signal, 
 from . import endings, queries
 from .allowed import MAX_NAME, AllowedTasks, not_allowed
 from .arguments import read_arguments
-from .queries import OPEN
+from .queries import OPEN, Call
 
 WATCH = "task"
 DEFAULT_TIMEOUT = "PT1H"
@@ -131,7 +130,7 @@ class TaskStep(StepType):
         timeout_at = ctx.scope.after(ctx.now, written.get("timeout", DEFAULT_TIMEOUT))
         return CallTask(written["task"], arguments, timeout_at)
 
-    def _standing(self, tx: Transaction, ctx: StepContext) -> Row[Any] | None:
+    def _standing(self, tx: Transaction, ctx: StepContext) -> Call | None:
         """The visit's latest call. One that a dead worker left open becomes this attempt's."""
         call = queries.latest(tx, ctx.instance_id, ctx.key_node, ctx.visit)
         if call is None or call.status != OPEN:
@@ -170,7 +169,7 @@ class TaskStep(StepType):
         enqueue(self._runtime, tx, [(endings.SEND, payload)], owner=ctx.owner or "")
 
 
-def _failure(program: Program, ctx: StepContext, call: Row[Any]) -> Fail:
+def _failure(program: Program, ctx: StepContext, call: Call) -> Fail:
     """The engine counts attempts afresh after each wait, so the policy is applied to calls."""
     details = {"task": call.task, "task_id": call.id, **call.ending["details"]}
     failure = Fail(call.status, call.ending["message"], details=details)
@@ -196,6 +195,6 @@ def revoke(attempt: Attempt, tx: Transaction, _: RevokeCall) -> Complete:
     return Complete()
 
 
-def _open_call(attempt: Attempt, tx: Transaction) -> Row[Any] | None:
+def _open_call(attempt: Attempt, tx: Transaction) -> Call | None:
     call = queries.latest(tx, attempt.state.id, attempt.key_node, attempt.state.visit)
     return call if call and call.status == OPEN else None

@@ -3,9 +3,6 @@
 import secrets
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any
-
-from sqlalchemy import Row
 
 from ...db.transaction import Transaction
 from ...engine.keyring import Keyring
@@ -14,6 +11,7 @@ from ...engine.start.starts import find_definition
 from ...language.errors import StepwellError
 from ..delivery.secrets import check_overlap, new_secret, overlaps
 from . import queries, triggers
+from .queries import StoredHook
 from .verifiers import STANDARD, UNSIGNED, Verifiers, check_secret
 
 ADDRESS = r"[0-9a-f]{40}"
@@ -34,7 +32,7 @@ class Hook:
     old_secret_until: datetime | None
 
 
-def find(runtime: Runtime, tx: Transaction, key: str, owner: str) -> Row[Any]:
+def find(runtime: Runtime, tx: Transaction, key: str, owner: str) -> StoredHook:
     """The address at which `owner` reaches the definition, made if there is none."""
     trigger = triggers.trigger_of(runtime, tx, find_definition(tx, key, owner))
     if trigger is None:
@@ -59,7 +57,7 @@ def to_store(keyring: Keyring, address: str) -> dict[str, str]:
     return {"id": queries.digest_of(address), "address": keyring.encrypt(address)}
 
 
-def view(runtime: Runtime, key: str, row: Row[Any]) -> Hook:
+def view(runtime: Runtime, key: str, row: StoredHook) -> Hook:
     decrypt = runtime.feature(Keyring).decrypt
     address = decrypt(row.address or row.id)
     path, base = f"/hooks/{address}", runtime.settings.public_url
@@ -76,18 +74,18 @@ def view(runtime: Runtime, key: str, row: Row[Any]) -> Hook:
     )
 
 
-def secrets_in_force(runtime: Runtime, row: Row[Any]) -> tuple[str, ...]:
+def secrets_in_force(runtime: Runtime, row: StoredHook) -> tuple[str, ...]:
     held = (row.secret, row.old_secret if overlaps(row.old_until, row.now) else None)
     return tuple(runtime.feature(Keyring).decrypt(secret) for secret in held if secret)
 
 
-def rotate_address(runtime: Runtime, tx: Transaction, row: Row[Any]) -> Row[Any]:
+def rotate_address(runtime: Runtime, tx: Transaction, row: StoredHook) -> StoredHook:
     return queries.change(tx, row, **to_store(_ready(runtime, tx), _new_address()))
 
 
 def rotate_secret(
-    runtime: Runtime, tx: Transaction, row: Row[Any], secret: str | None, overlap: timedelta
-) -> Row[Any]:
+    runtime: Runtime, tx: Transaction, row: StoredHook, secret: str | None, overlap: timedelta
+) -> StoredHook:
     check_overlap(overlap)
     row = queries.lock(tx, row)
     if row.verifier == UNSIGNED:
@@ -98,8 +96,8 @@ def rotate_secret(
 
 
 def configure(
-    runtime: Runtime, tx: Transaction, row: Row[Any], verifier: str, secret: str | None
-) -> Row[Any]:
+    runtime: Runtime, tx: Transaction, row: StoredHook, verifier: str, secret: str | None
+) -> StoredHook:
     """Setting what is set already changes nothing, so a deploy script may run it each time."""
     runtime.feature(Verifiers).check_name(verifier)
     row = queries.lock(tx, row)

@@ -2,10 +2,9 @@
 
 import hashlib
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
-    Row,
     Text,
     bindparam,
     delete,
@@ -14,7 +13,7 @@ from sqlalchemy import (
     update,
 )
 
-from ...db.rows import each
+from ...db.rows import columns, each, first, one
 from ...db.sql import NOW, Confidential, among, upsert
 from ...db.transaction import Transaction
 from ...store.definitions import DEFINITION_COLUMNS, DefinitionRow
@@ -23,7 +22,23 @@ from .tables import hooks, receipts
 
 h, r, d = hooks.c, receipts.c, definitions.c
 
-_HOOK = (*hooks.c, NOW.label("now"))
+
+class StoredHook(NamedTuple):
+    """Its address and secrets are still encrypted. `now` is when it was read."""
+
+    owner: str
+    definition: str
+    endpoint: str
+    id: str
+    verifier: str
+    secret: str | None
+    old_secret: str | None
+    old_until: datetime | None
+    address: str | None
+    now: datetime
+
+
+_HOOK = columns(StoredHook, hooks, now=NOW)
 _PLACED = (
     (h.owner == bindparam("of_owner"))
     & (h.definition == bindparam("of_definition"))
@@ -64,8 +79,8 @@ _DROP_EXPIRED = delete(receipts).where(
 )
 
 
-def at(tx: Transaction, address: str) -> Row[Any] | None:
-    return tx.run(_AT, digest=digest_of(address), id=address).first()
+def at(tx: Transaction, address: str) -> StoredHook | None:
+    return first(StoredHook, tx.run(_AT, digest=digest_of(address), id=address))
 
 
 def digest_of(address: str) -> str:
@@ -73,23 +88,25 @@ def digest_of(address: str) -> str:
     return hashlib.sha256(address.encode()).hexdigest()
 
 
-def of(tx: Transaction, owner: str, definition: str, endpoint: str) -> Row[Any] | None:
-    return tx.run(_OF, of_owner=owner, of_definition=definition, of_endpoint=endpoint).first()
+def of(tx: Transaction, owner: str, definition: str, endpoint: str) -> StoredHook | None:
+    return first(
+        StoredHook, tx.run(_OF, of_owner=owner, of_definition=definition, of_endpoint=endpoint)
+    )
 
 
-def create(tx: Transaction, **values: str) -> Row[Any]:
+def create(tx: Transaction, **values: str) -> StoredHook:
     """Gives the other's row if someone made one meanwhile."""
     tx.atomic()
-    return tx.run(_CREATE(tx.dialect), **values).one()
+    return one(StoredHook, tx.run(_CREATE(tx.dialect), **values))
 
 
-def lock(tx: Transaction, hook: Row[Any]) -> Row[Any]:
+def lock(tx: Transaction, hook: StoredHook) -> StoredHook:
     tx.atomic()
-    return tx.run(_LOCK, **_place(hook)).one()
+    return one(StoredHook, tx.run(_LOCK, **_place(hook)))
 
 
-def change(tx: Transaction, hook: Row[Any], **values: Any) -> Row[Any]:
-    return tx.run(_CHANGE, **_place(hook), **values).one()
+def change(tx: Transaction, hook: StoredHook, **values: Any) -> StoredHook:
+    return one(StoredHook, tx.run(_CHANGE, **_place(hook), **values))
 
 
 def may_have_endpoint(tx: Transaction, owner: str) -> list[DefinitionRow]:
@@ -114,5 +131,5 @@ def drop_receipt(tx: Transaction, digest: str) -> None:
     tx.run(_DROP_RECEIPT, receipt=digest)
 
 
-def _place(hook: Row[Any]) -> dict[str, str]:
+def _place(hook: StoredHook) -> dict[str, str]:
     return {"of_owner": hook.owner, "of_definition": hook.definition, "of_endpoint": hook.endpoint}

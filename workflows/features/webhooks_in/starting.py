@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import Row
-
 from ...db.transaction import Transaction
 from ...engine.runtime import Runtime
 from ...engine.start import starts
@@ -16,6 +14,7 @@ from ...store import definitions
 from ...subjects.sources import Reader
 from . import addresses, queries, subjects, triggers
 from .deliveries import Accepted, Delivery, idempotency_key, read_payload, take_once, unknown_hook
+from .queries import StoredHook
 from .verifiers import Verifiers, delivery_id
 
 _NOT_ACTIVE = ("unknown_definition", "definition_not_active", "trigger_mismatch")
@@ -63,7 +62,7 @@ def receive(runtime: Runtime, hook_id: str, delivery: Delivery) -> Accepted:
 
 
 def _target(
-    runtime: Runtime, tx: Transaction, hook: Row[Any]
+    runtime: Runtime, tx: Transaction, hook: StoredHook
 ) -> tuple[definitions.DefinitionRow, Mapping[str, Any]]:
     if hook.endpoint:
         definition = triggers.at_endpoint(runtime, tx, hook.endpoint, hook.owner)

@@ -6,8 +6,7 @@ from ...language.errors import StepwellError
 from ...language.jsondata import encode, instant_text, shown
 from ...steps.results import Complete
 from ...store.keys import new_id
-from .queries import deliveries as webhook_deliveries
-from .queries import endpoints
+from .queries import deliveries, endpoints
 from .sending import courier
 from .step import QueueWebhook
 
@@ -32,7 +31,7 @@ def queue_delivery(attempt: Attempt, tx: Transaction, effect: QueueWebhook) -> C
             {"bytes": len(body), "max_bytes": most},
         )
     delivery_id = new_id()
-    webhook_deliveries.add(
+    deliveries.add(
         tx,
         id=delivery_id,
         endpoint_id=endpoint.id,

@@ -5,10 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
-from typing import Any
 from urllib.parse import urlsplit
-
-from sqlalchemy import Row
 
 from ...db.transaction import Transaction
 from ...engine.keyring import Keyring
@@ -18,8 +15,8 @@ from ...language.errors import StepwellError
 from ...language.jsondata import HIDDEN, printable
 from ..delivery.courier import Courier, Outcome
 from ..delivery.secrets import overlaps
-from .queries import deliveries as webhook_deliveries
-from .queries import endpoints
+from .queries import deliveries, endpoints
+from .queries.deliveries import WebhookToSend
 from .retries import retry_after
 from .signing import signed_headers
 
@@ -43,28 +40,28 @@ class Diversion:
         self.divert: Callable[[str, str], object] | None = None
 
 
-class WebhookCourier(Courier[_Result]):
+class WebhookCourier(Courier[WebhookToSend, _Result]):
     kind = "webhook_out"
-    progress = webhook_deliveries.progress
+    progress = deliveries.progress
     pauses = (5, 60, 300, 1800, 2 * 3600, 5 * 3600, 8 * 3600, 8 * 3600)
     one_at_a_time = True
 
-    def load(self, tx: Transaction, delivery_id: str, turn: int) -> Row[Any] | None:
-        return webhook_deliveries.to_send(tx, delivery_id, turn)
+    def load(self, tx: Transaction, delivery_id: str, turn: int) -> WebhookToSend | None:
+        return deliveries.to_send(tx, delivery_id, turn)
 
-    def secrets(self, delivery: Row[Any]) -> tuple[str | None, ...]:
+    def secrets(self, delivery: WebhookToSend) -> tuple[str | None, ...]:
         return delivery.url, delivery.secret, delivery.old_secret
 
-    def destination(self, delivery: Row[Any]) -> str:
+    def destination(self, delivery: WebhookToSend) -> str:
         return destination_of(delivery.endpoint_id)
 
-    def send(self, runtime: Runtime, delivery: Row[Any]) -> _Result | Callable[[], _Result]:
+    def send(self, runtime: Runtime, delivery: WebhookToSend) -> _Result | Callable[[], _Result]:
         if delivery.disabled_reason:
             message = "not sent: the endpoint is disabled"
             return _Result("failed", "endpoint_disabled", message=message)
         decrypt = runtime.feature(Keyring).decrypt
         url, keys = decrypt(delivery.url), [decrypt(delivery.secret)]
-        if overlaps(delivery.overlap_until, delivery.now):
+        if delivery.old_secret and overlaps(delivery.overlap_until, delivery.now):
             keys.append(decrypt(delivery.old_secret))
         if divert := runtime.feature(Diversion).divert:
             divert(delivery.id, url)
@@ -74,12 +71,12 @@ class WebhookCourier(Courier[_Result]):
     def abandoned(self, message: str) -> _Result:
         return _Result("failed", "worker_stopped", message=message)
 
-    def record(self, tx: Transaction, delivery: Row[Any], outcome: _Result) -> None:
+    def record(self, tx: Transaction, delivery: WebhookToSend, outcome: _Result) -> None:
         if outcome.error == "endpoint_gone":
             endpoints.mark_gone(tx, delivery.endpoint_id, delivery.url)
         # How long a look-up took would tell a tenant whether the name exists.
         duration = 0 if outcome.error == "address_refused" else outcome.held
-        webhook_deliveries.log_attempt(
+        deliveries.log_attempt(
             tx,
             delivery.id,
             at=delivery.now,
@@ -98,7 +95,7 @@ def destination_of(endpoint_id: str) -> str:
     return f"endpoint:{endpoint_id}"
 
 
-def _send(delivery: Row[Any], url: str, keys: list[str], settings: Settings) -> _Result:
+def _send(delivery: WebhookToSend, url: str, keys: list[str], settings: Settings) -> _Result:
     from .transport import post
 
     body = delivery.body.encode()

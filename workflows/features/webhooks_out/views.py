@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
-
-from sqlalchemy import Row
 
 from ...db.transaction import Transaction
 from ...engine.keyring import Keyring
-from .queries import deliveries as webhook_deliveries
+from .queries import deliveries
+from .queries.deliveries import ListedDelivery, LoggedAttempt
+from .queries.endpoints import StoredEndpoint
 
 
 class DeliveryStatus(StrEnum):
@@ -63,7 +62,7 @@ class WebhookDelivery:
     body: str | None  # None in lists
 
 
-def endpoint_view(keyring: Keyring, row: Row[Any]) -> Endpoint:
+def endpoint_view(keyring: Keyring, row: StoredEndpoint) -> Endpoint:
     return Endpoint(
         name=row.name,
         owner=row.owner or None,
@@ -76,18 +75,23 @@ def endpoint_view(keyring: Keyring, row: Row[Any]) -> Endpoint:
     )
 
 
-def with_secret(keyring: Keyring, row: Row[Any]) -> EndpointWithSecret:
+def with_secret(keyring: Keyring, row: StoredEndpoint) -> EndpointWithSecret:
     secret = keyring.decrypt(row.secret)
     return EndpointWithSecret(**vars(endpoint_view(keyring, row)), secret=secret)
 
 
+def _attempt_view(row: LoggedAttempt) -> WebhookAttempt:
+    return WebhookAttempt(
+        row.number, row.at, row.duration_ms, row.status, row.reply, row.error, row.message
+    )
+
+
 def delivery_views(
-    tx: Transaction, rows: Sequence[Row[Any]], *, bodies: bool = False
+    tx: Transaction, rows: Sequence[ListedDelivery], *, bodies: bool = False
 ) -> list[WebhookDelivery]:
     attempts = defaultdict(list)
-    for each in webhook_deliveries.attempts_of(tx, [row.id for row in rows]):
-        values = each._asdict()
-        attempts[values.pop("delivery_id")].append(WebhookAttempt(**values))
+    for each in deliveries.attempts_of(tx, [row.id for row in rows]):
+        attempts[each.delivery_id].append(_attempt_view(each))
     return [
         WebhookDelivery(
             id=row.id,
@@ -100,7 +104,7 @@ def delivery_views(
             created_at=row.created_at,
             next_attempt_at=row.next_attempt_at,
             attempts=attempts[row.id],
-            body=webhook_deliveries.body(tx, row.id) if bodies else None,
+            body=deliveries.body(tx, row.id) if bodies else None,
         )
         for row in rows
     ]

@@ -1,22 +1,31 @@
 """Which endpoints and channels are taken or resting. One is locked before any other row."""
 
 from datetime import datetime
-from typing import Any
+from typing import NamedTuple
 
-from sqlalchemy import Row, Text, bindparam, delete, func, update
+from sqlalchemy import Text, bindparam, delete, func, update
 
+from ....db.rows import columns, one
 from ....db.sql import NOW, upsert
 from ....db.transaction import Transaction
 from ..tables import destinations
 
 d = destinations.c
 
+
+class Destination(NamedTuple):
+    claim: str | None
+    claimed_until: datetime | None
+    rests_until: datetime | None
+    now: datetime
+
+
 _THIS = d.name == bindparam("destination")
 _LOCK = upsert(
     destinations,
     lambda insert: insert.on_conflict_do_update(
         index_elements=[d.name], set_={"claim": d.claim}
-    ).returning(destinations, NOW.label("now")),
+    ).returning(*columns(Destination, destinations, now=NOW)),
 )
 _CHANGE = update(destinations).where(_THIS)
 _RELEASE = _CHANGE.values(claim=func.nullif(d.claim, bindparam("mine", type_=Text))).returning(
@@ -25,8 +34,8 @@ _RELEASE = _CHANGE.values(claim=func.nullif(d.claim, bindparam("mine", type_=Tex
 _REMOVE = delete(destinations).where(_THIS)
 
 
-def lock(tx: Transaction, name: str) -> Row[Any]:
-    return tx.run(_LOCK(tx.dialect), name=name).one()
+def lock(tx: Transaction, name: str) -> Destination:
+    return one(Destination, tx.run(_LOCK(tx.dialect), name=name))
 
 
 def claim(tx: Transaction, name: str, claim: str, until: datetime) -> None:

@@ -1,12 +1,12 @@
 """How each notification has fared on each channel."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     Executable,
-    Row,
     bindparam,
     case,
     insert,
@@ -15,14 +15,48 @@ from sqlalchemy import (
     update,
 )
 
+from ....db.rows import columns, each, first
 from ....db.sql import NOW
 from ....db.transaction import Transaction
-from ...delivery.queries.progress import AFRESH, Progress
+from ...delivery.queries.progress import AFRESH, Progress, Queued
 from ..tables import UNDELIVERED, deliveries, notifications
 from .inbox import n
 
 d = deliveries.c
 progress = Progress(deliveries)
+
+
+class NotificationToSend(Queued, frozen=True):
+    """A delivery with its notification."""
+
+    channel: str
+    key: str
+    shared_title: str | None
+    shared_body: str | None
+    name: str
+    recipient: str
+    sender: str | None
+    instance_id: str
+    title: str
+    body: str
+    data: dict[str, Any]
+    encrypted: str | None
+
+
+class ListedDelivery(NamedTuple):
+    id: str
+    notification_id: str
+    owner: str
+    channel: str
+    status: str
+    attempts: int
+    error: str | None
+    next_attempt_at: datetime | None
+    updated_at: datetime
+    name: str
+    recipient: str
+    instance_id: str
+
 
 _ADD = insert(deliveries).values(turn=0, updated_at=NOW, **AFRESH)
 _ONE = update(deliveries).where(d.id == bindparam("delivery"))
@@ -59,12 +93,12 @@ def add(tx: Transaction, rows: Sequence[Mapping[str, Any]]) -> None:
     tx.run_many(_ADD, rows)
 
 
-def to_send(tx: Transaction, delivery_id: str, turn: int) -> Row[Any] | None:
+def to_send(tx: Transaction, delivery_id: str, turn: int) -> NotificationToSend | None:
     """The delivery with its notification, unless that turn is over."""
-    return tx.run(_TO_SEND, delivery=delivery_id, in_turn=turn).first()
+    return first(NotificationToSend, tx.run(_TO_SEND, delivery=delivery_id, in_turn=turn))
 
 
-def note_attempt(tx: Transaction, delivery: Row[Any], error: str | None) -> None:
+def note_attempt(tx: Transaction, delivery: Queued, error: str | None) -> None:
     tx.run(_NOTE, delivery=delivery.id, in_turn=delivery.turn, error=error)
 
 
@@ -74,17 +108,17 @@ def reopen(tx: Transaction, delivery_id: str, new_key: str) -> int | None:
     return turn
 
 
-def find(tx: Transaction, limit: int, **filters: str) -> Sequence[Row[Any]]:
+def find(tx: Transaction, limit: int, **filters: str) -> list[ListedDelivery]:
     """Newest first. A filter that is "" is not applied."""
     given = {name: value for name, value in filters.items() if value}
     undelivered = given.get("status", "delivered") != "delivered"
-    return tx.search(_find(tuple(given), undelivered), limit=limit, **given).all()
+    return each(ListedDelivery, tx.search(_find(tuple(given), undelivered), limit=limit, **given))
 
 
 @cache
 def _find(filters: tuple[str, ...], undelivered: bool) -> Executable:
-    logged = (d.id, d.notification_id, d.owner, d.channel, d.status, d.attempts, d.error)
-    query = select(*logged, d.next_attempt_at, d.updated_at, n.name, n.recipient, n.instance_id)
-    query = query.join_from(deliveries, notifications).where(*(_FILTERS[each] for each in filters))
+    about = {"name": n.name, "recipient": n.recipient, "instance_id": n.instance_id}
+    query = select(*columns(ListedDelivery, deliveries, **about))
+    query = query.join_from(deliveries, notifications).where(*(_FILTERS[name] for name in filters))
     query = query.where(UNDELIVERED) if undelivered else query
     return query.order_by(d.id.desc()).limit(bindparam("limit"))

@@ -1,13 +1,13 @@
 """Each user's inbox."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
     Executable,
-    Row,
     Text,
     bindparam,
     func,
@@ -17,11 +17,30 @@ from sqlalchemy import (
     update,
 )
 
+from ....db.rows import columns, each
 from ....db.sql import NOW, among, texts
 from ....db.transaction import Transaction
 from ..tables import UNREAD, notifications
 
 n = notifications.c
+
+
+class StoredNotification(NamedTuple):
+    """`wording.read` gives its title, body and data."""
+
+    id: str
+    instance_id: str
+    owner: str
+    recipient: str
+    sender: str | None
+    name: str
+    title: str
+    body: str
+    data: dict[str, Any]
+    encrypted: str | None
+    created_at: datetime
+    read_at: datetime | None
+
 
 _ADD = insert(notifications).values(created_at=NOW)
 
@@ -32,10 +51,11 @@ def add(tx: Transaction, rows: Sequence[Mapping[str, Any]]) -> None:
 
 def page(
     tx: Transaction, user: str, owner: str, *, unread: bool, before: str, limit: int
-) -> Sequence[Row[Any]]:
+) -> list[StoredNotification]:
     """Newest first. Here and below, "" stands for every owner."""
     statement = _page(bool(owner), unread, bool(before))
-    return tx.search(statement, user=user, tenant=owner, before=before, limit=limit).all()
+    found = tx.search(statement, user=user, tenant=owner, before=before, limit=limit)
+    return each(StoredNotification, found)
 
 
 def latest_data_with(tx: Transaction, text: str) -> Sequence[dict[str, Any]]:
@@ -64,7 +84,7 @@ def _theirs(owned: bool, unread: bool) -> list[ColumnElement[bool]]:
 
 @cache
 def _page(owned: bool, unread: bool, later: bool) -> Executable:
-    query = select(notifications).where(*_theirs(owned, unread))
+    query = select(*columns(StoredNotification, notifications)).where(*_theirs(owned, unread))
     query = query.where(n.id < bindparam("before")) if later else query
     return query.order_by(n.id.desc()).limit(bindparam("limit"))
 

@@ -1,21 +1,22 @@
 """Outgoing webhooks and the log of their attempts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from datetime import datetime
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     Executable,
-    Row,
     bindparam,
     insert,
     select,
     update,
 )
 
+from ....db.rows import columns, each, first
 from ....db.sql import NOW, among, texts
 from ....db.transaction import Transaction
-from ...delivery.queries.progress import AFRESH, Progress
+from ...delivery.queries.progress import AFRESH, Progress, Queued
 from ..tables import attempts, deliveries, endpoints
 from .endpoints import e
 
@@ -23,6 +24,44 @@ d = deliveries.c
 progress = Progress(deliveries)
 
 a = attempts.c
+
+
+class WebhookToSend(Queued, frozen=True):
+    """A delivery with its endpoint, whose URL and secrets are still encrypted."""
+
+    endpoint_id: str
+    body: str
+    url: str
+    disabled_reason: str | None
+    secret: str
+    old_secret: str | None
+    overlap_until: datetime | None
+    now: datetime
+
+
+class ListedDelivery(NamedTuple):
+    id: str
+    owner: str
+    instance_id: str
+    node: str
+    event: str
+    status: str
+    next_attempt_at: datetime | None
+    created_at: datetime
+    endpoint: str  # its name
+    disabled_reason: str | None  # the endpoint's
+
+
+class LoggedAttempt(NamedTuple):
+    delivery_id: str
+    number: int
+    at: datetime
+    duration_ms: int
+    status: int | None
+    reply: str | None
+    error: str | None
+    message: str | None
+
 
 _THIS = d.id == bindparam("delivery")
 
@@ -38,14 +77,14 @@ _CHANGE = update(deliveries).where(_THIS)
 _COUNT_ATTEMPT = _CHANGE.values(logged=d.logged + 1).returning(d.logged)
 _LOG = insert(attempts)
 _RESTART = _CHANGE.values(turn=d.turn + 1, **AFRESH).returning(d.turn)
-_LISTED = (
-    select(*(column for column in d if column is not d.body))
-    .add_columns(e.name.label("endpoint"), e.disabled_reason)
-    .join_from(deliveries, endpoints)
-)
+_LISTED = select(
+    *columns(ListedDelivery, deliveries, endpoint=e.name, disabled_reason=e.disabled_reason)
+).join_from(deliveries, endpoints)
 _BODY = select(d.body).where(_THIS)
 _ATTEMPTS = (
-    select(attempts).where(among(a.delivery_id, texts("ids"))).order_by(a.delivery_id, a.number)
+    select(*columns(LoggedAttempt, attempts))
+    .where(among(a.delivery_id, texts("ids")))
+    .order_by(a.delivery_id, a.number)
 )
 
 
@@ -53,9 +92,9 @@ def add(tx: Transaction, **values: Any) -> None:
     tx.run(_ADD, **values)
 
 
-def to_send(tx: Transaction, delivery_id: str, turn: int) -> Row[Any] | None:
+def to_send(tx: Transaction, delivery_id: str, turn: int) -> WebhookToSend | None:
     """The delivery with its endpoint, unless that turn is over."""
-    return tx.run(_TO_SEND, delivery=delivery_id, expected=turn).first()
+    return first(WebhookToSend, tx.run(_TO_SEND, delivery=delivery_id, expected=turn))
 
 
 def log_attempt(tx: Transaction, delivery_id: str, **values: Any) -> None:
@@ -71,23 +110,23 @@ def restart(tx: Transaction, delivery_id: str) -> int | None:
 
 def find(
     tx: Transaction, equal: Mapping[str, str], before: str | None = None, limit: int = 1
-) -> Sequence[Row[Any]]:
+) -> list[ListedDelivery]:
     """Newest first, without bodies."""
     query = _search(tuple(equal), before is not None)
-    return tx.search(query, **equal, before=before, most=limit).all()
+    return each(ListedDelivery, tx.search(query, **equal, before=before, most=limit))
 
 
 def body(tx: Transaction, delivery_id: str) -> str | None:
     return tx.run(_BODY, delivery=delivery_id).scalar()
 
 
-def attempts_of(tx: Transaction, delivery_ids: list[str]) -> Sequence[Row[Any]]:
-    return tx.run(_ATTEMPTS, ids=delivery_ids).all()
+def attempts_of(tx: Transaction, delivery_ids: list[str]) -> list[LoggedAttempt]:
+    return each(LoggedAttempt, tx.run(_ATTEMPTS, ids=delivery_ids))
 
 
 @cache
-def _search(columns: tuple[str, ...], paged: bool) -> Executable:
-    query = _LISTED.where(*(d[name] == bindparam(name) for name in columns))
+def _search(names: tuple[str, ...], paged: bool) -> Executable:
+    query = _LISTED.where(*(d[name] == bindparam(name) for name in names))
     if paged:
         query = query.where(d.id < bindparam("before"))
     return query.order_by(d.id.desc()).limit(bindparam("most"))
