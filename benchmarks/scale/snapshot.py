@@ -1,0 +1,123 @@
+"""The same work while another session holds a snapshot open, against while none does."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import psycopg
+
+from tests.support.servers import Postgres, Redis
+
+from ..targets import Verdict
+from . import flows
+from .flat import counting_server
+from .site import Site, scaled, site_on
+
+INSTANCES, STEPS, OWNERS = 20_000, 3, 10
+BACKLOG, ORDERS, SWEEPS = 1000, 500, 50
+THREADS = 16
+MUST, AIM = 3, 1.5
+
+_BUFFERS = """
+select query, shared_blks_hit + shared_blks_read
+from pg_stat_statements join pg_database on oid = dbid where datname = current_database()
+"""
+_ENDED = "select count(*) = %s from stepwell_instances where id = any(%s) and ended_at is not null"
+_WAITING = (
+    "select count(*) = %s from stepwell_instances"
+    " where id = any(%s) and status = 'waiting' and token is null and sent_at is null"
+)
+
+Buffers = dict[str, float]  # of each statement, for one operation
+
+
+class Run:
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.costs: dict[str, Buffers] = {}
+        site.database.execute("create extension pg_stat_statements")
+        site.database.execute("set pg_stat_statements.track = none")
+        self._straight = site.publish(flows.straight(STEPS))
+        self._order = site.publish(flows.order())
+
+    @contextmanager
+    def counting(self, name: str, operations: int) -> Iterator[None]:
+        self.site.database.execute("select pg_stat_statements_reset()")
+        began = time.monotonic()
+        yield
+        buffers: Counter[str] = Counter()
+        for text, count in self.site.database.execute(_BUFFERS):
+            buffers[" ".join(text.split())] += count
+        self.costs[name] = {query: count / operations for query, count in buffers.items()}
+        print(f"  {name}: {time.monotonic() - began:.1f} s", flush=True)
+
+    def _start(self, key: str, inputs: list[dict[str, str]]) -> list[str]:
+        starts = [
+            {"definition": key, "owner": f"tenant-{n % OWNERS}", "input": given}
+            for n, given in enumerate(inputs)
+        ]
+        return [each.id or "" for each in self.site.wf.start_many(starts)]
+
+    def instances(self, count: int) -> None:
+        for done in range(0, count, BACKLOG):
+            ids = self._start(self._straight, [{}] * min(BACKLOG, count - done))
+            self._wait_for_the_end(ids)
+
+    def orders(self, count: int) -> None:
+        orders = [{"order": f"{time.time()}-{n}"} for n in range(count)]
+        ids = self._start(self._order, orders)
+        self.site.wait_until(lambda: self.site.value(_WAITING, count, ids), "not all wait", 0.1)
+        for n, order in enumerate(orders):
+            self.site.wf.emit(flows.PAID, order, owner=f"tenant-{n % OWNERS}")
+        self._wait_for_the_end(ids)
+
+    def _wait_for_the_end(self, ids: list[str]) -> None:
+        self.site.wait_until(lambda: self.site.value(_ENDED, len(ids), ids), "not all ended", 0.1)
+
+
+def run(server: Postgres, broker: Redis, scale: float, *, held: bool) -> dict[str, Buffers]:
+    count, orders = scaled(INSTANCES, scale), ORDERS
+    last = min(BACKLOG, count)
+    with ExitStack() as stack:
+        site = stack.enter_context(site_on(server, broker))
+        each = Run(site)
+        if held:
+            other = stack.enter_context(psycopg.connect(site.url))
+            other.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+            other.execute("select count(*) from stepwell_instances")
+        with site.serving(threads=THREADS):
+            with each.counting("An instance, over the whole run", count):
+                each.instances(count)
+            with each.counting("An instance at the end, with threads", last):
+                each.instances(last)
+            each.orders(orders)
+            with each.counting("An instance that waits, with its emit", orders):
+                each.orders(orders)
+        with site.serving(threads=1), each.counting("An instance at the end, without", last):
+            each.instances(last)
+        time.sleep(1)
+        site.wf.sweep()
+        with each.counting("An idle sweep", SWEEPS):
+            for _ in range(SWEEPS):
+                site.wf.sweep()
+    return each.costs
+
+
+def judge(name: str, free: Buffers, held: Buffers, count: int) -> Verdict:
+    usual, raised = sum(free.values()), sum(held.values())
+    ratio = raised / usual
+    print(f"\n{name}: {usual:.0f} to {raised:.0f} buffers. The statements that grew most:")
+    for query in sorted(held, key=lambda query: free.get(query, 0) - held[query])[:6]:
+        shown = query.replace("stepwell_instances.", "").replace("stepwell_", "")
+        shown = shown if len(shown) < 200 else f"{shown[:110]} ... {shown[-85:]}"
+        print(f"  {free.get(query, 0):7.1f} to {held[query]:7.1f}: {shown}")
+    work = f"{name}, with a snapshot held over {count:,} instances"
+    measured = f"{ratio:.2f}x buffers"
+    return Verdict(work, f"{MUST}x at most", f"{AIM}x", measured, ratio <= MUST, ratio <= AIM)
+
+
+def measure(postgres: Postgres, broker: Redis, scale: float = 1) -> list[Verdict]:
+    with counting_server(durable=False) as server:
+        free, held = (run(server, broker, scale, held=held) for held in (False, True))
+    return [judge(name, free[name], held[name], scaled(INSTANCES, scale)) for name in free]
