@@ -7,7 +7,7 @@ from sqlalchemy import URL, Boolean, Text, column, select, table
 from .connect import SchemaMismatch, place_of
 from .transaction import Transaction
 
-REVISION = "0009"
+REVISION = "0010"
 VERSION_TABLE = "stepwell_version"
 TRUSTED_FOR = 1.0  # seconds after which a process reads the revision again
 

@@ -17,7 +17,9 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     bindparam,
+    case,
     literal_column,
+    tuple_,
 )
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
@@ -102,6 +104,20 @@ STAMP = _Time(bindparam("clock_stamp", type_=Instant()))
 def fixed(number: int) -> ColumnElement[int]:
     """Written into the statement. With a parameter for LIMIT, PostgreSQL may plan at every call."""
     return literal_column(str(number), Integer)
+
+
+def not_past(instant: ColumnElement[Any]) -> ColumnElement[datetime]:
+    """For writing a time by which work is found. `store/floors.py` says why."""
+    return case((instant < NOW, NOW), else_=instant)
+
+
+def from_floor(column: ColumnElement[datetime], name: str = "floor") -> ColumnElement[bool]:
+    """`column >= parameter`, written as a comparison of rows.
+
+    PostgreSQL takes a plain range between two parameters to be nearly empty, and would sort a
+    whole backlog in place of reading the index that has its order.
+    """
+    return tuple_(column, fixed(0)) >= tuple_(bindparam(name, type_=Instant()), fixed(0))
 
 
 class _Texts(FunctionElement[str]):

@@ -14,7 +14,7 @@ from sqlalchemy import (
     update,
 )
 
-from ..db.sql import NOW, among, fixed, texts
+from ..db.sql import NOW, among, fixed, from_floor, texts
 from ..db.transaction import Transaction
 from . import derived
 from .instances import COLUMNS, UNLOCKED, Instance, from_row, still_paused
@@ -41,7 +41,7 @@ def _claim(chosen: Select[Any]) -> Executable:
     return (
         update(instances)
         .where(among(i.id, chosen.scalar_subquery()))
-        .values(due_at=null(), sent_at=null(), revision=i.revision + fixed(1))
+        .values(due_at=null(), sent_at=null(), claimed_at=NOW, revision=i.revision + fixed(1))
         .values(derived.ON_CLAIM)
         .returning(*COLUMNS, NOW.label("now"))
     )
@@ -51,7 +51,7 @@ _CLAIM_NAMED = _claim(UNLOCKED.where(among(i.id, texts("instances")), _DUE))
 
 _its_priority = select(i.priority).where(_BY_ID, _DUE).correlate(None).scalar_subquery()
 _overtaker = (
-    UNLOCKED.where(URGENT, _ON_QUEUE, _DUE)
+    UNLOCKED.where(URGENT, _ON_QUEUE, _DUE, from_floor(i.due_at))
     .where(i.priority > func.coalesce(_its_priority, fixed(0)))
     .order_by(*_BY_PRIORITY)
     .limit(fixed(1))
@@ -65,19 +65,22 @@ _CLAIM_FIRST = _claim(
 
 def named(tx: Transaction, lease: Lease, instance_ids: Sequence[str]) -> list[Instance]:
     """Claim those that are due."""
-    return _claimed(tx, tx.rows(_CLAIM_NAMED, **lease._asdict(), instances=instance_ids))
+    return _claimed(tx, _CLAIM_NAMED, **lease._asdict(), instances=instance_ids)
 
 
-def first(tx: Transaction, lease: Lease, instance_id: str, queue: str | None) -> list[Instance]:
+def first(
+    tx: Transaction, lease: Lease, instance_id: str, queue: str | None, floor: datetime
+) -> list[Instance]:
     """Claim the queue's first ready visit of higher priority than this one, or else this one."""
     if queue is None:
         return named(tx, lease, [instance_id])
-    rows = tx.rows(_CLAIM_FIRST, **lease._asdict(), instance=instance_id, on_queue=queue)
-    return _claimed(tx, rows)
+    return _claimed(
+        tx, _CLAIM_FIRST, **lease._asdict(), instance=instance_id, on_queue=queue, floor=floor
+    )
 
 
-def _claimed(tx: Transaction, rows: list[Any]) -> list[Instance]:
-    if rows:
+def _claimed(tx: Transaction, statement: Executable, **values: object) -> list[Instance]:
+    if rows := tx.rows(statement, **values):
         tx.observe(rows[0].now)
     claimed = [from_row(row) for row in sorted(rows, key=lambda row: row.id)]
     paused = still_paused(tx, [each.state.id for each in claimed if each.state.paused])
@@ -91,13 +94,19 @@ class Turn(NamedTuple):
     instance_id: str  # its oldest ready visit
 
 
-_HEAD = select(i.owner, i.id).where(SENT, _ON_QUEUE).order_by(*_BY_OWNER).limit(fixed(1))
+_HEAD = (
+    select(i.owner, i.id)
+    .where(SENT, _ON_QUEUE, from_floor(i.due_at))
+    .order_by(*_BY_OWNER)
+    .limit(fixed(1))
+)
 _NEXT_HEAD = _HEAD.where(i.owner > bindparam("after"))
 
 
-def next_turn(tx: Transaction, queue: str, after: str) -> Turn | None:
+def next_turn(tx: Transaction, queue: str, after: str, floor: datetime) -> Turn | None:
     """The next owner with a ready visit, going round from the last to the first."""
-    rows = tx.rows(_NEXT_HEAD, on_queue=queue, after=after) or tx.rows(_HEAD, on_queue=queue)
+    rows = tx.rows(_NEXT_HEAD, on_queue=queue, after=after, floor=floor)
+    rows = rows or tx.rows(_HEAD, on_queue=queue, floor=floor)
     return Turn(*rows[0]) if rows else None
 
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Executable, Select, bindparam, exists, func, select, update
 
-from ..db.sql import NOW, among, fixed, texts
+from ..db.rows import each
+from ..db.sql import NOW, among, fixed, from_floor, texts
 from ..db.transaction import Transaction
 from .instances import COLUMNS, HINT, UNLOCKED, Instance, from_row, hint_from
 from .permits import permits
@@ -22,18 +23,22 @@ def _mark_sent(chosen: Select[Any]) -> Executable:
 
 
 _due = UNLOCKED.where(i.due_at <= NOW)
-_unsent = _due.where(UNSENT).limit(bindparam("limit"))
+_from_floor = from_floor(i.due_at)
+_unsent = _due.where(UNSENT, _from_floor).limit(bindparam("limit"))
 _SEND_OLDEST = _mark_sent(_unsent.order_by(i.due_at))
 _by_owner = _unsent.order_by(i.owner, i.due_at)
 _SEND_FIRST_OWNERS = _mark_sent(_by_owner)
 _SEND_NEXT_OWNERS = _mark_sent(_by_owner.where(i.owner > bindparam("after")))
 _SEND_AGAIN = _mark_sent(_due.where(among(i.id, texts("instances"))))
 _NEXT_QUEUE = (
-    select(i.queue).where(SENT, i.queue > bindparam("after")).order_by(i.queue).limit(fixed(1))
+    select(i.queue)
+    .where(SENT, _from_floor, i.queue > bindparam("after"))
+    .order_by(i.queue)
+    .limit(fixed(1))
 )
 _HEAD = (
-    select(i.id, i.queue, i.due_at, i.sent_at)
-    .where(SENT, i.queue == bindparam("queue"))
+    select(i.id.label("instance_id"), i.queue, i.due_at, i.sent_at)
+    .where(SENT, _from_floor, i.queue == bindparam("queue"))
     .order_by(i.owner, i.due_at)
     .limit(bindparam("limit"))
 )
@@ -46,45 +51,60 @@ class Sent(NamedTuple):
     sent_at: datetime
 
 
-def take_unsent(tx: Transaction, limit: int) -> list[Hint]:
+class _Marked(NamedTuple):
+    due_at: datetime
+    hint: Hint
+    owner: str
+
+
+def _mark(tx: Transaction, statement: Executable, **values: object) -> list[_Marked]:
+    """Oldest first."""
+    rows = tx.rows(statement, **values)
+    marked = (_Marked(row.due_at, hint_from(row), row.owner) for row in rows)
+    return sorted(marked, key=lambda row: (row.due_at, row.hint.instance_id))
+
+
+def take_unsent(tx: Transaction, limit: int, floor: datetime) -> list[Hint]:
     """Mark as sent the timers, retries and starts that are due; oldest first."""
-    return _hints(tx.rows(_SEND_OLDEST, limit=limit))
+    return [row.hint for row in _mark(tx, _SEND_OLDEST, limit=limit, floor=floor)]
 
 
-def take_in_turn(tx: Transaction, limit: int, after: str) -> tuple[list[Hint], str]:
+def take_in_turn(
+    tx: Transaction, limit: int, after: str, floor: datetime
+) -> tuple[list[Hint], str]:
     """As `take_unsent`, for the next owners, going round. Also gives the last one served."""
-    rows = tx.rows(_SEND_NEXT_OWNERS, limit=limit, after=after)
-    rows = rows or tx.rows(_SEND_FIRST_OWNERS, limit=limit)
-    return _hints(rows), max((row.owner for row in rows), default=after)
+    rows = _mark(tx, _SEND_NEXT_OWNERS, limit=limit, after=after, floor=floor)
+    rows = rows or _mark(tx, _SEND_FIRST_OWNERS, limit=limit, floor=floor)
+    return [row.hint for row in rows], max((row.owner for row in rows), default=after)
 
 
-def _hints(rows: list[Any]) -> list[Hint]:
-    return [hint_from(row) for row in sorted(rows, key=lambda row: (row.due_at, row.id))]
-
-
-def queue_heads(tx: Transaction, limit: int) -> Iterator[Sent]:
+def queue_heads(tx: Transaction, limit: int, floor: datetime) -> Iterator[Sent]:
     """The first `limit` visits that wait for a worker on each queue."""
     queue = ""
-    while found := tx.rows(_NEXT_QUEUE, after=queue):
+    while found := tx.rows(_NEXT_QUEUE, after=queue, floor=floor):
         queue = found[0].queue
-        yield from map(Sent._make, tx.rows(_HEAD, queue=queue, limit=limit))
+        yield from each(Sent, tx.rows(_HEAD, queue=queue, limit=limit, floor=floor))
 
 
 def take_again(tx: Transaction, instance_ids: Sequence[str]) -> list[Hint]:
-    return _hints(tx.rows(_SEND_AGAIN, instances=instance_ids))
+    return [row.hint for row in _mark(tx, _SEND_AGAIN, instances=instance_ids)]
 
 
 _leaderless = ~exists().where(workers.c.id == i.worker_id)
 # A lease under the instance's own id says that its result is only waiting for the row.
 _overdue = (i.deadline < NOW) & bindparam("overdue") & ~exists().where(workers.c.id == i.id)
 _is_lost = i.worker_id.is_not(None) & (_overdue | _leaderless)
-_LOST = UNLOCKED.where(_is_lost).limit(bindparam("limit"))
+_LOST = (
+    UNLOCKED.where(_is_lost, from_floor(i.claimed_at))
+    .order_by(i.claimed_at)
+    .limit(bindparam("limit"))
+)
 _LOCK_LOST = UNLOCKED.with_only_columns(*COLUMNS).where(i.id == bindparam("instance"), _is_lost)
 
 
-def lost(tx: Transaction, limit: int, *, overdue: bool) -> list[str]:
+def lost(tx: Transaction, limit: int, *, overdue: bool, floor: datetime) -> list[str]:
     """The claims whose worker's lease has ended and, with `overdue`, those past their deadline."""
-    return [row.id for row in tx.rows(_LOST, limit=limit, overdue=overdue)]
+    return [row.id for row in tx.rows(_LOST, limit=limit, overdue=overdue, floor=floor)]
 
 
 def lock_lost(tx: Transaction, instance_id: str, *, overdue: bool) -> Instance | None:
@@ -94,23 +114,25 @@ def lock_lost(tx: Transaction, instance_id: str, *, overdue: bool) -> Instance |
 
 
 _expired = EXPIRING & (i.expires_at <= NOW)
-_PAST_DEADLINE = UNLOCKED.where(_expired).order_by(i.expires_at).limit(bindparam("limit"))
+_newly_expired = _expired & from_floor(i.expires_at)
+_permit_expired = (permits.c.expires_at <= NOW) & from_floor(permits.c.expires_at, "permit_floor")
+_PAST_DEADLINE = UNLOCKED.where(_newly_expired).order_by(i.expires_at).limit(bindparam("limit"))
 _ANY_EXPIRED = select(
-    select(func.min(i.expires_at)).where(_expired).scalar_subquery(),
-    select(func.min(permits.c.expires_at)).where(permits.c.expires_at <= NOW).scalar_subquery(),
+    select(func.min(i.expires_at)).where(_newly_expired).scalar_subquery(),
+    select(func.min(permits.c.expires_at)).where(_permit_expired).scalar_subquery(),
 )
 _LOCK_PAST_DEADLINE = UNLOCKED.with_only_columns(*COLUMNS).where(
     i.id == bindparam("instance"), _expired
 )
 
 
-def has_expired(tx: Transaction) -> bool:
+def has_expired(tx: Transaction, floor: datetime, permit_floor: datetime) -> bool:
     """Whether any deadline has passed, or any permit expired: all that an idle sweep asks."""
-    return any(tx.rows(_ANY_EXPIRED)[0])
+    return any(tx.rows(_ANY_EXPIRED, floor=floor, permit_floor=permit_floor)[0])
 
 
-def past_deadline(tx: Transaction, limit: int) -> list[str]:
-    return list(tx.run(_PAST_DEADLINE, limit=limit).scalars())
+def past_deadline(tx: Transaction, limit: int, floor: datetime) -> list[str]:
+    return list(tx.run(_PAST_DEADLINE, limit=limit, floor=floor).scalars())
 
 
 def lock_past_deadline(tx: Transaction, instance_id: str) -> Instance | None:

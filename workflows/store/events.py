@@ -24,7 +24,7 @@ from sqlalchemy import (
     update,
 )
 
-from ..db.sql import STAMP, among, fixed, texts, upsert
+from ..db.sql import STAMP, among, fixed, from_floor, texts, upsert
 from ..db.transaction import Transaction
 from . import keys
 from .rows import ANY_SUBJECT, Subscription
@@ -57,7 +57,8 @@ _lockable = _target.with_for_update(key_share=True, skip_locked=True).scalar_sub
 _still_locked = _lockable.is_(None) & _target.scalar_subquery().is_not(None)
 _UNMATCHED = (
     select(e.id)
-    .where(UNMATCHED, case((e.name == LOCKED, ~_still_locked), else_=true()))
+    .where(UNMATCHED, from_floor(e.created_at))
+    .where(case((e.name == LOCKED, ~_still_locked), else_=true()))
     .order_by(e.created_at)
     .limit(bindparam("limit"))
 )
@@ -72,9 +73,9 @@ _MARK_MATCHED = (
 _DELETE = delete(events).where(_BY_ID)
 
 
-def unmatched(tx: Transaction, limit: int) -> list[str]:
+def unmatched(tx: Transaction, limit: int, floor: datetime) -> list[str]:
     """Oldest first, without the nudges whose instance is still locked."""
-    return [row.id for row in tx.rows(_UNMATCHED, limit=limit)]
+    return [row.id for row in tx.rows(_UNMATCHED, limit=limit, floor=floor)]
 
 
 def discard(tx: Transaction, event_id: str) -> None:

@@ -17,7 +17,7 @@ from sqlalchemy import (
     update,
 )
 
-from ..db.sql import NOW, STAMP, among, fixed, texts, upsert
+from ..db.sql import NOW, STAMP, among, fixed, not_past, texts, upsert
 from ..db.transaction import Transaction
 from . import derived, keys
 from .rows import Hint, Origin, Renames, State
@@ -74,7 +74,7 @@ _NEW: dict[str, Any] = {
     "status": literal_column("'running'"),
     **derived.AT_START,
     "step_type": literal_column("'trigger'"),
-    "due_at": func.coalesce(bindparam("due_at", type_=i.due_at.type), NOW),
+    "due_at": func.coalesce(not_past(bindparam("due_at", type_=i.due_at.type)), NOW),
     "sent_at": case((bindparam("sent"), NOW)),
 }
 _d, _fork = definitions.c, definitions.alias("fork").c

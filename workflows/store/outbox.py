@@ -23,7 +23,7 @@ from sqlalchemy import (
 
 from ..db.json_paths import text_at
 from ..db.rows import columns, each, first
-from ..db.sql import NOW, Instant, among, fixed, listed
+from ..db.sql import NOW, Instant, among, fixed, from_floor, listed, not_past
 from ..db.transaction import Transaction
 from .tables import outbox, workers
 
@@ -56,10 +56,11 @@ INSTANCE_ID = func.coalesce(
 
 _ADD = insert(outbox).values(
     attempts=0,
-    due_at=func.coalesce(bindparam("at", type_=Instant()), NOW),
+    due_at=func.coalesce(not_past(bindparam("at", type_=Instant())), NOW),
     sent_at=case((bindparam("sent"), NOW)),
 )
-_due = select(o.id).where(o.due_at <= NOW).order_by(o.due_at, o.id).correlate(None)
+_is_due = (o.due_at <= NOW) & from_floor(o.due_at)
+_due = select(o.id).where(_is_due).order_by(o.due_at, o.id).correlate(None)
 _unlocked = _due.with_for_update(key_share=True, skip_locked=True)
 _LANE = (o.owner, o.kind)
 _GIVEN_LANE = (bindparam("of_owner", type_=o.owner.type), bindparam("of_kind", type_=o.kind.type))
@@ -69,14 +70,14 @@ def _claim(candidates: Select[Any]) -> Executable:
     return (
         update(outbox)
         .where(among(o.id, candidates.limit(fixed(1)).scalar_subquery()))
-        .values(attempts=o.attempts + 1, sent_at=null())
+        .values(attempts=o.attempts + 1, sent_at=null(), claimed_at=NOW)
         .returning(*_ENTRY)
     )
 
 
 _CLAIM = _claim(_unlocked)
 _CLAIM_IN_LANE = _claim(_unlocked.where(tuple_(*_LANE) == tuple_(*_GIVEN_LANE)))
-_FIRST_LANE = select(*_LANE).where(o.due_at <= NOW).order_by(*_LANE).limit(fixed(1))
+_FIRST_LANE = select(*_LANE).where(_is_due).order_by(*_LANE).limit(fixed(1))
 _NEXT_LANE = _FIRST_LANE.where(tuple_(*_LANE) > tuple_(*_GIVEN_LANE))
 _DONE = delete(outbox).where(o.id == bindparam("entry"))
 _HEAD = _due.with_only_columns(o.id, o.sent_at).limit(1)
@@ -90,7 +91,7 @@ _FAILING = select(*columns(FailingEntry, outbox)).where(o.error.is_not(None))
 _orphans = select(o.id).where(
     o.worker_id.is_not(None), ~exists().where(workers.c.id == o.worker_id)
 )
-_ORPHANS = _orphans.limit(bindparam("limit"))
+_ORPHANS = _orphans.where(from_floor(o.claimed_at)).order_by(o.claimed_at).limit(bindparam("limit"))
 _LOCK_ORPHAN = (
     _orphans.with_only_columns(*_ENTRY)
     .where(o.id == bindparam("entry"))
@@ -115,17 +116,18 @@ def add(
     tx.run_many(_ADD, [{"kind": kind, "payload": payload, **common} for kind, payload in entries])
 
 
-def next_lane(tx: Transaction, after: Lane) -> Lane | None:
+def next_lane(tx: Transaction, after: Lane, floor: datetime) -> Lane | None:
     """The next with a due entry, going round from the last to the first."""
-    rows = tx.rows(_NEXT_LANE, of_owner=after.owner, of_kind=after.kind) or tx.rows(_FIRST_LANE)
+    rows = tx.rows(_NEXT_LANE, of_owner=after.owner, of_kind=after.kind, floor=floor)
+    rows = rows or tx.rows(_FIRST_LANE, floor=floor)
     return Lane(*rows[0]) if rows else None
 
 
 def claim(
-    tx: Transaction, worker_id: str, deadline: datetime, lane: Lane | None = None
+    tx: Transaction, worker_id: str, deadline: datetime, floor: datetime, lane: Lane | None = None
 ) -> Entry | None:
     """Claim the oldest due entry, of the lane or of all. At `deadline` it is simply due again."""
-    mine = {"worker_id": worker_id, "due_at": deadline}
+    mine = {"worker_id": worker_id, "due_at": deadline, "floor": floor}
     if lane is None:
         return first(Entry, tx.run(_CLAIM, **mine))
     return first(Entry, tx.run(_CLAIM_IN_LANE, **mine, of_owner=lane.owner, of_kind=lane.kind))
@@ -155,13 +157,14 @@ def finish(tx: Transaction, entry_id: int) -> None:
 def postpone(tx: Transaction, entry: Entry, due_at: datetime, error: str) -> None:
     """Keep a failed entry, with whatever progress its handler noted in the payload."""
     mine = (o.id == entry.id) & (o.attempts == entry.attempts)
-    values = {"due_at": due_at, "error": error, "worker_id": None, "payload": entry.payload}
+    at = not_past(literal(due_at, Instant()))
+    values = {"due_at": at, "error": error, "worker_id": None, "payload": entry.payload}
     tx.run(update(outbox).where(mine).values(values))
 
 
-def orphans(tx: Transaction, limit: int) -> list[str]:
+def orphans(tx: Transaction, limit: int, floor: datetime) -> list[str]:
     """The ids, as text, of what workers held when their leases ended."""
-    return [str(row.id) for row in tx.rows(_ORPHANS, limit=limit)]
+    return [str(row.id) for row in tx.rows(_ORPHANS, limit=limit, floor=floor)]
 
 
 def lock_orphan(tx: Transaction, entry_id: str) -> Entry | None:
@@ -169,12 +172,12 @@ def lock_orphan(tx: Transaction, entry_id: str) -> Entry | None:
     return first(Entry, tx.run(_LOCK_ORPHAN, entry=int(entry_id)))
 
 
-def take_unsent(tx: Transaction, sent_before: datetime) -> bool:
+def take_unsent(tx: Transaction, sent_before: datetime, floor: datetime) -> bool:
     """Whether the oldest due entry that is not locked needs a message. It then counts as sent."""
-    head = tx.run(_HEAD).first()
+    head = tx.run(_HEAD, floor=floor).first()
     if head is None or (head.sent_at and head.sent_at > sent_before):
         return False
-    return tx.run(_SEND_HEAD, before=sent_before).rowcount > 0
+    return tx.run(_SEND_HEAD, before=sent_before, floor=floor).rowcount > 0
 
 
 def failing(tx: Transaction, limit: int, after: int = 0) -> list[FailingEntry]:

@@ -29,7 +29,7 @@ from sqlalchemy import (
     update,
 )
 
-from ..db.sql import NOW, Instant, among, texts
+from ..db.sql import NOW, Instant, among, from_floor, texts
 from ..db.transaction import Transaction
 from .instances import UNLOCKED
 from .rows import Permits, Tenure
@@ -83,9 +83,10 @@ _GRANT = (
 _REMIND = insert(permits).values(
     tenure="", kind="", size=0, queued_at=NOW, granted=True, expires_at=NOW
 )
+_expired = select(p.id).where(p.expires_at <= NOW, from_floor(p.expires_at)).correlate(None)
 _EXPIRED = (
     select(p.gate)
-    .where(among(p.id, select(p.id).where(p.expires_at <= NOW).correlate(None).scalar_subquery()))
+    .where(among(p.id, _expired.scalar_subquery()))
     .group_by(p.gate)
     .order_by(func.min(p.expires_at), p.gate)
     .limit(bindparam("limit"))
@@ -138,6 +139,6 @@ def spend(tx: Transaction, instance_id: str, tenure: Tenure, until: datetime) ->
     tx.run(_SPEND, instances=[instance_id], tenures=[tenure], expires_at=until)
 
 
-def expired(tx: Transaction, limit: int) -> list[str]:
+def expired(tx: Transaction, limit: int, floor: datetime) -> list[str]:
     """The gates that have expired permits, in the order in which those expired."""
-    return list(tx.run(_EXPIRED, limit=limit).scalars())
+    return list(tx.run(_EXPIRED, limit=limit, floor=floor).scalars())

@@ -46,6 +46,11 @@ def index(
     Index(f"stepwell_{name}", *columns, unique=unique, postgresql_where=where, sqlite_where=where)
 
 
+def claimed_at_column() -> Column[Any]:
+    """When a worker last claimed the row."""
+    return Column("claimed_at", Instant, nullable=False, server_default="1970-01-01 00:00:00+00:00")
+
+
 def provenance_columns() -> list[Column[Any]]:
     return [Column(name, Text) for name in Provenance._fields]
 
@@ -175,6 +180,7 @@ instances = Table(
     Column("resting_node", Text),
     # A failure's text up to the end of its code.
     Column("failure_head", Text),
+    claimed_at_column(),
 )
 _i = instances.c
 UNSENT = _i.due_at.is_not(None) & _i.sent_at.is_(None)
@@ -188,11 +194,15 @@ PAUSED_ITSELF = _i.paused_at.is_not(None)
 index("instances_unsent", _i.due_at, where=UNSENT)
 index("instances_unsent_owner", _i.owner, _i.due_at, where=UNSENT)
 index("instances_sent", _i.queue, _i.owner, _i.due_at, where=SENT)
+# The same rows, under a condition that keeps the planner from using this index for the one above.
+READY = SENT & (_i.id != literal_column("''"))
+index("instances_ready", _i.due_at, where=READY)
 URGENT = SENT & _i.priority.is_not(None)
 EXPIRING = _i.expires_at.is_not(None) & _i.ended_at.is_(None)
 index("instances_urgent", _i.queue, _i.priority.desc(), _i.due_at, where=URGENT)
 index("instances_expiry", _i.expires_at, where=EXPIRING)
 index("instances_claimed", _i.worker_id, where=_i.worker_id.is_not(None))
+index("instances_claimed_at", _i.claimed_at, where=_i.worker_id.is_not(None))
 index("instances_digest", _i.digest, where=_i.digest.is_not(None), unique=True)
 index("instances_parent", _i.parent_id, where=_i.parent_id.is_not(None))
 index_provenance(instances)
@@ -346,11 +356,13 @@ outbox = Table(
     Column("worker_id", Text),
     Column("error", Text),
     Column("owner", Text, nullable=False, server_default=""),  # whose turn it takes
+    claimed_at_column(),
     sqlite_autoincrement=True,
 )
 index("outbox_lane", outbox.c.owner, outbox.c.kind, outbox.c.due_at, outbox.c.id)
 index("outbox_due", outbox.c.due_at, outbox.c.id)
 index("outbox_claimed", outbox.c.worker_id, where=outbox.c.worker_id.is_not(None))
+index("outbox_claimed_at", outbox.c.claimed_at, where=outbox.c.worker_id.is_not(None))
 
 workers = Table(
     "stepwell_workers",

@@ -27,7 +27,7 @@ from sqlalchemy import (
     update,
 )
 
-from ..db.sql import NOW, among, fixed, texts
+from ..db.sql import NOW, among, fixed, not_past, texts
 from ..db.transaction import Transaction
 from . import derived
 from .instances import PAUSED, UNLOCKED, still_paused
@@ -55,7 +55,7 @@ def _update(new: Mapping[str, ColumnElement[Any]]) -> Update:
         no_time = new["due_at"].is_(None) & new["ended_at"].is_(None)
         sleeps = (new["status"] == "waiting") | no_time
         nudged = (i.nudges != new["nudges"]) & sleeps & new["token"].is_(None)
-        values["due_at"] = case((nudged, NOW), else_=new["due_at"])
+        values["due_at"] = case((nudged, NOW), else_=not_past(new["due_at"]))
         values["sent_at"] = case((nudged, null()), else_=new["sent_at"])
         values |= derived.of(new)
     return (

@@ -13,6 +13,7 @@ from ..engine.state.apply import apply
 from ..engine.state.decide import put_back
 from ..store import claims, due
 from ..store.claims import Lease
+from ..store.floors import Floors, Scan
 from ..store.instances import Instance
 from .claim import Claim, Source
 from .lease import ProcessLease
@@ -20,6 +21,8 @@ from .lease import ProcessLease
 log = logging.getLogger("stepwell")
 
 OVERTAKES = 9  # in a row, after which a message is taken as it comes
+# Seconds between refreshes of the floor. Only turns and priorities depend on it, and so a backlog.
+_BUSY_REFRESH, _IDLE_REFRESH = 0.1, 10.0
 
 
 class Claimer:
@@ -27,6 +30,7 @@ class Claimer:
         self._lease, self._runtime = lease, lease.runtime
         self._overtaken = 0  # messages in a row in whose place it took other work
         self._turn = self._served = ""  # the owner whose turn came last, and the last served
+        self._floors = Floors(Scan.READY)
 
     def claim(self, named: Sequence[str], source: Source, *, in_demand: bool) -> list[Claim]:
         """Work that is more urgent, or another owner's, may take the message's place.
@@ -34,7 +38,10 @@ class Claimer:
         The message is then sent again, so that every ready visit stays named by one.
         """
         queue, taken = source.queue, []
-        take = partial(claims.first, queue=queue if self._overtaken < OVERTAKES else None)
+        if queue:
+            self._refresh_floor(_BUSY_REFRESH if in_demand else _IDLE_REFRESH)
+        urgent_on = queue if self._overtaken < OVERTAKES else None
+        take = partial(claims.first, queue=urgent_on, floor=self._floors[Scan.READY])
         for instance_id in (*self._in_turn(queue if in_demand else None, named), named[0]):
             if taken := self._take(partial(take, instance_id=instance_id), source):
                 break
@@ -52,12 +59,17 @@ class Claimer:
             self._served = taken[0].origin.owner
         return taken
 
+    def _refresh_floor(self, interval: float) -> None:
+        if not self._floors.is_newer_than(interval):
+            with suppress(DatabaseUnavailable), self._runtime.database.open() as tx:
+                self._floors.refresh(tx)
+
     def _in_turn(self, queue: str | None, named: Sequence[str]) -> list[str]:
         """A broker is first in, first out, so every other message goes to the next owner."""
         turn = None
         if queue and self._overtaken in (0, OVERTAKES):
             with suppress(DatabaseUnavailable), self._runtime.database.open() as tx:
-                turn = claims.next_turn(tx, queue, self._turn)
+                turn = claims.next_turn(tx, queue, self._turn, self._floors[Scan.READY])
         if turn is None:
             return []
         self._turn = turn.owner

@@ -18,11 +18,14 @@ from ..db.transaction import Transaction
 from ..engine.background.outbox import deliver
 from ..store import outbox
 from ..store.claims import Lease
+from ..store.floors import Floors, Scan
 from ..store.outbox import Lane
 from .lease import ProcessLease
 from .slots import TIME_SLICE
 
 log = logging.getLogger("stepwell")
+
+_REFRESH = 0.1  # seconds that the floor is kept while a backlog is delivered
 
 Alarm = Callable[[float], object]
 
@@ -31,6 +34,7 @@ class Deliveries:
     def __init__(self, lease: ProcessLease) -> None:
         self._lease, self._runtime = lease, lease.runtime
         self._turn = Lane("", "")  # the last served
+        self._floors = Floors(Scan.OUTBOX)
         self._gave_way_at = 0.0  # Unix time, as messages have it
         self._looked_at = time.monotonic()
         self._in_flight: dict[Iterator[None], tuple[Lane, float]] = {}  # with when it is overdue
@@ -40,7 +44,7 @@ class Deliveries:
 
     def drain(self) -> None:
         """Deliver for a short while in this thread alone, oldest first."""
-        self._deliver(_oldest, lambda _lane, *rest: _complete(*rest), lambda _: None)
+        self._deliver(self._oldest, lambda _lane, *rest: _complete(*rest), lambda _: None)
 
     def answer(self, sent_at: float | None = None, alarm: Alarm = lambda _: None) -> None:
         """Deliver for a short while, lane by lane.
@@ -73,9 +77,12 @@ class Deliveries:
     ) -> None:
         runtime, stop = self._runtime, time.monotonic() + TIME_SLICE
         with self._lease.working():
+            entry = None
             while time.monotonic() < stop:
                 self._lease.renew()
                 with self._lease.claiming() as lease, runtime.database.open() as tx:
+                    if entry is None or not self._floors.is_newer_than(_REFRESH):
+                        self._floors.refresh(tx)
                     entry = claim(tx, lease)
                 if entry is None:
                     return
@@ -94,16 +101,20 @@ class Deliveries:
                 self._lease.abandon(lease)
                 raise
 
+    def _oldest(self, tx: Transaction, lease: Lease) -> outbox.Entry | None:
+        return outbox.claim(tx, lease.worker_id, lease.deadline, self._floors[Scan.OUTBOX])
+
     def _in_turn(self, tx: Transaction, lease: Lease) -> outbox.Entry | None:
-        tried, lane = set(), outbox.next_lane(tx, self._turn)
+        floor = self._floors[Scan.OUTBOX]
+        tried, lane = set(), outbox.next_lane(tx, self._turn, floor)
         while lane and lane not in tried:
             if self._has_room(lane) and (
-                entry := outbox.claim(tx, lease.worker_id, lease.deadline, lane)
+                entry := outbox.claim(tx, lease.worker_id, lease.deadline, floor, lane)
             ):
                 self._turn = lane
                 return entry
             tried.add(lane)
-            lane = outbox.next_lane(tx, lane)
+            lane = outbox.next_lane(tx, lane, floor)
         return None
 
     def _has_room(self, lane: Lane) -> bool:
@@ -141,10 +152,6 @@ class Deliveries:
 
 
 _DONE = object()
-
-
-def _oldest(tx: Transaction, lease: Lease) -> outbox.Entry | None:
-    return outbox.claim(tx, lease.worker_id, lease.deadline)
 
 
 def _complete(rest: Iterator[None], context: Context) -> None:

@@ -5,11 +5,19 @@ from collections.abc import Callable, Sequence
 
 from ...db.connect import DatabaseUnavailable
 from ...db.transaction import Transaction
+from ...store.floors import Floors, Scan
 from ..runtime import Runtime
 
 log = logging.getLogger("stepwell")
 
 _MOST_MISSES = 8  # in one pass; each may have waited briefly for a lock
+
+
+class SweepFloors(Floors):
+    """Where the duties' scans begin. Each pass refreshes them first."""
+
+    def __init__(self, _runtime: Runtime) -> None:
+        super().__init__(*Scan)
 
 
 class _Misses(dict[str, dict[str, int]]):

@@ -14,6 +14,7 @@ from ...db.database import waiting_for_locks
 from ...db.transaction import Transaction
 from ...language.names import ERROR
 from ...store import due, events, leases, outbox
+from ...store.floors import Scan
 from ...store.instances import Instance
 from ..execute.failures import isolated
 from ..runtime import Runtime, UnreadableVersion
@@ -22,7 +23,7 @@ from ..state import matching
 from ..state.apply import apply
 from ..state.decide import decide, put_back
 from . import schedules
-from .backlog import work_through
+from .backlog import SweepFloors, work_through
 from .outbox import postpone
 
 _BATCH = 500
@@ -77,6 +78,11 @@ def sweep(runtime: Runtime) -> bool:
     return more
 
 
+def find_floors(runtime: Runtime) -> None:
+    with runtime.database.open() as tx:
+        runtime.local(SweepFloors).refresh(tx)
+
+
 def recover_claims(runtime: Runtime) -> bool:
     with runtime.database.open() as tx:
         leases.expire(tx)
@@ -88,7 +94,7 @@ def recover_claims(runtime: Runtime) -> bool:
                 apply(runtime, tx, [_recover(runtime, tx, lost, tx.now())])
         return lost is not None
 
-    find = partial(due.lost, overdue=overdue)
+    find = partial(due.lost, overdue=overdue, floor=runtime.local(SweepFloors)[Scan.CLAIMS])
     return work_through(runtime, "Recovering the claim on %s", find, recover, _CLAIMS)
 
 
@@ -99,7 +105,8 @@ def recover_deliveries(runtime: Runtime) -> bool:
                 postpone(tx, entry, "its worker died")
         return entry is not None
 
-    return work_through(runtime, "Recovering the delivery %s", outbox.orphans, recover, _CLAIMS)
+    find = partial(outbox.orphans, floor=runtime.local(SweepFloors)[Scan.OUTBOX_CLAIMS])
+    return work_through(runtime, "Recovering the delivery %s", find, recover, _CLAIMS)
 
 
 def _recover(runtime: Runtime, tx: Transaction, lost: Instance, now: datetime) -> c.Transition:
@@ -118,15 +125,17 @@ def match_events(runtime: Runtime) -> bool:
     def match(event_id: str) -> bool:
         return matching.try_to_match(runtime, event_id) is not None
 
-    return work_through(runtime, "Matching the event %s", events.unmatched, match, _BATCH)
+    find = partial(events.unmatched, floor=runtime.local(SweepFloors)[Scan.EVENTS])
+    return work_through(runtime, "Matching the event %s", find, match, _BATCH)
 
 
 def send_due(runtime: Runtime) -> bool:
+    floor = runtime.local(SweepFloors)[Scan.UNSENT]
     with runtime.database.open() as tx:
-        hints = due.take_unsent(tx, _BATCH)
+        hints = due.take_unsent(tx, _BATCH, floor)
         if more := len(hints) == _BATCH:  # then one owner's backlog must not hold up the others
             turn = runtime.local(_Turn)
-            others, turn.owner = due.take_in_turn(tx, _TURN, turn.owner)
+            others, turn.owner = due.take_in_turn(tx, _TURN, turn.owner, floor)
             hints = others + hints
     if hints:
         runtime.dispatcher.send(hints)
@@ -140,17 +149,19 @@ def resend_lost(runtime: Runtime) -> bool:
     Locked visits do not count towards the head.
     """
     is_drained, heads = cache(runtime.local(Broker).is_drained), runtime.local(_Heads)
-    length = _QUEUE_HEAD + heads.locked
+    length, floors = _QUEUE_HEAD + heads.locked, runtime.local(SweepFloors)
     with runtime.database.open() as tx:
         now = tx.now()
+        floor = floors[Scan.READY]
+        waiting = due.queue_heads(tx, length, floor) if now - floor >= _FIRST_RESEND else ()
         overdue = [
             each.instance_id
-            for each in due.queue_heads(tx, length)
+            for each in waiting
             if (age := now - each.sent_at) >= _FIRST_RESEND
             and (age >= min(each.sent_at - each.due_at, _LONGEST_RESEND) or is_drained(each.queue))
         ]
         hints = due.take_again(tx, overdue) if overdue else []
-        deliveries = outbox.take_unsent(tx, now - _FIRST_RESEND)
+        deliveries = outbox.take_unsent(tx, now - _FIRST_RESEND, floors[Scan.OUTBOX])
     if hints:
         runtime.dispatcher.send(hints)
     if deliveries:
@@ -160,6 +171,7 @@ def resend_lost(runtime: Runtime) -> bool:
 
 
 _DUTIES: tuple[Callable[[Runtime], bool | None], ...] = (
+    find_floors,
     recover_claims,
     recover_deliveries,
     match_events,

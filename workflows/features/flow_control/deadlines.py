@@ -7,12 +7,13 @@ from typing import Any
 
 from ...db.connect import DatabaseUnavailable
 from ...db.transaction import Transaction
-from ...engine.background.backlog import work_through
+from ...engine.background.backlog import SweepFloors, work_through
 from ...engine.runtime import Runtime
 from ...engine.state import apply
 from ...engine.state import commands as c
 from ...store import due, instances
 from ...store.children import still_awaited
+from ...store.floors import Scan
 
 CANCEL_CHILD = "cancel_child"
 
@@ -24,7 +25,8 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5.0  # seconds, for a child that is locked
 def fail_expired(runtime: Runtime) -> bool:
     """For the sweep. Each has its own transaction."""
     what = "Failing %s at its deadline"
-    return work_through(runtime, what, due.past_deadline, partial(_fail, runtime), _BATCH)
+    find = partial(due.past_deadline, floor=runtime.local(SweepFloors)[Scan.DEADLINES])
+    return work_through(runtime, what, find, partial(_fail, runtime), _BATCH)
 
 
 def _fail(runtime: Runtime, instance_id: str, most_children: int = _CHILDREN) -> bool:

@@ -1,7 +1,9 @@
 """What the feature adds to a runtime."""
 
+from ...engine.background.backlog import SweepFloors
 from ...engine.runtime import Runtime
 from ...store import due
+from ...store.floors import Scan
 from . import deadlines, gates
 
 
@@ -12,6 +14,7 @@ def install(runtime: Runtime) -> None:
 
 
 def keep_limits(runtime: Runtime) -> bool:
+    floors = runtime.local(SweepFloors)
     with runtime.database.open() as tx:
-        expired = due.has_expired(tx)
+        expired = due.has_expired(tx, floors[Scan.DEADLINES], floors[Scan.PERMITS])
     return expired and any([deadlines.fail_expired(runtime), gates.pass_on_expired(runtime)])

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ...db.transaction import Transaction
 from ...engine import outages
-from ...engine.background.backlog import work_through
+from ...engine.background.backlog import SweepFloors, work_through
 from ...engine.execute.attempt import Attempt
 from ...engine.runtime import Runtime
 from ...engine.state import matching
@@ -16,6 +16,7 @@ from ...engine.state.limits import NONE, key_text
 from ...language.controls import BY_OWNER, Limit
 from ...language.values import dig
 from ...store import permits
+from ...store.floors import Scan
 from ...store.keys import digest
 from ...store.rows import Permits, Tenure
 
@@ -86,7 +87,8 @@ def pass_on_expired(runtime: Runtime) -> bool:
         _pass_on(runtime, gate)
         return True
 
-    return work_through(runtime, "Passing on the limit %s", permits.expired, pass_on, _BATCH)
+    find = partial(permits.expired, floor=runtime.local(SweepFloors)[Scan.PERMITS])
+    return work_through(runtime, "Passing on the limit %s", find, pass_on, _BATCH)
 
 
 def _pass_on(runtime: Runtime, gate: str) -> None:

@@ -15,6 +15,7 @@ from .encryption import check_secrets
 from .feature import missing_sweeps
 from .findings import Finding, Severity
 from .queries import health
+from .snapshot_checks import check_snapshots
 from .token_checks import check_tokens
 
 _LATE = timedelta(minutes=5)
@@ -25,6 +26,7 @@ def examine(runtime: Runtime, *, deep: bool = False) -> Iterator[Finding]:
     try:
         with runtime.database.explaining(), runtime.database.unchecked() as tx:
             yield from _durability(tx)
+            yield from check_snapshots(tx)
         runtime.database.check()
         with runtime.database.explaining(), runtime.database.unchecked() as tx:
             if not health.has_room(tx):
