@@ -7,9 +7,11 @@ from contextlib import ExitStack, contextmanager
 
 import psycopg
 
+from stepwell.workflows.store import floors
 from tests.support.servers import Postgres, Redis
 
 from ..targets import Verdict
+from ..workload import BenchmarkError
 from . import flows
 from .flat import counting_server
 from .site import Site, scaled, site_on
@@ -17,12 +19,14 @@ from .site import Site, scaled, site_on
 INSTANCES, STEPS, OWNERS = 20_000, 3, 10
 BACKLOG, ORDERS, SWEEPS = 1000, 500, 50
 THREADS = 16
+IDLE = "An idle sweep"
 MUST, AIM = 3, 1.5
 
 _BUFFERS = """
 select query, shared_blks_hit + shared_blks_read
 from pg_stat_statements join pg_database on oid = dbid where datname = current_database()
 """
+_TIME = "select max(total_exec_time) from pg_stat_statements"
 _ENDED = "select count(*) = %s from stepwell_instances where id = any(%s) and ended_at is not null"
 _WAITING = (
     "select count(*) = %s from stepwell_instances"
@@ -44,13 +48,11 @@ class Run:
     @contextmanager
     def counting(self, name: str, operations: int) -> Iterator[None]:
         self.site.database.execute("select pg_stat_statements_reset()")
-        began = time.monotonic()
         yield
         buffers: Counter[str] = Counter()
         for text, count in self.site.database.execute(_BUFFERS):
             buffers[" ".join(text.split())] += count
         self.costs[name] = {query: count / operations for query, count in buffers.items()}
-        print(f"  {name}: {time.monotonic() - began:.1f} s", flush=True)
 
     def _start(self, key: str, inputs: list[dict[str, str]]) -> list[str]:
         starts = [
@@ -72,6 +74,21 @@ class Run:
             self.site.wf.emit(flows.PAID, order, owner=f"tenant-{n % OWNERS}")
         self._wait_for_the_end(ids)
 
+    def idle_sweeps(self, *, held: bool) -> None:
+        """With a snapshot, each also bears its share of the searches from the start."""
+        wf = self.site.wf
+        time.sleep(1)
+        with self.counting(IDLE, 1):
+            wf.sweep()  # this process's first, which begins at the start
+        first, milliseconds = sum(self.costs[IDLE].values()), self.site.value(_TIME)
+        with self.counting(IDLE, SWEEPS):
+            for _ in range(SWEEPS):
+                wf.sweep()
+        if held:
+            pause = floors.pause_after(milliseconds / 1000)
+            share = f"a search from the start, of {first:,.0f} buffers every {pause:.0f} s"
+            self.costs[IDLE][share] = first * wf.settings.sweep_interval / pause
+
     def _wait_for_the_end(self, ids: list[str]) -> None:
         self.site.wait_until(lambda: self.site.value(_ENDED, len(ids), ids), "not all ended", 0.1)
 
@@ -89,18 +106,23 @@ def run(server: Postgres, broker: Redis, scale: float, *, held: bool) -> dict[st
         with site.serving(threads=THREADS):
             with each.counting("An instance, over the whole run", count):
                 each.instances(count)
-            with each.counting("An instance at the end, with threads", last):
+            with each.counting(f"An instance at the end, with {THREADS} threads", last):
                 each.instances(last)
             each.orders(orders)
             with each.counting("An instance that waits, with its emit", orders):
                 each.orders(orders)
-        with site.serving(threads=1), each.counting("An instance at the end, without", last):
+        with (
+            site.serving(threads=1),
+            each.counting("An instance at the end, with one thread", last),
+        ):
             each.instances(last)
-        time.sleep(1)
-        site.wf.sweep()
-        with each.counting("An idle sweep", SWEEPS):
-            for _ in range(SWEEPS):
-                site.wf.sweep()
+        each.idle_sweeps(held=held)
+        if held:
+            findings = site.wf.doctor().findings
+            named = [each.message for each in findings if each.code == "old_snapshot"]
+            if scale >= 1 and not any(f"pid {other.info.backend_pid} " in each for each in named):
+                raise BenchmarkError("the doctor did not name the session")
+            print("The doctor says:", *named)
     return each.costs
 
 
@@ -108,7 +130,7 @@ def judge(name: str, free: Buffers, held: Buffers, count: int) -> Verdict:
     usual, raised = sum(free.values()), sum(held.values())
     ratio = raised / usual
     print(f"\n{name}: {usual:.0f} to {raised:.0f} buffers. The statements that grew most:")
-    for query in sorted(held, key=lambda query: free.get(query, 0) - held[query])[:6]:
+    for query in sorted(held, key=lambda query: free.get(query, 0) - held[query])[:4]:
         shown = query.replace("stepwell_instances.", "").replace("stepwell_", "")
         shown = shown if len(shown) < 200 else f"{shown[:110]} ... {shown[-85:]}"
         print(f"  {free.get(query, 0):7.1f} to {held[query]:7.1f}: {shown}")

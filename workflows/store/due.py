@@ -117,8 +117,9 @@ _expired = EXPIRING & (i.expires_at <= NOW)
 _newly_expired = _expired & from_floor(i.expires_at)
 _permit_expired = (permits.c.expires_at <= NOW) & from_floor(permits.c.expires_at, "permit_floor")
 _PAST_DEADLINE = UNLOCKED.where(_newly_expired).order_by(i.expires_at).limit(bindparam("limit"))
+_first_expired = select(i.expires_at).where(_newly_expired).order_by(i.expires_at).limit(fixed(1))
 _ANY_EXPIRED = select(
-    select(func.min(i.expires_at)).where(_newly_expired).scalar_subquery(),
+    _first_expired.scalar_subquery(),
     select(func.min(permits.c.expires_at)).where(_permit_expired).scalar_subquery(),
 )
 _LOCK_PAST_DEADLINE = UNLOCKED.with_only_columns(*COLUMNS).where(

@@ -102,6 +102,11 @@ def _find(tx: Transaction, starts: dict[Scan, datetime]) -> _Found:
     return _Found(now, server, ids, dict(zip(starts, floors, strict=True)))
 
 
+def pause_after(seconds: float) -> float:
+    """Until the next search from the start, after one that took so long."""
+    return min(seconds / _FULL_SEARCH_SHARE, _LONGEST_PAUSE)
+
+
 class Floors:
     """What one process knows. On SQLite and on a virtual clock every floor is the beginning."""
 
@@ -150,6 +155,5 @@ class Floors:
         started = time.monotonic()
         found = _find(tx, {scan: min(floor, since) for scan, floor in self._floors.items()})
         if since == BEGINNING:
-            pause = (time.monotonic() - started) / _FULL_SEARCH_SHARE
-            self._full_search_at = started + min(pause, _LONGEST_PAUSE)
+            self._full_search_at = started + pause_after(time.monotonic() - started)
         return found
