@@ -160,7 +160,7 @@ def runs(wf):
         with wf.runtime.database.open() as tx:
             integrity.freeze(tx)
             rows = tx.rows(_PAGE, after=after, limit=deep.PAGE)
-            steps = integrity.by_instance(tx, _STEPS, [row.id for row in rows])
+            steps = _by_instance(tx.rows(_STEPS, instances=[row.id for row in rows]))
         for row in rows:
             yield Run(*row, sorted(steps[row.id], key=lambda step: (step.number, step.attempt)))
         if len(rows) < deep.PAGE:
