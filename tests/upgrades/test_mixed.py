@@ -20,6 +20,16 @@ HARMLESS = {"Subscription.any_of": "0.1.0 is stopped for the upgrade, and so nev
 on_sqlite = pytest.mark.parametrize("server", ["sqlite"], indirect=True)
 
 
+@on_sqlite
+def test_effects_keep_the_names_under_which_they_are_stored(wf):
+    """Under another name, a visit that is in flight during an upgrade would perform it again."""
+    released = {
+        *("SetField", "StartChild", "EmitEvent", "MakeTransition", "Notify", "QueueWebhook"),
+        *("OpenRound", "Reassign", "CloseRound", "OpenForm", "OpenFan", "CloseFan", "RevokeCall"),
+    }
+    assert released <= {effect.__name__ for effect in wf.runtime.performers}
+
+
 def test_stored_json_has_the_fields_that_the_last_release_knows(release):
     """It would drop another as it writes the row back, and fail on a value of another type."""
     old, new = json.loads(release.run("tests.upgrades.shapes")), shapes()

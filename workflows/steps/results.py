@@ -52,7 +52,10 @@ class Wait:
 
 
 class Effect:
-    """A change in the database. The engine has it performed once for the visit, under its claim."""
+    """A change in the database. The engine has it performed once for the visit, under its claim.
+
+    The class's name is part of the stored key that makes it once, so a released name must stay.
+    """
 
     __slots__ = ()
 
