@@ -73,9 +73,9 @@ def deliver(wf, named, worker=None, queue=None):
     (worker or Worker(wf.runtime)).answer(named, Source(wf.fleet.trace, queue))
 
 
-def send_now(courier, runtime, entry):
+def send_now(deliverer, runtime, entry):
     """Both parts of a webhook's or a notification's delivery, in this thread."""
-    if rest := courier.deliver(runtime, entry):
+    if rest := deliverer.deliver(runtime, entry):
         rest()
 
 

@@ -58,7 +58,7 @@ def test_ten_run_at_once_by_default(wf, run_map):
 
 
 @pytest.mark.parametrize("settings", [{"dispatch": "broker"}, {"dispatch": "inline"}])
-def test_more_than_one_look_starts_are_all_made(wf, run_map, monkeypatch):
+def test_more_than_one_wait_check_starts_are_all_made(wf, run_map, monkeypatch):
     monkeypatch.setattr(visits, "_STARTS_AT_ONCE", 2)
     assert statuses(wf, run_map(["wait"] * 6, concurrency=5)).count("running") == 5
 
@@ -205,7 +205,7 @@ def test_cancelling_stops_every_child_and_starts_no_more(database_url, wf, harne
 
 
 @pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
-def test_a_cancel_during_a_look_leaves_no_child(database_url, wf, harness, monkeypatch):
+def test_a_cancel_during_a_wait_check_leaves_no_child(database_url, wf, harness, monkeypatch):
     publish(wf, "parent", fanning())
     run, start_item, made = start(wf, ["wait"]), visits.start_item, []
 
@@ -221,7 +221,7 @@ def test_a_cancel_during_a_look_leaves_no_child(database_url, wf, harness, monke
     assert [(each.id, each.status) for each in wf.instances.list()] == [(run, "cancelled")]
 
 
-def test_neither_a_look_nor_a_cancel_reads_the_children_that_have_ended(wf, harness):
+def test_neither_a_wait_check_nor_a_cancel_reads_the_children_that_have_ended(wf, harness):
     """SQLite counts the operations of its virtual machine."""
     operations = []
 

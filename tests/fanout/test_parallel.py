@@ -54,7 +54,7 @@ def test_the_first_to_complete_wins_and_the_rest_are_cancelled(wf, run_branches)
     assert wf.instances.get(wf.instances.results(run)[0].instance_id).cancel_reason == "sibling_won"
 
 
-def test_the_first_is_the_first_however_late_the_parent_looks(wf, harness, run_branches):
+def test_the_first_is_the_first_however_late_the_parent_checks(wf, harness, run_branches):
     run = run_branches({"a": "wait", "b": "wait"}, wait_for="first")
     wf.instances.pause(run)
     for each in reversed(wf.instances.results(run)):

@@ -5,7 +5,7 @@ import random
 import pytest
 from sqlalchemy.orm import Session
 
-from stepwell.workflows.features.flow_control import gates
+from stepwell.workflows.features.flow_control import buckets
 from stepwell.workflows.operations.observability.queries import gauges
 from stepwell.workflows.operations.upkeep.queries import health
 from stepwell.workflows.store.tables import records
@@ -128,7 +128,7 @@ def test_the_sweep_passes_on_a_slot_whose_freer_died(wf, harness, monkeypatch):
     ids = start(wf, 2, flow(wf, WAIT, concurrency=1))
     harness.drain()
     with monkeypatch.context() as patch:
-        patch.setattr(gates, "_pass_on", lambda *_: None)
+        patch.setattr(buckets, "_pass_on", lambda *_: None)
         wf.instances.cancel(ids[0])
     assert standing(wf, ids) == ["cancelled", "held"]
     harness.drain()

@@ -199,8 +199,10 @@ def test_a_limit_that_a_frozen_worker_has_locked_stops_no_sweep(wf, harness, ses
         for key in ("locked", "free")
     ]
     harness.drain()
-    gate = session.scalar(text(f"SELECT gate FROM stepwell_permits WHERE instance_id = '{ids[0]}'"))
-    session.execute(text(f"SELECT pg_advisory_xact_lock({int(gate[:15], 16)})"))
+    bucket = session.scalar(
+        text(f"SELECT gate FROM stepwell_permits WHERE instance_id = '{ids[0]}'")
+    )
+    session.execute(text(f"SELECT pg_advisory_xact_lock({int(bucket[:15], 16)})"))
     harness.jump(MINUTE)
     sweep_and_run(wf)
     assert standing(wf, ids) == ["held", "completed"]

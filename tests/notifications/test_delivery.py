@@ -5,9 +5,9 @@ from datetime import timedelta
 import pytest
 
 from stepwell import StepwellError, User
-from stepwell.workflows.features.delivery import courier as attempts
+from stepwell.workflows.features.delivery import attempts
 from stepwell.workflows.features.notifications.channels import Undeliverable
-from stepwell.workflows.features.notifications.delivery import courier
+from stepwell.workflows.features.notifications.delivery import deliverer
 from stepwell.workflows.features.notifications.sending import send
 from stepwell.workflows.store import secrets
 from tests.engine.steering import Crash, send_now
@@ -105,7 +105,7 @@ def test_a_repeated_outbox_entry_sends_nothing_more(wf, harness):
     seen = recording(wf, failing={"bob": ConnectionError()})
     run(wf, harness, notify("ada", "bob"))
     for each in wf.notifications.deliveries():
-        send_now(courier, wf.runtime, {"delivery": each.id, "turn": 0})
+        send_now(deliverer, wf.runtime, {"delivery": each.id, "turn": 0})
     assert len(seen) == 2
 
 
@@ -116,7 +116,7 @@ def test_of_two_overlapping_attempts_only_one_schedules_the_next(wf, harness):
     def overtaken(message):
         calls.append(harness.now)
         if len(calls) == 1:
-            send_now(courier, wf.runtime, {"delivery": message.idempotency_key, "turn": 0})
+            send_now(deliverer, wf.runtime, {"delivery": message.idempotency_key, "turn": 0})
         raise ConnectionError
 
     run(wf, harness, notify("ada"))
@@ -132,7 +132,7 @@ def test_attempts_that_kill_their_worker_count(wf, harness):
     failing["ada"] = Crash()
     for _ in range(7):
         with pytest.raises(Crash):
-            send_now(courier, wf.runtime, {"delivery": seen[0].idempotency_key, "turn": 1})
+            send_now(deliverer, wf.runtime, {"delivery": seen[0].idempotency_key, "turn": 1})
     harness.travel(timedelta(days=1))
     assert (len(seen), log(wf)) == (8, [("ada", "failed", 8)])
 

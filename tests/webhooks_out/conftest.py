@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from stepwell.workflows.features.delivery import courier
+from stepwell.workflows.features.delivery import attempts
 from tests.engine.conftest import harness, host, make  # noqa: F401
 from tests.support.graphs import graph, node, publish
 from tests.webhooks_out.receiver import Receiver
@@ -42,7 +42,7 @@ def reachable(monkeypatch):
 @pytest.fixture(autouse=True)
 def never_slow(monkeypatch):
     """Else a busy machine would make endpoints rest."""
-    monkeypatch.setattr(courier, "SLOW", 3600)
+    monkeypatch.setattr(attempts, "SLOW", 3600)
 
 
 @pytest.fixture

@@ -5,11 +5,11 @@ from unittest import mock
 import pytest
 
 from stepwell import StepwellError
-from stepwell.workflows.features.delivery import courier as attempts
+from stepwell.workflows.features.delivery import attempts
 from stepwell.workflows.features.webhooks_out import transport
 from stepwell.workflows.features.webhooks_out.queries import deliveries as webhook_deliveries
 from stepwell.workflows.features.webhooks_out.retries import retry_after
-from stepwell.workflows.features.webhooks_out.sending import courier
+from stepwell.workflows.features.webhooks_out.sending import deliverer
 from tests.engine.conftest import MONDAY
 from tests.engine.steering import Crash, rows, send_now
 from tests.webhooks_out.receiver import answer, silence
@@ -132,7 +132,7 @@ def test_a_worker_applies_its_own_allowed_networks(wf, make, receiver, run):
     wf.endpoints.create("erp", receiver.url)
     strict = make().runtime
     strict.clock.virtual = wf.runtime.clock.virtual
-    wf.runtime.deliveries["webhook_out"] = lambda _, entry: courier.deliver(strict, entry)
+    wf.runtime.deliveries["webhook_out"] = lambda _, entry: deliverer.deliver(strict, entry)
     run()
     assert (errors(wf), receiver.connections) == (["address_refused"], 0)
 
@@ -171,7 +171,7 @@ def test_a_resend_during_an_attempt_starts_no_second_series(wf, harness, endpoin
 
 def test_a_repeated_outbox_entry_sends_nothing(wf, endpoint, receiver, run):
     run()
-    send_now(courier, wf.runtime, {"delivery": latest(wf).id, "turn": 0})
+    send_now(deliverer, wf.runtime, {"delivery": latest(wf).id, "turn": 0})
     assert len(receiver.requests) == 1
 
 
@@ -233,9 +233,9 @@ def test_an_endpoint_has_one_request_in_flight_and_the_others_follow_it(
 ):
     first, *others = queued
     receiver.answers.append(
-        meanwhile(lambda: [send_now(courier, wf.runtime, each) for each in reversed(others)], 204)
+        meanwhile(lambda: [send_now(deliverer, wf.runtime, each) for each in reversed(others)], 204)
     )
-    send_now(courier, wf.runtime, first)
+    send_now(deliverer, wf.runtime, first)
     assert len(receiver.requests) == 1
     harness.drain()
     assert [r.headers["webhook-id"] for r in receiver.requests] == [e["delivery"] for e in queued]
@@ -245,24 +245,24 @@ def test_an_endpoint_has_one_request_in_flight_and_the_others_follow_it(
 
 def kill_worker(wf, entry):
     with mock.patch.object(transport, "post", side_effect=Crash), pytest.raises(Crash):
-        send_now(courier, wf.runtime, entry)
+        send_now(deliverer, wf.runtime, entry)
 
 
 def test_the_claim_of_a_dead_worker_runs_out(wf, harness, receiver, queued):
     first, *others = queued
     kill_worker(wf, first)
     for each in others:
-        send_now(courier, wf.runtime, each)
+        send_now(deliverer, wf.runtime, each)
     assert receiver.requests == []
     harness.travel(timedelta(seconds=wf.settings.step_timeout))
-    send_now(courier, wf.runtime, first)
+    send_now(deliverer, wf.runtime, first)
     assert [each.status for each in wf.endpoints.deliveries()] == ["delivered"] * 3
 
 
 def test_attempts_that_kill_their_worker_count(wf, receiver, queued):
     for _ in range(9):
         kill_worker(wf, queued[-1])
-    send_now(courier, wf.runtime, queued[-1])
+    send_now(deliverer, wf.runtime, queued[-1])
     assert (latest(wf).status, errors(wf), receiver.requests) == ("failed", ["worker_stopped"], [])
-    send_now(courier, wf.runtime, queued[0])
+    send_now(deliverer, wf.runtime, queued[0])
     assert len(receiver.requests) == 1

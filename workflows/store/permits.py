@@ -1,7 +1,7 @@
 """The queues and the holders of limits.
 
-A gate is one limit for one key. A permit queues at it, is granted, and at last expires: at once
-when it is freed, or a window after its use if it is a rate's. An expired permit belongs to no
+A limit bucket is one limit for one key. A permit queues at it, is granted, and at last expires: at
+once when it is freed, or a window after its use if it is a rate's. An expired permit belongs to no
 instance, and stays until its room has been passed on, so no wake-up is lost in a crash.
 
 Only `lock`'s holder grants, and it waits for no row. Freeing needs no such lock.
@@ -39,7 +39,7 @@ permits = Table(
     "stepwell_permits",
     metadata,
     serial_column(),
-    required("gate"),  # a digest, which keeps no key's value
+    required("gate"),  # its bucket: a digest, which keeps no key's value
     Column("instance_id", Text, ForeignKey("stepwell_instances.id", ondelete="CASCADE")),
     required("tenure"),
     required("kind"),
@@ -64,8 +64,8 @@ _END = update(permits).where(_theirs).values(instance_id=null(), granted=True)
 _FREE = _END.values(expires_at=NOW).returning(p.gate)
 _SPEND = _END.where(p.kind == "rate")
 
-_at_gate = p.gate == bindparam("at_gate")
-_taken, _queued = _at_gate & (p.granted == true()), _at_gate & ~p.granted
+_in_bucket = p.gate == bindparam("in_bucket")
+_taken, _queued = _in_bucket & (p.granted == true()), _in_bucket & ~p.granted
 _unlocked = select(p.id).with_for_update(skip_locked=True).correlate(None)
 _FORGET = delete(permits).where(
     among(p.id, _unlocked.where(_taken, p.expires_at <= NOW).scalar_subquery())
@@ -105,33 +105,33 @@ def of_instance(tx: Transaction, instance_id: str, tenure: Tenure) -> dict[str, 
     return {row.kind: row.granted for row in found}
 
 
-def lock(tx: Transaction, gate: str) -> None:
+def lock(tx: Transaction, bucket: str) -> None:
     """Until the commit. On SQLite a transaction is alone anyway."""
     tx.atomic()
     if tx.dialect == "postgresql":
-        tx.run(_LOCK, number=int(gate[:15], 16))
+        tx.run(_LOCK, number=int(bucket[:15], 16))
 
 
-def join(tx: Transaction, **values: Any) -> None:
-    tx.run(_JOIN, **values)
+def join(tx: Transaction, bucket: str, **values: Any) -> None:
+    tx.run(_JOIN, gate=bucket, **values)
 
 
-def grant(tx: Transaction, gate: str) -> list[str]:
-    """Give a locked gate's room to the first in its queue. Gives their instances, in order."""
-    tx.run(_FORGET, at_gate=gate)
-    room = tx.run(_ROOM, at_gate=gate).scalar() or 0
+def grant(tx: Transaction, bucket: str) -> list[str]:
+    """Give a locked bucket's room to the first in its queue. Gives their instances, in order."""
+    tx.run(_FORGET, in_bucket=bucket)
+    room = tx.run(_ROOM, in_bucket=bucket).scalar() or 0
     if room <= 0:
         return []
-    rows = tx.run(_GRANT, at_gate=gate, room=room).all()
-    if len(rows) < room and tx.run(_ROOM, at_gate=gate).first():
-        tx.run(_REMIND, gate=gate)  # one is locked by a cancel, which may yet be rolled back
+    rows = tx.run(_GRANT, in_bucket=bucket, room=room).all()
+    if len(rows) < room and tx.run(_ROOM, in_bucket=bucket).first():
+        tx.run(_REMIND, gate=bucket)  # one is locked by a cancel, which may yet be rolled back
     return [row.instance_id for row in sorted(rows, key=lambda row: (row.queued_at, row.id))]
 
 
 def free(
     tx: Transaction, ids: Sequence[str], tenures: Sequence[Tenure] = ("instance", "attempt")
 ) -> set[str]:
-    """Gives the gates that may have room now."""
+    """Gives the buckets that may have room now."""
     return set(tx.run(_FREE, instances=list(ids), tenures=list(tenures)).scalars())
 
 
@@ -140,5 +140,5 @@ def spend(tx: Transaction, instance_id: str, tenure: Tenure, until: datetime) ->
 
 
 def expired(tx: Transaction, limit: int, floor: datetime) -> list[str]:
-    """The gates that have expired permits, in the order in which those expired."""
+    """The buckets that have expired permits, in the order in which those expired."""
     return list(tx.run(_EXPIRED, limit=limit, floor=floor).scalars())

@@ -79,7 +79,7 @@ class Renames(Struct, frozen=True, omit_defaults=True):
 
 
 class Permits(Struct, frozen=True, omit_defaults=True):
-    """What an instance has at the gates of limits, so that any process knows to free it."""
+    """What an instance has in limit buckets, so that any process knows to free it."""
 
     instance: Literal["asked", "granted"] | None = None
     attempt: Literal["asked", "granted"] | None = None

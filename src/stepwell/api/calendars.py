@@ -5,8 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from stepwell.workflows.db.database import Caller
-from stepwell.workflows.features.calendars import queries as calendars
-from stepwell.workflows.features.calendars import trial
+from stepwell.workflows.features.calendars import queries, trial
 from stepwell.workflows.features.calendars.opening_hours import OpeningHours
 from stepwell.workflows.features.calendars.registry import Registry, missing, stored_name
 from stepwell.workflows.features.calendars.rules import check_rules
@@ -39,13 +38,13 @@ class Calendars(Scoped):
         zone = self.runtime.settings.timezone if timezone is None else timezone
         rules = check_rules(hours, zone, exceptions, holidays)
         with self.runtime.transaction(session) as tx:
-            return OpeningHours.of(calendars.put(tx, bare, owner_id, rules))
+            return OpeningHours.of(queries.put(tx, bare, owner_id, rules))
 
     def get(self, name: str, *, owner: object = None) -> OpeningHours:
         """The owner's own, else the app-wide one. Raises `calendar_missing`."""
         bare, owner_id = stored_name(name), self._owner(owner)
         with self.runtime.transaction() as tx:
-            row = calendars.in_effect(tx, bare, owner_id)
+            row = queries.in_effect(tx, bare, owner_id)
             if row is None:
                 raise missing(tx, bare, owner_id)
         return OpeningHours.of(row)
@@ -53,13 +52,13 @@ class Calendars(Scoped):
     def list(self, *, owner: object = None) -> Sequence[OpeningHours]:
         """Those in effect for the owner, by name."""
         with self.runtime.transaction() as tx:
-            return [OpeningHours.of(row) for row in calendars.listed(tx, self._owner(owner))]
+            return [OpeningHours.of(row) for row in queries.listed(tx, self._owner(owner))]
 
     def delete(self, name: str, *, owner: object = None, session: Caller = None) -> None:
         """Delete the owner's own, so that the app-wide one applies again if there is one."""
         bare, owner_id = stored_name(name), self._owner(owner)
         with self.runtime.transaction(session) as tx:
-            if not calendars.remove(tx, bare, owner_id):
+            if not queries.remove(tx, bare, owner_id):
                 raise missing(tx, bare, owner_id)
 
     def add(

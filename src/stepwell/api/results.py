@@ -4,8 +4,7 @@ from typing import get_args
 
 from stepwell.workflows.engine.start.calls import instance_key
 from stepwell.workflows.engine.state import operations
-from stepwell.workflows.features.fanout import queries as fans
-from stepwell.workflows.features.fanout import results
+from stepwell.workflows.features.fanout import queries, results
 from stepwell.workflows.features.fanout.queries import ItemStatus
 from stepwell.workflows.features.fanout.results import ChildResult
 from stepwell.workflows.language.arguments import optional
@@ -47,11 +46,11 @@ class Results(Scoped):
         node = optional(node, "node") or None
         with self.runtime.transaction() as tx:
             instance = operations.find(tx, instance_key(instance_id), self._tenant)
-            fan = fans.latest(tx, instance, node, visit)
-            if fan is None:
+            fan_out = queries.latest(tx, instance, node, visit)
+            if fan_out is None:
                 place = (f" at {node}" if node else "") + (f" in visit {visit}" if visit else "")
                 raise StepwellError(
                     "no_results",
                     f"instance {instance.state.id} has begun no map or parallel step{place}",
                 )
-            return results.page(tx, fan, status, -1 if after is None else after, limit)
+            return results.page(tx, fan_out, status, -1 if after is None else after, limit)

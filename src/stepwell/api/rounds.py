@@ -8,7 +8,7 @@ from stepwell.web.words import Shown, Words
 from stepwell.workflows.db.database import Caller
 from stepwell.workflows.db.transaction import Transaction
 from stepwell.workflows.engine.state import operations
-from stepwell.workflows.features.approvals import queries as approvals
+from stepwell.workflows.features.approvals import queries
 from stepwell.workflows.features.approvals.kinds import Kind
 from stepwell.workflows.features.approvals.pending import pending
 from stepwell.workflows.features.approvals.rounds import Round
@@ -38,7 +38,7 @@ class Rounds(Scoped, Generic[View]):
         instance_id = identifier(instance_id, "instance_id")
         with self.runtime.transaction(session) as tx:
             operations.find(tx, instance_id, self._tenant)
-            found = [Round(self.runtime, tx, row) for row in approvals.of_instance(tx, instance_id)]
+            found = [Round(self.runtime, tx, row) for row in queries.of_instance(tx, instance_id)]
             return self._described(tx, [each for each in found if each.ballot.kind is self._kind])
 
     def _shown(self, round: Round) -> Shown:

@@ -14,7 +14,7 @@ from stepwell.workflows.features.webhooks_out import arguments, queueing, views
 from stepwell.workflows.features.webhooks_out.guard import check_url
 from stepwell.workflows.features.webhooks_out.queries import deliveries as webhook_deliveries
 from stepwell.workflows.features.webhooks_out.queries import endpoints
-from stepwell.workflows.features.webhooks_out.sending import courier, destination_of
+from stepwell.workflows.features.webhooks_out.sending import deliverer, destination_of
 from stepwell.workflows.features.webhooks_out.step import DeclaredEvents
 from stepwell.workflows.features.webhooks_out.views import (
     DeliveryStatus,
@@ -144,7 +144,7 @@ class Endpoints(Scoped):
             turn = webhook_deliveries.restart(tx, row.id)
             if turn is None:
                 raise queueing.not_found(row.owner, row.endpoint)
-            courier.schedule(self.runtime, tx, row.owner, row.id, turn)
+            deliverer.schedule(self.runtime, tx, row.owner, row.id, turn)
 
     def list(
         self, *, owner: object = None, after: str | None = None, limit: int = 100

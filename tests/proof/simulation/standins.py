@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 from stepwell.workflows.engine.execute import exits, loop, once
-from stepwell.workflows.features.delivery import courier
+from stepwell.workflows.features.delivery import attempts
 from stepwell.workflows.store import keys
 from stepwell.workflows.worker import deliveries, lease, slots
 from tests.proof.simulation.scheduler import Crash
@@ -97,7 +97,7 @@ def installed(scheduler, rng):
             for each in _users_of_time()
         ),
         *((each, "threading", threads) for each in (deliveries, lease, slots)),
-        *((each, "random", rng) for each in (once, courier)),
+        *((each, "random", rng) for each in (once, attempts)),
         (exits, "stops_process", lambda error: isinstance(error, Crash)),
         (loop.Loop, "wait_for", _run_coroutine),
         (lease, "os", SimpleNamespace(urandom=rng.randbytes, getpid=os.getpid)),

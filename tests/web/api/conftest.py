@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 from stepwell import Workflows
-from stepwell.workflows.features.delivery.courier import Courier
+from stepwell.workflows.features.delivery.attempts import Deliverer
 
 from .support import Client, application
 
@@ -46,5 +46,5 @@ def api(client_of):
 def no_deliveries(monkeypatch):
     """Webhooks are queued and never sent. Gives the list of those that would have been."""
     held = []
-    monkeypatch.setattr(Courier, "schedule", lambda *arguments, **more: held.append(arguments))
+    monkeypatch.setattr(Deliverer, "schedule", lambda *arguments, **more: held.append(arguments))
     return held

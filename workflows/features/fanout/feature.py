@@ -8,5 +8,8 @@ from .steps import Map, Parallel
 def install(runtime: Runtime) -> None:
     runtime.catalogue.add(Map())
     runtime.catalogue.add(Parallel())
-    runtime.performers |= {visits.OpenFan: visits.open_fan, visits.CloseFan: visits.close_fan}
-    runtime.watchers[visits.WATCHER] = visits.look
+    runtime.performers |= {
+        visits.OpenFan: visits.open_fan_out,
+        visits.CloseFan: visits.close_fan_out,
+    }
+    runtime.watchers[visits.WATCHER] = visits.check_children

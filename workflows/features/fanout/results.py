@@ -8,7 +8,7 @@ from ...language.errors import StepwellError
 from ...language.jsondata import plain_object, printable
 from ...store.rows import Failure
 from . import queries
-from .queries import Fan, ItemStatus
+from .queries import FanOut, ItemStatus
 
 _FAILURES_SHOWN = 10
 
@@ -27,9 +27,9 @@ class ChildResult:
 
 
 def page(
-    tx: Transaction, fan: Fan, status: str | None, after: int, limit: int
+    tx: Transaction, fan_out: FanOut, status: str | None, after: int, limit: int
 ) -> list[ChildResult]:
-    names = fan.plan.names
+    names = fan_out.plan.names
     return [
         ChildResult(
             row.position,
@@ -40,19 +40,19 @@ def page(
             row.output,
             row.failure,
         )
-        for row in queries.page(tx, fan, status, after, limit)
+        for row in queries.page(tx, fan_out, status, after, limit)
     ]
 
 
-def output(tx: Transaction, fan: Fan, max_bytes: int) -> dict[str, Any]:
-    results, names = _results(tx, fan, max_bytes), fan.plan.names
-    failed = page(tx, fan, "failed", -1, _FAILURES_SHOWN) if fan.failed else []
+def output(tx: Transaction, fan_out: FanOut, max_bytes: int) -> dict[str, Any]:
+    results, names = _results(tx, fan_out, max_bytes), fan_out.plan.names
+    failed = page(tx, fan_out, "failed", -1, _FAILURES_SHOWN) if fan_out.failed else []
     told = {
         "results": results,
         "truncated": results is None,
-        "count": fan.total,
-        "completed": fan.completed,
-        "failed": fan.failed,
+        "count": fan_out.total,
+        "completed": fan_out.completed,
+        "failed": fan_out.failed,
         "failures": [
             {
                 **({"name": each.name} if names else {"index": each.index}),
@@ -64,8 +64,8 @@ def output(tx: Transaction, fan: Fan, max_bytes: int) -> dict[str, Any]:
             if each.failure
         ],
     }
-    if names and fan.plan.first_wins:
-        told["first"] = None if fan.winner is None else names[fan.winner]
+    if names and fan_out.plan.first_wins:
+        told["first"] = None if fan_out.winner is None else names[fan_out.winner]
     return told
 
 
@@ -73,11 +73,11 @@ def brief(failure: Failure) -> str:
     return printable(failure.message, 300)
 
 
-def _results(tx: Transaction, fan: Fan, max_bytes: int) -> Any:
+def _results(tx: Transaction, fan_out: FanOut, max_bytes: int) -> Any:
     """All of them or None, since a part could be mistaken for the whole."""
-    if fan.result_bytes > max_bytes:
+    if fan_out.result_bytes > max_bytes:
         return None
-    outputs, names = queries.outputs(tx, fan), fan.plan.names
+    outputs, names = queries.outputs(tx, fan_out), fan_out.plan.names
     results = dict(zip(names, outputs, strict=True)) if names else outputs
     try:
         return plain_object({"results": results}, "output", "invalid_output", max_bytes)["results"]

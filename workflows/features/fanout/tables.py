@@ -20,7 +20,7 @@ class Plan(Struct, frozen=True):
     item_is_subject: bool = False
 
 
-fans = Table(
+fan_outs = Table(
     "stepwell_fans",
     metadata,
     instance_column(),

@@ -1,7 +1,7 @@
-"""A visit that fans out: its entry, each look at its children, and its end.
+"""A visit that fans out: its entry, each check of its children, and its end.
 
-The entry only stores the items. Children are started by looks, which begin once the wait has
-committed, so no child's end can be missed.
+The entry only stores the items. Children are started by wait checks, which begin once the wait
+has committed, so no child's end can be missed.
 """
 
 from dataclasses import dataclass, replace
@@ -21,11 +21,11 @@ from ...store import children, claims, definitions, effects
 from ...store.rows import Failure
 from ..people.authority import Authority
 from . import queries, results
-from .queries import Change, Fan
+from .queries import Change, FanOut
 from .subjects import LastSubjects
 from .tables import Plan
 
-WATCHER = "fan"
+WATCHER = "fan"  # stored in waits
 MAX_ITEMS = 100_000
 _STARTS_AT_ONCE = 100
 _CHILD_LOCK_WAIT = 1.0  # seconds
@@ -57,56 +57,58 @@ class CloseFan(Effect):
     """Cancel the children of a visit that was left before they ended."""
 
 
-def open_fan(attempt: Attempt, tx: Transaction, effect: OpenFan) -> Wait:
+def open_fan_out(attempt: Attempt, tx: Transaction, effect: OpenFan) -> Wait:
     state, items = attempt.state, effect.checked_items()
     if items:
         check_depth(attempt, effect.plan.children[0].definition)
-    queries.create(tx, Fan(state.id, state.steps, state.visit, effect.plan, len(items)), items)
+    queries.create(tx, FanOut(state.id, state.steps, state.visit, effect.plan, len(items)), items)
     if "items" in (config := attempt.node.config):
-        # Every look writes the logged input again, so it does without the items.
+        # Every wait check writes the logged input again, so it does without the items.
         logged = {key: attempt.scope().resolve(config[key]) for key in config if key != "items"}
         state.live_input = loggable(logged, attempt.runtime.settings.max_input_bytes)
     return Wait(watch=WATCHER, output={"count": len(items)})
 
 
-def close_fan(attempt: Attempt, tx: Transaction, _: CloseFan) -> Complete:
-    if (fan := queries.get(tx, attempt.state)) and fan.outcome is None:
-        fan.outcome = "abandoned"
-        progress = _Progress(attempt, tx, fan)
+def close_fan_out(attempt: Attempt, tx: Transaction, _: CloseFan) -> Complete:
+    if (fan_out := queries.get(tx, attempt.state)) and fan_out.outcome is None:
+        fan_out.outcome = "abandoned"
+        progress = _Progress(attempt, tx, fan_out)
         progress.take_back_repaired()
         progress.cancel_the_rest("parent_moved_on")
         progress.save()
     return Complete()
 
 
-def look(attempt: Attempt) -> Signal | None:
+def check_children(attempt: Attempt) -> Signal | None:
     """Note the children that have ended, and start as many others as there is room for."""
     runtime, state = attempt.runtime, attempt.state
     with runtime.database.open() as tx:
-        fan = queries.get(tx, state)
-        assert fan is not None
-        if fan.outcome is None:
-            _advance(attempt, tx, fan)
-        if fan.outcome is None:
+        fan_out = queries.get(tx, state)
+        assert fan_out is not None
+        if fan_out.outcome is None:
+            _advance(attempt, tx, fan_out)
+        if fan_out.outcome is None:
             return None
-        output = results.output(tx, fan, runtime.settings.max_output_bytes)
-    return Signal("child", payload={"outcome": fan.outcome, "output": output})
+        output = results.output(tx, fan_out, runtime.settings.max_output_bytes)
+    return Signal("child", payload={"outcome": fan_out.outcome, "output": output})
 
 
-def _advance(attempt: Attempt, tx: Transaction, fan: Fan) -> None:
+def _advance(attempt: Attempt, tx: Transaction, fan_out: FanOut) -> None:
     runtime, state = attempt.runtime, attempt.state
-    progress = _Progress(attempt, tx, fan)
-    if fan.plan.names:  # a repaired branch may win a race; a map's failures are too many to reread
+    progress = _Progress(attempt, tx, fan_out)
+    if (
+        fan_out.plan.names
+    ):  # a repaired branch may win a race; a map's failures are too many to reread
         progress.take_back_repaired()
     progress.note_endings()
     if progress.room():
-        _authorize(attempt, tx, fan, progress.room())
+        _authorize(attempt, tx, fan_out, progress.room())
     elif not (progress.changes or progress.verdict()):
         return
     tx.atomic()
     effects.bound_idling(tx, attempt.timeout)
     progress.start_more()
-    if not fan.running and fan.taken == fan.total and fan.winner is None:
+    if not fan_out.running and fan_out.taken == fan_out.total and fan_out.winner is None:
         progress.take_back_repaired()
 
     # The parent is locked late, since a child that ends meanwhile cannot nudge it, but before its
@@ -114,21 +116,25 @@ def _advance(attempt: Attempt, tx: Transaction, fan: Fan) -> None:
     effects.bound_idling(tx, runtime.settings.lease)
     if not claims.is_held(tx, state.id, state.token or ""):
         raise StepwellError("claim_lost", "the visit was cancelled or given up on")
-    fan.outcome = progress.verdict()
-    if fan.outcome:
-        tx.limit_lock_waits(_CHILD_LOCK_WAIT)  # the look is then put back, which frees the worker
-        progress.cancel_the_rest("sibling_failed" if fan.outcome == "failed" else "sibling_won")
+    fan_out.outcome = progress.verdict()
+    if fan_out.outcome:
+        tx.limit_lock_waits(_CHILD_LOCK_WAIT)  # the check is then put back, freeing the worker
+        progress.cancel_the_rest("sibling_failed" if fan_out.outcome == "failed" else "sibling_won")
     elif progress.room():
         matching.nudge(runtime, tx, [state.id])
     progress.save()
 
 
-def _authorize(attempt: Attempt, tx: Transaction, fan: Fan, room: int) -> None:
+def _authorize(attempt: Attempt, tx: Transaction, fan_out: FanOut, room: int) -> None:
     """Each new stretch loads the subject, to notice that it is gone or has changed hands."""
-    runtime, stride = attempt.runtime, max(fan.total // _SUBJECT_CHECKS, 1)
-    stretch, last = (fan.taken + room) // stride, runtime.local(LastSubjects)
+    runtime, stride = attempt.runtime, max(fan_out.total // _SUBJECT_CHECKS, 1)
+    stretch, last = (fan_out.taken + room) // stride, runtime.local(LastSubjects)
     if attempt.origin.subject_type:
-        if fan.taken // stride != stretch or fan.plan.names or _gives_subject(attempt, tx, fan):
+        if (
+            fan_out.taken // stride != stretch
+            or fan_out.plan.names
+            or _gives_subject(attempt, tx, fan_out)
+        ):
             attempt.load_subject()
         elif runtime.feature(Authority).authorizer:
             if last.allows(attempt, stretch):
@@ -138,8 +144,8 @@ def _authorize(attempt: Attempt, tx: Transaction, fan: Fan, room: int) -> None:
     attempt.authorize(attempt.node.type, attempt.context())
 
 
-def _gives_subject(attempt: Attempt, tx: Transaction, fan: Fan) -> bool:
-    (child,) = fan.plan.children
+def _gives_subject(attempt: Attempt, tx: Transaction, fan_out: FanOut) -> bool:
+    (child,) = fan_out.plan.children
     if child.subject != "same":
         return False
     found = definitions.in_effect(tx, child.definition, attempt.origin.owner)
@@ -156,36 +162,36 @@ def start_item(attempt: Attempt, tx: Transaction, plan: Plan, index: int, item: 
 
 
 class _Progress:
-    """Changes a fan in memory, until `save`."""
+    """Changes a fan-out in memory, until `save`."""
 
-    def __init__(self, attempt: Attempt, tx: Transaction, fan: Fan) -> None:
-        self._attempt, self._tx, self._fan = attempt, tx, fan
+    def __init__(self, attempt: Attempt, tx: Transaction, fan_out: FanOut) -> None:
+        self._attempt, self._tx, self._fan = attempt, tx, fan_out
         self.changes: dict[int, Change] = {}
 
     def verdict(self) -> str | None:
-        fan = self._fan
-        if fan.winner is not None:
+        fan_out = self._fan
+        if fan_out.winner is not None:
             return "completed"
-        if fan.must_stop:
+        if fan_out.must_stop:
             return "failed"
-        if fan.running or fan.taken < fan.total:
+        if fan_out.running or fan_out.taken < fan_out.total:
             return None
-        return "failed" if fan.failed else "completed"
+        return "failed" if fan_out.failed else "completed"
 
     def room(self) -> int:
-        fan = self._fan
-        free = fan.plan.concurrency - len(fan.running)
-        return 0 if self.verdict() else max(min(free, fan.total - fan.taken), 0)
+        fan_out = self._fan
+        free = fan_out.plan.concurrency - len(fan_out.running)
+        return 0 if self.verdict() else max(min(free, fan_out.total - fan_out.taken), 0)
 
     def start_more(self) -> None:
-        fan, count = self._fan, min(self.room(), _STARTS_AT_ONCE)
-        for row in queries.upcoming(self._tx, fan, count) if count else ():
-            fan.taken += 1
-            if fan.plan.item_is_subject and row.item == queries.ERASED_ITEM:
+        fan_out, count = self._fan, min(self.room(), _STARTS_AT_ONCE)
+        for row in queries.upcoming(self._tx, fan_out, count) if count else ():
+            fan_out.taken += 1
+            if fan_out.plan.item_is_subject and row.item == queries.ERASED_ITEM:
                 self._erased(row.position, None)
                 continue
             try:
-                child_id = start_item(self._attempt, self._tx, fan.plan, row.position, row.item)
+                child_id = start_item(self._attempt, self._tx, fan_out.plan, row.position, row.item)
             except (DatabaseUnavailable, LackingHere):
                 raise
             except StepwellError as error:
@@ -200,20 +206,20 @@ class _Progress:
 
     def note_endings(self) -> None:
         """In the order in which they ended, since that decides who wins."""
-        fan = self._fan
-        found = {row.id: row for row in children.standing(self._tx, list(fan.running))}
-        for child_id in [each for each in fan.running if each not in found]:
-            self._erased(fan.running.pop(child_id), child_id)
+        fan_out = self._fan
+        found = {row.id: row for row in children.standing(self._tx, list(fan_out.running))}
+        for child_id in [each for each in fan_out.running if each not in found]:
+            self._erased(fan_out.running.pop(child_id), child_id)
         ended = (row for row in found.values() if row.ended_at)
-        for child in sorted(ended, key=lambda row: (row.ended_at, fan.running[row.id])):
-            self._ended(fan.running.pop(child.id), child)
+        for child in sorted(ended, key=lambda row: (row.ended_at, fan_out.running[row.id])):
+            self._ended(fan_out.running.pop(child.id), child)
 
     def take_back_repaired(self) -> None:
         """A failed child that has been retried or skipped by hand counts by its new end."""
-        fan = self._fan
-        if fan.failed and (repaired := queries.revived(self._tx, fan)):
+        fan_out = self._fan
+        if fan_out.failed and (repaired := queries.revived(self._tx, fan_out)):
             for row in repaired:
-                fan.failed -= 1
+                fan_out.failed -= 1
                 self._runs(row.position, row.child_id)
             self.note_endings()
 
@@ -230,19 +236,19 @@ class _Progress:
         self.changes[position] = Change(position, "running", child_id)
 
     def _ended(self, position: int, child: children.Standing) -> None:
-        fan, state = self._fan, self._attempt.state
+        fan_out, state = self._fan, self._attempt.state
         state.chain = min(state.chain, child.chain)  # the child's pause is its parent's too
         if child.status == "completed":
-            decided = fan.outcome or fan.must_stop
-            if fan.plan.first_wins and fan.winner is None and not decided:
-                fan.winner = position
+            decided = fan_out.outcome or fan_out.must_stop
+            if fan_out.plan.first_wins and fan_out.winner is None and not decided:
+                fan_out.winner = position
             output = child.output or {}
-            fan.completed += 1
-            fan.result_bytes += len(encode(output))
+            fan_out.completed += 1
+            fan_out.result_bytes += len(encode(output))
             self.changes[position] = Change(position, "completed", child.id, output)
         elif child.failure:
             self._failed(position, child.id, child.failure)
-        elif fan.outcome:
+        elif fan_out.outcome:
             self.changes[position] = Change(position, "cancelled", child.id)
         elif child.cancel_reason == operations.ERASED:
             self._erased(position, child.id)

@@ -4,11 +4,11 @@ from ...engine.background.backlog import SweepFloors
 from ...engine.runtime import Runtime
 from ...store import due
 from ...store.floors import Scan
-from . import deadlines, gates
+from . import buckets, deadlines
 
 
 def install(runtime: Runtime) -> None:
-    runtime.limiter = gates.Gates(runtime)
+    runtime.limiter = buckets.Buckets(runtime)
     runtime.duties.append(keep_limits)
     runtime.deliveries[deadlines.CANCEL_CHILD] = deadlines.cancel_child
 
@@ -17,4 +17,4 @@ def keep_limits(runtime: Runtime) -> bool:
     floors = runtime.local(SweepFloors)
     with runtime.database.open() as tx:
         expired = due.has_expired(tx, floors[Scan.DEADLINES], floors[Scan.PERMITS])
-    return expired and any([deadlines.fail_expired(runtime), gates.pass_on_expired(runtime)])
+    return expired and any([deadlines.fail_expired(runtime), buckets.pass_on_expired(runtime)])

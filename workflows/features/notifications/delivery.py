@@ -13,7 +13,7 @@ from ...language.errors import StepwellError
 from ...language.jsondata import printable
 from ...language.redaction import scrub
 from ...store.keys import new_id
-from ..delivery.courier import Courier, Outcome
+from ..delivery.attempts import Deliverer, Outcome
 from ..people.directory import Directory
 from . import wording
 from .channels import Channel, Channels, Message, NotSent, Undeliverable
@@ -25,7 +25,7 @@ class _NotWanted(Exception):
     pass
 
 
-class NotificationCourier(Courier[NotificationToSend, Outcome]):
+class NotificationDeliverer(Deliverer[NotificationToSend, Outcome]):
     kind = "notification"
     progress = deliveries.progress
     pauses = (30, 120, 600, 1800, 3600, 14_400, 43_200)
@@ -61,7 +61,7 @@ class NotificationCourier(Courier[NotificationToSend, Outcome]):
         deliveries.note_attempt(tx, delivery, outcome.error)
 
 
-courier = NotificationCourier()
+deliverer = NotificationDeliverer()
 
 
 def resend(runtime: Runtime, tx: Transaction, owner: str, delivery_id: str) -> None:
@@ -71,7 +71,7 @@ def resend(runtime: Runtime, tx: Transaction, owner: str, delivery_id: str) -> N
         raise StepwellError(
             "delivery_pending", f'the delivery "{delivery_id}" is still being tried'
         )
-    courier.schedule(runtime, tx, owner, delivery_id, turn)
+    deliverer.schedule(runtime, tx, owner, delivery_id, turn)
 
 
 def _outcome(send: Callable[[], None], began: float) -> Outcome:
@@ -95,8 +95,8 @@ def _failure(error: Exception, began: float) -> Outcome:
         case _:
             status, text = "pending", describe(error)
     # A channel is the operator's, so it may be slow as long as it works.
-    held = time.monotonic() - began if status == "pending" else 0
-    return Outcome(status, scrub(text, stored=True), held)  # it may quote the link or a password
+    took = time.monotonic() - began if status == "pending" else 0
+    return Outcome(status, scrub(text, stored=True), took)  # it may quote the link or a password
 
 
 def _prepare(runtime: Runtime, delivery: NotificationToSend) -> tuple[Channel, Message]:

@@ -2,7 +2,7 @@
 
 from ...engine.runtime import Runtime
 from . import step
-from .delivery import courier
+from .delivery import deliverer
 from .templates import Templates
 
 
@@ -11,6 +11,6 @@ def install(runtime: Runtime) -> None:
     runtime.catalogue.add(step.NotifyStep())
     runtime.catalogue.add_action(step.NotifyAction())
     runtime.performers[step.Notify] = step.perform
-    runtime.deliveries[courier.kind] = courier.deliver
-    runtime.deliveries_at_once[courier.kind] = 3  # mail servers limit an account's connections
+    runtime.deliveries[deliverer.kind] = deliverer.deliver
+    runtime.deliveries_at_once[deliverer.kind] = 3  # mail servers limit an account's connections
     runtime.names["notification"] = lambda _open, _owner: templates.names()

@@ -11,7 +11,7 @@ from ...language.jsondata import plain_object
 from ...store.keys import new_id
 from ..people.directory import User
 from .channels import Channels
-from .delivery import courier
+from .delivery import deliverer
 from .queries import deliveries as notification_deliveries
 from .queries import inbox as notifications
 from .templates import Templates, refused
@@ -79,7 +79,7 @@ def send(
     tx.atomic()
     notifications.add(tx, inbox)
     notification_deliveries.add(tx, deliveries)
-    enqueue(runtime, tx, [courier.entry(each["id"]) for each in deliveries], owner=owner)
+    enqueue(runtime, tx, [deliverer.entry(each["id"]) for each in deliveries], owner=owner)
     return len(users)
 
 

@@ -7,7 +7,7 @@ from ...language.jsondata import encode, instant_text, shown
 from ...steps.results import Complete
 from ...store.keys import new_id
 from .queries import deliveries, endpoints
-from .sending import courier
+from .sending import deliverer
 from .step import QueueWebhook
 
 
@@ -42,7 +42,7 @@ def queue_delivery(attempt: Attempt, tx: Transaction, effect: QueueWebhook) -> C
         body=body.decode(),
         created_at=now,
     )
-    courier.schedule(runtime, tx, owner, delivery_id, turn=0)
+    deliverer.schedule(runtime, tx, owner, delivery_id, turn=0)
     return Complete("queued", {"delivery": delivery_id})
 
 

@@ -13,7 +13,7 @@ from ...engine.runtime import Runtime
 from ...engine.settings import Settings
 from ...language.errors import StepwellError
 from ...language.jsondata import HIDDEN, printable
-from ..delivery.courier import Courier, Outcome
+from ..delivery.attempts import Deliverer, Outcome
 from ..delivery.secrets import overlaps
 from .queries import deliveries, endpoints
 from .queries.deliveries import WebhookToSend
@@ -40,7 +40,7 @@ class Diversion:
         self.divert: Callable[[str, str], object] | None = None
 
 
-class WebhookCourier(Courier[WebhookToSend, _Result]):
+class WebhookDeliverer(Deliverer[WebhookToSend, _Result]):
     kind = "webhook_out"
     progress = deliveries.progress
     pauses = (5, 60, 300, 1800, 2 * 3600, 5 * 3600, 8 * 3600, 8 * 3600)
@@ -75,7 +75,7 @@ class WebhookCourier(Courier[WebhookToSend, _Result]):
         if outcome.error == "endpoint_gone":
             endpoints.mark_gone(tx, delivery.endpoint_id, delivery.url)
         # How long a look-up took would tell a tenant whether the name exists.
-        duration = 0 if outcome.error == "address_refused" else outcome.held
+        duration = 0 if outcome.error == "address_refused" else outcome.took
         deliveries.log_attempt(
             tx,
             delivery.id,
@@ -88,7 +88,7 @@ class WebhookCourier(Courier[WebhookToSend, _Result]):
         )
 
 
-courier = WebhookCourier()
+deliverer = WebhookDeliverer()
 
 
 def destination_of(endpoint_id: str) -> str:
@@ -113,17 +113,17 @@ def _send(delivery: WebhookToSend, url: str, keys: list[str], settings: Settings
         )
     except StepwellError as error:
         status = "failed" if error.code == "invalid_url" else "pending"
-        held = time.monotonic() - began
-        return _Result(status, error.code, held, message=printable(error.message))
-    held = time.monotonic() - began
+        took = time.monotonic() - began
+        return _Result(status, error.code, took, message=printable(error.message))
+    took = time.monotonic() - began
     text = printable(_without_echoes(reply.body.decode(errors="replace"), url, keys), REPLY_BYTES)
     if 200 <= reply.status < 300:
-        return _Result("delivered", None, held, http_status=reply.status, reply=text)
+        return _Result("delivered", None, took, http_status=reply.status, reply=text)
     gone = reply.status == HTTPStatus.GONE
     return _Result(
         "failed" if gone else "pending",
         "endpoint_gone" if gone else "bad_status",
-        held,
+        took,
         retry_after(str(reply.headers.get("retry-after", ""))),
         message=f"the receiver answered {reply.status}",
         http_status=reply.status,

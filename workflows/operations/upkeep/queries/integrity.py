@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Executable, Select, Table, bindparam, or_,
 from ....db.rows import columns
 from ....db.sql import among, fixed, texts
 from ....db.transaction import Transaction
-from ....features.fanout.tables import fans
+from ....features.fanout.tables import fan_outs
 from ....store import derived
 from ....store.instances import PAUSED
 from ....store.permits import permits
@@ -147,7 +147,7 @@ ESCALATIONS = ByInstance(FiredEscalation, _rows_of(FiredEscalation, escalations)
 SUBSCRIPTIONS = ByInstance(EventName, _rows_of(EventName, waits))
 _taken_name = select(e.name).where(e.id == n.event_id).scalar_subquery()
 TAKEN = ByInstance(EventName, _rows_of(EventName, inbox, name=_taken_name).where(n.taken))
-FANS = ByInstance(FanProgress, _rows_of(FanProgress, fans))
+FANS = ByInstance(FanProgress, _rows_of(FanProgress, fan_outs))
 _ACTIVE = select(i.id).where(_listed(i.id), i.ended_at.is_(None))
 
 _holder, _holders = permits.alias("holder").c, instances.alias("holders").c

@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, Table, bindparam, exists, or_, select, tru
 from ....db.rows import columns, each
 from ....db.sql import listed
 from ....db.transaction import Transaction
-from ....features.fanout.tables import Plan, fans, items
+from ....features.fanout.tables import Plan, fan_outs, items
 from ....steps.emit import Emit
 from ....store import history
 from ....store.keys import digest
@@ -201,10 +201,10 @@ def items_of(tx: Transaction, parent_id: str) -> list[ItemData]:
 
 def items_without_child(tx: Transaction, forms: Sequence[str | int]) -> list[UnstartedItem]:
     """The items that are one of `forms` and have started nothing."""
-    t, f = items.c, fans.c
+    t, f = items.c, fan_outs.c
     keys = select(f.instance_id, f.number, f.plan).where((f.taken < f.total) | (f.failed > 0))
     query = keys.add_columns(t.position, t.item).join_from(
-        fans, items, (t.instance_id == f.instance_id) & (t.number == f.number)
+        fan_outs, items, (t.instance_id == f.instance_id) & (t.number == f.number)
     )
     equal = or_(*(t.item == bindparam(None, form, t.item.type) for form in forms))
     return each(UnstartedItem, tx.search(query.where(t.child_id.is_(None), equal)))

@@ -1,4 +1,4 @@
-"""Taking permits, and passing on the room that is freed."""
+"""Taking permits from limit buckets, and passing on the room that is freed."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -21,17 +21,17 @@ from ...store.keys import digest
 from ...store.rows import Permits, Tenure
 
 _BATCH = 500
-_HEAD_START = timedelta(minutes=1)  # in a gate's queue, for each point of priority
+_HEAD_START = timedelta(minutes=1)  # in a bucket's queue, for each point of priority
 
 
-class Gates:
+class Buckets:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
     def ask(self, attempt: Attempt, tenure: Tenure, limits: Sequence[Limit]) -> Permits | None:
         runtime, state = self._runtime, attempt.state
         with attempt.entered():
-            gates = {limit: _gate(attempt, tenure, limit) for limit in limits}
+            buckets = {limit: _bucket(attempt, tenure, limit) for limit in limits}
         whose = attempt.origin.definition if tenure == "instance" else state.step_type
         has = state.permits or NONE
 
@@ -40,7 +40,7 @@ class Gates:
                 answer = replace(has, **{tenure: "granted"}, held_by=None)
                 if not permits.note(tx, state.id, state.revision, answer):
                     return None
-                if full := self._first_full(tx, attempt, tenure, gates):
+                if full := self._first_full(tx, attempt, tenure, buckets):
                     answer = replace(has, **{tenure: "asked"}, held_by=f"{whose}'s {full}")
                     permits.note(tx, state.id, state.revision, answer)
                 return answer
@@ -48,56 +48,56 @@ class Gates:
         return outages.persist(ask, runtime.settings.lease)
 
     def _first_full(
-        self, tx: Transaction, attempt: Attempt, tenure: Tenure, gates: dict[Limit, str]
+        self, tx: Transaction, attempt: Attempt, tenure: Tenure, buckets: dict[Limit, str]
     ) -> Limit | None:
-        """An instance stays at the gate where it queued, even if its key has changed since."""
+        """An instance stays in the bucket where it queued, even if its key has changed since."""
         instance_id = attempt.state.id
         earlier = permits.of_instance(tx, instance_id, tenure)
         came = attempt.origin.created_at if tenure == "instance" else attempt.now()
-        for limit, gate in gates.items():
+        for limit, bucket in buckets.items():
             if limit.kind in earlier:
                 if earlier[limit.kind]:
                     continue
                 return limit
-            permits.lock(tx, gate)
+            permits.lock(tx, bucket)
             permits.join(
                 tx,
-                gate=gate,
+                bucket,
                 instance_id=instance_id,
                 tenure=tenure,
                 kind=limit.kind,
                 size=limit.size,
                 queued_at=came - _HEAD_START * (attempt.program.priority(attempt.node) or 0),
             )
-            granted = permits.grant(tx, gate)
+            granted = permits.grant(tx, bucket)
             matching.nudge(self._runtime, tx, [each for each in granted if each != instance_id])
             if instance_id not in granted:
                 return limit
         return None
 
     def free(self, tx: Transaction, instance_id: str, tenures: Sequence[Tenure]) -> None:
-        for gate in sorted(permits.free(tx, [instance_id], tenures)):
-            tx.after_commit(partial(_pass_on, self._runtime, gate))
+        for bucket in sorted(permits.free(tx, [instance_id], tenures)):
+            tx.after_commit(partial(_pass_on, self._runtime, bucket))
 
 
 def pass_on_expired(runtime: Runtime) -> bool:
     """For the sweep: rates whose window has moved on, and room that nobody lived to pass on."""
 
-    def pass_on(gate: str) -> bool:
-        _pass_on(runtime, gate)
+    def pass_on(bucket: str) -> bool:
+        _pass_on(runtime, bucket)
         return True
 
     find = partial(permits.expired, floor=runtime.local(SweepFloors)[Scan.PERMITS])
     return work_through(runtime, "Passing on the limit %s", find, pass_on, _BATCH)
 
 
-def _pass_on(runtime: Runtime, gate: str) -> None:
+def _pass_on(runtime: Runtime, bucket: str) -> None:
     with runtime.database.open() as tx:
-        permits.lock(tx, gate)
-        matching.nudge(runtime, tx, permits.grant(tx, gate))
+        permits.lock(tx, bucket)
+        matching.nudge(runtime, tx, permits.grant(tx, bucket))
 
 
-def _gate(attempt: Attempt, tenure: Tenure, limit: Limit) -> str:
+def _bucket(attempt: Attempt, tenure: Tenure, limit: Limit) -> str:
     origin, key = attempt.origin, limit.key
     whose = [attempt.program.owner, origin.definition]
     parts = [tenure, limit.kind, *(whose if tenure == "instance" else [attempt.node.type])]

@@ -1,10 +1,17 @@
-"""Taking a delivery through its attempts. No transaction is open while it is sent.
+"""Taking a webhook or a notification through its attempts. No transaction is open while it is sent.
 
-An outbox entry names a delivery and its `turn`. Every result, wait and resend raises the turn, so
-a repeated or overtaken entry does nothing.
+The outbox claims each entry, keeps its due time and gives owners their turns. This adds the three
+things that the docs promise of a delivery and the outbox does not do:
+
+- It ends. The outbox repeats an entry for ever; a delivery has a fixed list of pauses, a status
+  that users see, and can be resent. Each retry is just a later outbox entry.
+- A resend overtakes what is under way. An entry names a delivery and its `turn`, which every
+  result, wait and resend raises, so a repeated or overtaken entry does nothing.
+- A destination is spared. The outbox limits one process's threads; the claim here holds the whole
+  fleet to one request at a time for an endpoint, and lets a slow endpoint or channel rest.
 
 A delivery that finds its destination taken is put off until that claim runs out, which it does
-even if the worker dies. Usually it goes sooner: each attempt that ends calls up the oldest waiter.
+even if the worker dies. Usually it goes sooner: each attempt that ends wakes the oldest waiter.
 """
 
 import logging
@@ -32,7 +39,7 @@ SLOW = 0.5  # seconds
 class Outcome:
     status: str  # "pending" asks for another attempt
     error: str | None = None
-    held: float = 0  # seconds that the destination took; if SLOW, it rests as long
+    took: float = 0  # seconds; if SLOW, the destination rests as long
     retry_after: float = 0  # seconds, which can only lengthen the pause
 
 
@@ -40,7 +47,7 @@ Delivery = TypeVar("Delivery", bound=Queued)
 Result = TypeVar("Result", bound=Outcome)
 
 
-class Courier(ABC, Generic[Delivery, Result]):
+class Deliverer(ABC, Generic[Delivery, Result]):
     kind: ClassVar[str]  # in the outbox
     progress: ClassVar[Progress]
     pauses: ClassVar[tuple[int, ...]]  # seconds between attempts
@@ -106,7 +113,7 @@ class Courier(ABC, Generic[Delivery, Result]):
         with runtime.database.open() as tx:
             tx.atomic()
             now, destination = tx.now(), self.destination(delivery)
-            rests_until = now + timedelta(seconds=outcome.held) if outcome.held >= SLOW else None
+            rests_until = now + timedelta(seconds=outcome.took) if outcome.took >= SLOW else None
             free = destinations.release(tx, destination, _claim(delivery), rests_until)
             self.record(tx, delivery, outcome)
             self._settle(runtime, tx, delivery, attempts, outcome, now)
