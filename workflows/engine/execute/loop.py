@@ -8,11 +8,11 @@ import threading
 import time
 import traceback
 from collections.abc import Awaitable, Callable
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
+from contextlib import suppress
 from typing import TypeVar
 
 from ..runtime import Runtime
-from .handover import Handover
 
 log = logging.getLogger("stepwell")
 
@@ -49,24 +49,27 @@ class Loop:
     def wait_for(self, awaitable: Awaitable[T], seconds: float) -> T:
         """Run on the loop with the caller's context variables, and cancel it after `seconds`."""
         thread, began = self._running(), time.monotonic()
-        done: Handover[asyncio.Task[T | _Exit]] = Handover()
-        taken = threading.Lock()  # by the loop as it begins the step, or by this thread before
+        done: Future[asyncio.Task[T | _Exit]] = Future()
 
         def begin() -> None:
-            if taken.acquire(blocking=False):
-                thread.loop.create_task(_limited(awaitable, seconds)).add_done_callback(done.give)
+            if done.set_running_or_notify_cancel():
+                task = thread.loop.create_task(_limited(awaitable, seconds))
+                task.add_done_callback(done.set_result)
 
         thread.loop.call_soon_threadsafe(begin)
-        if not done.wait(min(seconds, _BLOCKED)):
-            if seconds > _BLOCKED and taken.acquire(blocking=False):
-                self._replace(thread)
-                return self.wait_for(awaitable, seconds - _BLOCKED)
-            if not done.wait(max(began + seconds + _GRACE - time.monotonic(), 0)):
-                self._replace_if_blocked(thread)
-                raise OutOfTime
-        if done.value.cancelled():
+        with suppress(TimeoutError):
+            done.result(min(seconds, _BLOCKED))
+        if seconds > _BLOCKED and done.cancel():  # it has not begun
+            self._replace(thread)
+            return self.wait_for(awaitable, seconds - _BLOCKED)
+        try:
+            task = done.result(max(began + seconds + _GRACE - time.monotonic(), 0))
+        except TimeoutError:
+            self._replace_if_blocked(thread)
+            raise OutOfTime from None
+        if task.cancelled():
             raise CancelledError  # unlike asyncio's it is an Exception, and so fails only the step
-        outcome = done.value.result()
+        outcome = task.result()
         if isinstance(outcome, _Exit):
             raise outcome.cause
         return outcome
