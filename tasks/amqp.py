@@ -41,18 +41,15 @@ class Connection(kombu.Connection):
         return get_transport_cls(f"{module}:{usual.__name__}") if module else usual
 
 
-def settings_of(connection: Any) -> dict[str, Any]:
-    """`info` alone would turn `pyamqp` into `amqp`, which may be another library."""
-    return {**connection.info(), "transport": connection.transport_cls}
-
-
 class _PooledConnection(_kombu.PooledConnection, Connection):  # type: ignore[misc]
     pass
 
 
 class _Pool(_kombu.ConnectionPool):  # type: ignore[misc]
     def new(self) -> Connection:
-        return _PooledConnection(self, **settings_of(self.connection))
+        # `info` alone would turn `pyamqp` into `amqp`, which may be another library.
+        settings = self.connection.info() | {"transport": self.connection.transport_cls}
+        return _PooledConnection(self, **settings)
 
 
 class AMQP(amqp.AMQP):

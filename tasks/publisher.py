@@ -40,7 +40,6 @@ class Publisher:
         self._pid = os.getpid()
         self._lock = threading.RLock()
         self._producer: Any = None
-        self._queues: dict[str, Queue] = {}
         self._answered_at = 0.0
         self._failed_at: float | None = None
         self._refusals: set[str] = set()
@@ -92,35 +91,20 @@ class Publisher:
         headers: dict[str, Any] | None = None,
     ) -> None:
         amqp = self._app.amqp
-        message = amqp.as_task_v2(
-            task_id,
-            task,
-            args,
-            shadow=shadow,
-            ignore_result=True,
-            argsrepr=repr(args),
-            kwargsrepr="{}",
-        )
-        message.headers.update(headers or {})
+        message = amqp.as_task_v2(task_id, task, args, shadow=shadow, ignore_result=True)
         self.publish(
             lambda producer: amqp.send_task_message(
                 producer,
                 task,
                 message,
                 queue=declared_queue(self._app, queue),
-                declare=[self._bound(queue, producer)],
+                headers=headers,
                 exchange_type="direct",
                 delivery_mode=_TRANSIENT,
                 retry=False,
                 timeout=_TIMEOUT,
             )
         )
-
-    def _bound(self, queue: str, producer: Any) -> Queue:
-        """Or kombu would copy and bind the queue for every message."""
-        if queue not in self._queues:
-            self._queues[queue] = declared_queue(self._app, queue).bind(producer.channel)
-        return self._queues[queue]
 
     def publish(self, action: Callable[[Any], object]) -> None:
         """Call `action` with a producer, unless the broker is down. The sweep makes up for that."""
@@ -176,9 +160,9 @@ class Publisher:
                 producer.connection.collect()
 
     def _connect(self) -> Producer:
-        connection = connections.connect(self._app, _TIMEOUT, sending=True)
+        connection = connections.connect(self._app, _TIMEOUT)
         self._producer = producer = Producer(connection, auto_declare=False)
-        self._queues, self._answered_at = {}, time.monotonic()
+        self._answered_at = time.monotonic()
         return producer
 
 

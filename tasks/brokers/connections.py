@@ -2,26 +2,14 @@
 
 from typing import Any
 
-import kombu
-
-from .. import amqp
-
 _PULSE = 3  # seconds between the checks of a connection that only listens
 
 
-def connect(
-    app: Any,
-    timeout: float,
-    *,
-    listening: bool = False,
-    sending: bool = False,
-    confirmed: bool = False,
-) -> Any:
+def connect(app: Any, timeout: float, *, listening: bool = False, confirmed: bool = False) -> Any:
     """Try each of the app's addresses once. No call on the connection waits past `timeout`.
 
     One that is `listening` must call `heartbeat_check`, and then notices a broker that has gone
-    without a word. One that is `sending` spares each message Redis's connection pool, and must be
-    replaced after an error. With `confirmed`, a publish returns once RabbitMQ has stored it.
+    without a word. With `confirmed`, a publish returns once RabbitMQ has stored it.
     """
     pulse = _PULSE if listening else 0
     options = {
@@ -30,13 +18,10 @@ def connect(
         "socket_connect_timeout": timeout,
         "health_check_interval": pulse,
         "confirm_publish": confirmed,
-        "keeps_one_connection": sending,
     }
     connection = (app.connection_for_read if listening else app.connection_for_write)(
         connect_timeout=timeout, transport_options=options, heartbeat=pulse
     )
-    if sending and type(connection) is kombu.Connection:  # a joined app's
-        connection = amqp.Connection(**amqp.settings_of(connection))
     # One attempt asks every sentinel.
     others = [url for url in connection.alt[1:] if not url.startswith("sentinel:")]
     try:

@@ -8,10 +8,8 @@ message. So the lists, and the notes that kombu restores, are just as plain komb
 
 import json
 import logging
-import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from queue import Empty
 from typing import Any
 
@@ -22,30 +20,24 @@ from kombu.utils.uuid import uuid
 from redis.exceptions import ConnectionError as RedisError
 from redis.exceptions import OutOfMemoryError
 
-from .. import names
-
 log = logging.getLogger("stepwell")
 
 _kombu: Any = redis
 _virtual: Any = virtual
 
-# The sweep resends a visit that a dead worker held, so its message needs no note.
-_VISIT = f'"task": "{names.VISIT}"'
-
 # KEYS: the notes, their index, and for each priority each queue's list. ARGV: a delivery tag,
 # the time, and each queue's name in JSON, or "" if it is consumed without acknowledgements.
-_TAKE = f"""
+_TAKE = """
 for i = 3, #KEYS do
     local message = redis.call('RPOP', KEYS[i])
     if message then
         local list = i - 3
         local queue = ARGV[3 + list % (#ARGV - 2)]
-        local noted = queue ~= '' and not string.find(message, '{_VISIT}', 1, true)
-        if noted then
+        if queue ~= '' then
             redis.call('HSET', KEYS[1], ARGV[1], '[' .. message .. ',"",' .. queue .. ']')
             redis.call('ZADD', KEYS[2], ARGV[2], ARGV[1])
         end
-        return {{list, message, noted and 1 or 0, redis.call('EXISTS', unpack(KEYS, 3))}}
+        return {list, message, redis.call('EXISTS', unpack(KEYS, 3))}
     end
 end
 """
@@ -53,38 +45,17 @@ _FORGET = "redis.call('HDEL', KEYS[1], ARGV[1]) redis.call('ZREM', KEYS[2], ARGV
 
 
 class QoS(_kombu.QoS):  # type: ignore[misc]
-    """A visit's message is noted only if it is given back, which kombu does from the note."""
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.noted: str | None = None  # the delivery tag that the script has just noted
-        self._unnoted: dict[str, Any] = {}
+    noted: str | None = None  # the delivery tag that the script has just noted
 
     def append(self, message: Any, delivery_tag: str) -> None:
         if delivery_tag == self.noted:
-            self.noted = None
-        elif message.headers.get("task") == names.VISIT:
-            message.headers = dict(message.headers)  # the worker changes them, and not the note's
-            self._unnoted[delivery_tag] = message
+            _virtual.QoS.append(self, message, delivery_tag)
         else:
             super().append(message, delivery_tag)
-            return
-        _virtual.QoS.append(self, message, delivery_tag)
 
     def ack(self, delivery_tag: str) -> None:
-        if not self._unnoted.pop(delivery_tag, None):
-            self._forget(delivery_tag)
+        self._forget(delivery_tag)
         _virtual.QoS.ack(self, delivery_tag)
-
-    def reject(self, delivery_tag: str, requeue: bool = False) -> None:
-        if message := self._unnoted.pop(delivery_tag, None):
-            super().append(message, delivery_tag)
-        super().reject(delivery_tag, requeue)
-
-    def restore_unacked(self, client: Any = None) -> None:
-        for delivery_tag in list(self._unnoted):
-            super().append(self._unnoted.pop(delivery_tag), delivery_tag)
-        super().restore_unacked(client)
 
     def restore_visible(self, *args: Any, **kwargs: Any) -> None:
         with suppress(OutOfMemoryError):  # a worker that stays connected makes room
@@ -153,9 +124,8 @@ class Waiter(_Polling):
             self._ask("BLMOVE", self._key, self._key, "RIGHT", "RIGHT", self.brpop_timeout)
 
     def _brpop_read(self, **options: Any) -> None:
-        self._taker.should_look = (
-            True  # after a timeout too, for the priorities that have no waiter
-        )
+        # After a timeout too, for the priorities that have no waiter.
+        self._taker.should_look = True
         self._redis_is_full = False
         try:
             self._reply()
@@ -171,41 +141,22 @@ class Waiter(_Polling):
 
 class Channel(_Polling):
     Waiter = Waiter
-    # A transport option, for a sender that connects again by itself after any error.
-    keeps_one_connection = False
-    from_transport_options = (*_kombu.Channel.from_transport_options, "keeps_one_connection")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self.should_look = True
         self._acknowledged: set[str] = set()
         self._waiters: dict[str, Any] = {}
         self._asked: tuple[str, list[tuple[str, str]]] | None = None
-        self._kept: tuple[int, Any] | None = None
         super().__init__(*args, **kwargs)
 
     def is_idle(self) -> bool:
         return not (self.should_look or self._in_poll) and bool(self.qos.can_consume())
-
-    @contextmanager
-    def conn_or_acquire(self, client: Any = None) -> Iterator[Any]:
-        """kombu would make a client for each call, which costs more than the call."""
-        if client is None:
-            if self._kept is None or self._kept[0] != os.getpid():
-                single = self.keeps_one_connection
-                kept = self.Client(connection_pool=self.pool, single_connection_client=single)
-                self._kept = os.getpid(), kept
-            client = self._kept[1]
-        yield client
 
     def _get_pool(self, asynchronous: bool = False) -> Any:
         """kombu would raise AttributeError, which ends the worker."""
         if getattr(self.connection, "client", None) is None:
             raise RedisError("the connection that the message came by is gone")
         return super()._get_pool(asynchronous)
-
-    def _disconnect_pools(self) -> None:
-        self._kept = None
-        super()._disconnect_pools()
 
     def basic_consume(self, queue: str, no_ack: bool, *args: Any, **kwargs: Any) -> Any:
         result = super().basic_consume(queue, no_ack, *args, **kwargs)
@@ -257,7 +208,7 @@ class Channel(_Polling):
         tag, lists = self._asked
         if not (reply := self._reply()):
             raise Empty
-        index, text, is_noted, has_more = reply
+        index, text, has_more = reply
         queue, key = lists[index]
         self.should_look |= bool(has_more)
         self._queue_cycle.rotate(queue)
@@ -268,7 +219,7 @@ class Channel(_Polling):
         except Exception as error:  # or its note would bring it back to stop worker after worker
             self.qos.drop_unreadable(tag, error)
             raise Empty from None
-        self.qos.noted = tag if is_noted else None
+        self.qos.noted = tag
         self.connection._deliver(payload, queue)
         self._wait_for(queue, key)  # a priority's list costs a connection only once it is used
         return True
@@ -296,10 +247,6 @@ class SentinelWaiter(Waiter, _kombu.SentinelChannel):  # type: ignore[misc]
 
 class SentinelChannel(Channel, _kombu.SentinelChannel):  # type: ignore[misc]
     Waiter = SentinelWaiter
-    from_transport_options = (
-        *_kombu.SentinelChannel.from_transport_options,
-        "keeps_one_connection",
-    )
 
 
 class SentinelTransport(Transport, _kombu.SentinelTransport):  # type: ignore[misc]

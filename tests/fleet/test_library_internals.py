@@ -28,7 +28,6 @@ USED_BY_KOMBU = {
     "_brpop_read",
     "_brpop_sent_at",
     "_brpop_start",
-    "_disconnect_pools",
     "_get_pool",
     "_in_poll",
 }
@@ -91,8 +90,8 @@ def test_every_private_name_of_kombus_in_the_redis_transport_is_listed():
     names |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
     private = {name for name in names if name.startswith("_") and not name.endswith("__")}
     its_own = {
-        *("_acknowledged", "_ask", "_asked", "_forget", "_kept", "_key", "_redis_is_full"),
-        *("_reply", "_restore_at", "_taker", "_unnoted", "_wait_for", "_waiters"),
+        *("_acknowledged", "_ask", "_asked", "_forget", "_key", "_redis_is_full"),
+        *("_reply", "_restore_at", "_taker", "_wait_for", "_waiters"),
     }
     assert private - its_own == USED_BY_KOMBU | USED_BY_STEPWELL
 

@@ -174,12 +174,12 @@ def test_a_frozen_worker_keeps_no_message_from_another_that_waits(consumer, send
     assert other.take().headers["task"] == START
 
 
-def test_only_a_visit_goes_without_a_note(consumer, send, client):
+def test_a_message_is_noted_until_it_is_acknowledged(consumer, send, client):
     send(names.VISIT)
     send(START)
     worker = consumer(prefetch=2)
     visit, start = worker.take(), worker.take()
-    assert (client.hlen(NOTES), worker.channel.qos.can_consume_max_estimate()) == (1, 0)
+    assert (client.hlen(NOTES), worker.channel.qos.can_consume_max_estimate()) == (2, 0)
     visit.ack()
     start.ack()
     assert (client.hlen(NOTES), worker.channel.qos.can_consume_max_estimate()) == (0, 2)
