@@ -24,7 +24,7 @@ def examine(runtime: Runtime, app: Any) -> Iterator[Finding]:
         with connections.connect(app, _TIMEOUT) as connection:
             if connection.transport.driver_type == "redis":
                 yield from _redis(connection.default_channel.client.info())
-                yield from _redis_transport(connection.transport)
+                yield from _redis_transport(connection)
             yield from _sharing(runtime, connection)
             yield from _queues(runtime, app, connection)
     except Exception as error:  # each transport has its own
@@ -57,10 +57,8 @@ def _redis(info: dict[str, Any]) -> Iterator[Finding]:
         )
 
 
-def _redis_transport(transport: Any) -> Iterator[Finding]:
-    from .brokers.redis_transport import Transport  # the Redis client is slow to import
-
-    if not isinstance(transport, Transport):
+def _redis_transport(connection: Any) -> Iterator[Finding]:
+    if not isinstance(connection, amqp.Connection):
         yield Finding(
             "warning",
             "redis_transport_loses",

@@ -70,7 +70,7 @@ def _show_visits(logger: logging.Logger, **_: object) -> None:
 
 def _hide_messages(record: logging.LogRecord) -> bool:
     text = repr(record.args)
-    if task := next((each for each in (*names.PUBLIC, names.REPLY) if each in text), None):
+    if task := next((each for each in names.WITH_DATA if each in text), None):
         if record.name == "celery.pool":
             record.msg, record.args = "TaskPool: Apply %s", (task,)
         else:

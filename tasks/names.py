@@ -9,6 +9,7 @@ SWEEP = "stepwell.sweep"
 START, EMIT, SIGNAL = "stepwell.start", "stepwell.emit", "stepwell.signal"
 PUBLIC = (START, EMIT, SIGNAL)  # which any producer may send
 REPLY, ERRBACK = "stepwell.reply", "stepwell.errback"
+WITH_DATA = (*PUBLIC, REPLY)  # whose arguments are the application's
 
 SWEEP_QUEUE = "stepwell.sweep"
 

@@ -1,10 +1,9 @@
 """Start, emit and signal messages. Until its row commits, such a message is the only copy."""
 
 import logging
-import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from kombu.utils import json as kombu_json
 
@@ -19,18 +18,15 @@ from stepwell.workflows.language.redaction import scrub, secrets_in
 from stepwell.workflows.store import keys, refusals
 
 from . import names
-from .requeue import hand_back
+from .requeue import patiently
 
 log = logging.getLogger("stepwell")
-
-T = TypeVar("T")
 
 CALLS: dict[str, Callable[..., Any]] = {
     names.START: calls.start,
     names.EMIT: calls.emit,
     names.SIGNAL: calls.signal,
 }
-_PATIENCE = 5.0  # seconds of an outage to sit out before the message goes back to the broker
 
 
 def keep_raw_body(message: Any) -> None:
@@ -61,19 +57,6 @@ def _celery_can_call(message: Any) -> bool:
 def receive(runtime: Runtime, task: str, task_id: str, body: str) -> dict[str, Any]:
     """Carry the message out, or keep it with the reason for its refusal."""
     return patiently(task, task_id, lambda: _receive(runtime, task, task_id, body))
-
-
-def patiently(task: str, task_id: str, store: Callable[[], T]) -> T:
-    """Sit out a short outage, and then hand the message back to the broker."""
-    give_up = time.monotonic() + _PATIENCE
-    while True:
-        try:
-            return store()
-        except Exception as error:  # not even the refusal could be stored
-            if time.monotonic() > give_up:
-                log.warning("%s[%s] goes back to the broker: %s", task, task_id, error)
-                raise hand_back(scrub(str(error))) from error
-        time.sleep(0.25)
 
 
 def _receive(runtime: Runtime, task: str, task_id: str, body: str) -> dict[str, Any]:

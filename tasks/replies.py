@@ -13,7 +13,7 @@ from stepwell.workflows.features.task_calls import queries as task_calls
 from stepwell.workflows.language.jsondata import printable
 from stepwell.workflows.language.redaction import scrub, secrets_in
 
-from . import names, public_tasks
+from . import names, public_tasks, requeue
 
 log = logging.getLogger("stepwell")
 
@@ -74,4 +74,4 @@ def receive(runtime: Runtime, task_id: str, body: str) -> None:
             else:
                 endings.succeed(runtime, tx, call, result)
 
-    public_tasks.patiently(names.REPLY, task_id, store)
+    requeue.patiently(names.REPLY, task_id, store)

@@ -1,7 +1,10 @@
 """Giving a message that is the only copy back to the broker, however often."""
 
+import logging
+import time
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from celery import current_task
 from celery.exceptions import Ignore, Reject
@@ -9,19 +12,38 @@ from kombu import Producer
 from kombu.utils import json as kombu_json
 
 from stepwell.workflows.engine.settings import QUEUE
+from stepwell.workflows.language.redaction import scrub
 
 from . import names
 from .brokers import connections
 from .publisher import declared_queue
 
+log = logging.getLogger("stepwell")
+
+T = TypeVar("T")
+
+_PATIENCE = 5.0  # seconds of an outage to sit out before the message goes back to the broker
 _TIMEOUT = 5.0
 _PERSISTENT = 2
-_ONLY_COPIES = (*names.PUBLIC, names.REPLY, names.ERRBACK)
+_ONLY_COPIES = (*names.WITH_DATA, names.ERRBACK)
 # Celery's own headers, by which a message may be part of a group or a chord.
 _PLACE = ("id", "expires", "group", "group_index", "root_id", "parent_id", "ignore_result")
 
 
-def hand_back(reason: str) -> Exception:
+def patiently(task: str, task_id: str, store: Callable[[], T]) -> T:
+    """Sit out a short outage, and then give the message back to the broker."""
+    give_up = time.monotonic() + _PATIENCE
+    while True:
+        try:
+            return store()
+        except Exception as error:  # not even the refusal could be stored
+            if time.monotonic() > give_up:
+                log.warning("%s[%s] goes back to the broker: %s", task, task_id, error)
+                raise _requeue(scrub(str(error))) from error
+        time.sleep(0.25)
+
+
+def _requeue(reason: str) -> Exception:
     """What the running task must raise.
 
     A quorum queue counts rejections, and by default drops a message after the twentieth. So

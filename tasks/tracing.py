@@ -7,8 +7,6 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
-from contextvars import ContextVar
 from functools import cached_property
 from typing import Any
 
@@ -28,12 +26,12 @@ from stepwell.workflows.steps.results import End
 from stepwell.workflows.store.rows import State
 
 from . import names
+from .flush_timer import FlushTimer
 from .publisher import Publisher
 
 log = logging.getLogger("stepwell")
 
-# The claimed visit that the next `stepwell.visit` task in this context is to run.
-CLAIMED: ContextVar[Callable[[], str] | None] = ContextVar("stepwell_claimed", default=None)
+BODY = "stepwell_run"  # in the request of a claimed visit: the function that its task calls
 
 _LINGER = 0.1  # seconds for which events wait for others to share their message
 
@@ -43,7 +41,8 @@ Event = dict[str, Any]
 class Tracer:
     """What `Task.apply` does, less building Celery's tracer again for every visit.
 
-    That is a fifth of a worker's processor time for an empty step.
+    That is a fifth of a worker's processor time for an empty step, which the benchmark's Flower row
+    cannot spare. So this keeps what Celery's undocumented `build_tracer` gives.
     """
 
     def __init__(self, app: Any, runtime: Runtime) -> None:
@@ -56,7 +55,6 @@ class Tracer:
         task_id = _task_id(state)
 
         def run() -> str | BaseException:
-            CLAIMED.set(None)
             outcome = execute()
             outcomes.append(outcome)
             if not isinstance(outcome, c.Failed):
@@ -79,8 +77,8 @@ class Tracer:
             "is_eager": True,
             "hostname": self._hostname,
             "headers": {},
+            BODY: body,
         }
-        CLAIMED.set(body)
         give_back = self._runtime.database.lend()  # here, for the receivers of Celery's signals
         try:
             traced = self._trace(task_id, place, {}, request)
@@ -96,7 +94,7 @@ class Tracer:
         return trace.build_tracer(task.name, task, app=self._app, eager=True)
 
 
-class Announcer:
+class EventSender:
     """Sends the task events that Celery leaves out for a task run in process.
 
     They leave in batches, as a worker's own do. A monitor pays for each event, so a visit that
@@ -110,7 +108,7 @@ class Announcer:
         self._sender = {"hostname": hostname, "pid": os.getpid()}
         self._events: list[Event] = []
         self._begun: dict[object, Event] = {}  # running visits that no batch has told of
-        self._timer: threading.Timer | None = None
+        self._timer = FlushTimer(self.flush, daemon=True)
         self._lock, self._sending = threading.Lock(), threading.Lock()
 
     def __call__(self, state: State, execute: Callable[[], c.Outcome]) -> c.Outcome:
@@ -128,7 +126,7 @@ class Announcer:
             if state.attempt > 1:
                 self._reopen(task_id)
             self._begun[call] = described
-            self._set_timer()
+        self._timer.set(_LINGER)
         began = time.monotonic()
         outcome = self._tracer(state, execute)
         kind, fields = _ending(outcome, time.monotonic() - began)
@@ -136,9 +134,8 @@ class Announcer:
             if isinstance(outcome, c.Failed) and state.signal:  # it succeeded as it began to wait
                 self._reopen(task_id)
             self._add(kind, time.time(), self._begun.pop(call, {"uuid": task_id}) | fields)
-            will_leave = self._set_timer()
         # A visit that is not over may go on in another process, whose events must come later.
-        if not (will_leave and isinstance(outcome, c.Completed)):
+        if not (isinstance(outcome, c.Completed) and self._timer.set(_LINGER)):
             self.flush()
         return outcome
 
@@ -165,11 +162,6 @@ class Announcer:
             delivery_mode=like.delivery_mode,
         )
 
-    def _ring(self) -> None:
-        with self._lock:
-            self._timer = None
-        self.flush()
-
     # All below is called with the lock held.
 
     def _reopen(self, task_id: str) -> None:
@@ -178,15 +170,6 @@ class Announcer:
 
     def _add(self, kind: str, at: float, fields: Event) -> None:
         self._events.append({"type": kind, "timestamp": at, **self._sender, **fields})
-
-    def _set_timer(self) -> bool:
-        if self._timer is None:
-            timer = threading.Timer(_LINGER, self._ring)
-            timer.name, timer.daemon = "stepwell-events", True
-            with suppress(RuntimeError):  # out of threads
-                timer.start()
-                self._timer = timer
-        return self._timer is not None
 
 
 def _ending(outcome: c.Outcome, took: float) -> tuple[str, Event]:

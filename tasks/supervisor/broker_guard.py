@@ -17,8 +17,6 @@ from contextlib import closing
 from enum import IntEnum
 from typing import Any
 
-from celery import bootsteps
-
 from stepwell.workflows.db.connect import DatabaseUnavailable
 from stepwell.workflows.engine.runtime import Runtime
 from stepwell.workflows.engine.settings import QUEUE
@@ -54,6 +52,7 @@ class BrokerGuard:
         self._database: str | None = None
         self._read_at = 0.0
         self._has_missed_the_broker = False
+        self._withheld: list[Any] = []  # queues, in the worker's main process
 
     @property
     def state(self) -> State:
@@ -117,43 +116,29 @@ class BrokerGuard:
             )
             self._shared[0] = State.DISPLACED if self.state is State.ADMITTED else State.REFUSED
 
+    # The worker's main process calls these with its consumer.
 
-def consumer_step(guard: BrokerGuard) -> type[bootsteps.StartStopStep]:
-    """Celery starts it after each connection to the broker, before anything is consumed."""
+    def connected(self, parent: Any) -> None:
+        """After each connection to the broker, before anything is consumed."""
+        give_up = time.monotonic() + _PATIENCE
+        while self.state is State.UNKNOWN and time.monotonic() < give_up:
+            time.sleep(0.01)
+        self._withheld = []
+        self._follow(parent)
 
-    class BrokerGuardStep(bootsteps.StartStopStep):
-        label = "stepwell-guard"
-        requires = ("celery.worker.consumer.tasks:Tasks",)
-        entry: Any = None
-        withheld: list[Any]
+    def tick(self, parent: Any) -> None:
+        if self._withheld or self.state is not State.ADMITTED:
+            parent.call_soon(self._follow, parent)
 
-        def start(self, parent: Any) -> None:
-            give_up = time.monotonic() + _PATIENCE
-            while guard.state is State.UNKNOWN and time.monotonic() < give_up:
-                time.sleep(0.01)
-            self.withheld = []
-            self.follow(parent)
-            self.entry = parent.timer.call_repeatedly(0.25, self.tick, (parent,))
-
-        def stop(self, parent: Any) -> None:
-            if self.entry is not None:
-                self.entry.cancel()
-
-        def tick(self, parent: Any) -> None:
-            if self.withheld or guard.state is not State.ADMITTED:
-                parent.call_soon(self.follow, parent)
-
-        def follow(self, parent: Any) -> None:
-            state, consumer = guard.state, parent.task_consumer
-            if state is not State.ADMITTED:
-                # A host's own app goes on with its other tasks.
-                takes_none = guard.is_turned_away and parent.app.main == names.APP
-                for queue in [each for each in consumer.queues if takes_none or each.name == QUEUE]:
-                    self.withheld.append(queue)
-                    consumer.cancel_by_queue(queue.name)
-            elif self.withheld:
-                while self.withheld:
-                    consumer.add_queue(self.withheld.pop())
-                consumer.consume()
-
-    return BrokerGuardStep
+    def _follow(self, parent: Any) -> None:
+        consumer = parent.task_consumer
+        if self.state is not State.ADMITTED:
+            # A host's own app goes on with its other tasks.
+            takes_none = self.is_turned_away and self._app.main == names.APP
+            for queue in [each for each in consumer.queues if takes_none or each.name == QUEUE]:
+                self._withheld.append(queue)
+                consumer.cancel_by_queue(queue.name)
+        elif self._withheld:
+            while self._withheld:
+                consumer.add_queue(self._withheld.pop())
+            consumer.consume()

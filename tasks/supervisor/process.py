@@ -13,7 +13,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -24,14 +24,15 @@ from kombu.exceptions import ChannelError
 from stepwell.workflows.db.connect import is_full
 from stepwell.workflows.engine.background.sweep import Broker, sweep
 from stepwell.workflows.engine.runtime import Runtime
+from stepwell.workflows.operations.observability.ports import serve_metrics
 from stepwell.workflows.operations.upkeep.feature import missing_sweeps
 from stepwell.workflows.store import leases
+from stepwell.workflows.store.keys import new_id
 
 from .. import names
 from ..brokers import connections
 from ..publisher import declared_queue
 from .broker_guard import BrokerGuard, State
-from .exporter import Exporter
 from .probes import Probes
 
 log = logging.getLogger("stepwell")
@@ -41,22 +42,26 @@ _TIMEOUT = 3.0
 
 
 class Supervisor:
-    def __init__(self, supervisor_id: str, app: Any, runtime: Runtime) -> None:
-        self.id = supervisor_id
-        self._app, self._runtime = app, runtime
+    def __init__(
+        self, app: Any, runtime: Runtime, *, is_green: bool = False, longest_turn: float = 0
+    ) -> None:
+        self.id = new_id()
+        self._app, self._runtime, self._is_green = app, runtime, is_green
         self.guard = BrokerGuard(app, runtime)
+        self.probes = Probes(runtime, app, longest_turn, self.guard)
+        self.pause = min(_PAUSE, runtime.settings.lease / 6)  # between two rounds of a duty
         self._worker_pid = os.getpid()
         self._stopping = threading.Event()
         self._process: Any = None
-        self._probes: Probes | None = None
         self._look_at = 0.0  # for beat, unless it is heard before
         self._misses_beat = False
 
-    def start(self, *, green: bool, probes: Probes | None) -> None:
+    def start(self) -> None:
         """A green pool's greenlets would live on in a fork, so there it is one of them."""
-        self._probes = probes
-        if green or not hasattr(os, "fork"):
-            threading.Thread(target=self._keep, name="stepwell-supervisor", daemon=True).start()
+        if self._is_green or not hasattr(os, "fork"):
+            threading.Thread(
+                target=self._supervise, name="stepwell-supervisor", daemon=True
+            ).start()
         else:
             self._fork()
             threading.Thread(target=self._restart, name="stepwell-supervisor", daemon=True).start()
@@ -87,7 +92,7 @@ class Supervisor:
             signal.signal(name, signal.SIG_IGN)
         self._stopping = threading.Event()
         threading.Thread(target=self._outlive_the_worker_briefly, daemon=True).start()
-        self._keep()
+        self._supervise()
 
     def _outlive_the_worker_briefly(self) -> None:
         while os.getppid() == self._worker_pid:
@@ -95,29 +100,31 @@ class Supervisor:
         time.sleep(_PAUSE + 0.2)  # one more round, to end the leases of the pool that died with it
         os._exit(0)
 
-    def _keep(self) -> None:
-        if self._probes:
-            self._probes.serve()
-        hold = partial(self.guard.hold, self._is_wanted)
-        for duty in (self.guard.learn, hold, self._vouch, Exporter(self._runtime).serve):
+    def _supervise(self) -> None:
+        self.probes.serve()
+        for duty in (self.guard.learn, partial(self.guard.hold, self._is_wanted), self._vouch):
             threading.Thread(target=self._repeat, args=(duty,), daemon=True).start()
+        serve = partial(self._repeat, partial(serve_metrics, self._runtime), until_it_works=True)
+        threading.Thread(target=serve, daemon=True).start()
         while self.guard.state is not State.ADMITTED:
             if self._stopping.wait(0.05):
                 return
         self._repeat(self._answer_sweeps)
 
-    def _repeat(self, duty: Callable[[], None]) -> None:
+    def _repeat(self, duty: Callable[[], None], *, until_it_works: bool = False) -> None:
         complaint = None
         while True:
             try:
                 duty()
+                if until_it_works:
+                    return
                 complaint = None
             except Exception as error:
                 # A full disk has a line of its own.
                 if str(error) != complaint and not is_full(error.__cause__ or error):
                     log.warning("The supervisor is held up: %s", error)
                 complaint = str(error)
-            if self._stopping.wait(min(_PAUSE, self._runtime.settings.lease / 6)):
+            if self._stopping.wait(self.pause):
                 return
 
     def _answer_sweeps(self) -> None:
@@ -148,7 +155,7 @@ class Supervisor:
             log.info("Sweeps have come again")
         more = True
         while more:
-            with self._minding("a sweep"):
+            with self.probes.minding("a sweep"):
                 more = sweep(self._runtime)
         self._look_at = time.monotonic() + self._runtime.settings.lease
 
@@ -160,9 +167,6 @@ class Supervisor:
         if missing and not self._misses_beat:
             log.warning("Beat seems to be down: %s. Run `stepwell beat` on this broker", missing)
         self._misses_beat = bool(missing)
-
-    def _minding(self, duty: str) -> AbstractContextManager[None]:
-        return self._probes.minding(duty) if self._probes else nullcontext()
 
     def _is_drained(self, channel: Any, name: str) -> bool:
         queue: Any = declared_queue(self._app, name).bind(channel)
@@ -179,7 +183,7 @@ class Supervisor:
 
     def _vouch(self) -> None:
         alive, dead = [], []
-        with self._minding("renewing leases"), self._runtime.database.open() as tx:
+        with self.probes.minding("renewing leases"), self._runtime.database.open() as tx:
             kept = leases.kept_by(tx, self.id)
             if self._has_worker() and self.id not in (row.id for row in kept):
                 # It holds no claim. By this lease an idle worker, too, is seen to be alive.

@@ -79,7 +79,7 @@ def test_sweeps_go_on_when_rabbitmq_refuses_one_queues_declaration(rabbitmq, sql
             answers.append([runtime.local(Broker).is_drained(q) for q in ("classic", "unused")])
 
         wf.runtime.duties.append(ask)
-        supervisor = Supervisor("supervisor", wf.celery, wf.runtime)
+        supervisor = Supervisor(wf.celery, wf.runtime)
         answering = in_thread(supervisor._answer_sweeps)
         try:
             until(lambda: wf.fleet.publisher.send_sweep() or len(answers) > 3, "a fourth sweep")

@@ -202,13 +202,11 @@ def test_of_two_databases_whose_workers_start_at_once_one_gets_the_broker(
     assert sorted(each.state for each in rivals) == ["ADMITTED", "REFUSED"]
 
 
-def test_a_worker_is_not_ready_before_it_is_admitted(keeping, tmp_path, monkeypatch):
+def test_a_worker_is_not_ready_before_it_is_admitted(keeping, tmp_path):
     from stepwell.tasks.supervisor import probes
 
-    monkeypatch.setattr(probes, "_Server", lambda *_: None)
     kept = keeping("shop", broker_url=spool_url(tmp_path / "broker"))
-    checks = probes.Probes(kept.wf.runtime, kept.wf.celery, longest_turn=0, needs_database=True)
-    checks.guard = kept.guard
+    checks = probes.Probes(kept.wf.runtime, kept.wf.celery, longest_turn=0, guard=kept.guard)
     checks.pulse.turn()
     assert "not yet checked" in checks.why_not_ready()
     assert (kept.start().state, checks.why_not_ready()) == ("ADMITTED", None)

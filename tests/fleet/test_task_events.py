@@ -23,7 +23,7 @@ class Monitor:
         self.state, self.batches = app.events.State(), []
         self._receiver = app.events.Receiver(app.connection())
         publisher = SimpleNamespace(publish=lambda action: action(self))
-        self.announce = tracing.Announcer(app, publisher, lambda _, execute: execute(), "w@host")
+        self.sender = tracing.EventSender(app, publisher, lambda _, execute: execute(), "w@host")
 
     def publish(self, batch, routing_key, **_):
         assert routing_key == "task.multi"
@@ -35,7 +35,7 @@ class Monitor:
         state = SimpleNamespace(
             id="i", node=node, visit=1, attempt=attempt, step_type="t.work", signal=None
         )
-        self.announce(state, execute)
+        self.sender(state, execute)
 
     def task(self, node):
         return self.state.tasks[f"wf:i:{node}:1"]
@@ -52,7 +52,7 @@ def test_quick_visits_share_a_message_with_one_event_each(monitor, monkeypatch):
         monitor.visit(node, lambda: DONE)
     assert monitor.batches == []
 
-    monitor.announce.flush()
+    monitor.sender.flush()
     task = monitor.task("b")
     assert monitor.batches == [["task-succeeded"] * 3]
     assert (task.name, task.state, task.result, task.retries) == ("t.work", "SUCCESS", "next", 0)
@@ -76,5 +76,5 @@ def test_a_visit_that_may_go_on_elsewhere_is_told_of_at_once(monitor, monkeypatc
     assert (monitor.task("a").name, monitor.task("a").state) == ("t.work", "FAILURE")
 
     monitor.visit("a", lambda: DONE, attempt=2)
-    monitor.announce.flush()
+    monitor.sender.flush()
     assert (monitor.task("a").state, monitor.task("a").retries) == ("SUCCESS", 1)

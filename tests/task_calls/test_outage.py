@@ -7,7 +7,7 @@ import pytest
 from celery.exceptions import Reject
 from kombu.exceptions import OperationalError
 
-from stepwell.tasks import public_tasks
+from stepwell.tasks import requeue
 from stepwell.workflows.db.connect import DatabaseUnavailable
 from tests.engine.steering import step
 
@@ -18,7 +18,7 @@ def test_a_reply_goes_back_to_the_broker_until_it_is_stored(wf, harness, monkeyp
     work = Work(wf)
     run = start(harness, call())
     reply = wf.celery.tasks["stepwell.reply"]
-    monkeypatch.setattr(public_tasks, "_PATIENCE", 0)
+    monkeypatch.setattr(requeue, "_PATIENCE", 0)
     down = DatabaseUnavailable("database_unavailable", "the database is down")
     with (
         mock.patch.object(wf.runtime.database, "open", side_effect=down),

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from stepwell import StepwellError, Workflows
 from stepwell.cli import main
-from stepwell.tasks import names, public_tasks
+from stepwell.tasks import names, public_tasks, requeue
 from stepwell.workflows.db import schema
 from tests.fleet.fleet import attempts
 from tests.fleet.waiting import until
@@ -71,7 +71,7 @@ def test_every_kind_of_call_refuses_until_the_tables_match(wf, monkeypatch):
 
 def test_a_statement_that_the_new_tables_break_is_a_mismatch_at_once(wf, monkeypatch):
     monkeypatch.setattr(schema, "TRUSTED_FOR", 600)
-    monkeypatch.setattr(public_tasks, "_PATIENCE", 0)
+    monkeypatch.setattr(requeue, "_PATIENCE", 0)
     wf.migrate()
     publish(wf, "flow", chain())
     with connect(wf.database_url) as connection, connection.begin():

@@ -3,10 +3,10 @@
 from kombu import Queue
 
 from stepwell import Workflows
-from stepwell.tasks import public_tasks
+from stepwell.tasks import requeue
 
 QUEUE = Queue("stepwell", queue_arguments={"x-queue-type": "quorum", "x-delivery-limit": 1})
 
-public_tasks._PATIENCE = 0
+requeue._PATIENCE = 0
 wf = Workflows()
 wf.celery.conf.task_queues = [QUEUE]
