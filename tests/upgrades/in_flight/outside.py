@@ -5,10 +5,15 @@ from datetime import timedelta
 
 from standardwebhooks import Webhook
 
-from stepwell.tasks import names, public_tasks, replies
+from stepwell.tasks import names, replies
 from tests.support.graphs import node
 
 from .kind import Kind, inputs, ref, user, wait
+
+try:
+    from stepwell.tasks import public_tasks
+except ImportError:  # this also runs on the last release, where the module has another name
+    from stepwell.tasks import intake as public_tasks
 
 DECIDED = "approved rejected expired"
 
