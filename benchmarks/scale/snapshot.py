@@ -1,9 +1,11 @@
 """The same work while another session holds a snapshot open, against while none does."""
 
+import itertools
 import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import LiteralString
 
 import psycopg
 
@@ -11,13 +13,13 @@ from stepwell.workflows.store import floors
 from tests.support.servers import Postgres, Redis
 
 from ..targets import Verdict
-from ..workload import BenchmarkError
+from ..workload import FINE_POLL, BenchmarkError
 from . import flows
 from .flat import counting_server
 from .site import Site, scaled, site_on
 
-INSTANCES, STEPS, OWNERS = 20_000, 3, 10
-BACKLOG, ORDERS, SWEEPS = 1000, 500, 50
+INSTANCES, ORDERS = 20_000, 2000
+STEPS, OWNERS, BACKLOG, IN_TURN, SWEEPS = 3, 10, 1000, 50, 50
 THREADS = 16
 IDLE = "An idle sweep"
 MUST, AIM = 3, 1.5
@@ -43,6 +45,7 @@ class Run:
         site.database.execute("create extension pg_stat_statements")
         site.database.execute("set pg_stat_statements.track = none")
         self._straight = site.publish(flows.straight(STEPS))
+        self._numbers = itertools.count()
         self._order = site.publish(flows.order())
 
     @contextmanager
@@ -54,25 +57,23 @@ class Run:
             buffers[" ".join(text.split())] += count
         self.costs[name] = {query: count / operations for query, count in buffers.items()}
 
-    def _start(self, key: str, inputs: list[dict[str, str]]) -> list[str]:
-        starts = [
-            {"definition": key, "owner": f"tenant-{n % OWNERS}", "input": given}
-            for n, given in enumerate(inputs)
-        ]
+    def _start(self, key: str, details: list[dict[str, object]]) -> list[str]:
+        starts = [{"definition": key, **each} for each in details]
         return [each.id or "" for each in self.site.wf.start_many(starts)]
 
     def instances(self, count: int) -> None:
         for done in range(0, count, BACKLOG):
-            ids = self._start(self._straight, [{}] * min(BACKLOG, count - done))
-            self._wait_for_the_end(ids)
+            numbers = range(done, min(done + BACKLOG, count))
+            ids = self._start(self._straight, [{"owner": f"tenant-{n % OWNERS}"} for n in numbers])
+            self._wait_until_all(_ENDED, ids)
 
     def orders(self, count: int) -> None:
-        orders = [{"order": f"{time.time()}-{n}"} for n in range(count)]
-        ids = self._start(self._order, orders)
-        self.site.wait_until(lambda: self.site.value(_WAITING, count, ids), "not all wait", 0.1)
-        for n, order in enumerate(orders):
-            self.site.wf.emit(flows.PAID, order, owner=f"tenant-{n % OWNERS}")
-        self._wait_for_the_end(ids)
+        orders = [{"order": str(next(self._numbers))} for _ in range(count)]
+        ids = self._start(self._order, [{"input": order} for order in orders])
+        self._wait_until_all(_WAITING, ids)
+        for order in orders:
+            self.site.wf.emit(flows.PAID, order)
+        self._wait_until_all(_ENDED, ids)
 
     def idle_sweeps(self, *, held: bool) -> None:
         """With a snapshot, each also bears its share of the searches from the start."""
@@ -89,12 +90,13 @@ class Run:
             share = f"a search from the start, of {first:,.0f} buffers every {pause:.0f} s"
             self.costs[IDLE][share] = first * wf.settings.sweep_interval / pause
 
-    def _wait_for_the_end(self, ids: list[str]) -> None:
-        self.site.wait_until(lambda: self.site.value(_ENDED, len(ids), ids), "not all ended", 0.1)
+    def _wait_until_all(self, query: LiteralString, ids: list[str]) -> None:
+        site, poll = self.site, 0.1 if len(ids) > 1 else FINE_POLL
+        site.wait_until(lambda: site.value(query, len(ids), ids), "not all got on", poll)
 
 
 def run(server: Postgres, broker: Redis, scale: float, *, held: bool) -> dict[str, Buffers]:
-    count, orders = scaled(INSTANCES, scale), ORDERS
+    count, orders = scaled(INSTANCES, scale), scaled(ORDERS, scale)
     last = min(BACKLOG, count)
     with ExitStack() as stack:
         site = stack.enter_context(site_on(server, broker))
@@ -108,9 +110,11 @@ def run(server: Postgres, broker: Redis, scale: float, *, held: bool) -> dict[st
                 each.instances(count)
             with each.counting(f"An instance at the end, with {THREADS} threads", last):
                 each.instances(last)
-            each.orders(orders)
-            with each.counting("An instance that waits, with its emit", orders):
+            with each.counting(f"A wait and its emit, {orders:,} at once", orders):
                 each.orders(orders)
+            with each.counting("A wait and its emit, one at a time after those", IN_TURN):
+                for _ in range(IN_TURN):
+                    each.orders(1)
         with (
             site.serving(threads=1),
             each.counting("An instance at the end, with one thread", last),
