@@ -13,6 +13,7 @@ from sqlalchemy import create_engine, text
 from stepwell import Workflows
 from stepwell.workflows.engine.state.apply import enqueue
 from stepwell.workflows.store import floors
+from stepwell.workflows.store.rows import ANY_SUBJECT
 from stepwell.workflows.worker.process import Worker
 from tests.engine.steering import deliver
 from tests.engine.test_hot_paths import rows_read
@@ -116,6 +117,48 @@ def test_dead_rows_are_not_read_again(site):
     assert site.status(started) == "completed"
     assert read["stepwell_instances_pkey"] > 0
     assert {name: count for name, count in read.items() if count > DEAD / 5} == {}
+
+
+def test_a_wait_and_its_event_do_not_read_those_that_went_before(site):
+    wf = site.wf
+    mine = {"field": "trigger.n", "op": "equals", "value": 1}
+    publish(wf, "waits", chain(node("wait", "wait", {"event": "go", "where": mine})))
+
+    def round_trip():
+        waiting = wf.start("waits").id
+        site.answer(waiting)
+        wf.emit("go", {"n": 1})
+        site.answer(waiting)
+        assert site.status(waiting) == "completed"
+        return waiting
+
+    ended = round_trip()
+    copy_instance(wf, ended, DEAD)
+    site.other.execute(
+        "INSERT INTO stepwell_waits SELECT id, 'go', '', %s, 'n', '' FROM stepwell_instances",
+        [ANY_SUBJECT],
+    )
+    site.other.execute("DELETE FROM stepwell_waits")
+    for _ in range(DEAD // 4):
+        wf.emit("go", {"n": 2})
+    site.let_floors_rise()
+    rows_read(wf)
+    round_trip()
+    assert {name: count for name, count in rows_read(wf).items() if count > DEAD / 5} == {}
+
+
+def test_waits_are_found_on_either_side_of_the_usual_path(site):
+    wf = site.wf
+    for path in "amz":
+        where = {"field": f"trigger.{path}", "op": "equals", "value": 1}
+        publish(wf, path, chain(node("wait", "wait", {"event": "go", "where": where})))
+    for paths in ("m", "amz", "z", "amz", "a", "amz"):
+        waiting = [wf.start(path).id for path in paths]
+        site.answer(waiting)
+        site.sent.clear()
+        wf.emit("go", dict.fromkeys("amz", 1))
+        assert sorted(site.sent) == sorted(waiting)
+        site.answer(waiting)
 
 
 @pytest.mark.parametrize("others_commit", [False, True])

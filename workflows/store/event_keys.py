@@ -14,7 +14,7 @@ from sqlalchemy import Text, bindparam, select, union_all
 
 from ..db.sql import STAMP, Instant, among, fixed, texts, upsert
 from ..db.transaction import Transaction
-from .events import UNKNOWN, named
+from .events import UNKNOWN, committed_after, named
 from .keys import digest
 from .rows import ANY_SUBJECT, Subscription
 from .tables import event_keys, events
@@ -44,7 +44,7 @@ _OUTSIDE = {
             select(e.id, e.committed_by).where(named(any_subject), span)
             for span in (
                 (e.committed_by > bindparam("mark")) & (e.committed_by <= bindparam("since")),
-                e.committed_by > bindparam("through"),
+                *committed_after("through"),
             )
         )
     )
@@ -69,7 +69,7 @@ _FIND = select(k.event_id).where(
 )
 
 
-def gap(tx: Transaction, wanted: Subscription, path: str, mark: datetime) -> Gap:
+def gap(tx: Transaction, wanted: Subscription, path: str, started: datetime, mark: datetime) -> Gap:
     """What is missing for `find` to know every event since `mark`."""
     scope = digest(wanted.name, wanted.owner, wanted.subject, path)
     spans = [span for span in tx.rows(_SPAN, scope=scope) if span.through >= mark]
@@ -79,6 +79,7 @@ def gap(tx: Transaction, wanted: Subscription, path: str, mark: datetime) -> Gap
         name=wanted.name,
         owner=wanted.owner,
         subject=wanted.subject,
+        started=started,
         mark=mark,
         since=since,
         through=through,

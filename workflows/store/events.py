@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from itertools import product, starmap
 from typing import Any
 
 from sqlalchemy import (
+    JSON,
     ColumnElement,
     Insert,
     Row,
@@ -13,6 +15,7 @@ from sqlalchemy import (
     Text,
     bindparam,
     case,
+    cast,
     delete,
     false,
     func,
@@ -23,9 +26,13 @@ from sqlalchemy import (
     union_all,
     update,
 )
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
 
-from ..db.sql import STAMP, among, fixed, from_floor, texts, upsert
+from ..db.sql import STAMP, Instant, Json, among, fixed, from_floor, texts, upsert
 from ..db.transaction import Transaction
+from ..language.correlation import MAX_PATH
 from . import keys
 from .rows import ANY_SUBJECT, Subscription
 from .tables import UNKEYED, UNMATCHED, events, inbox, instances, wait_keys, waits
@@ -36,8 +43,43 @@ LOCKED = "@locked"  # the event that stands for a nudge of an instance that was 
 FEW = 32  # from so many on, a wait finds stored events by their keys
 UNKNOWN = datetime(9000, 1, 1, tzinfo=UTC)
 
+
+class _Unmatched(FunctionElement[datetime]):
+    """The `committed_by` of an event that was emitted at the given time, until it is matched.
+
+    It is `UNKNOWN` or later. On PostgreSQL it keeps the order of the times, so that a wait need
+    not read the dead rows, from before its instance, that an old snapshot keeps.
+    """
+
+    type = Instant()
+    inherit_cache = True
+
+
+@compiles(_Unmatched, "postgresql")
+def _unmatched_postgresql(element: _Unmatched, compiler: SQLCompiler, **kw: Any) -> str:
+    shifted = (
+        f"{compiler.process(element.clauses, **kw)} + interval '61360000 hours'"  # 7,000 years
+    )
+    return f"least(greatest({shifted}, '9000-01-01Z'), '9999-01-01Z')"
+
+
+@compiles(_Unmatched)
+def _unmatched(element: _Unmatched, compiler: SQLCompiler, **kw: Any) -> str:
+    return "'9000-01-01 00:00:00.000000'"
+
+
+def committed_after(name: str) -> list[ColumnElement[bool]]:
+    """Two ranges with the events since that parameter, or unmatched and emitted since `started`."""
+    started = _Unmatched(bindparam("started", type_=Instant()))
+    return [
+        (e.committed_by > bindparam(name)) & (e.committed_by <= UNKNOWN),
+        (e.committed_by > UNKNOWN) & (e.committed_by >= started),
+    ]
+
+
 _INSERT = keys.Keyed(
-    events, lambda insert: insert.values(created_at=STAMP, matched=False, committed_by=UNKNOWN)
+    events,
+    lambda insert: insert.values(created_at=STAMP, matched=False, committed_by=_Unmatched(STAMP)),
 )
 
 
@@ -109,41 +151,63 @@ def unsubscribe(tx: Transaction, instance_ids: list[str]) -> None:
         tx.rows(_UNSUBSCRIBE, instances=instance_ids)
 
 
-def _paths(name: ColumnElement[str], owner: ColumnElement[str], subject: ColumnElement[str]) -> Any:
-    """The distinct paths of the waits for an event, by one index probe for each."""
+def _paths(
+    name: ColumnElement[str],
+    owner: ColumnElement[str],
+    subject: ColumnElement[str],
+    start: ColumnElement[str],
+) -> Any:
+    """`start`, and the other paths of the waits for an event, by one index probe for each."""
 
-    def of(table: Table, whose: ColumnElement[str]) -> Select[Any]:
-        c = table.c
-        first = select(c.path).where(c.name == name, c.owner == owner, c.subject == whose)
-        first = first.order_by(c.path).limit(fixed(1))
-        found = select(first.scalar_subquery().label("path")).cte(recursive=True)
-        following = first.where(c.path > found.c.path).scalar_subquery()
-        found = found.union_all(select(following).where(found.c.path.is_not(None)))
-        return select(found.c.path).where(found.c.path.is_not(None))
+    def of(table: Table, whose: ColumnElement[str], upwards: bool) -> Select[Any]:
+        c = table.alias("w").c
+        found = select(start.label("path")).cte(recursive=True)
+        beyond = c.path > found.c.path if upwards else c.path < found.c.path
+        following = select(c.path).where(c.name == name, c.owner == owner, c.subject == whose)
+        following = following.where(beyond).order_by(c.path if upwards else c.path.desc())
+        step = select(following.limit(fixed(1)).scalar_subquery())
+        found = found.union_all(step.where(found.c.path.is_not(None)))
+        return select(found.c.path)
 
     subjects = (subject, literal(ANY_SUBJECT))
-    return union(*(of(table, whose) for table in (waits, wait_keys) for whose in subjects))
+    return union(*starmap(of, product((waits, wait_keys), subjects, (True, False))))
 
 
-_NAMING = ("name", "owner", "subject")
+_NO_PATH = "?" * (MAX_PATH + 1)
+_NAMES_KEPT = 100
+_NAMING = ("name", "owner", "subject", "start")
 _PATHS = _paths(*(bindparam(name, type_=Text) for name in _NAMING))
-_marked = _MARK_MATCHED.cte("marked")
+_usual = cast(bindparam("usual", type_=Json()), JSON).op("->>", return_type=Text)(e.name)
+# The aliases are short, since psycopg parses a statement of over 4096 bytes at every call.
+_marked = _MARK_MATCHED.returning(func.coalesce(_usual, _NO_PATH).label("start")).cte("m")
 _awaited = _paths(*(select(_marked.c[name]).scalar_subquery() for name in _NAMING)).subquery()
 _MARK_WITH_PATHS = select(
     _marked, select(func.array_agg(_awaited.c.path)).scalar_subquery().label("paths")
 )
 
 
-def begin_matching(tx: Transaction, event_id: str) -> tuple[Row[Any], list[str]] | None:
+def begin_matching(
+    tx: Transaction, event_id: str, usual: dict[str, str]
+) -> tuple[Row[Any], list[str]] | None:
     """Mark the event as matched and give it, unless it was, or somebody else is matching it.
 
-    With it come the payload paths by which waits narrow it; "" for those that do not.
+    With it come the payload paths by which waits may narrow it; "" for those that do not.
+    `usual` keeps a path for each event name, which is then given without asking whether a wait has
+    it. Under an old snapshot, that question would read all the waits that have ended.
     """
     tx.atomic()
-    at_once = tx.dialect == "postgresql"
-    for event in tx.rows(_MARK_WITH_PATHS if at_once else _MARK_MATCHED, event=event_id):
-        paths = event.paths if at_once else [row.path for row in tx.rows(_PATHS, **_about(event))]
-        return event, paths or []
+    if tx.dialect != "postgresql":
+        for event in tx.rows(_MARK_MATCHED, event=event_id):
+            rows = tx.rows(_PATHS, **_about(event), start=_NO_PATH)
+            return event, [row.path for row in rows if row.path not in (None, _NO_PATH)]
+        return None
+    for event in tx.rows(_MARK_WITH_PATHS, event=event_id, usual=usual):
+        paths = [path for path in event.paths if path not in (None, _NO_PATH)]
+        if others := [path for path in paths if path != event.start]:
+            if len(usual) >= _NAMES_KEPT:
+                usual.clear()
+            usual[event.name] = others[0]
+        return event, paths
     return None
 
 
@@ -244,21 +308,25 @@ def named(any_subject: bool) -> ColumnElement[bool]:
     return same if any_subject else same & (e.subject == bindparam("subject"))
 
 
-def _with_offers(found: Select[Any], limit: int | None = None) -> Any:
-    found = found.where(_NOT_TAKEN).add_columns(false().label("offered"))
-    if limit:
-        found = select(found.order_by(e.committed_by).limit(fixed(limit)).subquery())
-    return union_all(found, _OFFERED.add_columns(true()))
+def _with_offers(*conditions: ColumnElement[bool], limit: int | None = None) -> Any:
+    def meeting(condition: ColumnElement[bool]) -> Select[Any]:
+        found = _ABOUT.where(condition, _NOT_TAKEN).add_columns(false().label("offered"))
+        if limit:
+            return select(found.order_by(e.committed_by).limit(fixed(limit)).subquery())
+        return found
+
+    return union_all(*map(meeting, conditions), _OFFERED.add_columns(true()))
 
 
 _CANDIDATES = {
     (any_subject, few): _with_offers(
-        _ABOUT.where(named(any_subject), e.committed_by > bindparam("since")), FEW if few else None
+        *(named(any_subject) & span for span in committed_after("since")),
+        limit=FEW if few else None,
     )
     for any_subject in (True, False)
     for few in (True, False)
 }
-_CHOSEN = _with_offers(_ABOUT.where(among(e.id, texts("events"))))
+_CHOSEN = _with_offers(among(e.id, texts("events")))
 _PAYLOADS = select(e.id, e.payload).where(among(e.id, texts("events")))
 
 
@@ -283,9 +351,10 @@ def candidates(
         _CANDIDATES[any_subject, few],
         instance=instance_id,
         since=UNKNOWN - timedelta(days=1) if probed else mark,
+        started=started,
         **_about(wanted),
     )
-    if by_key and few and sum(not event.offered for event in rows) == FEW:
+    if by_key and few and sum(not event.offered for event in rows) >= FEW:
         rows = tx.rows(_CHOSEN, instance=instance_id, events=by_key())
 
     def fits(event: Row[Any]) -> bool:

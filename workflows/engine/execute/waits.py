@@ -106,16 +106,18 @@ def _event(
 ) -> c.Fired | None:
     assert wait.subscription is not None
     state, scope, database = attempt.state, attempt.scope(), attempt.runtime.database
-    wanted = wait.subscription
+    wanted, started = wait.subscription, attempt.origin.created_at
     with database.open() as tx:
         found, offered = events.candidates(
             tx,
             state.id,
             wanted,
-            started=attempt.origin.created_at,
+            started=started,
             mark=state.mark,
             probed=probed,
-            by_key=None if wanted.keys is None else partial(_by_key, tx, wanted, state.mark),
+            by_key=None
+            if wanted.keys is None
+            else partial(_by_key, tx, wanted, started, state.mark),
         )
     if limit:
         latest = database.clock.stamp(limit)
@@ -134,11 +136,11 @@ def _event(
     return None
 
 
-def _by_key(tx: Transaction, wanted: Subscription, mark: datetime) -> list[str]:
+def _by_key(tx: Transaction, wanted: Subscription, started: datetime, mark: datetime) -> list[str]:
     """The events since `mark` with one of the wait's keys. No later wait reads the others again."""
     gaps, found = [], []
     for path in sorted({path for path, _ in wanted.keys or ()}):
-        gap = event_keys.gap(tx, wanted, path, mark)
+        gap = event_keys.gap(tx, wanted, path, started, mark)
         theirs: dict[str, str | None] = {}
         for start in range(0, len(gap.events), _PAGE):
             page = events.payloads(tx, [event.id for event in gap.events[start : start + _PAGE]])

@@ -20,6 +20,11 @@ _SENT_AT_ONCE = 200
 _QUICK_TRIES = 4
 
 
+class _UsualPaths:
+    def __init__(self, _runtime: Runtime) -> None:
+        self.by_name: dict[str, str] = {}
+
+
 def store(
     runtime: Runtime,
     tx: Transaction,
@@ -73,7 +78,7 @@ def match(runtime: Runtime, event_id: str) -> int:
 def try_to_match(runtime: Runtime, event_id: str) -> int | None:
     """As `match`; None if the event has been matched, or another transaction has it."""
     with runtime.database.open() as tx:
-        begun = events.begin_matching(tx, event_id)
+        begun = events.begin_matching(tx, event_id, runtime.local(_UsualPaths).by_name)
         if begun is None:
             return None
         event, paths = begun
