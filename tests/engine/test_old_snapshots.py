@@ -11,6 +11,7 @@ import pytest
 from sqlalchemy import create_engine, text
 
 from stepwell import Workflows
+from stepwell.workflows.engine.background.backlog import SweepFloors
 from stepwell.workflows.engine.state.apply import enqueue
 from stepwell.workflows.store import floors
 from stepwell.workflows.store.rows import ANY_SUBJECT
@@ -51,6 +52,7 @@ class Site:
             self.wf.sweep()
             self.worker.deliveries.answer()
             self.answer("nothing")
+        assert self.wf.runtime.local(SweepFloors)[floors.Scan.UNSENT] > floors.BEGINNING
 
     def swept(self):
         self.sent.clear()
@@ -66,6 +68,7 @@ def site(postgres, monkeypatch):
     """Another session holds a snapshot, and no search from the start comes after the first."""
     monkeypatch.setattr(Worker, "is_in_demand", True)
     monkeypatch.setattr(floors, "_SLACK", timedelta(seconds=SLACK))
+    monkeypatch.setattr(floors, "_HORIZON_INTERVAL", 0)
     monkeypatch.setattr(floors, "_FULL_SEARCH_SHARE", 1e-9)
     url = postgres.create_database()
     wf = Workflows(database_url=url)

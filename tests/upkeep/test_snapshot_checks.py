@@ -8,7 +8,9 @@ import pytest
 from sqlalchemy import make_url
 
 from stepwell import Workflows
+from stepwell.workflows.engine.background.backlog import SweepFloors
 from stepwell.workflows.operations.upkeep import snapshot_checks
+from stepwell.workflows.store import floors
 from tests.support.servers import Postgres
 
 pytestmark = pytest.mark.server
@@ -76,6 +78,22 @@ def test_a_session_of_the_same_role_is_named_with_its_time_and_not_its_query(wf,
         (finding,) = found(wf)
     assert " s and " in finding.message
     assert "secret" not in finding.message + finding.advice
+
+
+def test_there_are_floors_only_while_a_snapshot_is_old(wf, server, monkeypatch):
+    monkeypatch.setattr(floors, "_HORIZON_INTERVAL", 0)
+
+    def has_floors():
+        with psycopg.connect(server.url) as admin:
+            admin.execute("SELECT pg_current_xact_id()")
+        wf.sweep()
+        return wf.runtime.local(SweepFloors)[floors.Scan.READY] > floors.BEGINNING
+
+    assert [has_floors(), has_floors()] == [False, False]
+    with hold(url_of(server)):
+        has_floors()
+        assert has_floors()
+    assert not has_floors()
 
 
 def test_a_prepared_transaction_is_named_and_not_the_snapshots_that_it_ages(wf, server):

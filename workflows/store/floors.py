@@ -3,6 +3,7 @@
 While any session holds an old snapshot, PostgreSQL keeps every dead index entry, and a scan from
 the start of an index reads them all again. So each scan begins at a floor: the time of its oldest
 live row, or else now. A process finds the next floor by going on from the last.
+Without such a snapshot there are no floors: a scan that meets a dead entry lets PostgreSQL drop it.
 
 That is sound because no statement writes such a time in its own past (`not_past`). Only a
 transaction that commits late puts rows below a floor, so when one ends, the search goes back to
@@ -22,9 +23,11 @@ from sqlalchemy import (
     Text,
     bindparam,
     cast,
+    exc,
     func,
     literal_column,
     select,
+    text,
     true,
 )
 
@@ -38,6 +41,8 @@ BEGINNING = datetime(1, 1, 2, tzinfo=UTC)
 _SLACK = timedelta(seconds=0.5)  # from a statement's start until its transaction has an id
 _FULL_SEARCH_SHARE = 1 / 10_000  # of the time
 _LONGEST_PAUSE = 300.0  # seconds between two searches from the start
+_HORIZON_INTERVAL = 3.0  # seconds; a snapshot that lasts from one check to the next is old
+_OLD_AT_ONCE = 2000  # transactions
 
 
 class Scan(Enum):
@@ -102,16 +107,50 @@ def _find(tx: Transaction, starts: dict[Scan, datetime]) -> _Found:
     return _Found(now, server, ids, dict(zip(starts, floors, strict=True)))
 
 
+_HORIZON = text("""
+SELECT pg_snapshot_xmax(s)::text::bigint AS newest, greatest(
+  age(pg_snapshot_xmin(s)::xid),
+  (SELECT max(age(xmin)) FROM pg_replication_slots),
+  (SELECT max(age(backend_xmin)) FROM pg_stat_activity
+   WHERE datname IS NULL OR datname = current_database())
+) - age(pg_snapshot_xmax(s)::xid) AS behind
+FROM pg_current_snapshot() s
+""")
+
+
+class _Horizon:
+    """Whether anything on the server holds an old snapshot."""
+
+    def __init__(self) -> None:
+        self._is_old = False
+        self._newest = 0  # transaction id, at the last check
+        self._checked_at = float("-inf")
+
+    def is_old(self, tx: Transaction) -> bool:
+        if time.monotonic() - self._checked_at >= _HORIZON_INTERVAL:
+            try:
+                row = tx.run(_HORIZON).one()
+                newest, behind = row.newest, row.behind
+                self._is_old = behind >= _OLD_AT_ONCE or newest - behind < self._newest
+                self._newest = newest
+            except exc.DBAPIError as error:
+                if getattr(error.orig, "sqlstate", None) != "42501":  # the views have been revoked
+                    raise
+            self._checked_at = time.monotonic()
+        return self._is_old
+
+
 def pause_after(seconds: float) -> float:
     """Until the next search from the start, after one that took so long."""
     return min(seconds / _FULL_SEARCH_SHARE, _LONGEST_PAUSE)
 
 
 class Floors:
-    """What one process knows. On SQLite and on a virtual clock every floor is the beginning."""
+    """What one process knows. With no old snapshot, or on a virtual clock, all are `BEGINNING`."""
 
     def __init__(self, *scans: Scan) -> None:
         self._floors = dict.fromkeys(scans, BEGINNING)
+        self._horizon = _Horizon()
         self._last: _Found | None = None
         self._began: dict[int, datetime] = {}  # the earliest that each open transaction can have
         self._since = BEGINNING  # where the next search begins at the latest
@@ -127,7 +166,7 @@ class Floors:
     def refresh(self, tx: Transaction) -> None:
         """Afterwards no row that had committed before the call is below its floor."""
         with self._lock:
-            if tx.dialect == "postgresql" and tx.clock.virtual is None:
+            if tx.dialect == "postgresql" and tx.clock.virtual is None and self._horizon.is_old(tx):
                 self._advance(tx)
             else:
                 self._floors, self._last = dict.fromkeys(self._floors, BEGINNING), None

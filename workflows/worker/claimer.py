@@ -13,7 +13,7 @@ from ..engine.state.apply import apply
 from ..engine.state.decide import put_back
 from ..store import claims, due
 from ..store.claims import Lease
-from ..store.floors import Floors, Scan
+from ..store.floors import BEGINNING, Floors, Scan
 from ..store.instances import Instance
 from .claim import Claim, Source
 from .lease import ProcessLease
@@ -31,6 +31,7 @@ class Claimer:
         self._overtaken = 0  # messages in a row in whose place it took other work
         self._turn = self._served = ""  # the owner whose turn came last, and the last served
         self._floors = Floors(Scan.READY)
+        self._has_one_owner = False  # under an old snapshot, since the floor was refreshed
 
     def claim(self, named: Sequence[str], source: Source, *, in_demand: bool) -> list[Claim]:
         """Work that is more urgent, or another owner's, may take the message's place.
@@ -61,15 +62,18 @@ class Claimer:
 
     def _refresh_floor(self, interval: float) -> None:
         if not self._floors.is_newer_than(interval):
+            self._has_one_owner = False
             with suppress(DatabaseUnavailable), self._runtime.database.open() as tx:
                 self._floors.refresh(tx)
 
     def _in_turn(self, queue: str | None, named: Sequence[str]) -> list[str]:
         """A broker is first in, first out, so every other message goes to the next owner."""
-        turn = None
-        if queue and self._overtaken in (0, OVERTAKES):
+        turn, floor = None, self._floors[Scan.READY]
+        if queue and self._overtaken in (0, OVERTAKES) and not self._has_one_owner:
             with suppress(DatabaseUnavailable), self._runtime.database.open() as tx:
-                turn = claims.next_turn(tx, queue, self._turn, self._floors[Scan.READY])
+                turn = claims.next_turn(tx, queue, self._turn, floor)
+            # To find that out took a pass over the index pages of every other owner's dead rows.
+            self._has_one_owner = floor > BEGINNING and (turn is None or turn.owner == self._turn)
         if turn is None:
             return []
         self._turn = turn.owner
