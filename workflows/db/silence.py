@@ -27,9 +27,10 @@ T = TypeVar("T")
 _ANSWER_TIME = 5.0  # seconds, for the question itself
 _REPLY_TIME = 0.2  # for a reply that left the server just before the question came
 _SUSPECT_TIME = 1.0  # in place of the timeout, once a connection as old has gone silent
-# Timeouts for which a server that is up may leave the question unanswered. A pooler whose
-# connections are all silent looks just like a full one, and work must resume within a minute.
-_REFUSALS = 3
+_REFUSED = 30  # timeouts for which a server that is up may refuse to be asked
+# Likewise for a pooler that leaves the question unanswered. One whose connections are all silent
+# looks just like a full one, and work must resume within a minute.
+_UNANSWERED = 3
 
 _SESSIONS = """
 FROM pg_stat_activity
@@ -142,9 +143,11 @@ class _Watched(_Timed):
         except psycopg.Error as error:
             # A full pooler takes the connection and queues the question. A full server says
             # "too many clients", and psycopg gives no SQLSTATE for a failure to connect.
-            is_busy = isinstance(error, Silent) or "FATAL" in str(error)
+            allowed = (
+                _UNANSWERED if isinstance(error, Silent) else _REFUSED * ("FATAL" in str(error))
+            )
             in_doubt = self._excused_at - max(quiet_since, self._seen_at_work)
-            if (is_busy and in_doubt < _REFUSALS * self.driver.timeout) or _has_reply(self):
+            if in_doubt < allowed * self.driver.timeout or _has_reply(self):
                 return
             reason = "nor does a new one work: " + str(error).partition("\n")[0]
         message = f"a connection has been silent for {quiet:.0f} s, {reason}"
