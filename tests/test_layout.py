@@ -7,12 +7,16 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-CHECKED = ["workflows/features"]
+CHECKED = ["workflows", "tasks", "src/stepwell"]
 
-QUERY_FOLDERS = {"db", "store", "django", "queries"}
-QUERY_FILES = {"tables.py", "queries.py", "mapped.py"}
-BUILD_NO_SQL = {"Connection", "Engine", "Session", "URL"}
-RUN_SQL = {"run", "run_many", "search", "rows", "for_each", "connection"}
+QUERY_MODULES = {"store", "queries", "tables.py", "queries.py"}
+# What the query modules are built on, and the queries of the application's own models.
+PLUMBING = {"db", "django", "mapped.py", "lookups.py"}
+BUILD_NO_SQL = {
+    *("Connection", "Engine", "Session", "URL", "Table", "Column", "Result", "DBAPIError"),
+    *("AsyncConnection", "AsyncSession", "async_scoped_session", "object_mapper"),
+}
+RUN_SQL = {"run", "run_many", "search", "rows", "for_each"}
 UNTYPED_ROWS = {"Row", "RowMapping", "Result", "CursorResult"}
 NO_ROW = re.compile(r"dict\[str, Any\]|Column\w*\[Any\]")  # a JSON object, or part of a statement
 
@@ -31,7 +35,10 @@ def uses_of_sql(source):
 
 def untyped_results(source):
     """The public functions that give SQLAlchemy's rows, or `Any` in their place."""
-    for node in ast.walk(ast.parse(source)):
+    top = ast.parse(source).body
+    for node in top + [
+        each for kind in top if isinstance(kind, ast.ClassDef) for each in kind.body
+    ]:
         if isinstance(node, ast.FunctionDef) and node.returns and not node.name.startswith("_"):
             annotation = ast.parse(NO_ROW.sub("object", ast.unparse(node.returns)))
             names = {each.id for each in ast.walk(annotation) if isinstance(each, ast.Name)}
@@ -44,7 +51,8 @@ def found_by(check, *, in_query_modules):
     files = [
         path
         for path in files
-        if (path.name in QUERY_FILES or bool(QUERY_FOLDERS & set(path.parts))) == in_query_modules
+        if not PLUMBING & set(path.parts)
+        and bool(QUERY_MODULES & set(path.parts)) == in_query_modules
     ]
     assert files
     return [f"{path}: {each}" for path in files for each in check((ROOT / path).read_text())]

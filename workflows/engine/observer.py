@@ -36,7 +36,7 @@ class Observer:
         return instance
 
     def visit(self, attempt: Watched, execute: Execute, trace: Trace | None) -> c.Outcome:
-        """A look at a wait is no task, and so has no `trace`."""
+        """A wait check is no task, and so has no `trace`."""
         return trace(attempt.state, execute) if trace else execute()
 
     def written(self, tx: Transaction, transitions: Sequence[c.Transition]) -> None:

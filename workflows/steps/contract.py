@@ -56,7 +56,7 @@ class StepType(Configured):
     pure: bool = False  # no side effects, so running it again is harmless
     external: bool = False  # it runs host code or calls out, so every call uses an attempt
     pure_resume: bool = False  # resuming only reads a result, so nobody need authorise it
-    watch_loads_subject: bool = False  # a look at its wait begins without the subject
+    watch_loads_subject: bool = False  # a check of its wait begins without the subject
     reads_only_config: bool = False  # it reads no path but those in its config, as a template may
     only_receives: bool = False  # its output is what came to it, and nothing that it looked up
     can_fail: bool = True  # in a way that an `error` edge may take

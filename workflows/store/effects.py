@@ -92,7 +92,7 @@ def finish(
     return not token or claims.is_held(tx, instance_id, token)
 
 
-def result(tx: Transaction, instance_id: str, key: str) -> Any:
+def result(tx: Transaction, instance_id: str, key: str) -> object:
     return tx.run(_RESULT, instance=instance_id, effect=key).scalar()
 
 

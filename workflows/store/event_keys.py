@@ -8,7 +8,7 @@ is matched later than any that it saw. The rows go with their events.
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import Text, bindparam, select, union_all
 
@@ -26,7 +26,7 @@ class Gap(NamedTuple):
     """The events that lack a key, and the span that is whole once they have one."""
 
     scope: str
-    events: list[Any]  # rows of `id` and `committed_by`
+    events: dict[str, datetime]  # the `committed_by` of each id
     since: datetime
     through: datetime
 
@@ -43,7 +43,7 @@ _OUTSIDE = {
         *(
             select(e.id, e.committed_by).where(named(any_subject), span)
             for span in (
-                (e.committed_by > bindparam("mark")) & (e.committed_by <= bindparam("since")),
+                (e.committed_by > bindparam("cursor")) & (e.committed_by <= bindparam("since")),
                 *committed_after("through"),
             )
         )
@@ -65,27 +65,29 @@ _ADD = upsert(
     ),
 )
 _FIND = select(k.event_id).where(
-    _IN_SCOPE, among(k.correlation, texts("keys")), k.committed_by > bindparam("mark")
+    _IN_SCOPE, among(k.correlation, texts("keys")), k.committed_by > bindparam("cursor")
 )
 
 
-def gap(tx: Transaction, wanted: Subscription, path: str, started: datetime, mark: datetime) -> Gap:
-    """What is missing for `find` to know every event since `mark`."""
+def gap(
+    tx: Transaction, wanted: Subscription, path: str, started: datetime, cursor: datetime
+) -> Gap:
+    """What is missing for `find` to know every event since `cursor`."""
     scope = digest(wanted.name, wanted.owner, wanted.subject, path)
-    spans = [span for span in tx.rows(_SPAN, scope=scope) if span.through >= mark]
-    since, through = spans[0] if spans else (mark, mark)
+    spans = [span for span in tx.rows(_SPAN, scope=scope) if span.through >= cursor]
+    since, through = spans[0] if spans else (cursor, cursor)
     found = tx.rows(
         _OUTSIDE[wanted.subject == ANY_SUBJECT],
         name=wanted.name,
         owner=wanted.owner,
         subject=wanted.subject,
         started=started,
-        mark=mark,
+        cursor=cursor,
         since=since,
         through=through,
     )
     matched = (event.committed_by for event in found if event.committed_by < UNKNOWN)
-    return Gap(scope, found, min(since, mark), max([through, *matched]))
+    return Gap(scope, dict(found), min(since, cursor), max([through, *matched]))
 
 
 def fill(tx: Transaction, missing: Gap, keys: Mapping[str, str | None]) -> None:
@@ -93,12 +95,12 @@ def fill(tx: Transaction, missing: Gap, keys: Mapping[str, str | None]) -> None:
     span = {"scope": missing.scope, "since": missing.since, "through": missing.through}
     rows = [
         {"event": event_id, "correlation": keys.get(event_id) or "", "committed_by": at, **span}
-        for event_id, at in sorted(missing.events)
+        for event_id, at in sorted(missing.events.items())
     ]
     if len(rows) > 1:
         tx.atomic()
     tx.for_each(_ADD(tx.dialect), rows)
 
 
-def find(tx: Transaction, scope: str, keys: list[str], mark: datetime) -> list[str]:
-    return [row.event_id for row in tx.rows(_FIND, scope=scope, keys=keys, mark=mark)]
+def find(tx: Transaction, scope: str, keys: list[str], cursor: datetime) -> list[str]:
+    return [row.event_id for row in tx.rows(_FIND, scope=scope, keys=keys, cursor=cursor)]

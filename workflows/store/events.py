@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from itertools import product, starmap
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     JSON,
     ColumnElement,
     Insert,
-    Row,
     Select,
     Table,
     Text,
@@ -30,6 +29,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
+from ..db.rows import columns, each
 from ..db.sql import STAMP, Instant, Json, among, fixed, from_floor, texts, upsert
 from ..db.transaction import Transaction
 from ..language.correlation import MAX_PATH
@@ -39,9 +39,34 @@ from .tables import UNKEYED, UNMATCHED, events, inbox, instances, wait_keys, wai
 
 e, w, k, n = events.c, waits.c, wait_keys.c, inbox.c
 
-LOCKED = "@locked"  # the event that stands for a nudge of an instance that was locked
+LOCKED = "@locked"  # the event that stands for a wake-up of an instance that was locked
 FEW = 32  # from so many on, a wait finds stored events by their keys
 UNKNOWN = datetime(9000, 1, 1, tzinfo=UTC)
+
+
+class Event(NamedTuple):
+    """One that is being matched. A signal has a `target_id`."""
+
+    id: str
+    name: str
+    owner: str
+    subject: str
+    target_id: str | None
+    payload: dict[str, Any]
+    chain: int
+
+
+class Candidate(NamedTuple):
+    """An event or a signal that a wait might take."""
+
+    id: str
+    name: str
+    subject: str
+    target_id: str | None
+    created_at: datetime
+    committed_by: datetime
+    chain: int
+    offered: bool  # whether it is in the instance's inbox
 
 
 class _Unmatched(FunctionElement[datetime]):
@@ -110,13 +135,13 @@ _MARK_MATCHED = (
     update(events)
     .where(among(e.id, _free.scalar_subquery()), ~e.matched)
     .values(matched=true(), committed_by=STAMP)
-    .returning(e.id, e.name, e.owner, e.subject, e.target_id, e.payload, e.chain)
+    .returning(*columns(Event, events))
 )
 _DELETE = delete(events).where(_BY_ID)
 
 
 def unmatched(tx: Transaction, limit: int, floor: datetime) -> list[str]:
-    """Oldest first, without the nudges whose instance is still locked."""
+    """Oldest first, without the wake-ups whose instance is still locked."""
     return [row.id for row in tx.rows(_UNMATCHED, limit=limit, floor=floor)]
 
 
@@ -133,16 +158,16 @@ def subscribe(tx: Transaction, wanted: list[tuple[str, Subscription]]) -> None:
     """Each is an instance's id with its subscription."""
     rows: list[dict[str, Any]] = []
     listed: list[dict[str, Any]] = []
-    for whose, each in wanted:
-        row = {"instance_id": whose, **_about(each)}
-        key = {"path": each.path, "correlation": each.correlation}
-        rows.append({**row, **key, "listed": each.any_of is not None or None})
-        listed += [row | {"path": path, "correlation": key} for path, key in each.any_of or ()]
+    for whose, wait in wanted:
+        row = {"instance_id": whose, **_about(wait)}
+        key = {"path": wait.path, "correlation": wait.correlation}
+        rows.append({**row, **key, "listed": wait.any_of is not None or None})
+        listed += [row | {"path": path, "correlation": key} for path, key in wait.any_of or ()]
     tx.for_each(_SUBSCRIBE(tx.dialect), rows)
     tx.for_each(_LIST(tx.dialect), listed)
 
 
-def _about(event: Subscription | Row[Any]) -> dict[str, Any]:
+def _about(event: Subscription | Event) -> dict[str, Any]:
     return {"name": event.name, "owner": event.owner, "subject": event.subject}
 
 
@@ -188,7 +213,7 @@ _MARK_WITH_PATHS = select(
 
 def begin_matching(
     tx: Transaction, event_id: str, usual: dict[str, str]
-) -> tuple[Row[Any], list[str]] | None:
+) -> tuple[Event, list[str]] | None:
     """Mark the event as matched and give it, unless it was, or somebody else is matching it.
 
     With it come the payload paths by which waits may narrow it; "" for those that do not.
@@ -197,13 +222,13 @@ def begin_matching(
     """
     tx.atomic()
     if tx.dialect != "postgresql":
-        for event in tx.rows(_MARK_MATCHED, event=event_id):
+        for event in each(Event, tx.rows(_MARK_MATCHED, event=event_id)):
             rows = tx.rows(_PATHS, **_about(event), start=_NO_PATH)
             return event, [row.path for row in rows if row.path not in (None, _NO_PATH)]
         return None
-    for event in tx.rows(_MARK_WITH_PATHS, event=event_id, usual=usual):
-        paths = [path for path in event.paths if path not in (None, _NO_PATH)]
-        if others := [path for path in paths if path != event.start]:
+    for *fields, start, awaited in tx.rows(_MARK_WITH_PATHS, event=event_id, usual=usual):
+        event, paths = Event(*fields), [path for path in awaited if path not in (None, _NO_PATH)]
+        if others := [path for path in paths if path != start]:
             if len(usual) >= _NAMES_KEPT:
                 usual.clear()
             usual[event.name] = others[0]
@@ -238,7 +263,7 @@ def waiters(tx: Transaction, subscription: Subscription) -> list[str]:
 _AWAITED = select(w.name).where(w.instance_id == bindparam("instance"))
 
 
-def is_awaited(tx: Transaction, signal: Row[Any]) -> bool:
+def is_awaited(tx: Transaction, signal: Event) -> bool:
     return any(row.name == signal.name for row in tx.rows(_AWAITED, instance=signal.target_id))
 
 
@@ -275,7 +300,7 @@ def offer(tx: Transaction, event_id: str, instance_ids: list[str]) -> None:
         tx.rows(_OFFER(tx.dialect), event=event_id, instances=instance_ids)
 
 
-def offer_to_waiters(tx: Transaction, event: Row[Any], path: str, key: str) -> list[str]:
+def offer_to_waiters(tx: Transaction, event: Event, path: str, key: str) -> list[str]:
     """Gives those with this key at this path, but for any that has the event already."""
     statement = (_OFFER_TO_KEYED if path else _OFFER_TO_UNKEYED)(tx.dialect)
     narrowed = {"path": path, "key": key} if path else {}
@@ -294,10 +319,10 @@ def decline(tx: Transaction, instance_id: str, event_ids: list[str]) -> None:
 
 
 _mine = n.instance_id == bindparam("instance")
-_ABOUT = select(
-    e.id, e.name, e.owner, e.subject, e.target_id, e.created_at, e.committed_by, e.chain
+_STORED = select(*columns(Candidate, events, offered=false()))
+_OFFERED = select(*columns(Candidate, events, offered=true())).where(
+    among(e.id, select(n.event_id).where(_mine, ~n.taken).scalar_subquery())
 )
-_OFFERED = _ABOUT.where(among(e.id, select(n.event_id).where(_mine, ~n.taken).scalar_subquery()))
 # With a join, a plan made on empty tables would read all events in the order of their ids.
 _NOT_TAKEN = ~among(e.id, select(n.event_id).where(_mine, n.taken).scalar_subquery())
 
@@ -310,12 +335,12 @@ def named(any_subject: bool) -> ColumnElement[bool]:
 
 def _with_offers(*conditions: ColumnElement[bool], limit: int | None = None) -> Any:
     def meeting(condition: ColumnElement[bool]) -> Select[Any]:
-        found = _ABOUT.where(condition, _NOT_TAKEN).add_columns(false().label("offered"))
+        found = _STORED.where(condition, _NOT_TAKEN)
         if limit:
             return select(found.order_by(e.committed_by).limit(fixed(limit)).subquery())
         return found
 
-    return union_all(*map(meeting, conditions), _OFFERED.add_columns(true()))
+    return union_all(*map(meeting, conditions), _OFFERED)
 
 
 _CANDIDATES = {
@@ -336,34 +361,34 @@ def candidates(
     wanted: Subscription,
     *,
     started: datetime,
-    mark: datetime,
+    cursor: datetime,
     probed: bool,
     by_key: Callable[[], list[str]] | None = None,
-) -> tuple[list[Row[Any]], set[str]]:
+) -> tuple[list[Candidate], set[str]]:
     """The events and signals that a wait might take, oldest first, and the ids of those offered.
 
-    The first look covers all since the mark. Later ones need only what is still unmatched and the
-    inbox, in one statement, since matching moves an event from the one to the other. Where a first
-    look finds many, `by_key` is asked for the ids of those that may fit.
+    The first check covers all since the cursor. Later ones need only what is still unmatched and
+    the inbox, in one statement, since matching moves an event from the one to the other. Where a
+    first check finds many, `by_key` is asked for the ids of those that may fit.
     """
     any_subject, few = wanted.subject == ANY_SUBJECT, bool(by_key and not probed)
     rows = tx.rows(
         _CANDIDATES[any_subject, few],
         instance=instance_id,
-        since=UNKNOWN - timedelta(days=1) if probed else mark,
+        since=UNKNOWN - timedelta(days=1) if probed else cursor,
         started=started,
         **_about(wanted),
     )
     if by_key and few and sum(not event.offered for event in rows) >= FEW:
         rows = tx.rows(_CHOSEN, instance=instance_id, events=by_key())
 
-    def fits(event: Row[Any]) -> bool:
+    def fits(event: Candidate) -> bool:
         # An event counts from its commit, which may be long after it was emitted.
-        in_time = event.created_at > started and event.committed_by > mark
+        in_time = event.created_at > started and event.committed_by > cursor
         about = any_subject or event.subject == wanted.subject
         return bool(event.name == wanted.name and (event.target_id or (in_time and about)))
 
-    found = {event.id: event for event in rows if fits(event)}
+    found = {event.id: event for event in each(Candidate, rows) if fits(event)}
     oldest_first = sorted(found.values(), key=lambda event: (event.created_at, event.id))
     return oldest_first, {event.id for event in rows if event.offered}
 

@@ -1,11 +1,10 @@
 """Creating, reading and waking instances. `claims.py` and `transitions.py` change the rest."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
-    Row,
     bindparam,
     case,
     exists,
@@ -17,6 +16,7 @@ from sqlalchemy import (
     update,
 )
 
+from ..db.rows import columns, each
 from ..db.sql import NOW, STAMP, among, fixed, not_past, texts, upsert
 from ..db.transaction import Transaction
 from . import derived, keys
@@ -129,7 +129,6 @@ def lock(tx: Transaction, instance_id: str) -> Instance | None:
 UNLOCKED = select(i.id).with_for_update(key_share=True, skip_locked=True).correlate(None)
 _LISTED = among(i.id, texts("instances"))
 _TRY_LOCK = UNLOCKED.with_only_columns(*COLUMNS).where(_BY_ID)
-_STANDING = select(i.id, i.revision, i.token, i.ended_at, PAUSED).where(_LISTED)
 
 
 def try_lock(tx: Transaction, instance_id: str) -> Instance | None:
@@ -139,13 +138,24 @@ def try_lock(tx: Transaction, instance_id: str) -> Instance | None:
     return from_row(rows[0]) if rows else None
 
 
-def standing(tx: Transaction, instance_ids: list[str]) -> Sequence[Row[Any]]:
-    """Each one's committed `revision`, `token`, `ended_at` and `paused`, read without a lock."""
-    return tx.rows(_STANDING, instances=instance_ids)
+class Standing(NamedTuple):
+    id: str
+    revision: int
+    token: str | None
+    ended_at: datetime | None
+    paused: bool
+
+
+_STANDING = select(*columns(Standing, instances, paused=PAUSED)).where(_LISTED)
+
+
+def standing(tx: Transaction, instance_ids: list[str]) -> list[Standing]:
+    """As committed, and read without a lock."""
+    return each(Standing, tx.rows(_STANDING, instances=instance_ids))
 
 
 def still_paused(tx: Transaction, instance_ids: list[str]) -> set[str]:
-    """A statement that locks a row may see the nudge of a resume, and yet the pause before it."""
+    """A statement that locks a row may see the wake-up of a resume, and yet the pause before it."""
     return {row.id for row in standing(tx, instance_ids) if row.paused} if instance_ids else set()
 
 
@@ -154,40 +164,38 @@ _asleep = (
     & i.token.is_(None)
     & i.sent_at.is_(None)
 )
-_LOCK_FOR_NUDGE = UNLOCKED.with_only_columns(*HINT, _asleep.label("asleep"), i.sent_at).where(
-    _LISTED
-)
-_nudging = update(instances).values(
+_LOCK_TO_WAKE = UNLOCKED.with_only_columns(*HINT, _asleep.label("asleep"), i.sent_at).where(_LISTED)
+_waking = update(instances).values(
     nudges=i.nudges + 1,
     due_at=case((_asleep, NOW), else_=i.due_at),
     sent_at=case((_asleep & bindparam("sent"), NOW), else_=i.sent_at),
 )
-_NUDGE = _nudging.where(_LISTED)
-_locked = _LOCK_FOR_NUDGE.cte("locked")
-_LOCK_AND_NUDGE = select(_locked).add_cte(
-    _nudging.where(among(i.id, select(_locked.c.id).scalar_subquery())).cte("nudged")
+_WAKE = _waking.where(_LISTED)
+_locked = _LOCK_TO_WAKE.cte("locked")
+_LOCK_AND_WAKE = select(_locked).add_cte(
+    _waking.where(among(i.id, select(_locked.c.id).scalar_subquery())).cte("woken")
 )
 
 
-class Nudged(NamedTuple):
-    woken: int
+class Woken(NamedTuple):
+    were_asleep: int
     hints: list[Hint]
-    locked: list[str]  # by another transaction, and so not nudged
+    locked: list[str]  # by another transaction, and so not woken
 
 
-def nudge(tx: Transaction, instance_ids: list[str], *, sent: bool) -> Nudged:
-    """Make waiting instances look at their waits again. If not `sent`, the sweep tells workers."""
+def wake(tx: Transaction, instance_ids: list[str], *, sent: bool) -> Woken:
+    """Make waiting instances check their waits again. If not `sent`, the sweep tells workers."""
     tx.atomic()
     if tx.dialect == "postgresql":
-        rows = tx.rows(_LOCK_AND_NUDGE, instances=instance_ids, sent=sent)
+        rows = tx.rows(_LOCK_AND_WAKE, instances=instance_ids, sent=sent)
     else:
-        rows = tx.rows(_LOCK_FOR_NUDGE, instances=instance_ids)
-        tx.rows(_NUDGE, instances=[row.id for row in rows], sent=sent)
+        rows = tx.rows(_LOCK_TO_WAKE, instances=instance_ids)
+        tx.rows(_WAKE, instances=[row.id for row in rows], sent=sent)
     missed = list(set(instance_ids) - {row.id for row in rows})
     # One that was ready is sent again, since a worker may have passed over it for this very lock.
     hints = [hint_from(row) for row in rows if sent and (row.asleep or row.sent_at)]
     locked = [row.id for row in standing(tx, missed) if not row.ended_at] if missed else []
-    return Nudged(sum(row.asleep for row in rows), hints, locked)
+    return Woken(sum(row.asleep for row in rows), hints, locked)
 
 
 _OUTPUT = (
@@ -231,18 +239,26 @@ def has_failed_attempt(tx: Transaction, state: State) -> bool:
     return bool(tx.run(select(failed)).scalar())
 
 
+class AboutSubject(NamedTuple):
+    id: str
+    definition: str
+    owner: str
+    ended_at: datetime | None
+
+
 # Filtered in Python, so that no planner prefers the index of active instances.
 _FOR_SUBJECT = (
-    select(i.id, i.definition, i.owner, i.ended_at)
+    select(*columns(AboutSubject, instances))
     .where(HAS_SUBJECT, i.subject_id == bindparam("subject_id"))
     .where(i.subject_type == bindparam("subject_type"))
     .order_by(i.created_at, i.id)
 )
 
 
-def for_subject(tx: Transaction, subject_type: str, subject_id: str) -> Sequence[Row[Any]]:
-    """Oldest first, each with `id` and `ended_at`."""
-    return tx.run(_FOR_SUBJECT, subject_type=subject_type, subject_id=subject_id).all()
+def for_subject(tx: Transaction, subject_type: str, subject_id: str) -> list[AboutSubject]:
+    """Oldest first."""
+    rows = tx.run(_FOR_SUBJECT, subject_type=subject_type, subject_id=subject_id)
+    return each(AboutSubject, rows)
 
 
 class Line(NamedTuple):
@@ -258,7 +274,7 @@ class Line(NamedTuple):
         return cls(origin.definition, origin.owner, origin.subject_type, origin.subject_id)
 
 
-def in_line(tx: Transaction, line: Line) -> list[Row[Any]]:
+def in_line(tx: Transaction, line: Line) -> list[AboutSubject]:
     rows = for_subject(tx, line.subject_type, line.subject_id)
     return [row for row in rows if (row.definition, row.owner) == (line.definition, line.owner)]
 

@@ -1,12 +1,15 @@
 """The subjects and owners whose fields stepwell keeps itself."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, delete, select, update
+import msgspec
+from sqlalchemy import Text, bindparam, delete, or_, select, type_coerce, update
 
 from ..db.rows import columns, each, first, one
 from ..db.sql import upsert
 from ..db.transaction import Transaction
+from ..language.values import as_plain_number
 from .tables import records
 
 r = records.c
@@ -61,3 +64,24 @@ def page(
     if owner:
         query = query.where(r.owner == owner)
     return each(RecordRow, tx.search(query.order_by(r.id).limit(limit)))
+
+
+def ids_with(
+    tx: Transaction,
+    record_type: str,
+    owner: str,
+    name: str,
+    value: str,
+    after: str | None,
+    limit: int,
+) -> Sequence[str]:
+    """In key order; of every owner when `owner` is "". It reads all the owner's records."""
+    stored, quoted = type_coerce(r.fields, Text), msgspec.json.encode(value).decode()
+    numbers = [value + end for end in ",}."] if as_plain_number(value) is not None else []
+    holds = or_(
+        *(stored.contains(f'"{name}":{each}', autoescape=True) for each in [quoted, *numbers])
+    )
+    query = select(r.id).where(r.type == record_type, r.id > (after or ""), holds)
+    if owner:
+        query = query.where(r.owner == owner)
+    return tx.search(query.order_by(r.id).limit(limit)).scalars().all()

@@ -175,7 +175,7 @@ class State(Struct, kw_only=True, omit_defaults=True):
     revision: int  # counts claims and transitions
     nudges: int  # counts wake-ups, so that one arriving during a claim is not lost
     paused: bool  # by itself or with its definition; read by claims and transitions, not written
-    mark: datetime  # waits take events emitted after this
+    mark: datetime  # the event cursor: waits take events emitted after this
     chain: int  # how many starts and events led here with no pause between them
     steps: int
     failure: Failure | None = None
@@ -243,7 +243,7 @@ class Hint(NamedTuple):
     visit: int
     step_type: str
     queue: str
-    light: bool = False  # a trigger or a look at a wait, of which one worker may take many
+    light: bool = False  # a trigger or a wait check, of which one worker may take many
 
 
 def key_node(origin: Origin, state: State) -> str:

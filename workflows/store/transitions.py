@@ -54,9 +54,9 @@ def _update(new: Mapping[str, ColumnElement[Any]]) -> Update:
         # A wake-up that came during the claim may not have been seen, so it is due again.
         no_time = new["due_at"].is_(None) & new["ended_at"].is_(None)
         sleeps = (new["status"] == "waiting") | no_time
-        nudged = (i.nudges != new["nudges"]) & sleeps & new["token"].is_(None)
-        values["due_at"] = case((nudged, NOW), else_=not_past(new["due_at"]))
-        values["sent_at"] = case((nudged, null()), else_=new["sent_at"])
+        woken = (i.nudges != new["nudges"]) & sleeps & new["token"].is_(None)
+        values["due_at"] = case((woken, NOW), else_=not_past(new["due_at"]))
+        values["sent_at"] = case((woken, null()), else_=new["sent_at"])
         values |= derived.of(new)
     return (
         update(instances)
@@ -110,7 +110,7 @@ _LOG = insert(step_runs)
 def write(
     tx: Transaction, states: Sequence[State], runs: Sequence[StepRunRow], *, running_on: bool
 ) -> dict[str, tuple[int, bool]]:
-    """Gives the instances that were written, each with its nudges and whether it is paused.
+    """Gives the instances that were written, each with its wake-ups and whether it is paused.
 
     `running_on` says that `only_runs_on` holds for every state.
     """

@@ -1,51 +1,14 @@
-"""Narrowing the search for a record by the value of a field. The caller tests each one."""
+"""Narrowing the search for a mapped record by the value of a field. The caller tests each one."""
 
 from collections.abc import Sequence
 from datetime import datetime
 from functools import singledispatch
 from typing import Any
 
-import msgspec
-from sqlalchemy import (
-    BigInteger,
-    ColumnElement,
-    Text,
-    false,
-    inspect,
-    literal,
-    or_,
-    select,
-    true,
-    type_coerce,
-)
+from sqlalchemy import BigInteger, ColumnElement, false, inspect, literal, select, true
 from sqlalchemy.orm import Mapper, Session
 
-from ..db.transaction import Transaction
-from ..language.values import as_plain_number
-from ..store.tables import records
 from .mapped import python_type
-
-
-def kept_ids(
-    tx: Transaction,
-    record_type: str,
-    owner: str,
-    name: str,
-    value: str,
-    after: str | None,
-    limit: int,
-) -> Sequence[str]:
-    """In key order; of every owner when `owner` is "". It reads all the owner's records."""
-    r = records.c
-    stored, quoted = type_coerce(r.fields, Text), msgspec.json.encode(value).decode()
-    numbers = [value + end for end in ",}."] if as_plain_number(value) is not None else []
-    holds = or_(
-        *(stored.contains(f'"{name}":{each}', autoescape=True) for each in [quoted, *numbers])
-    )
-    query = select(r.id).where(r.type == record_type, r.id > (after or ""), holds)
-    if owner:
-        query = query.where(r.owner == owner)
-    return tx.search(query.order_by(r.id).limit(limit)).scalars().all()
 
 
 def mapped_ids(

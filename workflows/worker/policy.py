@@ -6,7 +6,7 @@ from .claim import Claim, Move
 
 
 def calls_handler(claim: Claim) -> bool:
-    """A step without side effects, or a look at a wait, is harmless to repeat."""
+    """A step without side effects, or a wait check, is harmless to repeat."""
     return not claim.step.pure and claim.state.wait is None
 
 

@@ -69,7 +69,7 @@ def _run(runtime: Runtime, claim: Claim, alarm: Alarm) -> None:
     if claim.state.started_at is None:
         claim.take(c.Begin())
     claim.has_result |= calls_handler(claim)
-    trace = None if claim.state.wait else claim.source.trace  # a look at a wait is no task
+    trace = None if claim.state.wait else claim.source.trace  # a wait check is no task
     attempt = WatchedAttempt(runtime, claim.program, claim.origin, claim.state, claim.outputs)
     if not (claim.step.is_async and calls_handler(claim)):  # the event loop cancels those
         alarm(claim, attempt.timeout)

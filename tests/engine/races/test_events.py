@@ -111,7 +111,7 @@ def test_an_event_that_lands_while_a_worker_looks_at_the_wait_is_not_lost(
     wf, gate, monkeypatch, send
 ):
     instance_id = start(wf, WAIT)
-    stop_at(monkeypatch, waits, "probe", gate)
+    stop_at(monkeypatch, waits, "check", gate)
     looking = in_thread(lambda: deliver(wf, instance_id))
     gate.wait()
     wf.emit("go") if send == "emit" else wf.signal(instance_id, "go")

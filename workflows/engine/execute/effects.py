@@ -64,7 +64,9 @@ def _set_field(attempt: Attempt, tx: Transaction, effect: SetField) -> Complete:
     runtime, origin = attempt.runtime, attempt.origin
     source = runtime.subjects.source(origin.subject_type)
     source.write(Reader(runtime.database, tx), origin.subject_id, effect.name, effect.value)
-    matching.poke(runtime, tx, c.SUBJECT_CHANGED, subject_key(source.name, origin.subject_id))
+    matching.wake_waiters_on_commit(
+        runtime, tx, c.SUBJECT_CHANGED, subject_key(source.name, origin.subject_id)
+    )
     return Complete(output=effect.output)
 
 
@@ -119,7 +121,7 @@ def _start(
     definition, subject = find(), None
     runtime.subjects.refuse_if_private(definition.subject_type, definition.owner)
     if definition.subject_type and effect.subject == "same":
-        if attempt.subject is None:  # a map's look found a child that took none, a moment ago
+        if attempt.subject is None:  # a map's wait check found a child that took none, a moment ago
             attempt.load_subject()
         subject = attempt.subject
     elif definition.subject_type and effect.subject == "field":

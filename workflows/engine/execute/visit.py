@@ -35,7 +35,7 @@ def execute(attempt: Attempt, step: StepType) -> c.Outcome:
             ):
                 attempt.load_subject()
             if attempt.state.wait:
-                return waits.probe(attempt, attempt.state.wait)
+                return waits.check(attempt, attempt.state.wait)
             ctx = attempt.context()
             logged = _logged_input(attempt, ctx)
             if not (step.pure or (step.pure_resume and attempt.state.signal)):

@@ -60,8 +60,8 @@ def waiting_for(attempt: Attempt, wait: Wait) -> Waiting:
     )
 
 
-def probe(attempt: Attempt, wait: Waiting) -> c.Outcome:
-    now = attempt.runtime.clock.now()  # before the look, so that no event from before it is missed
+def check(attempt: Attempt, wait: Waiting) -> c.Outcome:
+    now = attempt.runtime.clock.now()  # before the check, so that no event from before it is missed
     limit = min(filter(None, (wait.until, wait.timeout_at)), default=None)
     declined: list[str] = []
     fired = None
@@ -70,7 +70,7 @@ def probe(attempt: Attempt, wait: Waiting) -> c.Outcome:
         fired = c.Fired(Signal("condition"), chain=0) if met else None
     elif wait.event:
         fired = _oldest_event(attempt, wait, limit, declined)
-        if fired and wait.others:  # an older one may have come for a name that was looked at first
+        if fired and wait.others:  # an older one may have come for a name that was checked first
             fired = _oldest_event(attempt, wait, limit, declined)
     elif wait.watch:
         signal = attempt.runtime.watchers[wait.watch](attempt)
@@ -113,7 +113,7 @@ def _event(
             state.id,
             wanted,
             started=started,
-            mark=state.mark,
+            cursor=state.mark,
             probed=probed,
             by_key=None
             if wanted.keys is None
@@ -136,18 +136,21 @@ def _event(
     return None
 
 
-def _by_key(tx: Transaction, wanted: Subscription, started: datetime, mark: datetime) -> list[str]:
-    """The events since `mark` with one of the wait's keys. No later wait reads the others again."""
+def _by_key(
+    tx: Transaction, wanted: Subscription, started: datetime, cursor: datetime
+) -> list[str]:
+    """The events since `cursor` with one of the wait's keys. No later wait rereads the others."""
     gaps, found = [], []
     for path in sorted({path for path, _ in wanted.keys or ()}):
-        gap = event_keys.gap(tx, wanted, path, started, mark)
+        gap = event_keys.gap(tx, wanted, path, started, cursor)
         theirs: dict[str, str | None] = {}
-        for start in range(0, len(gap.events), _PAGE):
-            page = events.payloads(tx, [event.id for event in gap.events[start : start + _PAGE]])
+        lacking = list(gap.events)
+        for start in range(0, len(lacking), _PAGE):
+            page = events.payloads(tx, lacking[start : start + _PAGE])
             theirs |= {each: payload_correlation(page[each], path) for each in page}
         mine = {key for at, key in wanted.keys or () if at == path}
         found += [event_id for event_id, key in theirs.items() if key in mine]
-        found += event_keys.find(tx, gap.scope, sorted(mine), mark)
+        found += event_keys.find(tx, gap.scope, sorted(mine), cursor)
         gaps.append((gap, theirs))
     for gap, theirs in gaps:
         event_keys.fill(tx, gap, theirs)
@@ -165,13 +168,13 @@ def _child(tx: Transaction, child_id: str) -> c.Fired | None:
 
 
 def _turn(attempt: Attempt, tx: Transaction, wait: Waiting) -> c.Fired | None:
-    """The mark moves to the end of the instance before, whose events are not this one's."""
+    """The cursor moves to the end of the instance before, whose events are not this one's."""
     origin = attempt.origin
     queue = instances.in_line(tx, instances.Line.of(origin))
     ends = [row.ended_at for row in takewhile(lambda row: row.id != attempt.state.id, queue)]
     if not all(ends):
         return None
-    freed_at = max(ends, default=origin.created_at)
+    freed_at = max(filter(None, ends), default=origin.created_at)
     return c.Fired(Signal("turn"), tx.clock.stamp(freed_at) if wait.probed else freed_at)
 
 

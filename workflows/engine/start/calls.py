@@ -100,7 +100,9 @@ def touch(runtime: Runtime, subject: object, owner: object = None, *, tx: Transa
     with Reader(runtime.database, tx) as reader:
         found, _ = subject_and_owner(runtime, reader, subject, owner)
     if found:
-        matching.poke(runtime, tx, c.SUBJECT_CHANGED, subject_key(found.type, found.id))
+        matching.wake_waiters_on_commit(
+            runtime, tx, c.SUBJECT_CHANGED, subject_key(found.type, found.id)
+        )
 
 
 def bind(call: Callable[..., Any], args: Sequence[Any], kwargs: object) -> dict[str, Any]:

@@ -49,7 +49,7 @@ def write_batch(
     stored: dict[str, State] = {}
     hints: list[Hint] = []
     waits = _WaitChanges()
-    pokes: dict[tuple[str, str], None] = {}  # children that end together wake their parent once
+    wakes: dict[tuple[str, str], None] = {}  # children that end together wake their parent once
     deliveries: dict[str, list[tuple[str, dict[str, Any]]]] = {}  # by owner
     for transition, state in zip(batch, states, strict=True):
         if state.id not in written:
@@ -57,8 +57,8 @@ def write_batch(
         for write in transition.writes:
             if isinstance(write, c.Subscribe | c.TakeEvent):
                 waits.note(state.id, write)
-            elif isinstance(write, c.Poke):
-                pokes[write.name, write.subject] = None
+            elif isinstance(write, c.WakeWaiters):
+                wakes[write.name, write.subject] = None
             elif isinstance(write, c.Deliver):
                 deliveries.setdefault(transition.origin.owner, []).append(
                     (write.kind, runtime.observer.outgoing(transition, write.payload))
@@ -72,8 +72,8 @@ def write_batch(
             hints.append(Hint(state.id, state.node, state.visit, state.step_type, state.queue))
         state.nudges = nudges
         stored[state.id] = state
-    for name, subject in pokes:
-        matching.poke(runtime, tx, name, subject)
+    for name, subject in wakes:
+        matching.wake_waiters_on_commit(runtime, tx, name, subject)
     waits.write(tx)
     if hints:
         tx.after_commit(lambda: runtime.dispatcher.send(hints))

@@ -23,7 +23,9 @@ def watch(runtime: Runtime, source: MappedSource) -> Action:
 
     def changed(subject_id: str) -> None:
         with runtime.database.open() as tx:
-            matching.wake(runtime, tx, c.SUBJECT_CHANGED, subject_key(source.name, subject_id))
+            matching.wake_waiters(
+                runtime, tx, c.SUBJECT_CHANGED, subject_key(source.name, subject_id)
+            )
 
     def deleted(subject_id: str, by: str | None) -> None:
         with runtime.database.open() as tx, Reader(runtime.database) as reader:
@@ -72,7 +74,9 @@ def put(
         raise missing(source.name, record_id)
     records.save(tx, source.name, record_id, owner or row.owner, row.fields | given)
     if row.fields | given != row.fields:
-        matching.poke(runtime, tx, c.SUBJECT_CHANGED, subject_key(source.name, record_id))
+        matching.wake_waiters_on_commit(
+            runtime, tx, c.SUBJECT_CHANGED, subject_key(source.name, record_id)
+        )
 
 
 def delete(runtime: Runtime, tx: Transaction, source: KeptSource, record_id: str) -> None:

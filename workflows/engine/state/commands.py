@@ -65,7 +65,7 @@ class StillWaiting:
 
 @dataclass(slots=True)
 class Held:
-    """The instance, its definition or its owner is paused, so it sleeps until it is nudged."""
+    """The instance, its definition or its owner is paused, so it sleeps until it is woken."""
 
 
 @dataclass(slots=True)
@@ -159,8 +159,8 @@ class DeclineEvents:
 
 
 @dataclass(slots=True)
-class Poke:
-    """Wake the waits on one of the engine's own events, to look again for themselves."""
+class WakeWaiters:
+    """Wake the waits on one of the engine's own events, to check again for themselves."""
 
     name: str
     subject: str
@@ -205,7 +205,7 @@ Write = (
     Subscribe
     | TakeEvent
     | DeclineEvents
-    | Poke
+    | WakeWaiters
     | Deliver
     | LogEscalation
     | ChangeVersion

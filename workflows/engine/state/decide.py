@@ -397,9 +397,11 @@ class _Decision:
         state.status, state.ended_at = status, self.now
         state.escalation = None
         if origin.awaited and origin.parent_id:
-            self._write(c.Poke(c.CHILD_ENDED, origin.parent_id))
+            self._write(c.WakeWaiters(c.CHILD_ENDED, origin.parent_id))
         if self.program.graph.one_per_subject == "queue":
-            self._write(c.Poke(c.TURN_ENDED, subject_key(origin.subject_type, origin.subject_id)))
+            self._write(
+                c.WakeWaiters(c.TURN_ENDED, subject_key(origin.subject_type, origin.subject_id))
+            )
 
     def _has_something_open(self) -> bool:
         step = self.program.catalogue.get(self.node.type)

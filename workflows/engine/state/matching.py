@@ -54,7 +54,7 @@ def store(
     return events.insert(tx, values, runtime.settings.keys_kept)
 
 
-def poke(runtime: Runtime, tx: Transaction, name: str, subject: str) -> None:
+def wake_waiters_on_commit(runtime: Runtime, tx: Transaction, name: str, subject: str) -> None:
     """Store one of the engine's own events. It only wakes waits, and is gone once it has."""
     event_id = store(runtime, tx, new_id(), name, subject=subject)
     tx.after_commit(lambda: match(runtime, event_id))
@@ -82,11 +82,12 @@ def try_to_match(runtime: Runtime, event_id: str) -> int | None:
         if begun is None:
             return None
         event, paths = begun
-        if event.name == events.LOCKED or (event.name.startswith("@") and not event.target_id):
+        if event.name == events.LOCKED and event.target_id:
             events.discard(tx, event.id)
-            if event.name == events.LOCKED:
-                return nudge(runtime, tx, [event.target_id], event.chain + 1)
-            return wake(runtime, tx, event.name, event.subject)
+            return wake(runtime, tx, [event.target_id], event.chain + 1)
+        if event.name.startswith("@") and not event.target_id:
+            events.discard(tx, event.id)
+            return wake_waiters(runtime, tx, event.name, event.subject)
         if event.target_id:
             waiting = [event.target_id] if events.is_awaited(tx, event) else []
         else:
@@ -95,26 +96,26 @@ def try_to_match(runtime: Runtime, event_id: str) -> int | None:
                 key = path and payload_correlation(event.payload, path)
                 if key is not None:
                     waiting += events.offer_to_waiters(tx, event, path, key)
-        return nudge(runtime, tx, waiting)
+        return wake(runtime, tx, waiting)
 
 
-def wake(runtime: Runtime, tx: Transaction, name: str, subject: str) -> int:
-    """What a poke comes to, for a change that has committed already."""
-    return nudge(runtime, tx, events.waiters(tx, Subscription(name, "", subject)))
+def wake_waiters(runtime: Runtime, tx: Transaction, name: str, subject: str) -> int:
+    """For a change that has committed already."""
+    return wake(runtime, tx, events.waiters(tx, Subscription(name, "", subject)))
 
 
-def nudge(runtime: Runtime, tx: Transaction, instance_ids: list[str], tries: int = 1) -> int:
-    """An instance that is locked gets an event of its own, to be nudged as soon as it is free."""
+def wake(runtime: Runtime, tx: Transaction, instance_ids: list[str], tries: int = 1) -> int:
+    """An instance that is locked gets an event of its own, to be woken as soon as it is free."""
     if not instance_ids:
         return 0
-    nudged = instances.nudge(tx, instance_ids, sent=len(instance_ids) <= _SENT_AT_ONCE)
-    if nudged.hints:
-        tx.after_commit(lambda: runtime.dispatcher.send(nudged.hints))
-    for instance_id in nudged.locked:
+    woken = instances.wake(tx, instance_ids, sent=len(instance_ids) <= _SENT_AT_ONCE)
+    if woken.hints:
+        tx.after_commit(lambda: runtime.dispatcher.send(woken.hints))
+    for instance_id in woken.locked:
         event_id = store(runtime, tx, new_id(), events.LOCKED, target_id=instance_id, chain=tries)
-        if tries < _QUICK_TRIES and len(nudged.locked) <= _QUICK_TRIES:
+        if tries < _QUICK_TRIES and len(woken.locked) <= _QUICK_TRIES:
             tx.after_commit(partial(_match_shortly, runtime, event_id))
-    return nudged.woken
+    return woken.were_asleep
 
 
 def _match_shortly(runtime: Runtime, event_id: str) -> None:

@@ -40,4 +40,4 @@ def wake(runtime: Runtime, payload: dict[str, Any]) -> None:
         held = pauses.held(tx, **payload)
     for start in range(0, len(held), _PAGE):
         with runtime.database.open() as tx:
-            matching.nudge(runtime, tx, held[start : start + _PAGE])
+            matching.wake(runtime, tx, held[start : start + _PAGE])

@@ -111,7 +111,7 @@ def _advance(attempt: Attempt, tx: Transaction, fan_out: FanOut) -> None:
     if not fan_out.running and fan_out.taken == fan_out.total and fan_out.winner is None:
         progress.take_back_repaired()
 
-    # The parent is locked late, since a child that ends meanwhile cannot nudge it, but before its
+    # The parent is locked late, since a child that ends meanwhile cannot wake it, but before its
     # items and children, as a cancel or a skip locks them.
     effects.bound_idling(tx, runtime.settings.lease)
     if not claims.is_held(tx, state.id, state.token or ""):
@@ -121,7 +121,7 @@ def _advance(attempt: Attempt, tx: Transaction, fan_out: FanOut) -> None:
         tx.limit_lock_waits(_CHILD_LOCK_WAIT)  # the check is then put back, freeing the worker
         progress.cancel_the_rest("sibling_failed" if fan_out.outcome == "failed" else "sibling_won")
     elif progress.room():
-        matching.nudge(runtime, tx, [state.id])
+        matching.wake(runtime, tx, [state.id])
     progress.save()
 
 

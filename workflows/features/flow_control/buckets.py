@@ -70,7 +70,7 @@ class Buckets:
                 queued_at=came - _HEAD_START * (attempt.program.priority(attempt.node) or 0),
             )
             granted = permits.grant(tx, bucket)
-            matching.nudge(self._runtime, tx, [each for each in granted if each != instance_id])
+            matching.wake(self._runtime, tx, [each for each in granted if each != instance_id])
             if instance_id not in granted:
                 return limit
         return None
@@ -94,7 +94,7 @@ def pass_on_expired(runtime: Runtime) -> bool:
 def _pass_on(runtime: Runtime, bucket: str) -> None:
     with runtime.database.open() as tx:
         permits.lock(tx, bucket)
-        matching.nudge(runtime, tx, permits.grant(tx, bucket))
+        matching.wake(runtime, tx, permits.grant(tx, bucket))
 
 
 def _bucket(attempt: Attempt, tenure: Tenure, limit: Limit) -> str:

@@ -90,7 +90,7 @@ def perform(attempt: Attempt, tx: Transaction, effect: MakeTransition) -> Comple
         denial = _move(attempt, tx, reader, effect, _load(attempt, reader, effect))
     if denial is None:
         changed = subject_key(source.name, effect.subject_id)
-        matching.poke(attempt.runtime, tx, c.SUBJECT_CHANGED, changed)
+        matching.wake_waiters_on_commit(attempt.runtime, tx, c.SUBJECT_CHANGED, changed)
     return effect.result(denial)
 
 

@@ -62,4 +62,4 @@ def _end(
 ) -> None:
     if queries.end(tx, call.id, status, ending):
         # Not a signal: taking one would hide the events from before it from the next wait.
-        matching.poke(runtime, tx, c.CHILD_ENDED, call.instance_id)
+        matching.wake_waiters_on_commit(runtime, tx, c.CHILD_ENDED, call.instance_id)

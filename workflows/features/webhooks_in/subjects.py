@@ -10,6 +10,7 @@ from ...language.errors import StepwellError
 from ...language.fields import Field, read_value
 from ...language.jsondata import shown
 from ...language.values import as_integer, as_plain_number, as_text
+from ...store import records
 from ...subjects import lookups
 from ...subjects.sources import KeptSource, MappedSource, Reader, Source, Subject
 
@@ -76,7 +77,7 @@ def _candidates(
             page = dict.fromkeys(lookups.mapped_ids(reader.session, model, equal, after, _PAGE))
         elif isinstance(source, KeptSource) and type(wanted) in (str, int):
             with reader.transaction() as tx:
-                ids = lookups.kept_ids(tx, source.name, owner, name, str(wanted), after, _PAGE)
+                ids = records.ids_with(tx, source.name, owner, name, str(wanted), after, _PAGE)
             page = dict.fromkeys(ids)
         else:
             page = dict(source.page(reader, owner, None, after, _PAGE))

@@ -49,7 +49,7 @@ def pause(runtime: Runtime, tx: Transaction, instance: Instance, by: By) -> bool
         raise _ended(state)
     if changed := pauses.set_paused(tx, instance.state.id, True):
         if state.permits:  # one that sleeps would keep its slot until its wait ended
-            matching.nudge(runtime, tx, [state.id])
+            matching.wake(runtime, tx, [state.id])
         record(tx, instance, by, "instance.paused")
     return changed
 
@@ -57,7 +57,7 @@ def pause(runtime: Runtime, tx: Transaction, instance: Instance, by: By) -> bool
 def resume(runtime: Runtime, tx: Transaction, instance: Instance, by: By) -> bool:
     origin, state = instance
     if changed := pauses.set_paused(tx, state.id, False):
-        matching.nudge(runtime, tx, [state.id])
+        matching.wake(runtime, tx, [state.id])
         record(tx, instance, by, "instance.resumed")
     elif state.paused and not state.ended_at:
         raise StepwellError(

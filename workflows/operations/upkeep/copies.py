@@ -150,7 +150,7 @@ def _stop(runtime: Runtime, tx: Transaction, instance: Instance, by: By) -> None
             copies.rewrite(tx, tables.instances, {"id": state.id}, {"failure": told})
         return
     if pauses.set_paused(tx, state.id, True) and state.permits:  # so that it frees its slot
-        matching.nudge(runtime, tx, [state.id])
+        matching.wake(runtime, tx, [state.id])
     By(by.user, _LOSS).record(
         tx, "instance.paused", origin.owner, origin.definition, state.id, node=state.node
     )

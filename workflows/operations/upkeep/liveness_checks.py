@@ -14,7 +14,7 @@ _SOON = timedelta(minutes=1)  # far more than a worker's reading of the database
 
 
 class LivenessCheck:
-    """`tx` is frozen, so a wake-up that is under way shows as an event, a nudge or a delivery."""
+    """`tx` is frozen, so a wake-up under way shows as an event, a due time or a delivery."""
 
     def __init__(
         self,

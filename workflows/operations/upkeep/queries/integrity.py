@@ -192,7 +192,7 @@ def queued(tx: Transaction, ids: Sequence[str]) -> set[str]:
 
 
 def about_to_be_woken(tx: Transaction, instance_id: str) -> bool:
-    """Whether a nudge or a child's end that is meant for it has yet to be matched."""
+    """Whether a wake-up or a child's end that is meant for it has yet to be matched."""
     meant = (e.target_id == instance_id) | (e.subject == instance_id)
     return tx.run(select(e.id).where(UNMATCHED, meant).limit(1)).first() is not None
 
