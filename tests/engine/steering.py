@@ -14,6 +14,7 @@ from stepwell.workflows.engine.execute import exits
 from stepwell.workflows.store.tables import metadata
 from stepwell.workflows.worker.claim import Source
 from stepwell.workflows.worker.process import Worker
+from tests.support.statements import PINGS
 
 PATIENCE = 30
 
@@ -114,11 +115,12 @@ def rows(wf, table):
 
 @contextmanager
 def statements(before=lambda execute, sql, parameters: None):
-    """Collects the SQL that this process sends to PostgreSQL, at the driver."""
+    """Collects the SQL that this process sends to PostgreSQL, but for its periodic checks."""
     seen, execute = [], psycopg.Cursor.execute
 
     def noting(cursor, sql, parameters=None, **options):
-        seen.append(sql)
+        if sql not in PINGS:
+            seen.append(sql)
         before(partial(execute, cursor), sql, parameters)
         return execute(cursor, sql, parameters, **options)
 

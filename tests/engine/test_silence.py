@@ -178,7 +178,7 @@ def test_a_statement_is_not_cut_when_the_pooler_has_no_room_for_the_question(
 def test_a_long_statement_outlasts_an_unanswered_question_however_long_it_has_run(
     postgres_url, admin, stack, questions, monkeypatch
 ):
-    monkeypatch.setattr(silence, "_REFUSALS", 4)
+    monkeypatch.setattr(silence, "_UNANSWERED", 4)
     is_at_work = silence._Watched._is_at_work
 
     def unanswered_once(*arguments):
@@ -196,7 +196,7 @@ def test_a_long_statement_outlasts_an_unanswered_question_however_long_it_has_ru
 
 def test_a_pooler_that_never_has_room_is_given_up_in_the_end(small_pool, stack, monkeypatch):
     monkeypatch.setattr(silence, "_ANSWER_TIME", TIMEOUT)
-    monkeypatch.setattr(silence, "_REFUSALS", 2)
+    monkeypatch.setattr(silence, "_UNANSWERED", 2)
     begin = in_background(stack, small_pool, "SELECT 7")
     with psycopg.connect(small_pool) as other:
         other.execute("SELECT 1")

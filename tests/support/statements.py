@@ -32,7 +32,7 @@ def statements(*, control: bool = False) -> Iterator[list[Statement]]:
     def note(query: Any, parameters: Any, many: bool = False) -> None:
         text = query.as_string() if isinstance(query, sql.Composable) else query
         text = text.decode() if isinstance(text, bytes) else text
-        if text not in _PINGS and (control or not text.startswith(_CONTROL)):
+        if text not in PINGS and (control or not text.startswith(_CONTROL)):
             seen.append(Statement(text, parameters, many))
 
     def one(cursor: Any, query: Any, params: Any = None, **options: Any) -> Any:
@@ -57,5 +57,5 @@ def statements(*, control: bool = False) -> Iterator[list[Statement]]:
         yield seen
 
 
-_PINGS = ("SELECT 1", ";", "", str(schema.READ), str(schema.READ_ALL))
+PINGS = ("SELECT 1", ";", "", str(schema.READ), str(schema.READ_ALL))
 _CONTROL = ("BEGIN", "COMMIT", "ROLLBACK", "SAVEPOINT", "RELEASE")

@@ -84,7 +84,7 @@ class Shop:
         self.add_ticket(owner, ticket, text)
         with self.wf.runtime.database.open() as tx:  # as a wait does that finds many events
             noted = Subscription("noted", owner, ANY_SUBJECT)
-            event_keys.fill(tx, event_keys.gap(tx, noted, "text", MONDAY), {})
+            event_keys.fill(tx, event_keys.gap(tx, noted, "text", MONDAY, MONDAY), {})
         self._refuse(owner, definition="absent", owner=owner)
 
     def add_ticket(self, owner, ticket, text):
