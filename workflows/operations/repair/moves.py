@@ -349,10 +349,14 @@ def _holds_an_event(tx: Transaction, instance: Instance) -> bool:
     if not (wait and wait.event and wait.subscription):
         return False
     has_looked = not (state.token or state.sent_at or state.stalled_since)
-    times = {"started": origin.created_at, "mark": state.mark}
     return any(
         events.candidates(
-            tx, state.id, each.subscription, **times, probed=wait.probed, by_key=None
+            tx,
+            state.id,
+            each.subscription,
+            started=origin.created_at,
+            cursor=state.mark,
+            probed=wait.probed,
         )[0]
         for each in wait.alternatives
         if each.subscription and not (each.where and has_looked)
