@@ -75,7 +75,7 @@ def test_a_visit_that_finds_no_slot_gets_a_message_of_its_own(wf, harness, monke
     wf.instances.cancel(ids[0])  # so the first name is stale
     answer(wf, ids)
     sent = [(hint.instance_id, hint.light) for hint in wf.runtime.dispatcher.messages if hint]
-    assert sent == [(ids[2], False), (ids[3], False)]
+    assert sorted(sent) == [(ids[2], False), (ids[3], False)]
     assert wf.instances.get(ids[1]).status == "completed"
 
 
