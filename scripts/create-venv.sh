@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: create-venv.sh FOLDER. Uses $PYTHON, or else the first Python on PATH that is new enough.
+# Usage: create-venv.sh FOLDER. Uses $PYTHON, or else the first Python that is new enough.
 set -eu
 folder=$1
 found=
@@ -22,6 +22,10 @@ if [ -n "${PYTHON:-}" ]; then
     create_with "$PYTHON"
     found=${found:-" $PYTHON does not run."}
 else
+    # A distribution's build is optimised. pyenv's is not by default, and takes half as long again.
+    if /usr/bin/python3 -c 'import ensurepip' 2>/dev/null; then
+        create_with /usr/bin/python3
+    fi
     for python in python3 python3.14 python3.13 python3.12 python3.11 python; do
         create_with "$python"
     done
