@@ -183,3 +183,9 @@ def test_long_awkward_text_is_scanned_to_its_end(unit):
     """A quadratic scan would take some 10**10 steps."""
     text = f"x={unit * (200_000 // len(unit))}\n://a:QQ@b"
     assert "QQ" not in scrub(text)
+
+
+def test_patterns_that_repeat_a_group_stop_where_its_last_whole_match_ends():
+    """Python 3.11.0 to 3.11.4 go further, unless the group is atomic."""
+    assert redaction._WORD.match("abc&page=2")[0] == "abc"
+    assert redaction._TWO_CODES.match("invalid_token: bad_") is None

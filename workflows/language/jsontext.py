@@ -12,7 +12,7 @@ _FLOAT_RANGE = 324
 MAX_NESTING = 100
 # Lines are kept for as many values, and as deep, as a graph of the default size can have.
 MOST_LINES, DEEPEST_LINE = 300_000, 34
-_TOKEN = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+")(\s*:)?|[\[\]{}]|[^\s,:\[\]{}"]+')
+_TOKEN = re.compile(r'("[^"\\]*+(?>\\.[^"\\]*+)*+")(\s*:)?|[\[\]{}]|[^\s,:\[\]{}"]+')
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 _KEY_NEXT: Any = object()
 

@@ -33,10 +33,11 @@ _NO_SECRET = re.compile(
     rf"""(?:(?i:{_VERDICTS})|''|""|\{{\}}|\[\]|[^\w\s"'\\(\[{{])"""
     r"""(?=,"|[.,;:)\]}"']{0,4}(?:\s|\Z))"""
 )
-_PLAIN = r"(?:[A-Z]{2,5}+|[A-Za-z][a-z']{0,15}+|\d{1,3}+|(?:/[a-z_.-]{1,32}+){2,8}+)[.,:]?+"
+# Before Python 3.11.5 a possessive repeat of a group is right only if the group is atomic.
+_PLAIN = r"(?:[A-Z]{2,5}+|[A-Za-z][a-z']{0,15}+|\d{1,3}+|(?>/[a-z_.-]{1,32}+){2,8}+)[.,:]?+"
 _EXCEPTION = re.compile(r"[A-Z]\w*(?:Error|Exception|Warning)|(?:Invalid|Expired|Missing)\w+")
-_TWO_CODES = re.compile(rf"(?:{_VERDICTS})_[a-z_]++: [a-z]++(?:_[a-z]++)*+(?![\w-]|\.\w)")
-_FORM_ERROR = re.compile(r"""(\[)?(["'])[A-Z][a-z]*+(?: [a-z\d]{1,15}+,?){2,30}+\.\2(?(1)\])""")
+_TWO_CODES = re.compile(rf"(?:{_VERDICTS})_[a-z_]++: [a-z]++(?>_[a-z]++)*+(?![\w-]|\.\w)")
+_FORM_ERROR = re.compile(r"""(\[)?(["'])[A-Z][a-z]*+(?> [a-z\d]{1,15}+,?){2,30}+\.\2(?(1)\])""")
 _PROSE = re.compile(
     rf"""{_PLAIN}[ ](?:(?:{_VERDICTS}):|(?![\w-]{{1,64}}+[:=])\S)  # unless the next key follows
     | [A-Z][A-Za-z]{{0,60}}(?:Error|Exception)\b | \[Errno[ ]
@@ -46,17 +47,18 @@ _PROSE = re.compile(
 )
 _PROSE_IN_HEADER = re.compile(rf"(?!(?i:basic|bearer|token) ){_PLAIN} {_PLAIN}(?!\S)")
 _KEY = re.compile(
-    r"""(?<![\w-])(?P<key>(?i:(?:api|private|access)[ ])?+[\w-]++)(?P<quote>\\{0,7}+["'])?+"""
+    r"""(?<![\w-])(?P<key>(?>(?i:api|private|access)[ ])?+[\w-]++)"""
+    r"""(?>(?P<quote>\\{0,7}+["']))?+"""
     r"[ \t]*+(?P<sign>=>|=(?!=)|:)(?P<gap>[ \t]*+)"
 )
-_STRING = r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?"""
+_STRING = r""""(?>[^"\\]|\\.)*+"?|'(?>[^'\\]|\\.)*+'?"""
 # The second form is a string inside the repr or JSON of another.
 _QUOTED = re.compile(
     rf"""b?(?:{_STRING}|(?P<quote>\\{{1,7}}+["']).*?(?:(?<!\\)(?P=quote)|\Z))""", re.DOTALL
 )
 _OPENING = re.compile(r"[\w.]*+[(\[{]")
 _BRACKET = re.compile(rf"(?P<open>[(\[{{])|(?P<close>[)\]}}])|\\.|{_STRING}", re.DOTALL)
-_WORD = re.compile(r"(?:[^\s&]|&(?![\w-]{1,64}+=))*+")
+_WORD = re.compile(r"(?>[^\s&]|&(?![\w-]{1,64}+=))*+")
 _LINE = re.compile(r"[^\r\n]*+")
 _URL_PASSWORD = re.compile(r"(://[^\s:/]*+:)[^\s/]+@")
 _BEARER = re.compile(
