@@ -2,17 +2,18 @@
 VENV ?= .venv
 BIN := $(VENV)/bin
 PYTHON_HERE := $(firstword $(wildcard $(BIN)/python) python3)
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 
 NODE_HOME := $(CURDIR)/.tools/node
 NODE_MODULES := console/node_modules/.package-lock.json
+MAKEFLAGS += --no-print-directory
 export PATH := $(NODE_HOME)/bin:$(PATH)
 
 # The tests start hundreds of processes, each of which would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo quick test lint bench chaos simulate deploy-check servers browser deploy-tools node
-.PHONY: released-manual console openapi screenshots constraints
+.PHONY: lint-python lint-console released-manual console openapi screenshots constraints
 .NOTPARALLEL:
 
 help:
@@ -41,16 +42,23 @@ quick: $(VENV)/.development
 	$(BIN)/pytest --quick -n 3 --dist worksteal $(ARGS)
 
 # Four processes suit two cores, since the tests of fleets mostly wait.
-test: servers browser deploy-tools lint
+test: node
+	$(MAKE) lint-console & console=$$!; \
+	$(MAKE) servers browser deploy-tools lint-python; python=$$?; \
+	wait $$console && exit $$python
 	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
-lint: $(VENV)/.development $(NODE_MODULES)
+lint: lint-python lint-console
+
+lint-python: $(VENV)/.development
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports
-	$(BIN)/mypy -p stepwell -p benchmarks & mypy=$$!; \
-	(cd console && npm run --silent check) && sh scripts/check-generated.sh; console=$$?; \
-	wait $$mypy && exit $$console
+	$(BIN)/mypy -p stepwell -p benchmarks
+
+lint-console: $(NODE_MODULES)
+	cd console && npm run --silent check
+	sh scripts/check-generated.sh
 
 bench: servers
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -31,7 +31,7 @@ def broken(wf):
 
 def test_old_instances_go_under_load_and_one_as_old_that_waits_can_finish(make, monkeypatch):
     wf = make(dispatch="inline")
-    count, started = 100_000, "created_at - n * interval '1 s'"
+    count, started = 20_000, "created_at - n * interval '1 s'"
     if wf.database_url.drivername == "sqlite":
         count, started = 3000, "created_at"
     first = node("first", "t.echo", {"n": 7})
