@@ -1,6 +1,7 @@
 """Signing in, the frame, and the pages of definitions."""
 
 import json
+from unittest.mock import ANY
 
 from playwright.sync_api import expect
 
@@ -106,7 +107,8 @@ def test_a_definition_is_rolled_back_paused_retired_exported_and_imported(wf, vi
     with page.expect_download() as download:
         choose("Export")
     file = download.value.path()
-    assert json.loads(file.read_text()) == wf.definitions.export("note", 3)
+    expected = wf.definitions.export("note", 3) | {"exported_at": ANY}
+    assert json.loads(file.read_text()) == expected
 
     page.get_by_role("navigation").get_by_role("link", name="Definitions").click()
     page.get_by_role("button", name="Import").click()

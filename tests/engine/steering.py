@@ -14,7 +14,7 @@ from stepwell.workflows.engine.execute import exits
 from stepwell.workflows.store.tables import metadata
 from stepwell.workflows.worker.claim import Source
 from stepwell.workflows.worker.process import Worker
-from tests.support.statements import PINGS
+from tests.support.statements import is_periodic
 
 PATIENCE = 30
 
@@ -119,7 +119,7 @@ def statements(before=lambda execute, sql, parameters: None):
     seen, execute = [], psycopg.Cursor.execute
 
     def noting(cursor, sql, parameters=None, **options):
-        if sql not in PINGS:
+        if not is_periodic(sql):
             seen.append(sql)
         before(partial(execute, cursor), sql, parameters)
         return execute(cursor, sql, parameters, **options)

@@ -9,7 +9,7 @@ from stepwell import Workflows
 from tests.support.graphs import chain, publish
 from tests.web.api.support import Client
 
-from .caps import run_capped
+from .caps import SECONDS, run_capped
 
 
 @pytest.hookimpl(wrapper=True)
@@ -17,7 +17,9 @@ def pytest_pyfunc_call(pyfuncitem):
     if getattr(pyfuncitem.cls, "uncapped", False):
         return (yield)
     test = pyfuncitem.obj
-    pyfuncitem.obj = lambda **arguments: run_capped(partial(test, **arguments))
+    mark = pyfuncitem.get_closest_marker("cpu_seconds")
+    seconds = mark.args[0] if mark else SECONDS
+    pyfuncitem.obj = lambda **arguments: run_capped(partial(test, **arguments), seconds)
     try:
         return (yield)
     finally:

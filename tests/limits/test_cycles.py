@@ -86,6 +86,8 @@ def assert_stops(wf, harness, below):
 
 
 @SQLITE_ONLY
+@pytest.mark.cpu_seconds(120)  # it runs thousands of instances, in 20 to 40 s
+@pytest.mark.timeout(400)
 @pytest.mark.parametrize("limit", [None])
 def test_by_default_a_flow_that_doubles_after_a_delay_stops_below_5000_instances(wf, harness):
     publish(wf, "flow", chain(NAP, *emits("go", 2), trigger=on("go")))

@@ -1,5 +1,6 @@
 """What this process sends to PostgreSQL, seen at psycopg so that no shortcut to it is missed."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -21,9 +22,8 @@ class Statement(NamedTuple):
 def statements(*, control: bool = False) -> Iterator[list[Statement]]:
     """Gives a list that fills with the statements of every thread, until the block ends.
 
-    An `executemany` is one statement, as it is one round trip. The pool's pings and the look at
-    the revision, once a second each, are left out, and so are BEGIN, COMMIT and savepoints
-    unless `control` is set.
+    An `executemany` is one statement, as it is one round trip. Periodic statements are left out,
+    and so are BEGIN, COMMIT and savepoints unless `control` is set.
     """
     seen: list[Statement] = []
     execute, executemany = psycopg.Cursor.execute, psycopg.Cursor.executemany
@@ -32,7 +32,7 @@ def statements(*, control: bool = False) -> Iterator[list[Statement]]:
     def note(query: Any, parameters: Any, many: bool = False) -> None:
         text = query.as_string() if isinstance(query, sql.Composable) else query
         text = text.decode() if isinstance(text, bytes) else text
-        if text not in PINGS and (control or not text.startswith(_CONTROL)):
+        if not is_periodic(text) and (control or not text.startswith(_CONTROL)):
             seen.append(Statement(text, parameters, many))
 
     def one(cursor: Any, query: Any, params: Any = None, **options: Any) -> Any:
@@ -57,5 +57,11 @@ def statements(*, control: bool = False) -> Iterator[list[Statement]]:
         yield seen
 
 
-PINGS = ("SELECT 1", ";", "", str(schema.READ), str(schema.READ_ALL))
+def is_periodic(text: Any) -> bool:
+    """Whether the clock sent it, in which case it may even belong to an earlier test."""
+    return text in _PINGS or threading.current_thread().name in _PERIODIC_THREADS
+
+
+_PERIODIC_THREADS = ("stepwell-metrics", "stepwell-watchdog")
+_PINGS = ("SELECT 1", ";", "", str(schema.READ), str(schema.READ_ALL))
 _CONTROL = ("BEGIN", "COMMIT", "ROLLBACK", "SAVEPOINT", "RELEASE")
