@@ -3,7 +3,6 @@
 from collections import Counter
 from datetime import timedelta
 
-from tests.proof.checker import Crash
 from tests.proof.simulation.scheduler import EPOCH
 
 LEASE = 3
@@ -53,7 +52,7 @@ class Faults:
     def _note_crash(self, until):
         if self._scheduler.process.name.startswith("worker"):
             began, ended = (EPOCH + timedelta(seconds=at) for at in (self._scheduler.now, until))
-            self.crashes.append(Crash(began, ended + _CLOCK_ERROR, slots=1))
+            self.crashes.append((began, ended + _CLOCK_ERROR))
 
     def _of_process(self, kinds):
         idle = self._scheduler.process.name == "sweeper"  # most of whose commits change nothing

@@ -102,7 +102,8 @@ class Simulation:
                 scheduler.end()
                 digest = self._wire.end()
             runs = list(checker.runs(self.wf))
-            found += errors.found + self._check(graphs, outside, runs, faults.crashes)
+            crashes = [checker.Crash(*times, slots=settings.threads) for times in faults.crashes]
+            found += errors.found + self._check(graphs, outside, runs, crashes)
         counts = {
             "faults": +faults.counts,
             "requests": +outside.counts,
