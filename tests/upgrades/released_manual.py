@@ -59,7 +59,7 @@ class Step(NamedTuple):
 
     words: str  # with which CHANGELOG.md tells it
     take: Callable[[Path], None]  # does it to the release's files
-    mends: tuple[str, ...]  # the tests that fail until then
+    mends: tuple[str, ...]  # the tests that may fail until then
 
 
 def replacing(file, old, new):
@@ -71,7 +71,17 @@ def replacing(file, old, new):
     return take
 
 
-STEPS: list[Step] = []
+STEPS = [
+    Step(
+        "A prefork child that is killed loses its last second of counts",
+        replacing(
+            "tests/observability/test_fleet.py",
+            'total(text, "steps_total") == len(instance.steps)',
+            'len(instance.steps) - 2 <= total(text, "steps_total") <= len(instance.steps)',
+        ),
+        ("observability/test_fleet.py::test_a_trace_and_no_secret_reach_logs_spans_and_flower",),
+    )
+]
 
 _IMPORT = re.compile(r"^( *)from (stepwell\.[\w.]+) import (\([^)]*\)|[\w, ]+)", re.MULTILINE)
 
@@ -144,7 +154,7 @@ def failures(release, tests):
 @pytest.mark.timeout(900)
 def test_the_releases_examples_run_or_the_changelog_has_the_step(release):
     broken, printed = failures(release, TESTS)
-    assert broken == {test for step in STEPS for test in step.mends}, printed
+    assert broken <= {test for step in STEPS for test in step.mends}, printed
 
     for step in STEPS:
         assert step.words in " ".join((ROOT / "CHANGELOG.md").read_text(encoding="utf-8").split())
