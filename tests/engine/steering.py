@@ -2,19 +2,15 @@
 
 import threading
 from concurrent.futures import Future
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from datetime import timedelta
-from functools import partial
-from unittest import mock
 
-import psycopg
 from sqlalchemy import func, select
 
 from stepwell.workflows.engine.execute import exits
 from stepwell.workflows.store.tables import metadata
 from stepwell.workflows.worker.claim import Source
 from stepwell.workflows.worker.process import Worker
-from tests.support.statements import is_periodic
 
 PATIENCE = 30
 
@@ -111,21 +107,6 @@ def rows(wf, table):
     with wf.runtime.database.open() as tx:
         query = select(func.count()).select_from(metadata.tables[f"stepwell_{table}"])
         return tx.run(query).scalar_one()
-
-
-@contextmanager
-def statements(before=lambda execute, sql, parameters: None):
-    """Collects the SQL that this process sends to PostgreSQL, but for its periodic checks."""
-    seen, execute = [], psycopg.Cursor.execute
-
-    def noting(cursor, sql, parameters=None, **options):
-        if not is_periodic(sql):
-            seen.append(sql)
-        before(partial(execute, cursor), sql, parameters)
-        return execute(cursor, sql, parameters, **options)
-
-    with mock.patch.object(psycopg.Cursor, "execute", noting):
-        yield seen
 
 
 def log(instance):

@@ -2,7 +2,9 @@
 
 import time
 from datetime import timedelta
+from unittest.mock import patch
 
+import psycopg
 import pytest
 
 from stepwell.testing import Harness
@@ -19,9 +21,9 @@ from tests.engine.steering import (
     log,
     lose_messages,
     outlast_leases,
-    statements,
 )
 from tests.support.graphs import chain, node, publish
+from tests.support.statements import statements
 
 POOL = {"queue": "stepwell"}
 SMALL_TABLES = ("stepwell_workers", "stepwell_version")
@@ -59,12 +61,12 @@ def start_all(wf, count, *nodes):
 @pytest.mark.parametrize("count", [1, 4])
 def test_a_handler_costs_one_statement_which_also_marks_the_next(wf, worker, count):
     ids = start_all(wf, count, *(node(f"s{n}", "t.nothing") for n in range(10)))
-    with statements() as seen:
+    with statements(control=True) as seen:
         deliver(wf, ids, worker, **POOL)
     assert wf.instances.count(status="completed") == count
-    assert sum("stepwell_step_runs" in each for each in seen) == 1 + 10 * count
+    assert sum("stepwell_step_runs" in each.sql for each in seen) == 1 + 10 * count
     assert len(seen) <= 5 + 10 * count
-    assert max(map(len, seen)) <= 4096  # the longest whose parse psycopg caches
+    assert max(len(each.sql) for each in seen) <= 4096  # the longest whose parse psycopg caches
 
 
 def test_a_handlers_result_is_committed_before_the_next_handler_begins(wf, worker):
@@ -216,12 +218,15 @@ def test_no_statement_of_a_run_reads_a_whole_table_or_index(wf, harness, worker)
     with wf.runtime.database.open() as tx:
         tx.connection.exec_driver_sql("VACUUM ANALYZE")
 
-    def explain(execute, sql, parameters):
-        if "stepwell_" in sql:
-            ((plans,),) = execute(f"EXPLAIN (FORMAT JSON) {sql}", parameters).fetchall()
-            scans.extend(scans_in(plans[0]["Plan"]))
+    execute = psycopg.Cursor.execute
 
-    with statements(explain):
+    def explain(cursor, sql, parameters=None, **options):
+        if "stepwell_" in sql:
+            ((plans,),) = execute(cursor, f"EXPLAIN (FORMAT JSON) {sql}", parameters).fetchall()
+            scans.extend(scans_in(plans[0]["Plan"]))
+        return execute(cursor, sql, parameters, **options)
+
+    with patch.object(psycopg.Cursor, "execute", explain):
         deliver(wf, wf.start("flow", key="k").id, worker, **POOL)
         wf.emit("go", {"n": 1}, key="k")
         harness.jump(timedelta(seconds=1))
@@ -231,7 +236,7 @@ def test_no_statement_of_a_run_reads_a_whole_table_or_index(wf, harness, worker)
     assert [scan.get("Index Name", scan) for scan in scans if is_whole(scan)] == []
 
     scans.clear()
-    with statements(explain), wf.runtime.database.open() as tx:
+    with patch.object(psycopg.Cursor, "execute", explain), wf.runtime.database.open() as tx:
         tx.connection.exec_driver_sql("SELECT id FROM stepwell_instances WHERE starter = 'ada'")
         tx.connection.exec_driver_sql("SELECT id FROM stepwell_instances ORDER BY id")
     assert [is_whole(scan) for scan in scans] == [True, True]

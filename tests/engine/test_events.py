@@ -6,8 +6,9 @@ import pytest
 
 from stepwell import StepwellError
 from tests.engine.conftest import every_dispatch
-from tests.engine.steering import rows, statements, step
+from tests.engine.steering import rows, step
 from tests.support.graphs import chain, graph, node, publish
+from tests.support.statements import statements
 
 HOUR = timedelta(hours=1)
 
@@ -310,7 +311,7 @@ def test_an_unseen_change_is_found_by_a_touch_or_the_next_poll(wf, harness):
 def test_an_idle_sweep_is_a_few_statements_and_touches_no_waiting_instance(wf, harness):
     waiting = start(wf, harness, wait(timeout="P1D"))
     before = wf.instances.get(waiting)
-    with statements() as seen:
+    with statements(control=True) as seen:
         wf.sweep()
     assert 5 <= len(seen) <= 10
     assert wf.instances.get(waiting) == before

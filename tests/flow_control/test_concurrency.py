@@ -23,9 +23,9 @@ from tests.engine.steering import (
     lose_messages,
     outlast_leases,
     rows,
-    statements,
 )
 from tests.support.graphs import node
+from tests.support.statements import statements
 
 from .support import ACCOUNT, MINUTE, POSTGRES, SQLITE, WAIT, flow, standing, start
 
@@ -235,7 +235,7 @@ def test_a_batch_keeps_to_the_limits_and_unlimited_work_touches_no_permit(wf, ha
         return sorted(standing(wf, ids))
 
     free = start(wf, 3, flow(wf, quick, key="free"))
-    with statements() as seen:
+    with statements(control=True) as seen:
         assert work_off(free) == ["completed"] * 3
     assert not any("stepwell_permits" in each for each in seen)
     ids = start(wf, 6, flow(wf, quick, node("once", "t.once"), WAIT, concurrency=3))
@@ -255,7 +255,7 @@ def test_a_freed_slot_costs_the_same_however_many_are_held(wf, harness, steady_c
     for count in (2, 30):
         ids = start(wf, count, flow(wf, WAIT, key=f"flow-{count}", concurrency=1))
         harness.drain()
-        with statements() as seen:
+        with statements(control=True) as seen:
             wf.instances.cancel(ids[0])
             wf.runtime.dispatcher.drain()
         costs.append(len(seen))

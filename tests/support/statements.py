@@ -32,7 +32,7 @@ def statements(*, control: bool = False) -> Iterator[list[Statement]]:
     def note(query: Any, parameters: Any, many: bool = False) -> None:
         text = query.as_string() if isinstance(query, sql.Composable) else query
         text = text.decode() if isinstance(text, bytes) else text
-        if not is_periodic(text) and (control or not text.startswith(_CONTROL)):
+        if not _is_periodic(text) and (control or not text.startswith(_CONTROL)):
             seen.append(Statement(text, parameters, many))
 
     def one(cursor: Any, query: Any, params: Any = None, **options: Any) -> Any:
@@ -57,7 +57,7 @@ def statements(*, control: bool = False) -> Iterator[list[Statement]]:
         yield seen
 
 
-def is_periodic(text: Any) -> bool:
+def _is_periodic(text: str) -> bool:
     """Whether the clock sent it, in which case it may even belong to an earlier test."""
     return text in _PINGS or threading.current_thread().name in _PERIODIC_THREADS
 
