@@ -154,13 +154,14 @@ def failures(release, tests):
 @pytest.mark.timeout(900)
 def test_the_releases_examples_run_or_the_changelog_has_the_step(release):
     broken, printed = failures(release, TESTS)
-    assert broken <= {test for step in STEPS for test in step.mends}, printed
+    mended = {test for step in STEPS for test in step.mends}
+    assert broken <= mended, printed
 
     for step in STEPS:
         assert step.words in " ".join((ROOT / "CHANGELOG.md").read_text(encoding="utf-8").split())
         step.take(release)
-    if broken:
-        still_broken, printed = failures(release, sorted(broken))
+    if mended:
+        still_broken, printed = failures(release, sorted(mended))
         assert not still_broken, printed
 
 
